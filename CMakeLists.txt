@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.22)
+project(ckptdb VERSION 1.0.0 DESCRIPTION "Index Orbax checkpoint archives into SQLite" LANGUAGES CXX)
+
+option(CKPTDB_TESTS "Build the tests" OFF)
+option(CKPTDB_BENCHMARKS "Build the benchmarks" OFF)
+option(CKPTDB_FUZZERS "Build the libFuzzer targets (needs clang)" OFF)
+option(CKPTDB_WERROR "Treat warnings as errors" OFF)
+set(CKPTDB_SANITIZE "" CACHE STRING "Passed to -fsanitize=")
+
+include(cmake/Dependencies.cmake)
+include(cmake/Modules.cmake)
+add_subdirectory(src)
+
+if(CKPTDB_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(CKPTDB_FUZZERS)
+  add_subdirectory(tests/fuzz)
+endif()
+if(CKPTDB_BENCHMARKS)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,47 @@
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+# With unity builds on, each folder is one translation unit.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(CKPTDB_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(CKPTDB_SANITIZE)
+  add_compile_options(-fsanitize=${CKPTDB_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${CKPTDB_SANITIZE})
+endif()
+
+# What code that includes our internal headers needs.
+add_library(ckptdb_internal INTERFACE)
+target_include_directories(ckptdb_internal INTERFACE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(ckptdb_internal INTERFACE fmt::fmt tl::expected Threads::Threads)
+
+# ckptdb_module(FOLDER [LIBRARY...]): compiles src/FOLDER into the library. Only it sees the LIBRARYs' headers.
+function(ckptdb_module folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  add_library(ckptdb_${folder} OBJECT ${sources})
+  target_link_libraries(ckptdb_${folder} PRIVATE ckptdb_internal ${ARGN})
+  target_sources(ckptdb PRIVATE $<TARGET_OBJECTS:ckptdb_${folder}>)
+  target_link_libraries(ckptdb PRIVATE ${ARGN})
+endfunction()
+
+# ckptdb_embed(TARGET FUNCTION DIRECTORY GLOB...): defines `std::span<const EmbeddedFile> FUNCTION()` in TARGET.
+function(ckptdb_embed target function directory)
+  list(TRANSFORM ARGN PREPEND ${directory}/ OUTPUT_VARIABLE globs)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${globs})
+  set(output ${CMAKE_CURRENT_BINARY_DIR}/${function}.cc)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+  add_custom_command(
+    OUTPUT ${output}
+    COMMAND ${CMAKE_COMMAND} -DFUNCTION=${function} -DDIRECTORY=${directory} "-DFILES=${files}" -DOUTPUT=${output}
+            -P ${script}
+    DEPENDS ${files} ${script}
+    VERBATIM)
+  target_sources(${target} PRIVATE ${output})
+  set_source_files_properties(${output} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()

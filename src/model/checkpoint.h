@@ -1,0 +1,80 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/problem.h"
+#include "model/tree.h"
+
+// Locations in these records are raw bytes; all other text is UTF-8.
+namespace ckptdb::model {
+
+struct Sizes {
+  Amount tensor_count = 0;
+  Amount param_count = 0;
+  std::int64_t min_param_count = 0;
+  Amount logical_bytes = 0;
+  Amount stored_bytes = 0;
+};
+
+struct Item {
+  std::string location;
+  std::string name;  // Its path in the checkpoint, or its own name if it is the checkpoint.
+  Status status = Status::complete;
+  Text format;                       // A literal.
+  std::shared_ptr<const Tree> tree;  // Null if not even the leaves' names could be read.
+  std::vector<Amount> stored_bytes;  // One for each leaf, or empty if none is known.
+
+  [[nodiscard]] Sizes sizes() const;
+  [[nodiscard]] PerRole<Amount> stored_bytes_by_role() const;
+};
+
+struct Metric {
+  std::string name;
+  double value;  // May be NaN or infinite.
+};
+
+struct Document {
+  std::string name;
+  std::string json;
+};
+
+// A symlink, and the location that it resolves to.
+struct Link {
+  std::string location;
+  std::string target;
+};
+
+struct FileTotals {
+  std::int64_t count = 0;
+  std::int64_t bytes = 0;
+  std::int64_t disk_bytes = 0;
+};
+
+// Changes when anything in the listing of its subject does.
+using Fingerprint = std::int64_t;
+
+struct Checkpoint {
+  std::string location;
+  Amount step;
+  std::string series;
+  Health health;
+  std::optional<std::string> owner;
+  std::optional<std::string> storage_class;
+  Amount saved_at;
+  std::optional<double> save_seconds;
+  FileTotals files;
+  std::vector<Item> items;
+  std::vector<Metric> metrics;
+  std::vector<Document> documents;
+  std::vector<Link> links;
+  std::optional<Fingerprint> fingerprint;  // None: read it again next time.
+
+  [[nodiscard]] Sizes sizes() const;
+  [[nodiscard]] std::optional<std::string> architecture() const;
+  [[nodiscard]] std::size_t memory_bytes() const;
+};
+
+}  // namespace ckptdb::model

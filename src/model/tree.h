@@ -1,0 +1,78 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "model/role.h"
+#include "util/arena.h"
+#include "util/checked.h"
+#include "util/hash.h"
+
+namespace ckptdb::model {
+
+using Text = std::optional<std::string_view>;
+using Shape = std::span<const std::int64_t>;
+
+// The number of elements: 1 for rank 0.
+inline Amount element_count(Shape shape) {
+  Amount count = 1;
+  for (const std::int64_t extent : shape) {
+    if (extent == 0) return 0;
+    count = times(count, extent);
+  }
+  return count;
+}
+
+// What a leaf holds, apart from its name. A tree's leaves share a few of these. The fields are those of the `leaves`
+// view, so shapes and sharding are JSON.
+struct Form {
+  bool is_tensor = false;
+  Text value_type;
+  Text dtype;
+  Text shape;
+  Amount rank;
+  Amount elements;
+  Amount logical_bytes;
+  Text write_shape;
+  Amount min_elements;
+  Text mesh;
+  Text partition_spec;
+};
+
+struct Leaf {
+  std::string_view keys;  // A JSON array.
+  std::string_view path;
+  Role role = Role::other;
+  Text name;
+  Text slot;
+  Amount layer;
+  Text pattern;
+  std::uint32_t form = 0;  // Into Tree::forms.
+};
+
+struct RoleTotal {
+  std::int64_t tensor_count = 0;
+  Amount elements = 0;
+  std::int64_t min_elements = 0;
+  Amount logical_bytes = 0;
+};
+
+// The leaves of an item, in the natural order of their keys. The steps of a run share one Tree.
+struct Tree {
+  std::vector<Leaf> leaves;
+  std::vector<Form> forms;
+  PerRole<RoleTotal> totals;
+  Hash identity;                     // Of everything above.
+  std::optional<Hash> structure;     // Of keys, shapes and dtypes, if all are known.
+  std::optional<Hash> param_shapes;  // A sum over the parameters' names and shapes, if all are known.
+  Arena text;                        // Owns what the views point to.
+
+  [[nodiscard]] const Form& form_of(const Leaf& leaf) const { return forms[leaf.form]; }
+  [[nodiscard]] std::size_t memory_bytes() const {
+    return text.bytes() + leaves.size() * sizeof(Leaf) + forms.size() * sizeof(Form);
+  }
+};
+
+}  // namespace ckptdb::model

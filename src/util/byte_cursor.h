@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace ckptdb {
+
+// Reads binary input with bounds checks. After the first overrun every read gives zero or nothing and failed() is
+// true, so a decoder can read a whole column and check once.
+class ByteCursor {
+ public:
+  explicit ByteCursor(std::string_view bytes = {}) : at_(bytes.data()), end_(at_ + bytes.size()) {}
+
+  [[nodiscard]] bool failed() const { return failed_; }
+  [[nodiscard]] std::size_t remaining() const { return static_cast<std::size_t>(end_ - at_); }
+
+  std::string_view bytes(std::uint64_t count) {
+    if (count > remaining()) count = overrun();
+    const std::string_view taken(at_, count);
+    at_ += count;
+    return taken;
+  }
+
+  std::uint8_t byte() { return at_ == end_ ? overrun() : static_cast<std::uint8_t>(*at_++); }
+
+  std::uint64_t little_endian(std::size_t width) {
+    std::uint64_t number = 0;
+    for (std::size_t i = 0; i < width; ++i) number |= std::uint64_t{byte()} << (8 * i);
+    return number;
+  }
+
+  // Unsigned LEB128.
+  std::uint64_t varint() {
+    std::uint64_t group = byte();
+    if (group < 0x80) return group;
+    std::uint64_t number = group & 0x7fU;
+    for (unsigned shift = 7; shift < 64; shift += 7) {
+      group = byte();
+      if (shift == 63 && group > 1) break;
+      number |= (group & 0x7fU) << shift;
+      if (group < 0x80) return number;
+    }
+    return overrun();
+  }
+
+ private:
+  std::uint8_t overrun() {
+    failed_ = true;
+    at_ = end_;
+    return 0;
+  }
+
+  const char* at_;
+  const char* end_;
+  bool failed_ = false;
+};
+
+}  // namespace ckptdb

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+
+// Past these, input gets a `problems` row instead of our memory. docs/limits.md lists them for users.
+namespace ckptdb::limits {
+
+constexpr std::size_t kKiB = 1024;
+constexpr std::size_t kMiB = 1024 * kKiB;
+
+constexpr std::size_t kTreeJsonBytes = 256 * kMiB;  // _METADATA, _sharding, array_metadatas
+constexpr std::size_t kSideJsonBytes = 16 * kMiB;   // _CHECKPOINT_METADATA, metrics
+constexpr std::size_t kDocumentBytes = 1 * kMiB;
+constexpr std::size_t kDocumentsPerDirectory = 100;
+constexpr std::size_t kMetrics = 100'000;
+constexpr std::size_t kNestingDepth = 512;  // JSON and msgpack
+constexpr std::size_t kLeaves = 2'000'000;
+constexpr std::size_t kLeafKeyBytes = 256 * kMiB;  // All the keys of one item
+constexpr std::size_t kRank = 64;
+constexpr std::size_t kArrayMetadataBytes = 1 * kMiB;
+constexpr std::size_t kManifestBytes = 16 * kMiB;
+constexpr std::size_t kNodeBytes = 256 * kMiB;
+constexpr std::size_t kNodesHeldBytes = 512 * kMiB;    // A node and those above it
+constexpr std::size_t kDataFilePathBytes = 64 * kMiB;  // The paths that one item's nodes refer to
+constexpr std::size_t kStoreKeys = 64'000'000;
+constexpr std::size_t kStoreDecodedBytes = 65'536 * kMiB;  // All the nodes and keys of one item, in turn
+constexpr std::size_t kDirectoryDepth = 256;
+
+}  // namespace ckptdb::limits

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+
+namespace ckptdb {
+
+// Bounds memory when many threads meet large files at once. While a MemoryGate lives, its thread waits in admit() for
+// a turn before it takes a large buffer, and keeps that turn until the gate is destroyed.
+class MemoryGate {
+ public:
+  MemoryGate();
+  ~MemoryGate();
+  MemoryGate(const MemoryGate&) = delete;
+  MemoryGate& operator=(const MemoryGate&) = delete;
+
+  // Does nothing on a thread that has no gate.
+  static void admit(std::size_t bytes);
+
+ private:
+  std::size_t lanes_held_ = 0;
+};
+
+}  // namespace ckptdb

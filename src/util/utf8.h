@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace ckptdb {
+
+// The length of the character that `text` starts with, or 0 if that is not valid UTF-8.
+std::size_t utf8_character_length(std::string_view text);
+
+// File names are bytes, and SQLite's text is UTF-8. Each byte that does not fit becomes `\xNN`, and a backslash that
+// would read as such an escape becomes `\x5c`. Other names are unchanged.
+std::string escape_bytes(std::string_view bytes);
+std::string unescape_bytes(std::string_view text);
+
+// For text that is only shown: replaces what is not UTF-8 by `\xNN`, and leaves backslashes alone.
+std::string valid_utf8(std::string_view bytes);
+
+// As valid_utf8, and also spells out control characters, so that a name cannot steer a terminal.
+std::string printable(std::string_view bytes);
+
+}  // namespace ckptdb
