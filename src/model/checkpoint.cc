@@ -22,6 +22,7 @@ PerRole<Amount> Item::stored_bytes_by_role() const {
 Sizes Item::sizes() const {
   if (!tree) return kUnknownSizes;
   const RoleTotal& params = tree->totals[index_of(Role::param)];
+  if (tree->is_partial) return {std::nullopt, std::nullopt, params.min_elements, std::nullopt, std::nullopt};
   Sizes sizes{.param_count = params.elements, .min_param_count = params.min_elements};
   for (const RoleTotal& total : tree->totals) {
     sizes.tensor_count = plus(sizes.tensor_count, total.tensor_count);

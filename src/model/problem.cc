@@ -70,8 +70,9 @@ void Health::add(const Error& error) {
 }
 
 void Health::add_optional(const Error& error) {
-  if (is_storage_fault(error.cause) || error.cause == Cause::archived) {
-    add(error);
+  if (is_storage_fault(error.cause)) {
+    met_storage_fault = true;
+    problems.push_back(to_problem(error));
     return;
   }
   warn(error.location, std::string(meaning_of(error.cause).code), error.message + ". It is left out of the index.");

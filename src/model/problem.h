@@ -38,7 +38,7 @@ struct Health {
   // Makes the status `damaged` or `unreadable`, as the cause demands.
   void add(const Error& error);
 
-  // For a file that a restore can do without: bad content is only a warning.
+  // For a file that a restore can do without: the status stays, and bad content is only a warning.
   void add_optional(const Error& error);
 
   void add(Status at_best, Problem problem);

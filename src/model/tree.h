@@ -67,7 +67,16 @@ struct Tree {
   Hash identity;                     // Of everything above.
   std::optional<Hash> structure;     // Of keys, shapes and dtypes, if all are known.
   std::optional<Hash> param_shapes;  // A sum over the parameters' names and shapes, if all are known.
-  Arena text;                        // Owns what the views point to.
+  bool is_partial = false;
+  Arena text;  // Owns what the views point to.
+
+  // Some leaves could not be read, so what is summed over all of them is unknown.
+  void mark_partial_if(bool leaves_are_missing) {
+    if (!leaves_are_missing) return;
+    is_partial = true;
+    structure = param_shapes = std::nullopt;
+    ++identity.high;
+  }
 
   [[nodiscard]] const Form& form_of(const Leaf& leaf) const { return forms[leaf.form]; }
   [[nodiscard]] std::size_t memory_bytes() const {

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "model/tree.h"
+
+namespace ckptdb::model {
+
+enum class Nature : std::uint8_t {
+  array,
+  number,  // A Python or NumPy scalar.
+  string,
+  empty,   // None, an empty container or a placeholder.
+  opaque,  // Saved by a handler that we do not know.
+};
+
+// A leaf as a format describes it, before its name is normalised.
+struct RawLeaf {
+  std::span<const std::string_view> keys;
+  Nature nature = Nature::array;
+  bool is_random_key = false;
+  Text value_type;
+  Text dtype;
+  std::optional<Shape> shape;
+  std::optional<Shape> write_shape;
+  Amount min_elements;  // Used only without a shape.
+  Text mesh;
+  Text partition_spec;
+  Text storage_name;       // Set if its data is in the array store, under a name that is not its keys joined by dots.
+  bool is_stored = false;  // In the array store.
+
+  [[nodiscard]] bool is_tensor() const { return nature == Nature::array || nature == Nature::number; }
+};
+
+struct Outline {
+  std::vector<RawLeaf> leaves;
+  Arena text;  // Owns what the views point to.
+
+  // Puts the leaves in the natural order of their keys. Drops a leaf whose keys repeat or begin another's, as Orbax
+  // does.
+  void sort();
+
+  [[nodiscard]] std::size_t memory_bytes() const { return text.bytes() + leaves.capacity() * sizeof(RawLeaf); }
+};
+
+}  // namespace ckptdb::model

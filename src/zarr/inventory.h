@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "util/arena.h"
+#include "zarr/metadata.h"
+
+namespace ckptdb::zarr {
+
+struct Array {
+  std::string_view prefix;                   // Of its keys: its name and a slash, or nothing.
+  std::shared_ptr<const Metadata> metadata;  // Null if it could not be read.
+  std::int64_t chunk_count = 0;
+  std::int64_t bad_chunk_count = 0;  // Listed, but not all there.
+  Amount stored_bytes = 0;
+};
+
+// Sorts a store's keys into arrays as they stream past. Keys that share a prefix must arrive together.
+class Inventory {
+ public:
+  // `key` is where the metadata was found.
+  void add_array(std::string_view key, Version version, std::shared_ptr<const Metadata> metadata);
+
+  // Any other key. `is_whole` says whether its bytes all exist.
+  Result<> add_value(std::string_view key, std::int64_t length, bool is_whole);
+
+  // Call once, after the last key.
+  void finish();
+
+  [[nodiscard]] const std::vector<Array>& arrays() const { return arrays_; }
+
+  // Null if there is none. Quickest when asked in the order of the prefixes.
+  const Array* find(std::string_view prefix);
+
+ private:
+  // A key that came before its array's metadata, as all do in zarr v3.
+  struct Waiting {
+    std::size_t key_start;
+    std::int64_t length;
+    bool is_whole;
+  };
+
+  void close_arrays_before(std::string_view key);
+  void claim_waiting_keys(Array& array);
+
+  Arena prefixes_;
+  std::vector<Array> arrays_;
+  std::vector<std::size_t> open_;  // The arrays whose prefix the last key had, outermost first.
+  std::string waiting_keys_;
+  std::vector<Waiting> waiting_;
+  std::size_t likely_next_ = 0;
+};
+
+}  // namespace ckptdb::zarr

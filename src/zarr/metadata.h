@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "util/checked.h"
+#include "util/hash.h"
+#include "util/result.h"
+
+namespace ckptdb::zarr {
+
+enum class Version : std::uint8_t { v2, v3 };
+
+// What `.zarray` or `zarr.json` says of an array.
+struct Metadata {
+  Version version = Version::v2;
+  std::vector<std::int64_t> shape;
+  std::vector<std::int64_t> chunk_shape;
+  std::optional<std::string> dtype;  // NumPy's name. A spelling that we do not know is kept as it is.
+  std::vector<std::int64_t> grid;    // Chunks along each dimension.
+  Amount chunk_count;
+  Amount plain_chunk_bytes;  // The length of every chunk, if they are stored with no codec.
+  char separator = '.';
+  bool keys_start_with_c = false;
+  Hash shape_and_dtype;
+  std::string json;  // The text that all this came from.
+
+  // Whether `key`, with the array's own prefix removed, names one of its chunks.
+  [[nodiscard]] bool has_chunk(std::string_view key) const;
+};
+
+// Null for a group's `zarr.json`. Each thread remembers what it has parsed, since most arrays repeat another's text.
+Result<std::shared_ptr<const Metadata>> parse_metadata(std::string_view json, Version version);
+
+constexpr std::string_view metadata_name(Version version) { return version == Version::v2 ? ".zarray" : "zarr.json"; }
+
+// The version, if `key` is where an array keeps its metadata.
+inline std::optional<Version> metadata_version(std::string_view key) {
+  for (const Version version : {Version::v2, Version::v3}) {
+    const std::string_view name = metadata_name(version);
+    if (key.ends_with(name) && (key.size() == name.size() || key[key.size() - name.size() - 1] == '/')) return version;
+  }
+  return std::nullopt;
+}
+
+}  // namespace ckptdb::zarr
