@@ -1,0 +1,159 @@
+#include "normalise/build_tree.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "model/dtype.h"
+#include "normalise/roles.h"
+#include "util/text.h"
+
+namespace ckptdb::normalise {
+namespace {
+
+class TreeBuilder {
+ public:
+  explicit TreeBuilder(std::span<const model::RoleRule> rules) : rules_(rules) {}
+
+  model::Tree build(std::span<const model::RawLeaf> leaves, std::optional<model::Role> item_role) && {
+    const std::vector<Guess> guesses = guess_roles(leaves, item_role, tree_.text);
+    tree_.leaves.reserve(leaves.size());
+    tree_.structure = tree_.param_shapes = Hash();
+    for (std::size_t i = 0; i < leaves.size(); ++i) add(leaves[i], guesses[i]);
+    return std::move(tree_);
+  }
+
+ private:
+  void add(const model::RawLeaf& raw, const Guess& guess) {
+    model::Leaf leaf{.keys = keys_json(raw.keys), .path = path_of(raw.keys.first(guess.path_length))};
+    leaf.role = overridden_role(leaf.path).value_or(guess.role);
+    name(leaf, guess);
+    const auto [form_hash, form] = *intern_form(raw);
+    leaf.form = form;
+    count(leaf, tree_.forms[form]);
+    tree_.identity += hasher_.add(leaf.keys)
+                          .add(model::index_of(leaf.role))
+                          .add(leaf.name.value_or("\n"))
+                          .add(leaf.slot.value_or("\n"))
+                          .add(form_hash)
+                          .finish();
+    tree_.leaves.push_back(leaf);
+  }
+
+  std::string_view keys_json(std::span<const std::string_view> keys) {
+    scratch_ = '[';
+    for (const std::string_view key : keys) {
+      if (scratch_.size() > 1) scratch_ += ',';
+      append_json_string(scratch_, key);
+    }
+    return tree_.text.keep(scratch_ += ']');
+  }
+
+  std::string_view path_of(std::span<const std::string_view> keys) {
+    scratch_.clear();
+    for (const std::string_view key : keys) (scratch_ += key) += '/';
+    if (!keys.empty()) scratch_.pop_back();
+    return tree_.text.keep(scratch_);
+  }
+
+  [[nodiscard]] std::optional<model::Role> overridden_role(std::string_view path) const {
+    for (const model::RoleRule& rule : rules_) {
+      if (glob_matches(rule.glob, std::string(path))) return rule.role;
+    }
+    return std::nullopt;
+  }
+
+  void name(model::Leaf& leaf, const Guess& guess) {
+    using model::Role;
+    if (leaf.role == Role::optimizer) {
+      leaf.name = guess.name;
+      leaf.slot = keep(guess.slot);
+    } else if (leaf.role == Role::param || leaf.role == Role::ema || leaf.role == Role::batch_stats) {
+      leaf.name = guess.name.value_or(leaf.path);
+    }
+    leaf.pattern = leaf.name;
+    const std::string_view text = leaf.name.value_or("");
+    for (std::size_t at = text.find('_'); at != std::string_view::npos; at = text.find('_', at + 1)) {
+      const std::size_t end = std::find_if_not(text.begin() + at + 1, text.end(), is_digit) - text.begin();
+      if (end == at + 1 || (end < text.size() && text[end] != '/')) continue;
+      leaf.layer = parse_digits(text.substr(at + 1, end - at - 1));
+      scratch_ = text;
+      leaf.pattern = tree_.text.keep(scratch_.replace(at + 1, end - at - 1, "*"));
+      return;
+    }
+  }
+
+  using Forms = std::unordered_map<Hash, std::uint32_t, HashOfHash>;
+
+  Forms::const_iterator intern_form(const model::RawLeaf& raw) {
+    hasher_.add(static_cast<std::uint64_t>(raw.is_tensor())).add(raw.shape ? -1 : raw.min_elements.value_or(-1));
+    for (const model::Text& text : {raw.value_type, raw.dtype, raw.mesh, raw.partition_spec}) {
+      hasher_.add(text.value_or("\n"));
+    }
+    for (const std::optional<model::Shape>& shape : {raw.shape, raw.write_shape}) {
+      hasher_.add(shape ? shape->size() + 1 : 0);
+      for (const std::int64_t extent : shape.value_or(model::Shape())) hasher_.add(extent);
+    }
+    const auto [form, is_new] = forms_.try_emplace(hasher_.finish(), tree_.forms.size());
+    if (is_new) tree_.forms.push_back(make_form(raw));
+    return form;
+  }
+
+  model::Form make_form(const model::RawLeaf& raw) {
+    model::Form form{.is_tensor = raw.is_tensor(),
+                     .value_type = keep(raw.value_type),
+                     .dtype = keep(raw.dtype),
+                     .shape = shape_json(raw.shape),
+                     .write_shape = shape_json(raw.write_shape),
+                     .min_elements = raw.min_elements,
+                     .mesh = keep(raw.mesh),
+                     .partition_spec = keep(raw.partition_spec)};
+    if (const auto& known = raw.shape ? raw.shape : raw.write_shape) form.rank = known->size();
+    if (raw.shape) form.min_elements = form.elements = model::element_count(*raw.shape);
+    if (raw.dtype) form.logical_bytes = times(form.elements, model::dtype_bytes(*raw.dtype));
+    return form;
+  }
+
+  model::Text keep(model::Text text) { return text ? tree_.text.keep(*text) : text; }
+
+  model::Text shape_json(const std::optional<model::Shape>& shape) {
+    if (!shape) return std::nullopt;
+    scratch_.clear();
+    append_json_list(scratch_, *shape);
+    return tree_.text.keep(scratch_);
+  }
+
+  // Users keep `structure` from one release to the next, so what goes into it must never change.
+  void count(const model::Leaf& leaf, const model::Form& form) {
+    if (form.is_tensor && (!form.shape || !form.dtype)) tree_.structure.reset();
+    if (tree_.structure) {
+      *tree_.structure += hasher_.add(leaf.keys).add(form.shape.value_or("")).add(form.dtype.value_or("")).finish();
+    }
+    if (!form.is_tensor) return;
+
+    model::RoleTotal& total = tree_.totals[model::index_of(leaf.role)];
+    total = {total.tensor_count + 1, plus(total.elements, form.elements),
+             saturating_plus(total.min_elements, form.min_elements.value_or(0)),
+             plus(total.logical_bytes, form.logical_bytes)};
+    if (leaf.role != model::Role::param) return;
+    if (!form.shape) {
+      tree_.param_shapes.reset();
+    } else if (tree_.param_shapes) {
+      *tree_.param_shapes += hasher_.add(leaf.name.value_or("")).add(*form.shape).finish();
+    }
+  }
+
+  std::span<const model::RoleRule> rules_;
+  model::Tree tree_;
+  Forms forms_;
+  Hasher hasher_;
+  std::string scratch_;
+};
+
+}  // namespace
+
+model::Tree build_tree(std::span<const model::RawLeaf> leaves, std::optional<model::Role> item_role,
+                       std::span<const model::RoleRule> rules) {
+  return TreeBuilder(rules).build(leaves, item_role);
+}
+
+}  // namespace ckptdb::normalise

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+
+#include "model/options.h"
+#include "model/outline.h"
+#include "model/tree.h"
+
+namespace ckptdb::normalise {
+
+// Gives each of the sorted `leaves` its path, role and name, and the whole its totals and hashes. The tree copies all
+// that it needs.
+model::Tree build_tree(std::span<const model::RawLeaf> leaves, std::optional<model::Role> item_role,
+                       std::span<const model::RoleRule> rules);
+
+}  // namespace ckptdb::normalise

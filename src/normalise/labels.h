@@ -1,0 +1,17 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ckptdb::normalise {
+
+// Throws Fatal unless `pattern` is like `{team}/*/lr-{rate}`: text, `*` and at least one `{name}`.
+void check_label_pattern(const std::string& pattern);
+
+// Matches each pattern against the leading components of a run's name. A run that is shallower than a pattern gets the
+// labels that it reaches. Where patterns give one label twice, the first counts.
+std::map<std::string, std::string> labels_of(std::string_view run_name, const std::vector<std::string>& patterns);
+
+}  // namespace ckptdb::normalise

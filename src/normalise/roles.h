@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "model/outline.h"
+
+namespace ckptdb::normalise {
+
+// What a leaf's place in its tree suggests.
+struct Guess {
+  model::Role role = model::Role::other;
+  std::size_t path_length = 0;  // How many of its keys make its path.
+  model::Text name;             // The name that it has if it is a weight or belongs to one, whatever `role` says.
+  model::Text slot;
+};
+
+// The role that an item's name gives to what is in it, as `opt_state` and `ema` do. A checkpoint may be named anything,
+// so the name of an item that stands alone must be a plain role: `ema`, but not `resnet_ema`.
+std::optional<model::Role> role_of_item(std::string_view name, bool stands_alone);
+
+// One guess for each of the sorted `leaves`. Names are kept in `text`.
+std::vector<Guess> guess_roles(std::span<const model::RawLeaf> leaves, std::optional<model::Role> item_role,
+                               Arena& text);
+
+}  // namespace ckptdb::normalise
