@@ -67,13 +67,13 @@ std::int64_t nanoseconds(const timespec& time) {
 }
 
 void describe(const struct stat& status, Entry& entry) {
+  entry.owner = status.st_uid;
   if (!S_ISREG(status.st_mode)) {
     entry.kind = S_ISDIR(status.st_mode) ? Kind::directory : Kind::special;
     return;
   }
   entry.kind = Kind::file;
   entry.hard_links = static_cast<std::uint16_t>(std::min<nlink_t>(status.st_nlink, UINT16_MAX));
-  entry.owner = status.st_uid;
   entry.size = status.st_size;
   entry.disk_bytes = status.st_blocks * 512;
   entry.modified_ns = nanoseconds(status.st_mtim);

@@ -1,0 +1,131 @@
+#include "checkpoint/documents.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "checkpoint/names.h"
+#include "format/json_file.h"
+#include "json/canonical.h"
+#include "source/local.h"
+#include "util/limits.h"
+#include "util/location.h"
+#include "util/text.h"
+#include "util/utf8.h"
+
+namespace ckptdb::checkpoint {
+namespace {
+
+bool is_users_json(const source::Entry& file) {
+  return file.name.ends_with(".json") && !is_one_of(file.name, {"_strings.json", "zarr.json"});
+}
+
+using MetricsByName = std::map<std::string, double>;
+
+// False once there are too many.
+bool flatten(json::Value value, const std::string& name, MetricsByName& out, std::size_t& name_bytes) {
+  const auto below = [&](std::string_view key) {
+    return name.empty() ? std::string(key) : fmt::format("{}/{}", name, key);
+  };
+  name_bytes += name.size();
+  if (out.size() == limits::kMetrics || name_bytes > limits::kSideJsonBytes) return false;
+  if (const auto truth = value.boolean()) out[name] = *truth ? 1 : 0;
+  if (const auto number = value.number()) out[name.empty() ? "metric" : name] = *number;
+  std::size_t index = 0;
+  for (const json::Value element : value.elements()) {
+    if (!flatten(element, below(std::to_string(index++)), out, name_bytes)) return false;
+  }
+  const auto members = json::sorted_members(value);
+  return std::all_of(members.begin(), members.end(),
+                     [&](const auto& member) { return flatten(member.second, below(member.first), out, name_bytes); });
+}
+
+}  // namespace
+
+void Documents::add(std::string name, std::string json, const std::string& location) {
+  if (!wanted_) return;
+  bytes_ += json.size();
+  MemoryGate::admit(bytes_);
+  if (json.size() > limits::kDocumentBytes) {
+    health_.add_optional({Cause::limit, "The document is over the limit of 1.0 MiB", location});
+    return;
+  }
+  const auto has_name = [&](const model::Document& other) { return other.name == name; };
+  if (std::none_of(documents_.begin(), documents_.end(), has_name))
+    documents_.push_back({std::move(name), std::move(json)});
+}
+
+void Documents::add_file(std::string name, const Result<source::File>& file) {
+  if (!wanted_) return;
+  const Result<json::Document> document = format::read_json(file, limits::kDocumentBytes);
+  if (!document) return health_.add_optional(document.error());
+  if (document->was_cut()) return health_.add_optional({Cause::limit, "The JSON is nested too deep", file->location()});
+  add(escape_bytes(name), json::to_redacted(document->root()), file->location());
+}
+
+void Documents::add_custom_metadata(std::string name, json::Value metadata, const std::string& location) {
+  const json::Value custom = metadata["custom_metadata"].exists() ? metadata["custom_metadata"] : metadata["custom"];
+  if (wanted_ && !format::is_blank(custom)) add(std::move(name), json::to_redacted(custom), location);
+}
+
+void Documents::add_json_files(const source::Directory& directory) {
+  std::size_t count = 0;
+  for (const source::Entry& file : directory.files()) {
+    if (!wanted_ || !is_users_json(file)) continue;
+    if (++count > limits::kDocumentsPerDirectory) {
+      return health_.warn(directory.location(), "limit_exceeded",
+                          fmt::format("Only its first {} JSON files are indexed.", limits::kDocumentsPerDirectory));
+    }
+    add_file(file.name, directory.handle(file));
+  }
+}
+
+void add_metrics(json::Value metrics, const std::string& location, model::Checkpoint& checkpoint) {
+  if (format::is_blank(metrics)) return;
+  MetricsByName by_name;
+  for (model::Metric& earlier : checkpoint.metrics) by_name.emplace(std::move(earlier.name), earlier.value);
+  if (std::size_t name_bytes = 0; !flatten(metrics, "", by_name, name_bytes)) {
+    checkpoint.health.warn(location, "limit_exceeded",
+                           "It has more metrics than the limit; only the first are indexed.");
+  }
+  checkpoint.metrics.clear();
+  for (const auto& [name, value] : by_name) checkpoint.metrics.push_back({name, value});
+}
+
+RunFiles::RunFiles(const source::Directory& run, bool has_metadata_directory) : run_(run) {
+  if (!has_metadata_directory || run.view().options.no_documents) return;
+  const Result<>& opened = metadata_.emplace(run.view(), child_of(run.location(), "metadata"), run.depth() + 1).open();
+  metadata_is_unlisted_ = !opened && model::is_storage_fault(opened.error().cause);
+}
+
+model::Fingerprint RunFiles::fingerprint() const {
+  Tally tally;
+  tally.add_fact(fmt::format("{} {} {} {}", kReaderVersion, run_.view().options.no_documents, run_.owner(),
+                             metadata_is_unlisted_));
+  for (const source::Entry& file : run_.files()) {
+    if (is_users_json(file)) tally.add(file);
+  }
+  if (metadata_) {
+    for (const source::Entry& file : metadata_->files()) tally.add(file);
+  }
+  return tally.fingerprint();
+}
+
+model::Run RunFiles::read() {
+  model::Health health;
+  Documents documents(run_.view(), health);
+  documents.add_json_files(run_);
+  if (metadata_) {
+    if (metadata_is_unlisted_) health.add_optional(metadata_->open().error());
+    if (metadata_->has("_ROOT_METADATA")) {
+      const auto root = format::read_json(metadata_->find("_ROOT_METADATA"), limits::kSideJsonBytes);
+      root ? documents.add_custom_metadata("custom_metadata", root->root(), metadata_->location())
+           : health.add_optional(root.error());
+    }
+    if (metadata_->file("metadata") != nullptr) documents.add_file("custom_metadata", metadata_->find("metadata"));
+  }
+  return {run_.location(), source::owner_name(run_.owner()), documents.take(), std::move(health.problems),
+          health.met_storage_fault ? std::nullopt : std::optional(fingerprint())};
+}
+
+}  // namespace ckptdb::checkpoint

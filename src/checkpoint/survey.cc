@@ -1,0 +1,181 @@
+#include "checkpoint/survey.h"
+
+#include <algorithm>
+
+#include "checkpoint/names.h"
+#include "util/location.h"
+#include "util/text.h"
+
+namespace ckptdb::checkpoint {
+namespace {
+
+using source::Directory;
+
+class Surveyor {
+ public:
+  Surveyor(Survey& survey, const Layout& layout) : survey_(survey), layout_(layout) {}
+
+  void survey_directory(Directory& top) {
+    top_ = &top;
+    visit(top, {.draws_items = is_marked(top)}, or_no(layout_.item_format(top)));
+  }
+
+ private:
+  struct Context {
+    bool draws_items = false;  // A marker above claims the items here for the checkpoint.
+    bool is_data = false;
+    bool is_behind_link = false;
+    const format::Format* enclosing_item = nullptr;
+  };
+
+  template <typename T>
+  T or_no(const Result<T>& answer) {
+    if (!answer) survey_.errors.push_back(answer.error());
+    return answer.value_or(T{});
+  }
+
+  void visit(Directory& directory, Context context, format::Format* item) {
+    survey_.directories.push_back(&directory);
+    survey_.holds_mount_point |=
+        &directory != top_ && (directory.is_mount_point() || directory.device() != top_->device());
+    if (item != nullptr) {
+      survey_.items.push_back({item, {.directory = &directory}});
+      context.enclosing_item = item;
+    }
+    if (context.enclosing_item == nullptr) survey_.plain_directories.push_back(&directory);
+    if (!context.is_data && (item != nullptr || context.enclosing_item == nullptr)) sort_out_files(directory, context);
+    survey_.tally.add(directory, layout_);
+
+    if (!context.is_behind_link) directory.follow_links_out_of_root();
+    std::vector<std::string> nested;
+    for (const auto& below : directory.subdirectories()) {
+      if (!visit_if_ours(*below, directory, context)) nested.emplace_back(below->name());
+    }
+    for (auto& below : directory.take_subdirectories(nested)) survey_.nested.push_back(place_of(std::move(below)));
+  }
+
+  bool visit_if_ours(Directory& directory, Directory& parent, Context context) {
+    if (const Result<>& opened = directory.open(); !opened) {
+      note_unlisted(opened.error());
+      return true;
+    }
+    context.is_behind_link |= std::any_of(parent.skipped().begin(), parent.skipped().end(),
+                                          [&](const auto& link) { return link.entry.name == directory.name(); });
+    context.is_data |= context.enclosing_item != nullptr && context.enclosing_item->is_item_data(directory);
+    format::Format* item = nullptr;
+    if (!context.is_data) {
+      item = or_no(layout_.item_format(directory, context.enclosing_item != nullptr));
+      if (item != nullptr) {
+        const bool is_drawn = !directory.has(kMarkerName) && draws(parent, directory.name(), context);
+        if (!is_drawn && !(may_be_grouped(directory) && groups(parent))) return false;
+        context.draws_items |= is_marked(directory);
+      } else if (is_marked(directory)) {
+        context.draws_items &= is_marked(parent);
+        if (!context.draws_items && holds_items(directory)) return false;
+      } else {
+        if (or_no(layout_.groups_items(directory))) return false;
+        context.draws_items &= !parse_step(directory.name()).step;
+      }
+    }
+    visit(directory, context, item);
+    return true;
+  }
+
+  // Orbax puts no marker in a composite inside a composite, so one further up reaches through to what has no step.
+  static bool draws(const Directory& parent, std::string_view name, const Context& context) {
+    return context.draws_items && (is_marked(parent) || !parse_step(name).step);
+  }
+
+  bool groups(Directory& parent) {
+    if (&parent != top_) return false;
+    if (!top_groups_items_) top_groups_items_ = or_no(layout_.groups_items(parent));
+    return *top_groups_items_;
+  }
+
+  bool holds_items(const Directory& directory) {
+    return std::any_of(directory.subdirectories().begin(), directory.subdirectories().end(), [&](const auto& below) {
+      return below->open() && (is_marked(*below) || layout_.item_format(*below).value_or(nullptr) != nullptr);
+    });
+  }
+
+  void sort_out_files(Directory& directory, const Context& context) {
+    ItemFiles files = layout_.item_files(directory);
+    std::move(files.errors.begin(), files.errors.end(), std::back_inserter(survey_.errors));
+    std::vector<ItemFile> ours;
+    std::vector<ItemFile> others;
+    for (ItemFile& file : files.found) {
+      const bool joins = draws(directory, file.name, context) || (!parse_step(file.name).step && groups(directory));
+      (joins ? ours : others).push_back(std::move(file));
+    }
+    for (Place& place : take_places(directory, others)) survey_.nested.push_back(std::move(place));
+    for (const ItemFile& file : ours) {
+      survey_.items.push_back({file.format, {.file = directory.handle(*directory.file(file.name))}});
+    }
+  }
+
+  void note_unlisted(Error error) {
+    survey_.tally.add_fact(error.location);
+    if (error.cause == Cause::skipped) {
+      survey_.holds_mount_point = true;
+      return;
+    }
+    if (error.cause == Cause::missing) error = {Cause::changed, "It vanished during the scan", error.location};
+    survey_.errors.push_back(std::move(error));
+  }
+
+  Survey& survey_;
+  const Layout& layout_;
+  Directory* top_ = nullptr;
+  std::optional<bool> top_groups_items_;
+};
+
+}  // namespace
+
+Place place_of(std::unique_ptr<Directory> directory) {
+  return {&directory->view(), directory->location(), std::move(directory)};
+}
+
+std::vector<Place> take_places(Directory& directory, const std::vector<ItemFile>& files) {
+  std::vector<std::string> names;
+  names.reserve(files.size());
+  for (const ItemFile& file : files) names.push_back(file.name);
+  std::vector<Place> places;
+  for (source::Entry& entry : directory.take_files(names)) {
+    places.push_back({&directory.view(), child_of(directory.location(), entry.name), nullptr,
+                      std::make_unique<source::Entry>(std::move(entry)), files[places.size()].format});
+  }
+  return places;
+}
+
+Survey survey(Place place, const Layout& layout) {
+  Survey result{.place = std::move(place)};
+  const Place& at = result.place;
+  if (at.directory) {
+    Surveyor(result, layout).survey_directory(*at.directory);
+  } else {
+    result.items.push_back({at.file_format, {.file = source::File(*at.view->source, at.location, *at.file)}});
+    result.tally.add(*at.file);
+  }
+  const model::RootOptions& options = at.view->options;
+  result.tally.add_fact(std::to_string(kReaderVersion) + (options.no_documents ? "-" : "+") +
+                        joined(options.roles, "\n"));
+  for (const SurveyedItem& item : result.items) result.tally.add_fact(item.place.location());
+  return result;
+}
+
+Result<Survey> survey_again(const Place& place, const Layout& layout) {
+  const auto gone = [&] { return fail(Cause::missing, "It is no longer a checkpoint", place.location); };
+  if (!place.directory) {
+    auto entry = std::make_unique<source::Entry>(CKPTDB_TRY(place.view->source->stat(place.location)));
+    const bool is_same_link = !entry->is_link() || place.view->options.follow_symlinks ||
+                              is_within(entry->detail->link_target, place.view->root);
+    if (entry->kind != source::Kind::file || !is_same_link) return gone();
+    return survey({place.view, place.location, nullptr, std::move(entry), place.file_format}, layout);
+  }
+  std::unique_ptr<Directory> directory = place.directory->afresh();
+  if (!directory->open()) return fail(directory->open().error());
+  if (!CKPTDB_TRY(layout.starts_checkpoint(*directory))) return gone();
+  return survey(place_of(std::move(directory)), layout);
+}
+
+}  // namespace ckptdb::checkpoint
