@@ -1,0 +1,43 @@
+-- Works out what depends on all the checkpoints of a run, for the stale runs of the root ?1.
+-- ?2 is that root's parent, which is a run if the root is a checkpoint. ?3 is the scan to record changes under.
+-- checked_sum() is defined in src/db/sqlite.cc.
+
+DROP TABLE IF EXISTS temp.stale;
+CREATE TEMP TABLE stale AS
+SELECT id, path, checkpoint_count, file_bytes FROM _run
+WHERE is_stale AND (path IN (?1, ?2) OR (path >= rtrim(?1, '/') || '/' AND path < rtrim(?1, '/') || '0'));
+
+UPDATE _checkpoint SET is_latest = 0 WHERE is_latest AND run_id IN (SELECT id FROM stale);
+
+UPDATE _checkpoint SET is_latest = 1 WHERE id IN (
+  SELECT id FROM (
+    SELECT id, row_number() OVER (PARTITION BY run_id, series ORDER BY step DESC, saved_at DESC, path DESC) AS place
+    FROM _checkpoint WHERE run_id IN (SELECT id FROM stale) AND status = 'complete')
+  WHERE place = 1);
+
+UPDATE _run SET
+  (checkpoint_count, file_bytes, first_step, last_saved_at) = (
+    SELECT count(*), checked_sum(file_bytes), min(step), max(saved_at)
+    FROM _checkpoint WHERE run_id = _run.id),
+  root_id = (SELECT root_id FROM _checkpoint WHERE run_id = _run.id ORDER BY step LIMIT 1),
+  latest_id = (
+    SELECT id FROM _checkpoint WHERE run_id = _run.id AND is_latest ORDER BY step DESC, saved_at DESC, path DESC LIMIT 1)
+WHERE id IN (SELECT id FROM stale);
+
+INSERT OR REPLACE INTO _run_history (run, scan_id, checkpoint_count, file_bytes)
+SELECT r.path, ?3, r.checkpoint_count, r.file_bytes FROM stale JOIN _run AS r USING (id)
+WHERE ?3 IS NOT NULL AND (r.checkpoint_count, r.file_bytes) IS NOT (stale.checkpoint_count, stale.file_bytes);
+
+DELETE FROM _run WHERE checkpoint_count = 0 AND id IN (SELECT id FROM stale);
+
+UPDATE _root SET
+  (checkpoint_count, file_bytes) = (
+    SELECT count(*), checked_sum(file_bytes)
+    FROM _checkpoint WHERE path = ?1 OR (path >= rtrim(?1, '/') || '/' AND path < rtrim(?1, '/') || '0'))
+WHERE path = ?1 AND EXISTS (SELECT 1 FROM stale);
+
+UPDATE _root SET
+  other_bytes = (
+    SELECT checked_sum(file_bytes)
+    FROM _folder WHERE path = ?1 OR (path >= rtrim(?1, '/') || '/' AND path < rtrim(?1, '/') || '0'))
+WHERE path = ?1;

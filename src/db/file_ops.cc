@@ -1,0 +1,90 @@
+#include "db/file_ops.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+
+#include <cstdio>
+#include <vector>
+
+#include "util/descriptor.h"
+#include "util/location.h"
+#include "util/result.h"
+
+namespace ckptdb::db {
+namespace {
+
+[[noreturn]] void throw_cannot(std::string_view action, const std::string& file) {
+  throw Fatal(fmt::format("cannot {} {}: {}", action, file, errno_text()));
+}
+
+void remove_if_there(const std::string& file) {
+  if (::unlink(file.c_str()) != 0 && errno != ENOENT) throw_cannot("remove", file);
+}
+
+void copy_permissions(const std::string& from, const std::string& to) {
+  struct stat status{};
+  if (::stat(from.c_str(), &status) != 0) return;
+  const Descriptor handle(::open(to.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW));
+  // Only root can give a file away; others can still keep its group.
+  if (::fchown(handle.get(), status.st_uid, status.st_gid) != 0) {
+    std::ignore = ::fchown(handle.get(), static_cast<uid_t>(-1), status.st_gid);
+  }
+  if (::fchmod(handle.get(), status.st_mode & 07777U) != 0) throw_cannot("set the mode of", to);
+  for (const char* name : {"system.posix_acl_access", "system.nfs4_acl", "security.selinux"}) {
+    std::vector<char> value(65536);
+    const ssize_t length = ::getxattr(from.c_str(), name, value.data(), value.size());
+    if (length > 0) ::fsetxattr(handle.get(), name, value.data(), length, 0);
+  }
+}
+
+}  // namespace
+
+std::string stamp_of(const std::string& file) {
+  struct stat status{};
+  if (::stat(file.c_str(), &status) != 0) return "";
+  return fmt::format("{} {} {}.{}", status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
+
+void remove_journals(const std::string& file) {
+  for (const char* suffix : {"-journal", "-wal", "-shm"}) remove_if_there(file + suffix);
+}
+
+void remove_database(const std::string& file) {
+  remove_if_there(file);
+  remove_journals(file);
+}
+
+void create_file(const std::string& file, bool is_private) {
+  const Descriptor handle(::open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, is_private ? 0600 : 0666));
+  if (!handle) throw_cannot("create", file);
+}
+
+void copy_content(int from, const std::string& to) {
+  constexpr std::size_t kStepBytes = 64U << 20U;
+  const Descriptor handle(::open(to.c_str(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW));
+  if (!handle) throw_cannot("write", to);
+  for (ssize_t copied = 1; copied != 0;) {
+    // The first can share blocks, or copy on the server; the second works everywhere.
+    copied = ::copy_file_range(from, nullptr, handle.get(), nullptr, kStepBytes, 0);
+    if (copied <= 0) copied = ::sendfile(handle.get(), from, nullptr, kStepBytes);
+    if (copied < 0 && errno != EINTR) throw_cannot("write", to);
+  }
+  ::sync_file_range(handle.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
+}
+
+void replace_file(const std::string& from, const std::string& to) {
+  copy_permissions(to, from);
+  if (std::rename(from.c_str(), to.c_str()) != 0) throw_cannot("replace", to);
+  const Descriptor directory(::open(std::string(parent_of(to)).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (directory) ::fsync(directory.get());
+}
+
+bool is_ours(const std::string& file) {
+  struct stat status{};
+  return ::lstat(file.c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == ::geteuid();
+}
+
+}  // namespace ckptdb::db

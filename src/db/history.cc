@@ -1,0 +1,99 @@
+#include "db/history.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "db/roots.h"
+#include "db/writer.h"
+#include "util/clock.h"
+
+namespace ckptdb::db {
+namespace {
+
+std::string_view table_name(Table table) {
+  constexpr std::array kNames = {"_checkpoint", "_folder", "_verdict"};
+  return kNames[static_cast<std::size_t>(table)];
+}
+
+}  // namespace
+
+std::string_view to_string(ScanStatus status) {
+  constexpr std::array kNames = {"ok", "partial", "failed"};
+  return kNames[static_cast<std::size_t>(status)];
+}
+
+std::vector<Located> locate_rows(Connection& index, Table table, const std::vector<std::int64_t>& ids) {
+  std::vector<Located> rows;
+  Statement select = index.prepare(fmt::format("SELECT path FROM {} WHERE id = ?", table_name(table)));
+  for (const std::int64_t id : ids) {
+    if (select.with(id).step()) rows.push_back({id, select.path(0)});
+  }
+  return rows;
+}
+
+void remove_row(Connection& index, Table table, std::int64_t id) {
+  index.cached(fmt::format("DELETE FROM {} WHERE id = ?", table_name(table))).run(id);
+}
+
+void remove_folders_within(Connection& index, const std::string& location) {
+  index.cached(fmt::format("DELETE FROM _folder WHERE NOT is_mount_point AND {}", within("path"))).run(Path{location});
+}
+
+bool remove_checkpoint(Connection& index, std::int64_t id, Removal reason, std::int64_t serial, std::int64_t at) {
+  const std::int64_t changes_before = index.total_changes();
+  index
+      .cached(R"(
+    INSERT INTO _removed SELECT c.path, r.path, c.step, c.file_bytes, c.first_seen_at, ?2, ?3
+    FROM _checkpoint AS c JOIN _run AS r ON r.id = c.run_id WHERE c.id = ?1 AND c.added_in < ?4)")
+      .run(id, at, std::string_view(reason == Removal::vanished ? "vanished" : "excluded"), serial);
+  const bool was_published = index.total_changes() != changes_before;
+  remove_row(index, Table::checkpoint, id);
+  return was_published;
+}
+
+void mark_unreadable(Connection& index, std::int64_t id, const model::Problem& problem, std::int64_t serial) {
+  index.execute(R"(
+    UPDATE _checkpoint SET changed_in = iif(status = 'unreadable', changed_in, ?2), status = 'unreadable', fingerprint = NULL
+    WHERE id = ?1;
+    UPDATE _item SET status = 'unreadable' WHERE checkpoint_id = ?1;
+    UPDATE _run SET is_stale = 1 WHERE id = (SELECT run_id FROM _checkpoint WHERE id = ?1);
+    DELETE FROM _problem WHERE checkpoint_id = ?1)",
+                id, serial);
+  add_problem(index, problem, id);
+}
+
+void replace_crawl_problems(Connection& index, const std::string& scope, const std::vector<model::Problem>& problems) {
+  index
+      .cached(
+          fmt::format("DELETE FROM _problem WHERE checkpoint_id IS NULL AND run_id IS NULL AND {}", within("location")))
+      .run(Path{scope});
+  for (const model::Problem& problem : problems) add_problem(index, problem);
+}
+
+std::int64_t record_scan(Connection& index, const ScanRecord& scan, std::int64_t serial) {
+  const std::int64_t started_at = scan.started_ns / kNanosecondsPerSecond;
+  index
+      .cached(fmt::format(R"(
+    INSERT INTO _scan (scope, root, started_at, started_ns, seconds, status, removed, added, changed, unchanged)
+    SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, added, changed, max(?8 - added - changed, 0)
+    FROM (SELECT count(*) FILTER (WHERE added_in = ?9) AS added, count(*) FILTER (WHERE added_in < ?9) AS changed
+          FROM _checkpoint WHERE changed_in = ?9 AND {}))",
+                          within("path")))
+      .run(Path{scan.scope}, Path{scan.root}, started_at, scan.started_ns, scan.seconds, to_string(scan.status),
+           scan.removed, scan.seen, serial);
+  const std::int64_t id = index.last_id();
+
+  absorb_inner_roots(index, scan.root);
+  // A root that failed its first scan has no row, and the runs under it may be another root's.
+  if (index.cached("SELECT 1 FROM _root WHERE path = ?").integer_for(Path{scan.root}))
+    refresh_runs(index, scan.root, id);
+  index.execute(R"(
+    UPDATE _root SET scanned_at = ?3, succeeded_at = iif(?4, ?3, succeeded_at) WHERE path = ?1;
+    UPDATE _scan SET (checkpoint_count, file_bytes) = (SELECT checkpoint_count, file_bytes FROM _root WHERE path = ?1)
+    WHERE id = ?2)",
+                Path{scan.root}, id, started_at, scan.status == ScanStatus::ok && scan.scope == scan.root);
+  return id;
+}
+
+}  // namespace ckptdb::db

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "db/sqlite.h"
+#include "model/problem.h"
+
+// The end of a scan: taking out what is gone, and recording what happened.
+namespace ckptdb::db {
+
+enum class Table : std::uint8_t { checkpoint, folder, verdict };
+
+struct Located {
+  std::int64_t id;
+  std::string location;
+};
+
+std::vector<Located> locate_rows(Connection& index, Table table, const std::vector<std::int64_t>& ids);
+void remove_row(Connection& index, Table table, std::int64_t id);
+void remove_folders_within(Connection& index, const std::string& location);
+
+enum class Removal : std::uint8_t { vanished, excluded };
+
+// False if no published index ever had it, so that there is nothing to record.
+bool remove_checkpoint(Connection& index, std::int64_t id, Removal reason, std::int64_t serial, std::int64_t at);
+
+// Keeps all its rows, and says why they may be out of date.
+void mark_unreadable(Connection& index, std::int64_t id, const model::Problem& problem, std::int64_t serial);
+
+// Replaces the problems under `scope` that belong to no checkpoint or run.
+void replace_crawl_problems(Connection& index, const std::string& scope, const std::vector<model::Problem>& problems);
+
+enum class ScanStatus : std::uint8_t { ok, partial, failed };
+
+std::string_view to_string(ScanStatus status);
+
+struct ScanRecord {
+  std::string root;
+  std::string scope;
+  std::int64_t started_ns = 0;
+  double seconds = 0;
+  ScanStatus status = ScanStatus::ok;
+  std::int64_t seen = 0;  // Checkpoints that the crawl came upon.
+  std::int64_t removed = 0;
+};
+
+// Adds the row in `scans`, and brings the root and its runs up to date. Returns the scan's id.
+std::int64_t record_scan(Connection& index, const ScanRecord& scan, std::int64_t serial);
+
+}  // namespace ckptdb::db

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "db/sqlite.h"
+#include "model/checkpoint.h"
+
+namespace ckptdb::db {
+
+// Adds items, and each distinct tree once.
+class ItemWriter {
+ public:
+  explicit ItemWriter(Connection& index);
+
+  void add(std::int64_t checkpoint_id, const model::Item& item);
+
+ private:
+  std::int64_t intern(const model::Tree& tree);
+  void add_leaves(std::int64_t tree_id, std::span<const model::Leaf> leaves);
+  void add_stored_bytes(std::int64_t item_id, std::span<const Amount> sizes);
+
+  Connection& index_;
+  std::string digits_;
+};
+
+// As the `identity` columns hold it.
+std::string identity_text(const Hash& hash);
+
+}  // namespace ckptdb::db

@@ -1,0 +1,66 @@
+#include "db/lock.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <ctime>
+
+namespace ckptdb::db {
+namespace {
+
+std::string describe_this_process() {
+  std::array<char, 256> host{};
+  ::gethostname(host.data(), host.size() - 1);
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  std::array<char, 64> since{};
+  std::ignore = std::strftime(since.data(), since.size(), "%F %T %Z", ::localtime_r(&now, &parts));
+  return fmt::format("process {} on {}, since {}", ::getpid(), host.data(), since.data());
+}
+
+std::string read_holder(const Descriptor& handle) {
+  std::array<char, 512> text{};
+  // The holder signs just after it locks.
+  for (int tries = 0; tries < 20; ++tries) {
+    if (::pread(handle.get(), text.data(), text.size() - 1, 0) > 0) return text.data();
+    ::usleep(5000);
+  }
+  return "another process";
+}
+
+// Its last holder removes the file, so the one that we locked may no longer be the one that others will find.
+bool is_still_at(const Descriptor& handle, const std::string& file) {
+  struct stat held{};
+  struct stat named{};
+  return ::fstat(handle.get(), &held) == 0 && ::lstat(file.c_str(), &named) == 0 && held.st_ino == named.st_ino;
+}
+
+}  // namespace
+
+Lock::Lock(const std::string& index_file) : file_(index_file + "-lock") {
+  constexpr int kFlags = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
+  for (int tries = 0; tries == 0 || !is_still_at(handle_, file_); ++tries) {
+    handle_ = Descriptor(::open(file_.c_str(), O_RDWR | O_CREAT | kFlags, 0666));
+    const std::string cause = errno_text();
+    if (!handle_ && errno == EACCES) handle_ = Descriptor(::open(file_.c_str(), O_RDONLY | kFlags));  // Another user's.
+    if (!handle_) throw Fatal(fmt::format("cannot write beside {}: {}", index_file, cause));
+    const bool is_ours = ::flock(handle_.get(), LOCK_EX | LOCK_NB) == 0;
+    if (!is_ours && errno != EWOULDBLOCK) {
+      throw Fatal(
+          fmt::format("cannot lock {}: {}. Keep the index on a file system that has locks", file_, errno_text()));
+    }
+    if (!is_ours || tries == 100) {
+      throw Busy(fmt::format("{} is being updated by {}", index_file, read_holder(handle_)));
+    }
+  }
+  // Unsigned, the lock still holds.
+  const std::string holder = describe_this_process();
+  if (::ftruncate(handle_.get(), 0) == 0) std::ignore = ::pwrite(handle_.get(), holder.data(), holder.size(), 0);
+}
+
+Lock::~Lock() { ::unlink(file_.c_str()); }
+
+}  // namespace ckptdb::db

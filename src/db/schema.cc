@@ -1,0 +1,94 @@
+#include "db/schema.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <filesystem>
+
+#include "util/descriptor.h"
+#include "util/result.h"
+
+namespace ckptdb::db {
+namespace {
+
+constexpr std::uint32_t kApplicationId = 0x636b7074;  // "ckpt"
+
+std::uint32_t header_field(std::string_view header, std::size_t offset) {
+  std::uint32_t number = 0;
+  for (const unsigned char byte : header.substr(offset, 4)) number = (number << 8U) | byte;
+  return number;
+}
+
+}  // namespace
+
+const Migrations& migrations() {
+  static const Migrations in_order = [] {
+    Migrations scripts;
+    for (const EmbeddedFile& file : schema_files()) {
+      if (file.name.starts_with("migrations/")) scripts.push_back(file.content);
+    }
+    return scripts;
+  }();
+  return in_order;
+}
+
+std::int64_t version_of(const std::string& file, const Migrations& known) {
+  const Descriptor handle(::open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+  if (!handle && errno == ENOENT) return 0;
+  struct stat status{};
+  if (!handle || ::fstat(handle.get(), &status) != 0)
+    throw Fatal(fmt::format("cannot open {}: {}", file, errno_text()));
+  if (S_ISREG(status.st_mode) && status.st_size == 0) return 0;
+
+  std::array<char, 100> bytes{};
+  if (S_ISREG(status.st_mode) && ::pread(handle.get(), bytes.data(), bytes.size(), 0) < 0) {
+    throw Fatal(fmt::format("cannot read {}: {}", file, errno_text()));
+  }
+  const std::string_view header(bytes.data(), bytes.size());
+  const std::uint32_t version = header_field(header, 60);
+  if (!header.starts_with("SQLite format 3") || header_field(header, 68) != kApplicationId || version == 0) {
+    throw Fatal(fmt::format("{} is not a ckptdb index, so it was left alone. Name another file with --db", file));
+  }
+  if (version > known.size()) {
+    throw Fatal(fmt::format("{} has schema version {}, newer than the {} that this ckptdb knows. Upgrade ckptdb", file,
+                            version, known.size()));
+  }
+  return version;
+}
+
+void migrate(Connection& index, const Migrations& known) {
+  const auto version = static_cast<std::size_t>(index.prepare("PRAGMA user_version").integer_for().value_or(0));
+  if (version >= known.size()) return;
+  for (std::size_t next = version; next < known.size(); ++next) index.execute(known[next]);
+  index.execute(embedded(schema_files(), "views.sql"));
+  index.execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}", kApplicationId, known.size()));
+  index.execute("INSERT OR REPLACE INTO _meta VALUES ('schema_version', ?1)", std::to_string(known.size()));
+}
+
+std::unique_ptr<Connection> open_for_reading(const std::string& file, const Migrations& known) {
+  const std::int64_t version = version_of(file, known);
+  if (version == 0) {
+    throw Fatal(
+        fmt::format("there is no index at {}. Make one with `ckptdb index DIR`, or name yours with --db", file));
+  }
+  // Made absolute, since SQLite gives names like `:memory:` and `file:x` meanings of their own.
+  auto index = std::make_unique<Connection>(std::filesystem::absolute(file), Access::read_only);
+  if (version == static_cast<std::int64_t>(known.size())) return index;
+  auto copy = std::make_unique<Connection>("", Access::read_write);
+  index->copy_to(*copy);
+  migrate(*copy, known);
+  return copy;
+}
+
+std::string state_of(Connection& index, std::string_view name) {
+  Statement select = index.prepare("SELECT value FROM _state WHERE name = ?1");
+  return select.with(name).step() ? std::string(select.text(0)) : "";
+}
+
+void set_state(Connection& index, std::string_view name, std::string_view value) {
+  index.execute("INSERT OR REPLACE INTO _state VALUES (?1, ?2)", name, value);
+}
+
+}  // namespace ckptdb::db

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "db/sqlite.h"
+#include "util/embedded.h"
+
+namespace ckptdb {
+// The files of schema/, sorted by name.
+std::span<const EmbeddedFile> schema_files();
+}  // namespace ckptdb
+
+namespace ckptdb::db {
+
+// A database at version N has had the first N of these.
+using Migrations = std::vector<std::string_view>;
+const Migrations& migrations();
+
+inline std::int64_t schema_version() { return static_cast<std::int64_t>(migrations().size()); }
+
+// The schema version of an index, or 0 if the file is absent or empty. Throws Fatal if it is some other file or from a
+// later release. Only the header is read, so that SQLite never touches a file that is not ours.
+std::int64_t version_of(const std::string& file, const Migrations& known = migrations());
+
+// Brings an index, or an empty database, up to date. Call it inside a transaction.
+void migrate(Connection& index, const Migrations& known = migrations());
+
+// Never writes to the file: an index from an earlier release is migrated in a temporary copy.
+std::unique_ptr<Connection> open_for_reading(const std::string& file, const Migrations& known = migrations());
+
+// The updater's notes, by name.
+std::string state_of(Connection& index, std::string_view name);
+void set_state(Connection& index, std::string_view name, std::string_view value);
+
+}  // namespace ckptdb::db

@@ -1,0 +1,156 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "util/checked.h"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+// The only user of SQLite. Every failure throws Fatal, naming the file. A connection is for one thread at a time.
+namespace ckptdb::db {
+
+// A column of any type. A blob arrives as hex digits.
+using Value = std::variant<std::monostate, std::int64_t, double, std::string>;
+
+// Binds a location, with the bytes that are not UTF-8 escaped.
+struct Path {
+  std::string_view bytes;
+};
+
+struct Blob {
+  std::string_view bytes;
+};
+
+// Binds text without a copy. It must last until the statement has run.
+struct Borrowed {
+  std::optional<std::string_view> text;
+};
+
+class Connection;
+
+class Statement {
+ public:
+  // Starts anew with these parameters. Follow it with `while (statement.step())`.
+  template <typename... Parameters>
+  Statement& with(const Parameters&... parameters) {
+    reset();
+    bind_from(1, parameters...);
+    return *this;
+  }
+
+  template <typename... Parameters>
+  void bind_from([[maybe_unused]] int index, const Parameters&... parameters) {
+    (bind(index++, parameters), ...);
+  }
+
+  template <typename... Parameters>
+  void run(const Parameters&... parameters) {
+    with(parameters...).finish();
+  }
+
+  // The first column of the first row, if there is one.
+  template <typename... Parameters>
+  Amount integer_for(const Parameters&... parameters) {
+    const Amount first = with(parameters...).step() ? amount(0) : std::nullopt;
+    reset();
+    return first;
+  }
+
+  // False after the last row.
+  bool step();
+  void finish();
+  void reset();
+
+  // A parameter that the statement does not have is ignored.
+  void bind(int index, std::nullopt_t none);
+  void bind(int index, std::int64_t integer);
+  void bind(int index, double real);
+  void bind(int index, std::string_view text);
+  void bind(int index, Borrowed borrowed);
+  void bind(int index, Path path);
+  void bind(int index, Blob blob);
+  void bind(int index, std::integral auto integer) { bind(index, static_cast<std::int64_t>(integer)); }
+  template <typename T>
+  void bind(int index, const std::optional<T>& optional) {
+    optional ? bind(index, *optional) : bind(index, std::nullopt);
+  }
+  void bind_value(int index, const Value& value);
+
+  [[nodiscard]] bool is_null(int column) const;
+  [[nodiscard]] std::int64_t integer(int column) const;
+  [[nodiscard]] Amount amount(int column) const;
+  [[nodiscard]] std::optional<double> real(int column) const;
+  [[nodiscard]] std::string_view text(int column) const;  // Until the next step. Empty for NULL.
+  [[nodiscard]] std::optional<std::string> optional_text(int column) const;
+  [[nodiscard]] std::string path(int column) const;  // The location's own bytes.
+  [[nodiscard]] Value value(int column) const;
+
+  [[nodiscard]] int column_count() const;
+  [[nodiscard]] std::string column_name(int column) const;
+  [[nodiscard]] int parameter_count() const { return parameter_count_; }
+  [[nodiscard]] std::string parameter_name(int index) const;  // With its `:`.
+  [[nodiscard]] bool is_read_only() const;
+
+ private:
+  friend class Connection;
+  Statement(sqlite3_stmt* handle, const Connection& connection);
+
+  struct Finalize {
+    void operator()(sqlite3_stmt* handle) const;
+  };
+  std::unique_ptr<sqlite3_stmt, Finalize> handle_;
+  const Connection* connection_;
+  int parameter_count_;
+};
+
+enum class Access : std::uint8_t { read_only, read_write };
+
+class Connection {
+ public:
+  // The file must exist. An empty name opens a private, temporary database.
+  Connection(std::string file, Access access);
+  ~Connection();
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+
+  Statement prepare(std::string_view sql);
+
+  // Prepares the first statement of `sql`, and leaves `sql` at the rest. Nothing if only comments are left.
+  std::optional<Statement> prepare_next(std::string_view& sql);
+
+  // Prepared on first use, and kept.
+  Statement& cached(std::string_view sql);
+
+  // Runs every statement of a script, each with those of the parameters that it uses.
+  template <typename... Parameters>
+  void execute(std::string_view script, const Parameters&... parameters) {
+    while (std::optional<Statement> statement = prepare_next(script)) statement->run(parameters...);
+  }
+
+  void copy_to(Connection& other);
+
+  [[nodiscard]] std::int64_t last_id() const;
+  [[nodiscard]] std::int64_t total_changes() const;
+  [[nodiscard]] const std::string& file() const { return file_; }
+
+  [[noreturn]] void throw_last_error() const;
+
+ private:
+  std::string file_;
+  sqlite3* handle_ = nullptr;
+  std::map<std::string, Statement, std::less<>> cached_;
+};
+
+// An SQL condition: `column` is the location in parameter ?1, or lies under it. It can use an index.
+std::string within(std::string_view column);
+
+}  // namespace ckptdb::db

@@ -1,0 +1,183 @@
+#include "db/update.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <random>
+
+#include "db/file_ops.h"
+#include "util/location.h"
+#include "util/text.h"
+
+namespace ckptdb::db {
+namespace {
+
+// Resolves a symlink, so that it survives, and refuses a foreign file before anything is made beside it.
+std::string checked_index_file(const std::string& typed, const Migrations& known) {
+  if (is_url(typed)) throw Fatal(fmt::format("--db {}: the index must be a local file", typed));
+  std::string file = resolve_location(typed);
+  version_of(file, known);
+  return file;
+}
+
+std::string new_lineage() {
+  std::random_device random;
+  return fmt::format("{:08x}{:08x}{:08x}", random(), random(), random());
+}
+
+// The tables that the migrations make, as opposed to those that users added.
+std::vector<std::string> our_tables(const Migrations& known) {
+  Connection blank("", Access::read_write);
+  migrate(blank, known);
+  std::vector<std::string> tables;
+  Statement select = blank.prepare("SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'sqlite_*'");
+  while (select.step()) tables.emplace_back(select.text(0));
+  return tables;
+}
+
+}  // namespace
+
+Update::Update(const std::string& index_file, std::string request, const Migrations& known)
+    : known_(known),
+      request_(std::move(request)),
+      index_file_(checked_index_file(index_file, known)),
+      work_file_(index_file_ + "-work"),
+      spare_file_(index_file_ + "-spare"),
+      lock_(index_file_) {
+  remove_database(spare_file_);
+  resumed_ = has_progress_ = try_to_resume();
+  try {
+    if (!resumed_) start_afresh();
+    serial_ = parse_digits(state_of(*work_, "serial")).value_or(0) + 1;
+  } catch (const Fatal&) {
+    work_.reset();
+    remove_database(work_file_);
+    throw;
+  }
+}
+
+Update::~Update() {
+  work_.reset();
+  if (has_progress_) return;
+  for (const std::string& file : {work_file_, work_file_ + "-journal", spare_file_}) ::unlink(file.c_str());
+}
+
+std::vector<std::string> Update::own_files() const {
+  return {index_file_, work_file_, work_file_ + "-journal", lock_.file()};
+}
+
+// Null if there is no index yet. Opening it for writing lets SQLite undo what a user's crashed program left half done.
+std::unique_ptr<Connection> Update::open_published() {
+  if (version_of(index_file_, known_) == 0) return nullptr;
+  auto published = std::make_unique<Connection>(index_file_, Access::read_write);
+  Statement mode = published->prepare("PRAGMA journal_mode");
+  const bool has_wal = mode.step() && mode.text(0) == "wal";
+  mode.reset();
+  try {
+    // The old file's write-ahead log would be applied to the new one.
+    if (has_wal) published->execute("PRAGMA journal_mode = DELETE");
+  } catch (const Fatal&) {
+    throw Fatal(index_file_ + " was switched to WAL mode and is in use. Close the program that has it open");
+  }
+  return published;
+}
+
+void Update::open_work_file() {
+  work_ = std::make_unique<Connection>(work_file_, Access::read_write);
+  // secure_delete, so that a document that is dropped or redacted leaves no trace in free pages.
+  work_->execute(
+      "PRAGMA page_size = 16384; PRAGMA cache_size = -8192; PRAGMA locking_mode = EXCLUSIVE; PRAGMA secure_delete = ON;"
+      "PRAGMA temp_store = MEMORY; PRAGMA analysis_limit = 1000");
+}
+
+bool Update::try_to_resume() {
+  if (request_.empty() || !is_ours(work_file_)) return false;
+  const std::unique_ptr<Connection> published = open_published();
+  const std::string lineage = published ? state_of(*published, "lineage") : "";
+  try {
+    open_work_file();
+    const auto version = work_->prepare("PRAGMA user_version").integer_for();
+    if (version == static_cast<std::int64_t>(known_.size()) && state_of(*work_, "lineage") == lineage &&
+        state_of(*work_, "request") == request_) {
+      work_->execute("BEGIN");
+      return true;
+    }
+  } catch (const Fatal&) {
+    work_.reset();  // Killed while it was being copied.
+  }
+  return false;
+}
+
+// Closing any descriptor of a file drops all of a process's locks on it, so this one outlives the transaction.
+void Update::copy_published(const std::string& to) {
+  const std::unique_ptr<Connection> published = open_published();
+  create_file(to, !stamp_of(index_file_).empty());
+  if (!published) return;
+  const Descriptor handle(::open(index_file_.c_str(), O_RDONLY | O_CLOEXEC));
+  published->execute("BEGIN; SELECT 1 FROM _state LIMIT 1");
+  copy_content(handle.get(), to);
+  published->execute("COMMIT");
+}
+
+void Update::start_afresh() {
+  work_.reset();
+  remove_database(work_file_);
+  const std::string stamp = stamp_of(index_file_);
+  copy_published(work_file_);
+  open_work_file();
+  // Until there is progress to keep, a crash loses nothing that a journal could save.
+  work_->execute("PRAGMA journal_mode = OFF; BEGIN");
+  migrate(*work_, known_);
+  set_state(*work_, "stamp", stamp);
+}
+
+void Update::save_progress() {
+  if (!has_progress_) {
+    // Without a journal a commit can be torn, so only a second one may declare the file fit to resume.
+    work_->execute("COMMIT; PRAGMA journal_mode = DELETE; BEGIN");
+    set_state(*work_, "request", request_);
+  }
+  work_->execute("COMMIT; BEGIN");
+  has_progress_ = true;
+}
+
+// Moves our tables into a new copy of the index, which has all that users have added by now.
+void Update::keep_what_users_wrote_meanwhile() {
+  copy_published(spare_file_);
+  {
+    Connection spare(spare_file_, Access::read_write);
+    spare.execute("PRAGMA journal_mode = OFF; PRAGMA secure_delete = ON; ATTACH ?1 AS work; BEGIN", work_file_);
+    migrate(spare, known_);
+    const std::vector<std::string> tables = our_tables(known_);
+    for (const std::string& table : tables) spare.execute("DELETE FROM main." + table);
+    for (const std::string& table : tables)
+      spare.execute(fmt::format("INSERT INTO main.{0} SELECT * FROM work.{0}", table));
+    spare.execute("COMMIT; DETACH work; PRAGMA analysis_limit = 1000; ANALYZE");
+  }
+  replace_file(spare_file_, work_file_);
+}
+
+void Update::publish() {
+  std::string stamp = state_of(*work_, "stamp");
+  set_state(*work_, "lineage", new_lineage());
+  set_state(*work_, "serial", std::to_string(serial_));
+  work_->execute(
+      "DELETE FROM _state WHERE name IN ('request', 'stamp');"
+      "INSERT OR REPLACE INTO _meta VALUES ('ckptdb_version', '" CKPTDB_VERSION "'); COMMIT");
+  work_.reset();
+  has_progress_ = false;
+
+  for (int tries = 0; tries < 5; ++tries) {
+    // This lock holds back users' writes for a moment, and never a reader.
+    std::unique_ptr<Connection> published = open_published();
+    if (published && ::access(index_file_.c_str(), W_OK) == 0) published->execute("BEGIN IMMEDIATE");
+    if (!published) remove_journals(index_file_);
+    if (!published || stamp_of(index_file_) == stamp) return replace_file(work_file_, index_file_);
+    stamp = stamp_of(index_file_);
+    published.reset();
+    keep_what_users_wrote_meanwhile();
+  }
+  throw Fatal(index_file_ + " keeps being written to by another program, so it cannot be replaced");
+}
+
+}  // namespace ckptdb::db

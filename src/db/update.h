@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "db/lock.h"
+#include "db/schema.h"
+
+namespace ckptdb::db {
+
+// One change to an index. It is made in a copy beside the index, which is then renamed into place, so readers see the
+// old file or the new one and never wait. Without publish(), the index stays as it was.
+class Update {
+ public:
+  // Takes over the saved progress of an earlier update if that had the same `request` and started from the same index.
+  // Throws Busy or Fatal.
+  Update(const std::string& index_file, std::string request, const Migrations& known = migrations());
+  ~Update();
+  Update(const Update&) = delete;
+  Update& operator=(const Update&) = delete;
+
+  // A transaction is always open on it.
+  Connection& connection() { return *work_; }
+
+  [[nodiscard]] bool resumed() const { return resumed_; }
+
+  // One more than that of the update before it. A resumed update has the number that it had.
+  [[nodiscard]] std::int64_t serial() const { return serial_; }
+
+  // The index, and the files that stand beside it during an update.
+  [[nodiscard]] std::vector<std::string> own_files() const;
+
+  // Makes the work so far survive a crash. Readers see none of it.
+  void save_progress();
+
+  void publish();
+
+ private:
+  std::unique_ptr<Connection> open_published();
+  bool try_to_resume();
+  void start_afresh();
+  void copy_published(const std::string& to);
+  void open_work_file();
+  void keep_what_users_wrote_meanwhile();
+
+  const Migrations& known_;
+  std::string request_;
+  std::string index_file_;
+  std::string work_file_;
+  std::string spare_file_;
+  Lock lock_;
+  std::unique_ptr<Connection> work_;
+  std::int64_t serial_ = 0;
+  bool resumed_ = false;
+  bool has_progress_ = false;
+};
+
+}  // namespace ckptdb::db

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "db/known.h"
+#include "model/findings.h"
+#include "scan/executor.h"
+#include "scan/queue.h"
+#include "scan/shard.h"
+#include "source/directory.h"
+
+namespace ckptdb::scan {
+
+using FindingQueue = BatchQueue<model::Finding>;
+
+// Read by another thread while a crawl runs.
+struct Progress {
+  std::atomic<std::int64_t> directories = 0;
+  std::atomic<std::int64_t> checkpoints = 0;
+  std::atomic<std::int64_t> checkpoints_read = 0;
+  std::atomic<std::int64_t> bytes = 0;
+};
+
+// What a crawl could not vouch for.
+struct Gaps {
+  std::vector<Error> unseen;                       // Nothing at or under these locations is known to be gone.
+  std::vector<std::string> unseen_in_checkpoints;  // Likewise, but a checkpoint carries the problem.
+  std::vector<std::string> left_out;               // Directories on other file systems.
+  bool met_storage_fault = false;                  // Also inside checkpoints, which carry their own problems.
+};
+
+struct Crawl {
+  const source::View& view;
+  std::string scope;  // The root or a part of it; a directory or one file.
+  db::Known& known;   // What is seen gets marked.
+  std::optional<Shard> shard;
+  std::vector<std::string> other_roots;
+  unsigned jobs;
+  Executor& executor;
+  FindingQueue& findings;  // Gets only what differs from `known`.
+  Progress& progress;
+  const std::atomic<bool>& stop;
+};
+
+// Lists, recognises and reads on many threads. Blocks until all is done, or `stop` is set.
+Gaps crawl(const Crawl& job);
+
+}  // namespace ckptdb::scan

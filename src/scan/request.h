@@ -1,0 +1,57 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/options.h"
+#include "scan/crawler.h"
+
+namespace ckptdb::scan {
+
+// Each that is set replaces what the root remembers.
+struct OptionChanges {
+  std::optional<std::vector<std::string>> excludes;
+  std::optional<std::vector<std::string>> labels;
+  std::optional<std::vector<std::string>> roles;
+  std::optional<bool> one_file_system;
+  std::optional<bool> follow_symlinks;
+  std::optional<bool> no_documents;
+  std::optional<bool> anonymous;
+
+  [[nodiscard]] model::RootOptions applied_to(model::RootOptions options) const;
+};
+
+struct Request {
+  std::string index_file;
+  std::vector<std::string> roots;  // As typed.
+  OptionChanges options{};
+  unsigned jobs = 0;  // 0: as suits the storage.
+  bool full = false;
+  bool allow_empty = false;
+  std::optional<Shard> shard{};
+};
+
+// What a scan works with. Tests and benchmarks swap the parts; one that is left empty is the real thing.
+struct Environment {
+  std::function<std::unique_ptr<source::Source>(const std::string& location, const source::SourceOptions&)>
+      open_storage{};
+  Executor* executor = nullptr;
+  const std::atomic<bool>* stop = nullptr;             // Once set, the scan saves its progress and throws Stopped.
+  std::function<void(const Progress&)> on_progress{};  // Several times a second, on the calling thread.
+  double first_save_seconds = 0.5;
+
+  [[nodiscard]] std::unique_ptr<source::Source> open(const std::string& location, const model::RootOptions& options,
+                                                     unsigned jobs) const;
+  [[nodiscard]] bool should_stop() const { return stop != nullptr && *stop; }
+};
+
+class Stopped : public Fatal {
+ public:
+  Stopped() : Fatal("stopped. The index is as it was, and the same command resumes from here") {}
+};
+
+}  // namespace ckptdb::scan

@@ -1,0 +1,202 @@
+#include "scan/scan.h"
+
+#include <fmt/core.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <future>
+
+#include "checkpoint/formats.h"
+#include "db/update.h"
+#include "db/writer.h"
+#include "scan/scopes.h"
+#include "scan/settle.h"
+#include "util/clock.h"
+#include "util/limits.h"
+#include "util/location.h"
+#include "util/text.h"
+
+namespace ckptdb::scan {
+namespace {
+
+// On a network a thread mostly waits. On a local disk, two a core keep it busy while the cache is cold.
+unsigned default_jobs(source::Source& source, const std::string& location) {
+  cpu_set_t usable;
+  const int cores = ::sched_getaffinity(0, sizeof usable, &usable) == 0 ? CPU_COUNT(&usable) : 1;
+  return source.is_remote(location) ? 64 : std::clamp(2 * cores, 4, 64);
+}
+
+// Progress is resumed only by the command that made it.
+std::string identify(const Request& request) {
+  Hasher hasher;
+  hasher.add(checkpoint::kReaderVersion).add(request.options.applied_to({}).encode());
+  for (const std::string& root : request.roots) hasher.add(resolve_location(root));
+  if (const auto& shard = request.shard) hasher.add(shard->index).add(shard->count).add(shard->depth);
+  return short_hex(hasher.finish());
+}
+
+class Scanner {
+ public:
+  Scanner(const Request& request, const Environment& environment)
+      : request_(request),
+        environment_(environment),
+        update_(request.index_file, identify(request)),
+        index_(update_.connection()),
+        save_every_seconds_(environment.first_save_seconds) {}
+
+  Outcome run() {
+    const std::vector<Scope> scopes = plan_scopes(index_, request_, environment_);
+    for (const db::Root& root : db::load_roots(index_)) all_roots_.push_back(root.location);
+    for (const Scope& scope : scopes) all_roots_.push_back(scope.root.location);
+
+    Outcome outcome{.resumed = update_.resumed()};
+    std::vector<Settlement> settlements;
+    for (const Scope& scope : scopes) {
+      settlements.push_back(scan_scope(scope));
+      if (const auto made = scope.source->requests()) {
+        const source::Requests before = outcome.requests.value_or(source::Requests{});
+        outcome.requests = {before.lists + made->lists, before.gets + made->gets};
+      }
+    }
+    return publish(update_, settlements, found_changes_, std::move(outcome));
+  }
+
+ private:
+  Settlement scan_scope(const Scope& scope) {
+    const Stopwatch stopwatch;
+    db::ScanRecord record{scope.root.location, scope.location, unix_nanoseconds()};
+    db::Known known = db::load_known(index_, scope.location, request_.full ? update_.serial() : 0);
+    source::View view{scope.source.get(), scope.root.location, scope.root.options, std::nullopt, update_.own_files()};
+
+    const Result<> ready = check_scope(scope, known, view);
+    Settlement settlement =
+        ready ? crawl_and_settle(scope, view, known, record) : settle_failure(record, ready.error());
+    settlement.scan.seconds = stopwatch.seconds();
+    return settlement;
+  }
+
+  Result<> check_scope(const Scope& scope, const db::Known& known, source::View& view) const {
+    source::Source& source = *scope.source;
+    const bool held_checkpoints = known.checkpoints.size() > 0;
+    const Result<source::Entry> entry = source.stat(scope.location);
+    if (!entry && entry.error().cause == Cause::missing) {
+      if (held_checkpoints) return request_.allow_empty ? Result<>() : require_not_emptied(source, scope.location);
+      if (request_.allow_empty && scope.is_known) return {};
+    }
+    if (!entry) return fail(entry.error());
+    if (scope.root.options.one_file_system && entry->kind == source::Kind::directory) {
+      view.only_device = CKPTDB_TRY(source.list(scope.root.location)).device;
+    }
+    return {};
+  }
+
+  Settlement crawl_and_settle(const Scope& scope, const source::View& view, db::Known& known, db::ScanRecord record) {
+    const std::int64_t root_id = db::register_root(index_, scope.root);
+    db::Writer writer(index_, root_id, update_.serial(), record.started_ns / kNanosecondsPerSecond);
+    const std::int64_t seen_before = progress_.checkpoints;
+    Gaps gaps = crawl_into(writer, scope, view, known);
+    record.seen = progress_.checkpoints - seen_before;
+    Settlement settlement = settle(index_, record, known, std::move(gaps), view, request_.allow_empty);
+    if (settlement.scan.status == db::ScanStatus::failed && !scope.is_known) db::unregister_root(index_, root_id);
+    return settlement;
+  }
+
+  // The calling thread is the one writer.
+  Gaps crawl_into(db::Writer& writer, const Scope& scope, const source::View& view, db::Known& known) {
+    FindingQueue findings(4 * limits::kMiB);
+    std::atomic<bool> stop = false;
+    const unsigned jobs = request_.jobs > 0 ? request_.jobs : default_jobs(*scope.source, scope.location);
+    Executor& executor = environment_.executor != nullptr ? *environment_.executor : *tbb_;
+    const Crawl job{view, scope.location, known, request_.shard, all_roots_, jobs, executor, findings, progress_, stop};
+    std::future<Gaps> gaps = std::async(std::launch::async, [&] {
+      const auto close = [](FindingQueue* queue) { queue->close(); };
+      const std::unique_ptr<FindingQueue, decltype(close)> closer(&findings);
+      return crawl(job);
+    });
+    try {
+      write_until_done(writer, findings);
+    } catch (...) {
+      stop = true;
+      findings.close();
+      throw;
+    }
+    return gaps.get();
+  }
+
+  void write_until_done(db::Writer& writer, FindingQueue& findings) {
+    while (const auto batch = findings.take(std::chrono::milliseconds(100))) {
+      for (const model::Finding& finding : *batch) writer.put(finding);
+      found_changes_ |= !batch->empty();
+      has_unsaved_ |= !batch->empty();
+      if (environment_.on_progress) environment_.on_progress(progress_);
+      if (environment_.should_stop()) break;
+      if (since_save_.seconds() >= save_every_seconds_) save_progress();
+    }
+    if (!environment_.should_stop()) return;
+    save_progress();
+    throw Stopped();
+  }
+
+  // Saves are spaced so that they take about a twentieth of the time.
+  void save_progress() {
+    if (!std::exchange(has_unsaved_, false)) return;
+    const Stopwatch saving;
+    update_.save_progress();
+    save_every_seconds_ = environment_.first_save_seconds * std::clamp(40 * saving.seconds(), 1.0, 120.0);
+    since_save_ = {};
+  }
+
+  const Request& request_;
+  const Environment& environment_;
+  db::Update update_;
+  db::Connection& index_;
+  std::unique_ptr<Executor> tbb_ = make_tbb_executor();
+  std::vector<std::string> all_roots_;
+  Progress progress_;
+  Stopwatch since_save_;
+  double save_every_seconds_;
+  bool has_unsaved_ = false;
+  bool found_changes_ = false;
+};
+
+}  // namespace
+
+Outcome publish(db::Update& update, const std::vector<Settlement>& settlements, bool found_changes, Outcome outcome) {
+  std::vector<std::string> failures;
+  for (const Settlement& settlement : settlements) {
+    outcome.saw_everything &= settlement.scan.status == db::ScanStatus::ok;
+    outcome.problems.insert(outcome.problems.end(), settlement.problems.begin(), settlement.problems.end());
+    if (settlement.scan.status != db::ScanStatus::failed) continue;
+    failures.push_back(fmt::format("{}: {}", settlement.scan.scope, settlement.problems.front().message));
+  }
+  if (failures.size() == settlements.size()) throw Fatal(joined(failures, "\n"));
+
+  for (const Settlement& settlement : settlements) {
+    found_changes |= !settlement.removed_checkpoints.empty();
+    outcome.scan_ids.push_back(apply(update.connection(), settlement, update.serial()));
+  }
+  if (found_changes || update.resumed()) db::tidy(update.connection());
+  update.publish();
+  return outcome;
+}
+
+Outcome update_index(const Request& request, const Environment& environment) {
+  if (request.roots.empty()) throw Fatal("name at least one directory or bucket to index");
+  return Scanner(request, environment).run();
+}
+
+void forget(const std::string& index_file, const std::string& root) {
+  db::open_for_reading(index_file);
+  db::Update update(index_file, "");
+  const std::string location = resolve_location(root);
+  if (!db::forget_root(update.connection(), location)) {
+    std::vector<std::string> roots;
+    for (const db::Root& known : db::load_roots(update.connection())) roots.push_back(known.location);
+    throw Fatal(fmt::format("{} is not a root of this index. Its roots: {}", location,
+                            roots.empty() ? "none" : joined(roots, ", ")));
+  }
+  db::tidy(update.connection());
+  update.publish();
+}
+
+}  // namespace ckptdb::scan

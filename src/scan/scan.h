@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "db/update.h"
+#include "scan/request.h"
+#include "scan/settle.h"
+
+namespace ckptdb::scan {
+
+struct Outcome {
+  std::vector<std::int64_t> scan_ids;    // The new rows in `scans`.
+  std::vector<model::Problem> problems;  // Storage that could not be read, outside checkpoints.
+  bool saw_everything = true;
+  bool resumed = false;
+  std::optional<source::Requests> requests;  // To buckets.
+};
+
+// Crawls the roots and publishes the index. If it throws (Fatal, db::Busy or Stopped), the index is as it was.
+Outcome update_index(const Request& request, const Environment& environment = {});
+
+// The last step of `index` and `merge`: applies the settlements and replaces the index, unless all are failures.
+Outcome publish(db::Update& update, const std::vector<Settlement>& settlements, bool found_changes,
+                Outcome outcome = {});
+
+// Drops a root and its history. Throws Fatal if there is no such root.
+void forget(const std::string& index_file, const std::string& root);
+
+}  // namespace ckptdb::scan

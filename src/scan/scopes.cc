@@ -1,0 +1,48 @@
+#include "scan/scopes.h"
+
+#include <algorithm>
+
+#include "checkpoint/locate.h"
+#include "util/location.h"
+
+namespace ckptdb::scan {
+namespace {
+
+// The known root that `location` is in, or else a new one there.
+db::Root root_of(const std::string& location, const std::vector<db::Root>& known, const OptionChanges& changes) {
+  const auto found =
+      std::find_if(known.begin(), known.end(), [&](const auto& root) { return is_within(location, root.location); });
+  db::Root root = found != known.end() ? *found : db::Root{location};
+  root.options = changes.applied_to(root.options);
+  return root;
+}
+
+std::string widened_to_checkpoint(db::Connection& index, source::Source& source, const std::string& location) {
+  const checkpoint::Formats formats({});
+  format::Sniffer sniffer;
+  std::string widened = checkpoint::enclosing_checkpoint(source, location, checkpoint::Layout(formats, sniffer));
+  return db::indexed_checkpoint_around(index, widened).value_or(widened);
+}
+
+}  // namespace
+
+std::vector<Scope> plan_scopes(db::Connection& index, const Request& request, const Environment& environment) {
+  const std::vector<db::Root> known = db::load_roots(index);
+  std::vector<Scope> scopes;
+  for (const std::string& typed : request.roots) {
+    std::string location = resolve_location(typed);
+    std::shared_ptr source =
+        environment.open(location, root_of(location, known, request.options).options, request.jobs);
+    location = widened_to_checkpoint(index, *source, location);
+
+    const auto covers = [&](const Scope& other) { return is_within(location, other.location); };
+    if (std::any_of(scopes.begin(), scopes.end(), covers)) continue;
+    std::erase_if(scopes, [&](const Scope& other) { return is_within(other.location, location); });
+    const auto holds = [&](const db::Root& root) { return is_within(location, root.location); };
+    scopes.push_back({location, root_of(location, known, request.options),
+                      std::any_of(known.begin(), known.end(), holds), std::move(source)});
+  }
+  return scopes;
+}
+
+}  // namespace ckptdb::scan

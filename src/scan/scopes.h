@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "db/roots.h"
+#include "scan/request.h"
+
+namespace ckptdb::scan {
+
+// One thing to crawl: a root, or a part of one.
+struct Scope {
+  std::string location;
+  db::Root root;
+  bool is_known;  // The index has the root already.
+  std::shared_ptr<source::Source> source;
+};
+
+// Turns the roots that the user typed into scopes that do not overlap, so that no checkpoint is stored twice.
+std::vector<Scope> plan_scopes(db::Connection& index, const Request& request, const Environment& environment);
+
+}  // namespace ckptdb::scan
