@@ -20,6 +20,7 @@ endif()
 add_library(ckptdb_internal INTERFACE)
 target_include_directories(ckptdb_internal INTERFACE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(ckptdb_internal INTERFACE fmt::fmt tl::expected Threads::Threads)
+target_compile_definitions(ckptdb_internal INTERFACE CKPTDB_VERSION="${PROJECT_VERSION}")
 
 # ckptdb_module(FOLDER [LIBRARY...]): compiles src/FOLDER into the library. Only it sees the LIBRARYs' headers.
 function(ckptdb_module folder)

@@ -10,6 +10,20 @@ target_compile_definitions(test_support PUBLIC CKPTDB_SOURCE_DIR="${PROJECT_SOUR
 # Tests wait on the code under test, not on their own, and GoogleTest is slow to optimise.
 target_compile_options(test_support PUBLIC -O0)
 
+set(unpacked ${PROJECT_BINARY_DIR}/fixtures)
+add_custom_command(
+  OUTPUT ${unpacked}/stamp
+  COMMAND ${CMAKE_COMMAND} -E rm -rf ${unpacked}
+  COMMAND ${CMAKE_COMMAND} -E make_directory ${unpacked}/cases
+  COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked}/cases ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/cases.tar.zst
+  COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/lab.tar.zst
+  COMMAND ${CMAKE_COMMAND} -E touch ${unpacked}/stamp
+  DEPENDS fixtures/cases.tar.zst fixtures/lab.tar.zst
+  COMMENT "Unpacking the fixtures"
+  VERBATIM)
+add_custom_target(fixtures DEPENDS ${unpacked}/stamp)
+add_dependencies(test_support fixtures)
+
 # ckptdb_tests(FOLDER [LIBRARY...]): one test program from tests/FOLDER.
 function(ckptdb_tests folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
@@ -17,3 +31,12 @@ function(ckptdb_tests folder)
   target_link_libraries(${folder}_tests PRIVATE test_support GTest::gtest_main ${ARGN})
   gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
 endfunction()
+
+# ckptdb_script_test(NAME): tests/scripts/NAME_test.py, which is given the program and the unpacked fixtures.
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+function(ckptdb_script_test name)
+  add_test(NAME ${name} COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/scripts/${name}_test.py
+                                $<TARGET_FILE:ckptdb_program> ${unpacked})
+endfunction()
+
+ckptdb_tests(cli)
