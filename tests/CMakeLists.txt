@@ -40,3 +40,4 @@ function(ckptdb_script_test name)
 endfunction()
 
 ckptdb_tests(cli)
+ckptdb_script_test(view_docs)
