@@ -17,6 +17,7 @@ ckptdb_module(checkpoint)
 ckptdb_module(storage)
 ckptdb_module(db SQLite::SQLite3)
 ckptdb_module(scan TBB::tbb)
+ckptdb_module(answers)
 ckptdb_module(output)
 
 target_compile_definitions(ckptdb_util PRIVATE $<$<BOOL:${CKPTDB_XXHASH_DISPATCH}>:CKPTDB_XXHASH_DISPATCH>)
