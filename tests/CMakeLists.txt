@@ -41,3 +41,4 @@ endfunction()
 
 ckptdb_tests(cli)
 ckptdb_script_test(view_docs)
+ckptdb_script_test(cookbook)
