@@ -14,6 +14,10 @@ ckptdb_module(zarr)
 ckptdb_module(orbax)
 ckptdb_module(flax)
 ckptdb_module(checkpoint)
+ckptdb_module(http ${CMAKE_DL_LIBS})
+ckptdb_module(bucket)
+ckptdb_module(s3 OpenSSL::Crypto pugixml::pugixml)
+ckptdb_module(gcs OpenSSL::Crypto)
 ckptdb_module(storage)
 ckptdb_module(db SQLite::SQLite3)
 ckptdb_module(scan TBB::tbb)
@@ -29,3 +33,5 @@ target_link_libraries(ckptdb_program PRIVATE ckptdb ckptdb_internal CLI11::CLI11
 set_target_properties(ckptdb_program PROPERTIES OUTPUT_NAME ckptdb RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # These two are slow to compile and seldom change.
 set_source_files_properties(cli/parser.cc cli/config.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
+# libcurl is loaded when a bucket is opened, so only its headers are needed here.
+target_include_directories(ckptdb_http SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})

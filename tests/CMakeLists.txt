@@ -42,3 +42,11 @@ endfunction()
 ckptdb_tests(cli)
 ckptdb_script_test(view_docs)
 ckptdb_script_test(cookbook)
+
+# Loopback servers that stand in for S3, Cloud Storage and the services that hand out their credentials.
+file(GLOB mock_sources CONFIGURE_DEPENDS mocks/*.cc)
+add_library(test_mocks STATIC ${mock_sources})
+target_link_libraries(test_mocks PUBLIC test_support)
+
+ckptdb_tests(bucket test_mocks OpenSSL::Crypto)
+ckptdb_tests(source test_mocks)

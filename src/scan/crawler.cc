@@ -139,7 +139,9 @@ class Crawler {
     if (parent && parent->is_ours) {
       here->sweep = parent->sweep;
     } else if (here->is_ours) {
-      here->sweep = job_.view.source->expect_walk(directory->location());
+      here->sweep = job_.view.source->expect_walk(directory->location(), [&view = job_.view](const std::string& below) {
+        return model::is_excluded(view.options.excludes, view.root, below);
+      });
     }
 
     if (!directory->open()) return note_gap(directory->open().error());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -74,8 +75,13 @@ class Source {
   virtual Result<> read(const std::string& location, const Entry& listed, std::int64_t offset, std::span<char> out) = 0;
 
   // Says that all the directories under this one are about to be listed. A store that lists flat may then answer
-  // list() for them from one sweep, for as long as the returned handle lives.
-  [[nodiscard]] virtual std::shared_ptr<void> expect_walk(const std::string& /*directory*/) { return nullptr; }
+  // list() for them from one sweep, for as long as the returned handle lives. It may pass over what is under the
+  // directories that `skips` is true of, and may ask that on any thread until the handle is gone.
+  using Skips = std::function<bool(const std::string& directory)>;
+  [[nodiscard]] virtual std::shared_ptr<void> expect_walk(const std::string& /*directory*/,
+                                                          const Skips& /*skips*/ = {}) {
+    return nullptr;
+  }
 
   // As list(), but never from an earlier sweep.
   virtual Result<Listing> list_again(const std::string& directory) { return list(directory); }

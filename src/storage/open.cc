@@ -1,12 +1,16 @@
 #include "storage/open.h"
 
+#include "gcs/gcs.h"
+#include "s3/s3.h"
 #include "source/local.h"
 #include "util/location.h"
 
 namespace ckptdb::storage {
 
 std::unique_ptr<source::Source> open(const std::string& location, const source::SourceOptions& options) {
-  if (is_url(location)) throw Fatal(location + ": ckptdb reads directories, not this kind of URL");
+  if (location.starts_with("gs://")) return gcs::open(location, options);
+  if (location.starts_with("s3://")) return s3::open(location, options);
+  if (is_url(location)) throw Fatal(location + ": ckptdb reads directories, gs:// and s3://, not this kind of URL");
   return source::open_local(options);
 }
 

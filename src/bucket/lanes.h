@@ -1,0 +1,41 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace ckptdb::bucket {
+
+// Threads that wait on listing requests, started as they are needed. All the sweeps of a bucket share them, so their
+// number bounds the requests in flight.
+class Lanes {
+ public:
+  explicit Lanes(std::size_t most) : most_(most) {}
+
+  // Drops the tasks that have not started, and waits for the rest.
+  ~Lanes();
+  Lanes(const Lanes&) = delete;
+  Lanes& operator=(const Lanes&) = delete;
+
+  // `task` must not throw.
+  void submit(std::function<void()> task);
+
+  // How many more tasks could start at once.
+  std::size_t spare();
+
+ private:
+  void work();
+
+  const std::size_t most_;
+  std::mutex mutex_;  // Guards all below.
+  std::condition_variable wake_;
+  std::deque<std::function<void()>> waiting_;
+  std::vector<std::thread> threads_;
+  std::size_t unfinished_ = 0;
+  bool is_closing_ = false;
+};
+
+}  // namespace ckptdb::bucket

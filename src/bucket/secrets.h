@@ -1,0 +1,27 @@
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+#include "util/result.h"
+
+namespace ckptdb::bucket {
+
+// A credentials or token file. Cause::missing if there is none.
+Result<std::string> read_secret_file(const std::string& path);
+
+// `name` in the user's home directory. Empty if there is no such directory.
+std::string in_home(std::string_view name);
+
+// What a server said, made fit for a message: one short line, in which none of `secrets` appears.
+std::string quote_server(std::string_view said, std::initializer_list<std::string_view> secrets = {});
+
+// Makes any failure to get credentials Cause::denied, since it says nothing about the data, and names their origin.
+template <typename T>
+Result<T> credentials_from(std::string_view origin, Result<T> result) {
+  if (result) return result;
+  return fail(Cause::denied, std::string(origin) + ": " + result.error().message);
+}
+
+}  // namespace ckptdb::bucket

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace ckptdb::http {
+
+using Headers = std::map<std::string, std::string>;  // Names are in lower case.
+using Duration = std::chrono::milliseconds;
+
+struct Request {
+  std::string method = "GET";
+  std::string url;
+  Headers headers;
+  std::string body;
+  std::span<char> into;        // If not empty, the body of a success goes here, and may be no longer.
+  bool may_compress = false;   // Lets the server compress the body on the way.
+  bool is_link_local = false;  // For a metadata server: no proxy, and little patience, since there may be none.
+};
+
+// Why no whole response came.
+enum class Fault : std::uint8_t {
+  none,
+  unreachable,  // No such host, or no connection.
+  interrupted,
+  stalled,
+  too_long,
+  permanent,  // Such as a certificate that does not verify.
+};
+
+struct Response {
+  Fault fault = Fault::none;
+  std::string fault_text;
+  int status = 0;
+  Headers headers;
+  std::string body;
+  std::size_t length = 0;  // Of the body, wherever it went.
+
+  [[nodiscard]] bool succeeded() const { return fault == Fault::none && status / 100 == 2; }
+
+  // Empty if there is none.
+  [[nodiscard]] std::string header(const std::string& name) const;
+};
+
+struct ClientOptions {
+  std::string ca_bundle;  // Empty for the system's certificates.
+  Duration timeout;       // For a connection to be made, and for a silent one to be given up.
+};
+
+// Sends requests from any thread, over connections that it keeps open. It verifies TLS, and follows no redirect, so
+// that credentials go only where they were addressed.
+class Client {
+ public:
+  explicit Client(ClientOptions options);
+
+  Response send(const Request& request);
+
+ private:
+  struct CloseHandle {
+    void operator()(void* handle) const;
+  };
+  using Handle = std::unique_ptr<void, CloseHandle>;
+
+  Handle take_handle();
+  void set_up_connection(void* handle, const Request& request) const;
+
+  const ClientOptions options_;
+  std::string ca_directory_;
+  std::mutex mutex_;  // Guards idle_.
+  std::vector<Handle> idle_;
+};
+
+}  // namespace ckptdb::http

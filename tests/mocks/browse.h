@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "source/source.h"
+
+// A Source's answers in forms that are easy to compare. An error becomes its cause and message: `missing: ...`.
+namespace ckptdb::test {
+
+std::string describe(const Error& error);
+
+template <typename T>
+std::string error_of(const Result<T>& result) {
+  return result ? "no error" : describe(result.error());
+}
+
+// `a/ b c/`: names in order, with a slash after each directory.
+std::string names_in(const Result<source::Listing>& listing);
+
+// The size of every file under `directory`, by its path from there. Throws if a listing fails.
+std::map<std::string, std::int64_t> files_under(source::Source& source, const std::string& directory);
+
+// Throws if there is no such file.
+source::Entry entry_of(source::Source& source, const std::string& location);
+
+std::string read_bytes(source::Source& source, const std::string& location, const source::Entry& listed,
+                       std::int64_t offset, std::size_t length);
+
+// Looks the file up, then reads it all.
+std::string read_whole(source::Source& source, const std::string& location);
+
+}  // namespace ckptdb::test
