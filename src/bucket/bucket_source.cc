@@ -36,11 +36,7 @@ class Walk {
   Walk(const Walk&) = delete;
   Walk& operator=(const Walk&) = delete;
 
-  // Null if the sweep cannot answer for this directory.
-  Result<const Spool*> spool_for(std::string_view prefix) {
-    const Spool* spool = CKPTDB_TRY(sweep_->wait());
-    return spool == nullptr || sweep_->has_skipped(prefix) ? nullptr : spool;
-  }
+  Result<const Spool*> spool_for(std::string_view prefix) { return sweep_->wait(prefix); }
 
  private:
   std::shared_ptr<Sweep> sweep_;

@@ -38,4 +38,20 @@ Result<Page> Pager::next() {
   return fail(Cause::limit, "The listing has too many empty pages in a row");
 }
 
+Result<bool> has_keys_after(Store& store, std::string_view prefix, const std::string& key) {
+  const auto is_later_object = [&](const Object& object) { return object.key > key; };
+  const auto is_later_prefix = [&](const std::string& subdirectory) { return subdirectory > key; };
+  do {
+    for (Pager pager(store, {.prefix = std::string(prefix), .after = key, .delimited = true}); !pager.is_done();) {
+      const Page page = CKPTDB_TRY(pager.next());
+      if (std::any_of(page.objects.begin(), page.objects.end(), is_later_object) ||
+          std::any_of(page.prefixes.begin(), page.prefixes.end(), is_later_prefix)) {
+        return true;
+      }
+    }
+    prefix = std::string_view(key).substr(0, key.find('/', prefix.size()) + 1);
+  } while (!prefix.empty());
+  return false;
+}
+
 }  // namespace ckptdb::bucket

@@ -23,4 +23,7 @@ class Pager {
   std::unordered_set<std::size_t> token_hashes_;
 };
 
+// Whether any key under `prefix` sorts after `key`, as the delimited listings of the directories on the way tell it.
+Result<bool> has_keys_after(Store& store, std::string_view prefix, const std::string& key);
+
 }  // namespace ckptdb::bucket

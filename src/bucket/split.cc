@@ -56,7 +56,8 @@ std::vector<std::string> cuts_between(const Fork& fork, std::string_view after,
     subdirectories.emplace(subdirectories.begin(), current);
   }
   std::vector<std::string> cuts;
-  for (std::size_t before = fork.children_per_part; before < subdirectories.size(); before += fork.children_per_part) {
+  for (std::size_t before = fork.children_per_part; before + fork.children_per_part / 2 < subdirectories.size();
+       before += fork.children_per_part) {
     cuts.push_back(key_past(subdirectories[before - 1]));
   }
   return cuts;

@@ -32,22 +32,31 @@ std::span<const Object> objects_between(const std::vector<Object>& objects, std:
 
 std::shared_ptr<Sweep> Sweep::start(Store& store, Lanes& lanes, std::string prefix, Skips skips) {
   auto sweep = std::make_shared<Sweep>(store, lanes, std::move(prefix), std::move(skips));
-  const std::scoped_lock lock(sweep->mutex_);
-  sweep->start_part("", "");
+  sweep->begin();
   return sweep;
 }
 
-Result<const Spool*> Sweep::wait() {
+void Sweep::begin() {
+  const std::scoped_lock lock(mutex_);
+  start_part("", "");
+}
+
+Result<const Spool*> Sweep::wait(std::string_view directory) {
   std::unique_lock lock(mutex_);
   finished_.wait(lock, [&] { return unfinished_parts_ == 0 || error_; });
+  if (successor_) {
+    lock.unlock();
+    return successor_->wait(directory);
+  }
   if (is_unordered_) return nullptr;
   if (error_) return fail(*error_);
-  return &spool_;
+  return has_skipped(directory) ? nullptr : &spool_;
 }
 
 void Sweep::cancel() {
   const std::scoped_lock lock(mutex_);
   stop({Cause::io, "The listing was abandoned"});
+  if (successor_) successor_->cancel();
 }
 
 void Sweep::stop(Error error) {
@@ -78,11 +87,28 @@ void Sweep::start_part(std::string after, std::string end) {
   spawn([this, part] { fetch_page(part); });
 }
 
+// Asked to start inside `run1/`, MinIO also counts the keys of a sibling such as `run1-old/` against the page, and may
+// then say that a short page is the last. Pages that follow a token are sound.
+Result<bool> Sweep::is_false_end(const Part& part, const Page& page) {
+  if (!part.pager.is_done()) return false;
+  std::unique_lock lock(mutex_);
+  const std::string last = page.objects.empty() ? part.reached : std::max(part.reached, page.objects.back().key);
+  if (part.pages > 0 || part.reached.empty() || (!part.end.empty() && last >= part.end)) return false;
+  lock.unlock();
+  return has_keys_after(store_, prefix_, last);
+}
+
 void Sweep::fetch_page(const PartPointer& part) {
   const Result<Page> page = part->pager.next();
+  const Result<bool> ends_early = page ? is_false_end(*part, *page) : fail(page.error());
   const std::scoped_lock lock(mutex_);
   if (error_) return;
-  if (!page) return stop(page.error());
+  if (!ends_early) return stop(ends_early.error());
+  if (*ends_early) {
+    successor_ = std::make_shared<Sweep>(store_, lanes_, prefix_, nullptr);
+    successor_->begin();
+    return stop({Cause::io, "The listing ended early"});
+  }
   const std::vector<Object>& objects = page->objects;
   if (!is_strictly_ascending(objects) || (!objects.empty() && objects.front().key < part->reached)) {
     is_unordered_ = true;
@@ -93,10 +119,10 @@ void Sweep::fetch_page(const PartPointer& part) {
 
   if (part->pager.is_done() || (!part->end.empty() && objects.back().key >= part->end)) return finish_part(*part);
   part->reached = objects.back().key;
-  if (leave_if_unwanted(*part)) return;
+  if (may_jump() && leave_if_unwanted(*part)) return;
   ++part->pages;
   ++pages_;
-  if (!own.empty()) consider_cutting(part, own);
+  if (may_jump() && !own.empty()) consider_cutting(part, own);
   spawn([this, part] { fetch_page(part); });
 }
 

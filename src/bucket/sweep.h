@@ -23,15 +23,14 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
   // `store` must outlive `lanes`.
   static std::shared_ptr<Sweep> start(Store& store, Lanes& lanes, std::string prefix, Skips skips);
 
-  // Waits for the whole listing. Null if the store does not list in key order, so that a sweep cannot be trusted.
-  Result<const Spool*> wait();
-
-  // After wait(): whether some keys under `prefix` were passed over.
-  [[nodiscard]] bool has_skipped(std::string_view prefix) const;
+  // Waits for the whole listing. Null if it cannot answer for the prefix `directory`: that was passed over, or the
+  // store does not list in key order.
+  Result<const Spool*> wait(std::string_view directory);
 
   // Makes no further request.
   void cancel();
 
+  // Without `skips`, it only ever follows tokens.
   Sweep(Store& store, Lanes& lanes, std::string prefix, Skips skips)
       : store_(store), lanes_(lanes), prefix_(std::move(prefix)), skips_(std::move(skips)) {}
 
@@ -47,7 +46,11 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
   };
   using PartPointer = std::shared_ptr<Part>;
 
+  [[nodiscard]] bool may_jump() const { return skips_ != nullptr; }
+
   // These take the lock.
+  void begin();
+  Result<bool> is_false_end(const Part& part, const Page& page);
   void fetch_page(const PartPointer& part);
   void scout(const PartPointer& part, const std::string& after, std::span<const Fork> forks);
 
@@ -56,6 +59,7 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
   void start_part(std::string after, std::string end);
   void finish_part(Part& part);
   bool leave_if_unwanted(Part& part);
+  [[nodiscard]] bool has_skipped(std::string_view prefix) const;
   void consider_cutting(const PartPointer& part, std::span<const Object> page);
   bool cut(Part& part, std::vector<std::string> cuts);
   [[nodiscard]] std::size_t extra_requests_left() const;
@@ -76,6 +80,7 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
   std::set<std::string, std::less<>> skipped_;
   std::optional<Error> error_;
   bool is_unordered_ = false;
+  std::shared_ptr<Sweep> successor_;  // Starts again without jumps, once the store has got one wrong.
 };
 
 }  // namespace ckptdb::bucket

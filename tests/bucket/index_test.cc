@@ -100,7 +100,7 @@ TEST_P(Indexing, DoesNotListWhatIsExcluded) {
   bucket->page_size = 50;
   scan::update_index({.index_file = work / "index.sqlite", .roots = {at("r")}, .options = {.excludes = {{"data"}}}});
   EXPECT_EQ(statuses(), "complete|1");
-  EXPECT_LE(bucket->received().lists, 5);
+  EXPECT_LE(bucket->received().lists, 10);
 }
 
 TEST_P(Indexing, CountsTheBytesOfOddKeysAndFindsNoCheckpointInThem) {

@@ -114,7 +114,22 @@ TEST_P(Sweeps, PassesOverUnwantedDirectoriesYetCanListThem) {
   const auto source = bucket->open();
   const auto walk = source->expect_walk(bucket->top(), [&](const std::string& where) { return where == at("r/data"); });
   EXPECT_EQ(names_in(source->list(at("r"))), "a/ data/ data0 z/");
-  EXPECT_EQ(bucket->received().lists, 2);
+  EXPECT_EQ(bucket->received().lists, 2 + 3);  // Three, one a level, confirm that `r/z/f` is the last key.
+  EXPECT_EQ(files_under(*source, bucket->top()), expected);
+}
+
+TEST_P(Sweeps, DoesNotBelieveAListingThatEndsEarlyAfterAJump) {
+  put_runs(12, 6);
+  bucket->tamper([is_s3 = GetParam() == "s3"](const HttpRequest& request, HttpResponse& response) {
+    const Fields& query = request.query;
+    if (query.contains(is_s3 ? "start-after" : "startOffset") && !query.contains("delimiter")) {
+      response.body = is_s3 ? "<ListBucketResult><IsTruncated>false</IsTruncated></ListBucketResult>" : "{}";
+    }
+  });
+  EXPECT_EQ(sweep(), expected);
+  const auto source = bucket->open({.jobs = 1});
+  const auto walk =
+      source->expect_walk(bucket->top(), [](const std::string& where) { return where.ends_with("run_0"); });
   EXPECT_EQ(files_under(*source, bucket->top()), expected);
 }
 
