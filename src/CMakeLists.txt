@@ -21,6 +21,7 @@ ckptdb_module(gcs OpenSSL::Crypto)
 ckptdb_module(storage)
 ckptdb_module(db SQLite::SQLite3)
 ckptdb_module(scan TBB::tbb)
+ckptdb_module(merge)
 ckptdb_module(answers)
 ckptdb_module(output)
 

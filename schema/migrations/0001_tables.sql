@@ -246,6 +246,35 @@ CREATE TABLE _removed (
   reason TEXT NOT NULL
 );
 
+-- These three are empty unless the file is a shard. They describe its last scan: see src/db/shard_record.h.
+CREATE TABLE _shard (
+  number INTEGER NOT NULL,
+  count INTEGER NOT NULL,
+  depth INTEGER NOT NULL,
+  batch TEXT NOT NULL,
+  release TEXT NOT NULL,
+  started_ns INTEGER NOT NULL,
+  seconds REAL NOT NULL,
+  is_full INTEGER NOT NULL,
+  allow_empty INTEGER NOT NULL,
+  given_options TEXT NOT NULL
+);
+
+CREATE TABLE _shard_root (
+  id INTEGER PRIMARY KEY,
+  path TEXT NOT NULL,
+  options TEXT NOT NULL,
+  met_storage_fault INTEGER NOT NULL
+);
+
+CREATE TABLE _shard_note (
+  root_id INTEGER NOT NULL,
+  kind INTEGER NOT NULL,
+  path TEXT NOT NULL,
+  cause INTEGER NOT NULL,
+  message TEXT NOT NULL
+);
+
 CREATE TRIGGER _item_deleted AFTER DELETE ON _item BEGIN
   DELETE FROM _stored WHERE id >= old.id << 20 AND id < (old.id + 1) << 20;
   DELETE FROM _role_size WHERE checkpoint_id = old.checkpoint_id AND item_id = old.id;

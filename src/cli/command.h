@@ -44,6 +44,7 @@ const std::vector<Command>& commands();
 // Each is in the file of its name.
 Command index_command();
 Command query_command();
+Command merge_command();
 Command forget_command();
 
 }  // namespace ckptdb::cli

@@ -9,6 +9,17 @@
 namespace ckptdb::cli {
 namespace {
 
+std::optional<scan::Shard> shard_to_scan(const Arguments& arguments) {
+  const std::optional<std::string> text = arguments.text("shard");
+  const auto depth = arguments.integer("shard-depth", 1, 64);
+  // The other two may stand in a config file that plain scans read too.
+  if (!text) return std::nullopt;
+  scan::Shard shard = scan::Shard::parse(*text);
+  shard.depth = static_cast<unsigned>(depth.value_or(shard.depth));
+  shard.batch = arguments.text("batch").value_or("");
+  return shard;
+}
+
 scan::Request index_request(const Arguments& arguments) {
   return {.index_file = arguments.index_file(),
           .roots = arguments.list("ROOT").value_or(std::vector<std::string>()),
@@ -17,7 +28,8 @@ scan::Request index_request(const Arguments& arguments) {
                       arguments.setting("no-documents"), arguments.setting("anonymous")},
           .jobs = static_cast<unsigned>(arguments.integer("jobs", 1, 256).value_or(0)),
           .full = arguments.flag("full"),
-          .allow_empty = arguments.flag("allow-empty")};
+          .allow_empty = arguments.flag("allow-empty"),
+          .shard = shard_to_scan(arguments)};
 }
 
 scan::Outcome scan_with_progress(const Arguments& arguments) {
@@ -56,6 +68,9 @@ Command index_command() {
               {"anonymous", "", "* Read a public bucket with no credentials", 0, false, "no-anonymous"},
               {"full", "", "Read every checkpoint again, even if it looks unchanged"},
               {"allow-empty", "", "Believe that a root or mount point that is now empty has lost its checkpoints"},
+              {"shard", "I/N", "Scan only part I of N, counting from 0, into a --db of its own for `merge`"},
+              {"shard-depth", "D", "With --shard: share out the directories D levels under the root (default: 2)"},
+              {"batch", "ID", "With --shard: a name for this scan, by which `merge` tells its shards from older ones"},
               {"quiet", "", "Print only what could not be read", 'q'},
               kFormatOption,
           },

@@ -15,6 +15,7 @@ const std::vector<Command>& commands() {
   static const std::vector<Command> all = {
       index_command(),
       query_command(),
+      merge_command(),
       forget_command(),
   };
   return all;

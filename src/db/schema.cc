@@ -49,7 +49,7 @@ std::int64_t version_of(const std::string& file, const Migrations& known) {
   const std::string_view header(bytes.data(), bytes.size());
   const std::uint32_t version = header_field(header, 60);
   if (!header.starts_with("SQLite format 3") || header_field(header, 68) != kApplicationId || version == 0) {
-    throw Fatal(fmt::format("{} is not a ckptdb index, so it was left alone. Name another file with --db", file));
+    throw NotAnIndex(fmt::format("{} is not a ckptdb index, so it was left alone. Name another file with --db", file));
   }
   if (version > known.size()) {
     throw Fatal(fmt::format("{} has schema version {}, newer than the {} that this ckptdb knows. Upgrade ckptdb", file,

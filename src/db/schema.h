@@ -7,6 +7,7 @@
 
 #include "db/sqlite.h"
 #include "util/embedded.h"
+#include "util/result.h"
 
 namespace ckptdb {
 // The files of schema/, sorted by name.
@@ -20,6 +21,11 @@ using Migrations = std::vector<std::string_view>;
 const Migrations& migrations();
 
 inline std::int64_t schema_version() { return static_cast<std::int64_t>(migrations().size()); }
+
+class NotAnIndex : public Fatal {
+ public:
+  using Fatal::Fatal;
+};
 
 // The schema version of an index, or 0 if the file is absent or empty. Throws Fatal if it is some other file or from a
 // later release. Only the header is read, so that SQLite never touches a file that is not ours.

@@ -26,6 +26,8 @@ struct Folder {
   std::vector<Link> links;
   bool is_mount_point = false;
   Fingerprint fingerprint = 0;
+
+  [[nodiscard]] bool needs_row() const { return files.count > 0 || !links.empty() || is_mount_point; }
 };
 
 // Whether a file whose name could be a checkpoint's turned out to be one. Remembered, so as not to open it again.

@@ -98,6 +98,7 @@ class Crawler {
     }
     Result<Place> place = checkpoint::open_place(job_.view, scope, layout_);
     if (!place) return note_gap(place.error());
+    if (job_.shard) note_location(gaps_.occupied, scope);
     if (is_ours(scope)) visit_checkpoint(std::move(*place), nullptr);
   }
 
@@ -108,8 +109,7 @@ class Crawler {
   }
 
   [[nodiscard]] std::size_t depth_of(const std::string& location) const {
-    const std::string_view path = relative_to(location, job_.view.root);
-    return path == "." ? 0 : 1 + std::count(path.begin(), path.end(), '/');
+    return depth_under(location, job_.view.root);
   }
 
   [[nodiscard]] bool is_ours(const std::string& location, const Parent* parent = nullptr) const {
@@ -139,9 +139,7 @@ class Crawler {
     if (parent && parent->is_ours) {
       here->sweep = parent->sweep;
     } else if (here->is_ours) {
-      here->sweep = job_.view.source->expect_walk(directory->location(), [&view = job_.view](const std::string& below) {
-        return model::is_excluded(view.options.excludes, view.root, below);
-      });
+      here->sweep = expect_walk(*directory);
     }
 
     if (!directory->open()) return note_gap(directory->open().error());
@@ -150,13 +148,31 @@ class Crawler {
     if (!is_checkpoint) return note_undecided(directory->location(), is_checkpoint.error());
     const bool is_mount_point =
         directory->is_mount_point() || (parent && parent->directory->device() != directory->device());
+    if (job_.shard) note_for_merge(*directory, !here->is_ours, is_mount_point);
+    // With this row, a shard keeps what it has under a mount point that is empty for a night.
+    if (is_mount_point && !is_this_shards) report_folder({.location = directory->location(), .is_mount_point = true});
     if (!*is_checkpoint) {
       here->directory = std::move(directory);
       return visit_folder(here, is_this_shards, is_mount_point);
     }
     if (!is_this_shards) return;
     if (is_mount_point) report_folder({.location = directory->location(), .is_mount_point = true});
+    if (!here->is_ours) here->sweep = expect_walk(*directory);
     visit_checkpoint(checkpoint::place_of(std::move(directory)), parent);
+  }
+
+  [[nodiscard]] std::shared_ptr<void> expect_walk(const Directory& directory) const {
+    return job_.view.source->expect_walk(directory.location(), [&view = job_.view](const std::string& below) {
+      return model::is_excluded(view.options.excludes, view.root, below);
+    });
+  }
+
+  // Under the split, files or the subdirectories' own notes show that a directory is not empty.
+  void note_for_merge(const Directory& directory, bool is_above_split, bool is_mount_point) {
+    if (is_above_split && is_mount_point) note_location(gaps_.shared_mount_points, directory.location());
+    if (is_above_split || (directory.files().empty() && directory.subdirectories().empty())) {
+      note_location(directory.was_listed_empty() ? gaps_.empty : gaps_.occupied, directory.location());
+    }
   }
 
   void visit_folder(const std::shared_ptr<Parent>& here, bool is_this_shards, bool is_mount_point) {
@@ -179,12 +195,8 @@ class Crawler {
   }
 
   void tally_folder(const Directory& directory, bool is_mount_point) {
-    checkpoint::Tally tally;
-    tally.add(directory, layout_);
-    if (tally.files.count == 0 && tally.links.empty() && !is_mount_point) return;
-    if (is_mount_point) tally.add_fact("mount point");
-    report_folder({directory.location(), source::owner_name(directory.owner()), tally.files, std::move(tally.links),
-                   is_mount_point, tally.fingerprint()});
+    model::Folder folder = folder_of(directory, layout_, is_mount_point);
+    if (folder.needs_row()) report_folder(std::move(folder));
   }
 
   void report_folder(model::Folder folder) {
@@ -223,7 +235,7 @@ class Crawler {
   bool report_checkpoint(const checkpoint::Survey& survey) {
     const std::string& location = survey.place.location;
     db::KnownRows::Row* known = job_.known.checkpoints.find(location);
-    for (const Error& error : survey.errors) note_hidden(error.location);
+    for (const Error& error : survey.errors) note_location(gaps_.unseen_in_checkpoints, error.location);
     if (known == nullptr || !survey.errors.empty() || known->fingerprint != survey.tally.fingerprint()) {
       const MemoryGate gate;
       Result<model::Checkpoint> record = checkpoint::read_settled(survey, layout_);
@@ -289,9 +301,9 @@ class Crawler {
     }
   }
 
-  void note_hidden(const std::string& location) {
+  void note_location(std::vector<std::string>& list, const std::string& location) {
     const std::scoped_lock lock(mutex_);
-    gaps_.unseen_in_checkpoints.push_back(location);
+    list.push_back(location);
   }
 
   void note_fault() {
@@ -312,6 +324,15 @@ class Crawler {
 };
 
 }  // namespace
+
+model::Folder folder_of(const Directory& directory, const checkpoint::Layout& layout, bool is_mount_point) {
+  checkpoint::Tally tally;
+  tally.add(directory, layout);
+  if (is_mount_point) tally.add_fact("mount point");
+  return {directory.location(), source::owner_name(directory.owner()),
+          tally.files,          std::move(tally.links),
+          is_mount_point,       tally.fingerprint()};
+}
 
 Gaps crawl(const Crawl& job) { return Crawler(job).run(); }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "checkpoint/layout.h"
 #include "db/known.h"
 #include "model/findings.h"
 #include "scan/executor.h"
@@ -30,6 +31,11 @@ struct Gaps {
   std::vector<std::string> unseen_in_checkpoints;  // Likewise, but a checkpoint carries the problem.
   std::vector<std::string> left_out;               // Directories on other file systems.
   bool met_storage_fault = false;                  // Also inside checkpoints, which carry their own problems.
+
+  // From a shard only: enough directories for `merge` to tell, with the rows, whether a root or mount point is empty.
+  std::vector<std::string> occupied;
+  std::vector<std::string> empty;
+  std::vector<std::string> shared_mount_points;  // Those above the split.
 };
 
 struct Crawl {
@@ -44,6 +50,9 @@ struct Crawl {
   Progress& progress;
   const std::atomic<bool>& stop;
 };
+
+// What a directory holds directly, once its checkpoints are taken out of it.
+model::Folder folder_of(const source::Directory& directory, const checkpoint::Layout& layout, bool is_mount_point);
 
 // Lists, recognises and reads on many threads. Blocks until all is done, or `stop` is set.
 Gaps crawl(const Crawl& job);

@@ -11,6 +11,7 @@
 #include "db/writer.h"
 #include "scan/scopes.h"
 #include "scan/settle.h"
+#include "scan/shard_recorder.h"
 #include "util/clock.h"
 #include "util/limits.h"
 #include "util/location.h"
@@ -45,6 +46,11 @@ class Scanner {
         save_every_seconds_(environment.first_save_seconds) {}
 
   Outcome run() {
+    if (request_.shard) {
+      recorder_ = std::make_unique<ShardRecorder>(update_, request_, *request_.shard);
+    } else {
+      db::require_whole_index(index_, request_.index_file);
+    }
     const std::vector<Scope> scopes = plan_scopes(index_, request_, environment_);
     for (const db::Root& root : db::load_roots(index_)) all_roots_.push_back(root.location);
     for (const Scope& scope : scopes) all_roots_.push_back(scope.root.location);
@@ -58,7 +64,10 @@ class Scanner {
         outcome.requests = {before.lists + made->lists, before.gets + made->gets};
       }
     }
-    return publish(update_, settlements, found_changes_, std::move(outcome));
+    if (recorder_) recorder_->save();
+    outcome = publish(update_, settlements, found_changes_, std::move(outcome));
+    if (recorder_) recorder_->mark_as_finished();
+    return outcome;
   }
 
  private:
@@ -67,8 +76,13 @@ class Scanner {
     db::ScanRecord record{scope.root.location, scope.location, unix_nanoseconds()};
     db::Known known = db::load_known(index_, scope.location, request_.full ? update_.serial() : 0);
     source::View view{scope.source.get(), scope.root.location, scope.root.options, std::nullopt, update_.own_files()};
+    if (recorder_) {
+      view.hidden_files.push_back(recorder_->marker());
+      recorder_->begin(scope.root);
+    }
 
     const Result<> ready = check_scope(scope, known, view);
+    if (recorder_ && !ready) recorder_->note_failure(ready.error(), known);
     Settlement settlement =
         ready ? crawl_and_settle(scope, view, known, record) : settle_failure(record, ready.error());
     settlement.scan.seconds = stopwatch.seconds();
@@ -81,7 +95,7 @@ class Scanner {
     const Result<source::Entry> entry = source.stat(scope.location);
     if (!entry && entry.error().cause == Cause::missing) {
       if (held_checkpoints) return request_.allow_empty ? Result<>() : require_not_emptied(source, scope.location);
-      if (request_.allow_empty && scope.is_known) return {};
+      if (request_.allow_empty && (scope.is_known || request_.shard)) return {};
     }
     if (!entry) return fail(entry.error());
     if (scope.root.options.one_file_system && entry->kind == source::Kind::directory) {
@@ -96,7 +110,11 @@ class Scanner {
     const std::int64_t seen_before = progress_.checkpoints;
     Gaps gaps = crawl_into(writer, scope, view, known);
     record.seen = progress_.checkpoints - seen_before;
-    Settlement settlement = settle(index_, record, known, std::move(gaps), view, request_.allow_empty);
+    if (recorder_) recorder_->note_crawl(gaps, known);
+    const auto check_anchor = [&](const std::string& anchor) {
+      return request_.allow_empty ? Result<>() : require_not_emptied(*scope.source, anchor);
+    };
+    Settlement settlement = settle(index_, record, known, std::move(gaps), scope.root, check_anchor);
     if (settlement.scan.status == db::ScanStatus::failed && !scope.is_known) db::unregister_root(index_, root_id);
     return settlement;
   }
@@ -125,7 +143,10 @@ class Scanner {
 
   void write_until_done(db::Writer& writer, FindingQueue& findings) {
     while (const auto batch = findings.take(std::chrono::milliseconds(100))) {
-      for (const model::Finding& finding : *batch) writer.put(finding);
+      for (const model::Finding& finding : *batch) {
+        if (recorder_) recorder_->note(finding);
+        writer.put(finding);
+      }
       found_changes_ |= !batch->empty();
       has_unsaved_ |= !batch->empty();
       if (environment_.on_progress) environment_.on_progress(progress_);
@@ -151,6 +172,7 @@ class Scanner {
   db::Update update_;
   db::Connection& index_;
   std::unique_ptr<Executor> tbb_ = make_tbb_executor();
+  std::unique_ptr<ShardRecorder> recorder_;  // Null unless this is a shard.
   std::vector<std::string> all_roots_;
   Progress progress_;
   Stopwatch since_save_;
@@ -188,6 +210,7 @@ Outcome update_index(const Request& request, const Environment& environment) {
 void forget(const std::string& index_file, const std::string& root) {
   db::open_for_reading(index_file);
   db::Update update(index_file, "");
+  db::require_whole_index(update.connection(), index_file);
   const std::string location = resolve_location(root);
   if (!db::forget_root(update.connection(), location)) {
     std::vector<std::string> roots;

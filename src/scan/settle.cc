@@ -29,9 +29,9 @@ model::Problem gap_problem(const Error& error) {
   return {error.location, model::Severity::error, "root_missing", error.message + "."};
 }
 
-bool is_excluded_at_any_level(const source::View& view, std::string_view location) {
-  for (; !view.options.excludes.empty() && location.size() > view.root.size(); location = parent_of(location)) {
-    if (model::is_excluded(view.options.excludes, view.root, std::string(location))) return true;
+bool is_excluded_at_any_level(const db::Root& root, std::string_view location) {
+  for (; !root.options.excludes.empty() && location.size() > root.location.size(); location = parent_of(location)) {
+    if (model::is_excluded(root.options.excludes, root.location, std::string(location))) return true;
   }
   return false;
 }
@@ -56,14 +56,18 @@ Result<> require_not_emptied(source::Source& source, const std::string& location
   const bool is_gone =
       listing || listing.error().cause == Cause::missing || (entry && entry->kind == source::Kind::broken_link);
   if (!is_gone) return fail(listing.error());
-  return fail(Cause::missing,
-              std::string("It held checkpoints and is now ") + (listing ? "empty" : "missing") +
-                  ", so its rows are kept. Is it mounted? If they are really gone, run again with --allow-empty",
-              location);
+  return fail(emptied(location, listing.has_value()));
 }
 
-Settlement settle(db::Connection& index, db::ScanRecord scan, const db::Known& known, Gaps gaps,
-                  const source::View& view, bool allow_empty) {
+Error emptied(const std::string& location, bool exists) {
+  return {Cause::missing,
+          std::string("It held checkpoints and is now ") + (exists ? "empty" : "missing") +
+              ", so its rows are kept. Is it mounted? If they are really gone, run again with --allow-empty",
+          location};
+}
+
+Settlement settle(db::Connection& index, db::ScanRecord scan, const db::Known& known, Gaps gaps, const db::Root& root,
+                  const AnchorCheck& check_anchor) {
   Settlement result{.scan = std::move(scan)};
   Subtrees unseen;
   Subtrees left_out;
@@ -71,7 +75,7 @@ Settlement settle(db::Connection& index, db::ScanRecord scan, const db::Known& k
   for (const std::string& location : gaps.unseen_in_checkpoints) unseen.add(location);
   for (const std::string& location : gaps.left_out) left_out.add(location);
   const auto is_left_out = [&](const std::string& location) {
-    return left_out.contain(location) || is_excluded_at_any_level(view, location);
+    return left_out.contain(location) || is_excluded_at_any_level(root, location);
   };
 
   const std::vector<db::Located> absent = db::locate_rows(index, db::Table::checkpoint, known.checkpoints.unseen_ids());
@@ -79,8 +83,8 @@ Settlement settle(db::Connection& index, db::ScanRecord scan, const db::Known& k
     const auto would_vanish = [&](const db::Located& row) {
       return is_within(row.location, anchor) && !unseen.contain(row.location) && !is_left_out(row.location);
     };
-    if (allow_empty || std::none_of(absent.begin(), absent.end(), would_vanish)) continue;
-    if (const Result<> there = require_not_emptied(*view.source, anchor); !there) {
+    if (std::none_of(absent.begin(), absent.end(), would_vanish)) continue;
+    if (const Result<> there = check_anchor(anchor); !there) {
       unseen.add(anchor);
       gaps.unseen.push_back(there.error());
       gaps.met_storage_fault = true;

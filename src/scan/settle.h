@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -24,9 +25,15 @@ struct Settlement {
 // Fails if a root or mount point that held checkpoints is now missing or wholly empty, or cannot be looked at.
 Result<> require_not_emptied(source::Source& source, const std::string& location);
 
+// That failure, for a location that `exists` or does not.
+Error emptied(const std::string& location, bool exists);
+
+// Asked about a root or mount point before checkpoints under it are removed. If it fails, they stay.
+using AnchorCheck = std::function<Result<>(const std::string& location)>;
+
 // Decides, and changes nothing. `scan` comes with its root, scope, times and count of checkpoints seen.
-Settlement settle(db::Connection& index, db::ScanRecord scan, const db::Known& known, Gaps gaps,
-                  const source::View& view, bool allow_empty);
+Settlement settle(db::Connection& index, db::ScanRecord scan, const db::Known& known, Gaps gaps, const db::Root& root,
+                  const AnchorCheck& check_anchor);
 
 // For a scope that could not be crawled at all.
 Settlement settle_failure(db::ScanRecord scan, const Error& error);

@@ -1,20 +1,28 @@
 #pragma once
 
+#include <string>
 #include <string_view>
-
-#include "util/hash.h"
 
 namespace ckptdb::scan {
 
 // One of `count` disjoint parts of a root. Every shard lists the directories above `depth`; each directory at that
-// depth, and each checkpoint or file above it, belongs to the shard that its path hashes to.
+// depth, and each checkpoint or folder above it, belongs to the shard that its path hashes to.
 struct Shard {
+  static constexpr unsigned kMostShards = 10'000;
+
   unsigned index = 0;
   unsigned count = 1;
   unsigned depth = 2;
+  std::string batch{};  // What the shards of one scan have in common, if the user gave them something.
 
-  // `relative` is a path from the root. Shards are incremental only while this function stays as it is.
-  [[nodiscard]] bool owns(std::string_view relative) const { return hash_of(relative).low % count == index; }
+  // Throws Fatal unless `text` is `I/N`.
+  static Shard parse(std::string_view text);
+
+  // `relative` is a path from the root. What is inside a checkpoint goes with the checkpoint, whatever this says.
+  [[nodiscard]] bool owns(std::string_view relative) const;
 };
+
+// The levels from the root down to `location`.
+std::size_t depth_under(std::string_view location, std::string_view root);
 
 }  // namespace ckptdb::scan

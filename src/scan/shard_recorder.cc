@@ -1,0 +1,126 @@
+#include "scan/shard_recorder.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "checkpoint/formats.h"
+#include "db/file_ops.h"
+#include "db/history.h"
+#include "util/clock.h"
+#include "util/location.h"
+
+namespace ckptdb::scan {
+namespace {
+
+using NoteKind = db::ShardNote::Kind;
+
+std::string names_given(const OptionChanges& changes) {
+  const auto stand_in = [](const auto& list) { return std::vector<std::string>(list ? 1 : 0); };
+  const model::RootOptions given{stand_in(changes.excludes),
+                                 stand_in(changes.labels),
+                                 stand_in(changes.roles),
+                                 changes.one_file_system.has_value(),
+                                 changes.follow_symlinks.has_value(),
+                                 changes.no_documents.has_value(),
+                                 changes.anonymous.has_value()};
+  return given.encode();
+}
+
+// The split is counted from the root, so a root that the file knows must not take in the ones that are asked for now.
+void forget_other_roots(db::Connection& shard, const std::vector<std::string>& wanted) {
+  for (const db::Root& root : db::load_roots(shard)) {
+    const auto is_it = [&](const std::string& typed) { return resolve_location(typed) == root.location; };
+    if (std::none_of(wanted.begin(), wanted.end(), is_it)) db::forget_root(shard, root.location);
+  }
+}
+
+}  // namespace
+
+std::string shard_release() { return fmt::format(CKPTDB_VERSION " (reader {})", checkpoint::kReaderVersion); }
+
+ShardRecorder::ShardRecorder(db::Update& update, const Request& request, const Shard& shard)
+    : index_(update.connection()),
+      marker_(db::unfinished_marker(resolve_location(request.index_file))),
+      record_{.index = shard.index,
+              .count = shard.count,
+              .depth = shard.depth,
+              .batch = shard.batch,
+              .release = shard_release(),
+              .started_ns = unix_nanoseconds(),
+              .full = request.full,
+              .allow_empty = request.allow_empty,
+              .given_options = names_given(request.options)} {
+  if (index_.prepare("SELECT 1 FROM _scan WHERE NOT EXISTS (SELECT 1 FROM _shard)").integer_for()) {
+    throw Fatal(fmt::format(
+        "{} is a whole index, so it was left alone. Give each shard a file of its own with --db, then `merge` them",
+        request.index_file));
+  }
+  if (db::stamp_of(marker_).empty()) db::create_file(marker_, false);
+  if (request.options.follow_symlinks.value_or(false)) {
+    throw Fatal(
+        "--follow-symlinks cannot be used with --shard: a shard cannot know which links the others follow, so a "
+        "checkpoint could be stored twice. Name the links' targets as roots instead");
+  }
+  forget_other_roots(index_, request.roots);
+}
+
+void ShardRecorder::begin(const db::Root& root) { record_.roots.push_back({root}); }
+
+// After a fault the writer keeps what it had. Here that must go, or `merge` would take it for news.
+void ShardRecorder::note(const model::Finding& finding) {
+  if (const auto* read = std::get_if<model::Checkpoint>(&finding); read != nullptr && read->health.met_storage_fault) {
+    add(NoteKind::faulted, {read->location});
+    index_.execute(R"(
+      DELETE FROM _metric WHERE checkpoint_id = (SELECT id FROM _checkpoint WHERE path = ?1);
+      DELETE FROM _document WHERE (run_id, checkpoint_id) = (SELECT run_id, id FROM _checkpoint WHERE path = ?1))",
+                   db::Path{read->location});
+  } else if (const auto* run = std::get_if<model::Run>(&finding); run != nullptr && !run->fingerprint) {
+    index_.execute("DELETE FROM _document WHERE run_id = (SELECT id FROM _run WHERE path = ?) AND checkpoint_id = 0",
+                   db::Path{run->location});
+  }
+}
+
+void ShardRecorder::note_crawl(const Gaps& gaps, const db::Known& known) {
+  db::ShardRoot& root = record_.roots.back();
+  root.met_storage_fault = gaps.met_storage_fault;
+  for (const Error& gap : gaps.unseen) root.notes.push_back({NoteKind::gap, gap.location, gap.cause, gap.message});
+  add(NoteKind::gap_in_checkpoint, gaps.unseen_in_checkpoints);
+  add(NoteKind::left_out, gaps.left_out);
+  add(NoteKind::occupied, gaps.occupied);
+  add(NoteKind::empty, gaps.empty);
+  add(NoteKind::mount_point, gaps.shared_mount_points);
+  note_old_rows(known);
+}
+
+void ShardRecorder::note_failure(const Error& error, const db::Known& known) {
+  db::ShardRoot& root = record_.roots.back();
+  const bool is_missing = error.cause == Cause::missing;
+  root.met_storage_fault = !is_missing;
+  root.notes.push_back(
+      {is_missing ? NoteKind::missing_root : NoteKind::gap, root.root.location, error.cause, error.message});
+  note_old_rows(known);
+}
+
+void ShardRecorder::add(NoteKind kind, const std::vector<std::string>& locations) {
+  for (const std::string& location : locations) record_.roots.back().notes.push_back({kind, location});
+}
+
+void ShardRecorder::note_old_rows(const db::Known& known) {
+  const auto note_unseen = [&](NoteKind kind, db::Table table, const db::KnownRows& rows) {
+    for (const db::Located& row : db::locate_rows(index_, table, rows.unseen_ids())) add(kind, {row.location});
+  };
+  note_unseen(NoteKind::old_checkpoint, db::Table::checkpoint, known.checkpoints);
+  note_unseen(NoteKind::old_folder, db::Table::folder, known.folders);
+  note_unseen(NoteKind::old_verdict, db::Table::verdict, known.verdicts);
+}
+
+void ShardRecorder::save() {
+  record_.seconds = static_cast<double>(unix_nanoseconds() - record_.started_ns) / kNanosecondsPerSecond;
+  db::save_shard_record(index_, record_);
+}
+
+void ShardRecorder::mark_as_finished() const { std::filesystem::remove(marker_); }
+
+}  // namespace ckptdb::scan
