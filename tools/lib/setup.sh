@@ -28,6 +28,17 @@ as_root() {
   fi
 }
 
+# Debian starts the servers that it installs, unless this file forbids it. The tests start their own, on loopback.
+# A policy that the machine has already is left to decide.
+without_starting_services() (
+  policy=/usr/sbin/policy-rc.d
+  if [ ! -e "$policy" ]; then
+    trap 'as_root rm -f "$policy"' EXIT
+    printf '#!/bin/sh\nexit 101\n' | as_root install -m 755 /dev/stdin "$policy"
+  fi
+  "$@"
+)
+
 # Installs the missing Debian packages of the given lists.
 install_packages() {
   local name missing=()
@@ -41,7 +52,8 @@ install_packages() {
   [ ${#missing[@]} -gt 0 ] || return 0
   say "Installing missing packages: ${missing[*]}"
   as_root apt-get update -qq
-  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+  without_starting_services \
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
 # Installs a list from conda-forge under build/tools/, and puts its programs last on PATH.
