@@ -1,0 +1,2 @@
+add_executable(cluster_bench cluster.cc)
+target_link_libraries(cluster_bench PRIVATE ckptdb ckptdb_internal)

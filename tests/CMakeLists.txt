@@ -50,3 +50,4 @@ target_link_libraries(test_mocks PUBLIC test_support)
 
 ckptdb_tests(bucket test_mocks OpenSSL::Crypto)
 ckptdb_tests(source test_mocks)
+ckptdb_script_test(kubernetes_job)
