@@ -4,6 +4,8 @@
 #include <array>
 #include <csignal>
 #include <filesystem>
+#include <mutex>
+#include <vector>
 
 #include "http/curl.h"
 #include "util/environment.h"
@@ -154,28 +156,57 @@ std::string Response::header(const std::string& name) const {
   return found == headers.end() ? std::string() : found->second;
 }
 
-void Client::CloseHandle::operator()(void* handle) const {
-  const PipeSignalShield shield;
-  curl().easy_cleanup(handle);
-}
+// Idle handles, each with its connection. All clients share them, or a scan of many roots would run out of descriptors.
+class Client::Pool {
+ public:
+  struct Close {
+    void operator()(void* handle) const {
+      const PipeSignalShield shield;
+      curl().easy_cleanup(handle);
+    }
+  };
+  using Handle = std::unique_ptr<void, Close>;
 
-Client::Client(ClientOptions options) : options_(std::move(options)), ca_directory_(environment("SSL_CERT_DIR")) {
-  idle_.push_back(take_handle());
-  if (ca_directory_.empty()) ca_directory_ = system_ca_directory(idle_.back().get());
-}
+  static std::shared_ptr<Pool> shared() {
+    static std::mutex mutex;
+    static std::weak_ptr<Pool> in_use;
+    const std::scoped_lock lock(mutex);
+    std::shared_ptr<Pool> pool = in_use.lock();
+    if (!pool) in_use = pool = std::make_shared<Pool>();
+    return pool;
+  }
 
-Client::Handle Client::take_handle() {
-  const std::scoped_lock lock(mutex_);
-  if (idle_.empty()) idle_.emplace_back(curl().easy_init());
-  Handle handle = std::move(idle_.back());
-  idle_.pop_back();
-  if (!handle) throw std::bad_alloc();
-  return handle;
+  Handle take() {
+    const std::scoped_lock lock(mutex_);
+    if (idle_.empty()) idle_.emplace_back(curl().easy_init());
+    Handle handle = std::move(idle_.back());
+    idle_.pop_back();
+    if (!handle) throw std::bad_alloc();
+    return handle;
+  }
+
+  void give_back(Handle handle) {
+    curl().easy_reset(handle.get());  // Keeps the connection.
+    const std::scoped_lock lock(mutex_);
+    idle_.push_back(std::move(handle));
+  }
+
+ private:
+  std::mutex mutex_;  // Guards idle_.
+  std::vector<Handle> idle_;
+};
+
+Client::Client(ClientOptions options)
+    : options_(std::move(options)), ca_directory_(environment("SSL_CERT_DIR")), pool_(Pool::shared()) {
+  Pool::Handle handle = pool_->take();
+  if (ca_directory_.empty()) ca_directory_ = system_ca_directory(handle.get());
+  pool_->give_back(std::move(handle));
 }
 
 void Client::set_up_connection(void* handle, const Request& request) const {
   set(handle, CURLOPT_NOSIGNAL, 1L);
   set(handle, CURLOPT_TCP_KEEPALIVE, 1L);
+  set(handle, CURLOPT_MAXCONNECTS, 1L);
   set(handle, CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
   const Duration timeout = request.is_link_local ? std::min(kLinkLocalTimeout, options_.timeout) : options_.timeout;
   set(handle, CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(timeout.count()));
@@ -195,7 +226,7 @@ Response Client::send(const Request& request) {
   if (has_line_break(request.headers)) {
     return {.fault = Fault::permanent, .fault_text = "a credential or version holds a line break"};
   }
-  Handle owner = take_handle();
+  Pool::Handle owner = pool_->take();
   void* handle = owner.get();
   Transfer transfer{handle, request};
   const HeaderList headers(request.headers);
@@ -229,9 +260,7 @@ Response Client::send(const Request& request) {
     response.fault_text = transfer.error_text[0] != '\0' ? transfer.error_text.data() : curl().easy_strerror(code);
   }
 
-  curl().easy_reset(handle);  // Keeps the connection.
-  const std::scoped_lock lock(mutex_);
-  idle_.push_back(std::move(owner));
+  pool_->give_back(std::move(owner));
   return std::move(response);
 }
 

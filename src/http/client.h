@@ -4,10 +4,8 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <string>
-#include <vector>
 
 namespace ckptdb::http {
 
@@ -62,18 +60,13 @@ class Client {
   Response send(const Request& request);
 
  private:
-  struct CloseHandle {
-    void operator()(void* handle) const;
-  };
-  using Handle = std::unique_ptr<void, CloseHandle>;
+  class Pool;
 
-  Handle take_handle();
   void set_up_connection(void* handle, const Request& request) const;
 
   const ClientOptions options_;
   std::string ca_directory_;
-  std::mutex mutex_;  // Guards idle_.
-  std::vector<Handle> idle_;
+  std::shared_ptr<Pool> pool_;
 };
 
 }  // namespace ckptdb::http

@@ -74,6 +74,16 @@ TEST_P(Listings, EntriesCarryWhatTheServiceSays) {
   EXPECT_EQ(bucket->received().gets, 0);
 }
 
+TEST_P(Listings, ManyRootsShareTheirConnections) {
+  bucket->is_public = true;
+  std::vector<std::unique_ptr<source::Source>> sources;
+  for (int i = 0; i < 5; ++i) {
+    sources.push_back(bucket->open({.anonymous = true}));
+    EXPECT_EQ(names_in(sources.back()->list(bucket->top())), "");
+  }
+  EXPECT_EQ(bucket->server->connections(), 1);
+}
+
 TEST_P(Listings, AMissingBucketIsNamed) {
   const std::string top = GetParam() + "://other";
   EXPECT_EQ(error_of(storage::open(top)->stat(top + "/run")), "missing: There is no bucket " + top);
