@@ -91,19 +91,21 @@ class RoleGuesser {
     } else {
       visit(leaves_, 0, top);
     }
-    for (const std::size_t i : unclaimed_) guesses_[i].role = role_if_unclaimed(i);
+    for (const std::size_t i : unclaimed_) settle_unclaimed(leaves_[i], guesses_[i]);
     return std::move(guesses_);
   }
 
  private:
-  [[nodiscard]] Role role_if_unclaimed(std::size_t i) const {
-    auto keys = leaves_[i].keys.first(guesses_[i].path_length);
-    if (!keys.empty() && keys.back() == "count") keys = keys.first(keys.size() - 1);
-    if (has_bare_optimizer_ && (leaves_[i].nature == Nature::empty || keys.size() < guesses_[i].path_length) &&
-        std::all_of(keys.begin(), keys.end(), is_optimizer_plumbing)) {
-      return Role::optimizer;
+  // These depend on the whole tree. Beside a bare optimizer's slots lie its stateless steps and their counts.
+  void settle_unclaimed(const RawLeaf& leaf, Guess& guess) const {
+    const auto path = leaf.keys.first(guess.path_length);
+    const bool is_count = !path.empty() && path.back() == "count";
+    if (has_bare_optimizer_ && (is_count || leaf.nature == Nature::empty) &&
+        std::all_of(path.begin(), path.end() - (is_count ? 1 : 0), is_optimizer_plumbing)) {
+      guess = {Role::optimizer, guess.path_length, std::nullopt, is_count ? model::Text("count") : std::nullopt};
+    } else if (leaf.nature == Nature::array && !has_params_) {
+      guess.role = Role::param;
     }
-    return leaves_[i].nature == Nature::array && !has_params_ ? Role::param : Role::other;
   }
 
   void visit(Leaves leaves, std::size_t depth, Context context) {
@@ -124,6 +126,8 @@ class RoleGuesser {
         name = enter(*wrapper, child, inner);
       } else if (const auto role = role_of_key(child, depth, context, has_moments)) {
         inner.role = role;
+      } else if (context.holds_state && !child.is_leaf && is_container(child.key)) {
+        name.reset();  // Haiku's `state` beside its `params`.
       }
       const NamePart part{name.value_or(""), inner.name};
       if (name) inner.name = &part;
@@ -257,6 +261,7 @@ class RoleGuesser {
     const bool is_beside_state = depth == 0 || (is_unclaimed && (context.at_top || context.holds_state));
     if (is_random_key(child.key) && (leaf.dtype ? leaf.dtype == "uint32" : is_beside_state)) return Role::rng;
     const std::optional<model::Shape>& shape = leaf.shape ? leaf.shape : leaf.write_shape;
+    if (child.key == "count" && depth > 0 && !context.holds_state) return std::nullopt;
     const bool may_count = !shape || shape->empty() || leaf.dtype.value_or("").starts_with("int");
     return is_beside_state && may_count && is_counter(child.key) ? std::optional(Role::counter) : std::nullopt;
   }
