@@ -1,0 +1,30 @@
+// JSON repair, redaction, and the files that are parsed from JSON.
+#include <cstdlib>
+
+#include "json/canonical.h"
+#include "json/repair.h"
+#include "normalise/build_tree.h"
+#include "orbax/side_files.h"
+#include "orbax/tree_metadata.h"
+#include "util/utf8.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
+  using namespace ckptdb;
+  const Buffer text(std::string_view(data, size));
+  if (const auto document = json::Document::parse(text)) {
+    // What we write is UTF-8, is JSON, and reads back as itself.
+    const std::string canonical = json::to_canonical(document->root());
+    const auto again = json::Document::parse(canonical);
+    if (valid_utf8(canonical) != canonical || !again || json::to_canonical(again->root()) != canonical) std::abort();
+    if (!json::Document::parse(json::to_redacted(document->root()))) std::abort();
+  }
+  orbax::SideFiles side_files;
+  std::ignore = side_files.add_sharding(text);
+  std::ignore = side_files.add_array_notes(text);
+  if (const auto metadata = orbax::parse_tree_metadata(text)) {
+    const auto role = size % 3 == 0 ? std::nullopt : std::optional(static_cast<model::Role>(size % 3));
+    if (normalise::build_tree(metadata->outline.leaves, role, {}).leaves.size() != metadata->outline.leaves.size())
+      std::abort();
+  }
+  return 0;
+}
