@@ -1,0 +1,53 @@
+"""Timing of whole commands."""
+
+import os
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+Command = Sequence[str | Path]
+
+
+@dataclass
+class Cost:
+    seconds: float
+    peak_mib: float
+
+
+def cost_of(command: Command, directory: Path | None = None) -> Cost:
+    start = time.perf_counter()
+    process = subprocess.Popen(command, cwd=directory, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    if process.returncode != 0:
+        raise SystemExit(f"failed: {command}")
+    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+
+
+def in_turns(contenders: dict[str, Callable[[], Cost]], rounds: int) -> dict[str, Cost]:
+    """Medians. Taking turns spreads the machine's moods over all; the first round only warms the cache."""
+    samples = [{name: run() for name, run in contenders.items()} for _ in range(rounds + 1)][1:]
+    return {
+        name: Cost(
+            statistics.median(sample[name].seconds for sample in samples),
+            statistics.median(sample[name].peak_mib for sample in samples),
+        )
+        for name in contenders
+    }
+
+
+def first_index(program: Path, root: Path, index: Path) -> Cost:
+    index.unlink(missing_ok=True)
+    return rescan(program, root, index)
+
+
+def rescan(program: Path, root: Path, index: Path) -> Cost:
+    return cost_of([program, "index", root, "--db", index, "--quiet"])
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    for cells in [header, ["---"] * len(header), *rows]:
+        print("| " + " | ".join(cells) + " |")
+    print(flush=True)
