@@ -1,5 +1,6 @@
+# All the folders below, for the program, the tests and the public library.
 add_library(ckptdb STATIC)
-add_library(ckptdb::ckptdb ALIAS ckptdb)
+set_target_properties(ckptdb PROPERTIES OUTPUT_NAME ckptdb_core)
 target_link_libraries(ckptdb PRIVATE fmt::fmt Threads::Threads)
 
 # A folder may include only those above it. tools/check-includes holds the exact rule.
@@ -36,3 +37,17 @@ set_target_properties(ckptdb_program PROPERTIES OUTPUT_NAME ckptdb RUNTIME_OUTPU
 set_source_files_properties(cli/parser.cc cli/config.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
 # libcurl is loaded when a bucket is opened, so only its headers are needed here.
 target_include_directories(ckptdb_http SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
+
+# Shared, so that programs that use it need none of our dependencies to build.
+file(GLOB api_sources CONFIGURE_DEPENDS api/*.cc)
+add_library(ckptdb_library SHARED ${api_sources})
+add_library(ckptdb::ckptdb ALIAS ckptdb_library)
+target_link_libraries(ckptdb_library PRIVATE ckptdb ckptdb_internal)
+target_include_directories(ckptdb_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(ckptdb_library INTERFACE cxx_std_17)
+target_link_options(ckptdb_library PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(ckptdb_library PROPERTIES OUTPUT_NAME ckptdb EXPORT_NAME ckptdb VERSION ${PROJECT_VERSION}
+                                                SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+if(NOT PROJECT_IS_TOP_LEVEL)
+  set_target_properties(ckptdb_program PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()

@@ -46,5 +46,6 @@ Command index_command();
 Command query_command();
 Command merge_command();
 Command forget_command();
+Command generate_command();
 
 }  // namespace ckptdb::cli

@@ -27,6 +27,12 @@ std::string help_entry(std::string_view term, std::string_view help, std::size_t
 
 }  // namespace
 
+std::vector<Option> all_options_of(const Command& command) {
+  std::vector<Option> options = command.options;
+  options.insert(options.end(), {kDbOption, kConfigOption});
+  return options;
+}
+
 std::string usage_of(const Command& command) {
   std::string usage = fmt::format("ckptdb {} [OPTIONS]", command.name);
   for (const Operand& operand : command.operands) {
@@ -61,8 +67,7 @@ std::string help_for(const Command& command) {
   std::string text = fmt::format("{}.\n\nUsage: {}\n\n", command.summary, usage_of(command));
   for (const Operand& operand : command.operands) text += help_entry(operand.name, operand.help, kIndent);
   text += command.operands.empty() ? "Options:\n" : "\nOptions:\n";
-  for (const Option& option : command.options) text += help_entry(spelling_of(option), option.help, kIndent);
-  for (const Option& option : {kDbOption, kConfigOption}) text += help_entry(spelling_of(option), option.help, kIndent);
+  for (const Option& option : all_options_of(command)) text += help_entry(spelling_of(option), option.help, kIndent);
   text += "\nExamples:\n";
   for (const std::string_view example : split(command.examples, '\n')) text += fmt::format("  {}\n", example);
   return text;

@@ -13,10 +13,7 @@ namespace ckptdb::cli {
 
 const std::vector<Command>& commands() {
   static const std::vector<Command> all = {
-      index_command(),
-      query_command(),
-      merge_command(),
-      forget_command(),
+      index_command(), query_command(), merge_command(), forget_command(), generate_command(),
   };
   return all;
 }

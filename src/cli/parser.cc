@@ -37,8 +37,7 @@ void declare(CLI::App& app, const Option& option) {
 Arguments parse_arguments(const Command& command, std::vector<std::string> words) {
   CLI::App app;
   app.set_help_flag();
-  std::vector<Option> options = command.options;
-  options.insert(options.end(), {kDbOption, kConfigOption});
+  const std::vector<Option> options = all_options_of(command);
   for (const Option& option : options) declare(app, option);
   for (const Operand& operand : command.operands) {
     CLI::Option* declared = app.add_option(std::string(operand.name));
@@ -89,8 +88,8 @@ const Command* take_command(std::vector<std::string>& words) {
 }
 
 std::string explain(const CLI::ParseError& error, const Command& command, const std::vector<std::string>& words) {
-  std::vector<std::string> names = {"--db", "--config"};
-  for (const Option& option : command.options) {
+  std::vector<std::string> names;
+  for (const Option& option : all_options_of(command)) {
     names.push_back(fmt::format("--{}", option.name));
     if (!option.opposite.empty()) names.push_back(fmt::format("--{}", option.opposite));
   }

@@ -1,0 +1,67 @@
+#!/usr/bin/env bash
+# The Debian package, an install from a git clone, and the library through find_package and FetchContent each do the
+# main job away from the checkout. The clones are of the last commit.
+set -euo pipefail
+
+build=$(dirname "$(realpath "$1")")
+top=$(realpath "$(dirname "$0")/../..")
+scratch=$(realpath "$(mktemp -d)")
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+cmake -E tar xf "$top/tests/fixtures/lab.tar.zst"
+
+# expect PATTERN COMMAND...
+expect() {
+  local out
+  out=$("${@:2}")
+  grep -Eq -- "$1" <<<"$out" || {
+    printf 'FAILED: %s\nexpected: %s\ngot: %s\n' "${*:2}" "$1" "$out" >&2
+    exit 1
+  }
+}
+
+quietly() { "$@" >"$scratch/log" 2>&1 || { cat "$scratch/log" >&2 && exit 1; }; }
+
+check_install() {
+  local prefix=$1 file
+  rm -f ckptdb.sqlite
+  expect '^ckptdb [0-9.]+ \(schema version [0-9]+\)$' "$prefix/bin/ckptdb" --version
+  "$prefix/bin/ckptdb" index lab --quiet
+  expect '^330432$' "$prefix/bin/ckptdb" query --format csv "SELECT param_count FROM runs WHERE name = 'language/tinylm/base'"
+  quietly "$prefix/bin/ckptdb" report -o report.html
+  expect 'keep-last' env MANWIDTH=200 LC_ALL=C man --warnings -l "$prefix/share/man/man1/ckptdb.1"
+  expect '^--follow-symlinks$' bash -c "source '$prefix/share/bash-completion/completions/ckptdb'
+    COMP_WORDS=(ckptdb index --fol) COMP_CWORD=2; _ckptdb; echo \"\${COMPREPLY[@]}\""
+  zsh -n "$prefix/share/zsh/vendor-completions/_ckptdb"
+  for file in lib/systemd/system/ckptdb.{service,timer} share/ckptdb/dashboards/{grafana,datasette,prometheus} \
+    share/ckptdb/deploy share/doc/ckptdb/docs/views.md; do
+    [ -e "$prefix/$file" ] || { echo "FAILED: $prefix/$file is not installed" >&2 && exit 1; }
+  done
+}
+
+# check_example NAME CMAKE_OPTION...
+check_example() {
+  quietly cmake -G Ninja -S "$scratch/clone/examples/summarise" -B "$1" "${@:2}"
+  quietly cmake --build "$1" --parallel "$(nproc)"
+  expect 'scan ok, 1 added' "$1/summarise" lab/language/tinylm/base/6000 "$1.sqlite"
+  expect '^embed.* float32 [0-9]+ [0-9]+$' "$1/summarise" lab/language/tinylm/base/6000 "$1.sqlite"
+  expect 'not a checkpoint' bash -c "! '$1/summarise' lab unused.sqlite 2>&1"
+}
+
+quietly git clone "file://$top" clone
+
+echo "The Debian package"
+(cd "$build" && quietly cpack -G DEB -B "$scratch/deb")
+expect 'libsqlite3-0.*libtbb' dpkg-deb --field deb/ckptdb_*.deb Depends
+dpkg-deb --extract deb/ckptdb_*.deb unpacked
+check_install "$scratch/unpacked/usr"
+check_example found -DCMAKE_PREFIX_PATH="$scratch/unpacked/usr"
+
+echo "An install from a clone"
+(cd clone && quietly cmake --preset release && quietly cmake --build --preset release --parallel "$(nproc)")
+quietly cmake --install clone/build/release --prefix "$scratch/prefix"
+rm -rf clone/build
+check_install "$scratch/prefix"
+
+echo "FetchContent"
+check_example fetched -DCKPTDB_GIT_URL="file://$scratch/clone" -DCKPTDB_GIT_TAG="$(git -C clone rev-parse HEAD)"
