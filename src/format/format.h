@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "format/data_check.h"
 #include "model/checkpoint.h"
 #include "model/options.h"
 #include "source/directory.h"
@@ -65,6 +66,11 @@ class Format {
 
   // Reads all that can be read. `role` is what the item's name says of its leaves.
   virtual Reading read(const ItemPlace& place, std::optional<model::Role> role) = 0;
+
+  // Reads and decodes the item's data. What read() finds wrong is not reported again.
+  virtual void check_data(const ItemPlace& place, DataCheck& check) const {
+    if (place.file) read_through(*place.file, check);
+  }
 };
 
 }  // namespace ckptdb::format

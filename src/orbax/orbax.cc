@@ -1,6 +1,7 @@
 #include "orbax/orbax.h"
 
 #include "msgpack/pytree.h"
+#include "orbax/chunk_walk.h"
 #include "orbax/item_reader.h"
 #include "orbax/ocdbt_database.h"
 #include "util/lfs.h"
@@ -50,6 +51,10 @@ class OrbaxFormat final : public format::Format {
 
   format::Reading read(const format::ItemPlace& place, std::optional<model::Role> role) override {
     return read_item(place, role, shared_);
+  }
+
+  void check_data(const format::ItemPlace& place, format::DataCheck& check) const override {
+    if (place.directory != nullptr) check_chunks(*place.directory, check);
   }
 
  private:

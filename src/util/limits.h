@@ -18,6 +18,7 @@ constexpr std::size_t kLeaves = 2'000'000;
 constexpr std::size_t kLeafKeyBytes = 256 * kMiB;  // All the keys of one item
 constexpr std::size_t kRank = 64;
 constexpr std::size_t kArrayMetadataBytes = 1 * kMiB;
+constexpr std::size_t kShardIndexBytes = 64 * kMiB;  // Read only by `check --deep`
 constexpr std::size_t kManifestBytes = 16 * kMiB;
 constexpr std::size_t kNodeBytes = 256 * kMiB;
 constexpr std::size_t kNodesHeldBytes = 512 * kMiB;    // A node and those above it
