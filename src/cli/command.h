@@ -44,6 +44,9 @@ const std::vector<Command>& commands();
 // Each is in the file of its name.
 Command index_command();
 Command query_command();
+Command du_command();
+Command check_command();
+Command reclaim_command();
 Command merge_command();
 Command forget_command();
 Command generate_command();

@@ -34,6 +34,11 @@ std::string human_seconds(double seconds) {
   return fmt::format("{:.0f} days", seconds / 86400);
 }
 
+std::string human_age(std::int64_t time, std::int64_t now) {
+  const double seconds = time < now ? static_cast<double>(now) - static_cast<double>(time) : 0;
+  return seconds < 10 ? fmt::format("{:.0f} s", seconds) : human_seconds(seconds);
+}
+
 std::string with_commas(std::int64_t count) {
   std::string text = std::to_string(count);
   const std::size_t sign = count < 0 ? 1 : 0;

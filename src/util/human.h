@@ -13,4 +13,7 @@ std::string human_seconds(double seconds);                       // 0.31 s, 4 mi
 std::string with_commas(std::int64_t count);                     // 12,345
 std::string counted(std::int64_t count, std::string_view noun);  // 1 run, 2,000 runs
 
+// How long before `now` a time is: 3 s, 4 min, 3 days.
+std::string human_age(std::int64_t time, std::int64_t now);
+
 }  // namespace ckptdb
