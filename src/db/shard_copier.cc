@@ -94,7 +94,7 @@ void ShardCopier::copy_runs() {
     SET new_run = (SELECT r.id FROM shard._run AS s JOIN main._run AS r USING (path) WHERE s.id = old_run);
     UPDATE run_map SET new = (SELECT r.id FROM shard._run AS s JOIN main._run AS r USING (path) WHERE s.id = old);
 
-    UPDATE main._run SET owner = s.owner, fingerprint = s.fingerprint
+    UPDATE main._run SET owner = coalesce(s.owner, _run.owner), fingerprint = s.fingerprint
     FROM run_map AS m CROSS JOIN shard._run AS s ON s.id = m.old WHERE _run.id = m.new;
     DELETE FROM main._problem WHERE checkpoint_id IS NULL AND run_id IN (SELECT new FROM run_map);
     -- Without a fingerprint, not all of them could be read.
@@ -117,12 +117,15 @@ void ShardCopier::copy_checkpoints(std::int64_t root_id, std::int64_t serial, st
   // A fault proves nothing about the data, so what the index knew of it stays.
   index_.execute(R"(
     DROP TABLE IF EXISTS temp.kept;
-    CREATE TEMP TABLE kept AS SELECT old, new FROM checkpoint_map CROSS JOIN shard._checkpoint ON id = old
-    WHERE is_faulted AND new IS NOT NULL AND status = 'unreadable';
+    CREATE TEMP TABLE kept AS SELECT old, new, status FROM checkpoint_map CROSS JOIN shard._checkpoint ON id = old
+    WHERE is_faulted AND new IS NOT NULL AND status NOT IN ('complete', 'metadata_only');
     UPDATE main._checkpoint
-    SET changed_in = iif(status = 'unreadable', changed_in, ?1), status = 'unreadable', fingerprint = NULL
-    WHERE id IN (SELECT new FROM kept);
-    UPDATE main._item SET status = 'unreadable' WHERE checkpoint_id IN (SELECT new FROM kept);
+    SET changed_in = iif(_checkpoint.status = kept.status, changed_in, ?1), status = kept.status, fingerprint = NULL
+    FROM kept WHERE id = kept.new;
+    UPDATE main._item AS i SET status = coalesce(
+      (SELECT s.status FROM shard._item AS s
+       WHERE s.path = i.path AND s.checkpoint_id = kept.old AND s.status IN ('damaged', 'incomplete')), 'unreadable')
+    FROM kept WHERE i.checkpoint_id = kept.new;
     DELETE FROM checkpoint_map WHERE old IN (SELECT old FROM kept))",
                  serial);
   copy_rows("_problem", {{"checkpoint_id", "m.new"}},

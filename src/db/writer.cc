@@ -1,5 +1,6 @@
 #include "db/writer.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "util/location.h"
@@ -45,13 +46,17 @@ void Writer::store(const model::Checkpoint& checkpoint) {
 
   // A fault proves nothing about the data, so what was known of it stays.
   const bool keeps_rows =
-      known_id && checkpoint.health.met_storage_fault && checkpoint.health.status == model::Status::unreadable;
+      known_id && checkpoint.health.met_storage_fault && checkpoint.health.status >= model::Status::unreadable;
   if (keeps_rows) {
     index_.execute(
         "UPDATE _checkpoint SET changed_in = iif(status = ?2, changed_in, ?3), status = ?2, fingerprint = NULL WHERE "
         "id = ?1;"
-        "UPDATE _item SET status = ?2 WHERE checkpoint_id = ?1",
+        "UPDATE _item SET status = 'unreadable' WHERE checkpoint_id = ?1",
         ids.checkpoint, to_string(checkpoint.health.status), serial_);
+    for (const model::Item& item : checkpoint.items) {
+      index_.cached("UPDATE _item SET status = ? WHERE checkpoint_id = ? AND path = ?")
+          .run(to_string(std::max(item.status, model::Status::unreadable)), ids.checkpoint, Path{item.location});
+    }
   } else {
     if (known_id) clear_parts(checkpoint, ids);
     store_row(checkpoint, ids);
@@ -122,7 +127,8 @@ void Writer::add_links(const std::vector<model::Link>& links, std::int64_t holde
 
 void Writer::store(const model::Run& run) {
   const std::int64_t id = stale_run_id(run.location);
-  index_.cached("UPDATE _run SET owner = ?, fingerprint = ? WHERE id = ?").run(as_utf8(run.owner), run.fingerprint, id);
+  index_.cached("UPDATE _run SET owner = coalesce(?, owner), fingerprint = ? WHERE id = ?")
+      .run(as_utf8(run.owner), run.fingerprint, id);
   index_.cached("DELETE FROM _problem WHERE checkpoint_id IS NULL AND run_id = ?").run(id);
   // Without a fingerprint, not all of them could be read.
   if (run.fingerprint) index_.cached("DELETE FROM _document WHERE run_id = ? AND checkpoint_id = 0").run(id);
