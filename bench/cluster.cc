@@ -111,6 +111,8 @@ void run(const std::vector<std::string>& words) {
   Samples unchanged;
   for (unsigned round = 0; round < number(4, 3); ++round) {
     if (!fs::create_directory(scratch)) throw Fatal(scratch.string() + " is in the way");
+    // A warm cache makes the scan quickest, and so is hardest on the merge.
+    if (round == 0) cost_of({.index_file = scratch / "warm-up", .roots = {words[0]}});
     measure_night(words[0], scratch, split, first);
     measure_night(words[0], scratch, split, unchanged);
     fs::remove_all(scratch);

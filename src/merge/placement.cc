@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "db/schema.h"
 #include "util/location.h"
@@ -11,24 +12,33 @@
 namespace ckptdb::merge {
 namespace {
 
-bool names_option(const std::string& encoded, std::string_view name) {
-  return contains("\n" + encoded, fmt::format("\n{}=", name));
+// `exclude` to `--exclude=a --exclude=b`
+std::map<std::string, std::string> by_name(const std::string& encoded) {
+  std::map<std::string, std::string> options;
+  for (const std::string_view line : split(encoded, '\n')) {
+    if (line.empty()) continue;
+    std::string& text = options[std::string(line.substr(0, line.find('=')))];
+    text += fmt::format("{}--{}", text.empty() ? "" : " ", line);
+  }
+  return options;
 }
 
-// A root remembers its options, but a new shard file knows nothing of them. Dropping one must be meant.
+// A root remembers its options until new ones are given, but a shard's file has a memory of its own, or none.
 void require_remembered_options(const db::Root& known, const db::Root& scanned, const std::vector<ShardFile>& shards) {
-  const std::string remembered = known.options.encode();
+  auto remembered = by_name(known.options.encode());
+  auto used = by_name(scanned.options.encode());
+  for (const auto& [name, text] : used) remembered.try_emplace(name, "no --" + name);
+  for (const ShardFile& shard : shards) {
+    for (const auto& [name, stand_in] : by_name(shard.record.given_options)) remembered.erase(name);
+  }
   std::vector<std::string> lost;
-  for (const std::string_view line : split(remembered, '\n')) {
-    const std::string_view name = line.substr(0, line.find('='));
-    const auto was_told = [&](const ShardFile& shard) { return names_option(shard.record.given_options, name); };
-    if (name.empty() || names_option(scanned.options.encode(), name)) continue;
-    if (std::none_of(shards.begin(), shards.end(), was_told)) lost.push_back(fmt::format("--{}", line));
+  for (const auto& [name, text] : remembered) {
+    if (used[name] != text) lost.push_back(text);
   }
   if (lost.empty()) return;
   throw Fatal(fmt::format(
-      "the index remembers {} for {}, but {} and the other shards were made without. Run them again with the same "
-      "options, or clear those in so many words, as with --exclude '' or --documents",
+      "the index remembers {} for {}, and {} and the other shards were made otherwise. Run them again with the "
+      "options that you mean; --exclude '' and the like clear one",
       joined(lost, " "), known.location, shards.front().name));
 }
 

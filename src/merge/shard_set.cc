@@ -76,13 +76,13 @@ class Inspection {
     std::stable_sort(shards_.begin(), shards_.end(),
                      [](const auto& a, const auto& b) { return a.record.started_ns > b.record.started_ns; });
     require_same([](const auto& record) { return "ckptdb " + record.release; }, "ckptdb " + scan::shard_release());
-    const std::string count = require_same([](const auto& record) { return fmt::format("N = {}", record.count); });
+    const unsigned count = require_same([](const auto& record) { return fmt::format("N = {}", record.count); }).count;
     require_same([](const auto& record) { return fmt::format("--shard-depth {}", record.depth); });
     require_same([](const auto& record) { return "the roots " + roots_of(record); });
     require_same([](const auto& record) { return "the options " + options_of(record); });
     for (const ShardFile& shard : shards_) require_news(shard);
     require_one_night();
-    require_each_once(static_cast<unsigned>(parse_digits(count.substr(count.rfind(' ') + 1)).value_or(0)));
+    require_each_once(count);
     if (!faults_.empty()) refuse();
     std::sort(shards_.begin(), shards_.end(),
               [](const auto& a, const auto& b) { return a.record.index < b.record.index; });
@@ -128,20 +128,20 @@ class Inspection {
     return {name, file, db::state_of(*shard, "lineage"), std::move(*record)};
   }
 
-  // Blames the shards whose `trait` is not the one that is `wanted`, or else that most have. Returns that one.
-  std::string require_same(std::string (*trait)(const db::ShardRecord&), std::optional<std::string> wanted = {}) {
+  // Blames the shards whose `trait` is not the one that is `wanted`, or else that most have. Returns one of the most.
+  const db::ShardRecord& require_same(std::string (*trait)(const db::ShardRecord&),
+                                      const std::optional<std::string>& wanted = {}) {
     std::map<std::string, int> votes;
     for (const ShardFile& shard : shards_) votes[trait(shard.record)] += blamed_.contains(shard.file) ? 0 : 1;
-    std::string usual = trait(shards_.front().record);
+    const db::ShardRecord& usual =
+        std::ranges::max_element(shards_, {}, [&](const ShardFile& one) { return votes[trait(one.record)]; })->record;
+    const std::string right = wanted.value_or(trait(usual));
     for (const ShardFile& shard : shards_) {
-      if (votes[trait(shard.record)] > votes[usual]) usual = trait(shard.record);
+      if (trait(shard.record) == right) continue;
+      blame(shard, fmt::format("was made with {}, and {} {}", trait(shard.record),
+                               wanted ? "this merge needs" : "others with", right));
     }
-    for (const ShardFile& shard : shards_) {
-      if (trait(shard.record) == wanted.value_or(usual)) continue;
-      blame(shard, fmt::format("was made with {}, {} {}", trait(shard.record),
-                               wanted ? "and this merge needs" : "and others with", wanted.value_or(usual)));
-    }
-    return wanted.value_or(usual);
+    return usual;
   }
 
   void require_news(const ShardFile& shard) {
@@ -163,9 +163,10 @@ class Inspection {
   }
 
   void require_one_night() {
-    const std::string batch = require_same([](const auto& record) { return batch_text(record.batch); },
-                                           request_.batch ? std::optional(batch_text(*request_.batch)) : std::nullopt);
-    if (batch != batch_text("") && !request_.max_spread_seconds) return;
+    const db::ShardRecord& usual =
+        require_same([](const auto& record) { return batch_text(record.batch); },
+                     request_.batch ? std::optional(batch_text(*request_.batch)) : std::nullopt);
+    if (!usual.batch.empty() && !request_.max_spread_seconds) return;
     const std::int64_t spread = request_.max_spread_seconds.value_or(kDefaultSpreadSeconds);
     const ShardFile& last = shards_.front();
     for (const ShardFile& shard : shards_) {
