@@ -48,6 +48,10 @@ Command du_command();
 Command check_command();
 Command reclaim_command();
 Command merge_command();
+Command ls_command();
+Command show_command();
+Command diff_command();
+Command find_command();
 Command forget_command();
 Command generate_command();
 

@@ -1,7 +1,6 @@
 #include "output/table.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "util/utf8.h"
@@ -11,6 +10,7 @@ namespace {
 
 constexpr std::size_t kGap = 2;
 constexpr std::size_t kNarrowest = 12;
+constexpr std::size_t kComfortable = 48;  // Rather than cut text to less, drop a column.
 
 }  // namespace
 
@@ -20,35 +20,64 @@ void Table::add(std::vector<Cell> row) {
   rows_.push_back(std::move(row));
 }
 
-std::vector<std::size_t> Table::widths_for(const Terminal& terminal) const {
-  std::vector<std::size_t> widths;
-  for (std::size_t i = 0; i < columns_.size(); ++i) {
-    widths.push_back(display_width(printable(columns_[i].title)));
-    for (const auto& row : rows_) widths[i] = std::max(widths[i], display_width(row[i].text));
+void Table::remove_empty_columns() {
+  for (std::size_t i = columns_.size(); i-- > 0;) {
+    if (std::any_of(rows_.begin(), rows_.end(), [&](const auto& row) { return !row[i].text.empty(); })) continue;
+    columns_.erase(columns_.begin() + i);
+    for (auto& row : rows_) row.erase(row.begin() + i);
   }
-  if (!terminal.width || widths.empty()) return widths;
+}
 
-  std::vector<std::size_t> cut = widths;
-  for (std::size_t total = std::accumulate(cut.begin(), cut.end(), kGap * (cut.size() - 1)); total > *terminal.width;
-       --total) {
+bool Table::can_cut(std::size_t column) const {
+  return columns_[column].align == Align::left && columns_[column].squeeze == Squeeze::cut;
+}
+
+Table::Widths Table::widths_for(const Terminal& terminal) const {
+  Widths widths;
+  std::size_t total = 0;  // With a gap after the last column too.
+  std::size_t easily_cut = 0;
+  for (std::size_t i = 0; i < columns_.size(); ++i) {
+    std::size_t width = display_width(printable(columns_[i].title));
+    for (const auto& row : rows_) width = std::max(width, display_width(row[i].text));
+    widths.emplace_back(width);
+    total += width + kGap;
+    if (can_cut(i) && width > kComfortable) easily_cut += width - kComfortable;
+  }
+  if (!terminal.width) return widths;
+
+  const std::size_t room = *terminal.width + kGap;
+  for (std::size_t i = columns_.size(); i-- > 0 && total - easily_cut > room;) {
+    if (columns_[i].squeeze == Squeeze::drop) total -= *std::exchange(widths[i], std::nullopt) + kGap;
+  }
+  for (; total > room; --total) {
     std::size_t* widest = nullptr;
-    for (std::size_t i = 0; i < cut.size(); ++i) {
-      if (columns_[i].align == Align::left && cut[i] > (widest != nullptr ? *widest : kNarrowest)) widest = &cut[i];
+    for (std::size_t i = 0; i < widths.size(); ++i) {
+      if (can_cut(i) && widths[i] > (widest != nullptr ? *widest : kNarrowest)) widest = &*widths[i];
     }
     if (widest == nullptr) break;
     --*widest;
   }
-  return cut;
+  return widths;
+}
+
+std::vector<std::string> Table::dropped_titles(const Terminal& terminal) const {
+  const Widths widths = widths_for(terminal);
+  std::vector<std::string> titles;
+  for (std::size_t i = 0; i < widths.size(); ++i) {
+    if (!widths[i]) titles.push_back(printable(columns_[i].title));
+  }
+  return titles;
 }
 
 std::string Table::draw(const Terminal& terminal) const {
-  const std::vector<std::size_t> widths = widths_for(terminal);
+  const Widths widths = widths_for(terminal);
   std::string out;
   const auto draw_row = [&](const std::vector<Cell>& row) {
     std::size_t spaces_owed = 0;
     for (std::size_t i = 0; i < row.size(); ++i) {
-      const std::string text = fit(row[i].text, widths[i]);
-      const std::size_t padding = widths[i] - display_width(text);
+      if (!widths[i]) continue;
+      const std::string text = fit(row[i].text, *widths[i]);
+      const std::size_t padding = *widths[i] - display_width(text);
       if (columns_[i].align == Align::right) spaces_owed += padding;
       if (!text.empty()) out.append(std::exchange(spaces_owed, 0), ' ') += terminal.styled(text, row[i].style);
       spaces_owed += kGap + (columns_[i].align == Align::left ? padding : 0);
@@ -58,7 +87,8 @@ std::string Table::draw(const Terminal& terminal) const {
   std::vector<Cell> titles;
   titles.reserve(columns_.size());
   for (const Column& column : columns_) titles.push_back({printable(column.title), Style::bold});
-  draw_row(titles);
+  if (std::any_of(titles.begin(), titles.end(), [](const Cell& title) { return !title.text.empty(); }))
+    draw_row(titles);
   for (const auto& row : rows_) draw_row(row);
   return out;
 }
