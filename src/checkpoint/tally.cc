@@ -34,6 +34,7 @@ void Tally::add(const source::Directory& directory, const Layout& layout) {
     }
   };
 
+  newest_changed_ns = std::max(newest_changed_ns, directory.changed_ns());
   for (const source::Entry& file : directory.files()) {
     add(file);
     if (file.is_link()) add_link(file);

@@ -45,6 +45,7 @@ class Directory {
   [[nodiscard]] std::size_t depth() const { return depth_; }
   [[nodiscard]] std::uint32_t owner() const { return listing_.owner; }
   [[nodiscard]] std::uint64_t device() const { return listing_.device; }
+  [[nodiscard]] std::int64_t changed_ns() const { return listing_.changed_ns; }
   [[nodiscard]] bool is_mount_point() const { return listing_.is_mount_point; }
   [[nodiscard]] bool was_listed_empty() const { return was_listed_empty_; }
 

@@ -106,9 +106,10 @@ bool examine(int handle, const char* name, std::string_view directory, Entry& en
 
 bool describe_directory(int handle, Listing& listing) {
   struct statx status{};
-  if (::statx(handle, "", AT_EMPTY_PATH, STATX_UID, &status) != 0) return false;
+  if (::statx(handle, "", AT_EMPTY_PATH, STATX_UID | STATX_CTIME, &status) != 0) return false;
   listing.owner = status.stx_uid;
   listing.device = makedev(status.stx_dev_major, status.stx_dev_minor);
+  listing.changed_ns = nanoseconds({status.stx_ctime.tv_sec, status.stx_ctime.tv_nsec});
   listing.is_mount_point = (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
   return true;
 }

@@ -49,6 +49,7 @@ struct Listing {
   std::vector<Entry> entries;  // Sorted by name, as bytes. In a bucket, a file and a directory may share a name.
   std::uint32_t owner = kNoOwner;
   std::uint64_t device = 0;
+  std::int64_t changed_ns = 0;  // When an entry last came or went; 0 in a bucket.
   bool is_mount_point = false;  // Where the system says so. A change of device proves it too.
 };
 
