@@ -19,7 +19,7 @@ UPDATE _run SET
   (checkpoint_count, file_bytes, first_step, last_saved_at) = (
     SELECT count(*), checked_sum(file_bytes), min(step), max(saved_at)
     FROM _checkpoint WHERE run_id = _run.id),
-  root_id = (SELECT root_id FROM _checkpoint WHERE run_id = _run.id ORDER BY step LIMIT 1),
+  root_id = (SELECT root_id FROM _checkpoint WHERE run_id = _run.id ORDER BY step, path LIMIT 1),
   latest_id = (
     SELECT id FROM _checkpoint WHERE run_id = _run.id AND is_latest ORDER BY step DESC, saved_at DESC, path DESC LIMIT 1)
 WHERE id IN (SELECT id FROM stale);
@@ -34,7 +34,8 @@ UPDATE _root SET
   (checkpoint_count, file_bytes) = (
     SELECT count(*), checked_sum(file_bytes)
     FROM _checkpoint WHERE path = ?1 OR (path >= rtrim(?1, '/') || '/' AND path < rtrim(?1, '/') || '0'))
-WHERE path = ?1 AND EXISTS (SELECT 1 FROM stale);
+-- A root that is a checkpoint shares its run, which another root may have refreshed just now.
+WHERE path = ?1 AND (EXISTS (SELECT 1 FROM stale) OR EXISTS (SELECT 1 FROM _checkpoint WHERE path = ?1));
 
 UPDATE _root SET
   other_bytes = (
