@@ -109,8 +109,8 @@ std::optional<std::string> indexed_checkpoint_around(Connection& index, std::str
 void tidy(Connection& index) {
   index.execute(R"(
     DELETE FROM _tree WHERE NOT EXISTS (SELECT 1 FROM _item WHERE tree_id = _tree.id);
-    DELETE FROM _json WHERE id NOT IN (SELECT json_id FROM _document);
-    ANALYZE main)");
+    DELETE FROM _json WHERE id NOT IN (SELECT json_id FROM _document))");
+  analyze(index);
 }
 
 }  // namespace ckptdb::db

@@ -67,6 +67,14 @@ void migrate(Connection& index, const Migrations& known) {
   index.execute("INSERT OR REPLACE INTO _meta VALUES ('schema_version', ?1)", std::to_string(known.size()));
 }
 
+void analyze(Connection& index) {
+  std::string script;
+  Statement tables = index.prepare(
+      R"(SELECT printf('ANALYZE main."%w";', name) FROM main.sqlite_schema WHERE type = 'table' AND name GLOB '_*')");
+  while (tables.step()) script += tables.text(0);
+  index.execute(script);
+}
+
 std::unique_ptr<Connection> open_for_reading(const std::string& file, const Migrations& known) {
   const std::int64_t version = version_of(file, known);
   if (version == 0) {

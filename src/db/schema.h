@@ -34,6 +34,9 @@ std::int64_t version_of(const std::string& file, const Migrations& known = migra
 // Brings an index, or an empty database, up to date. Call it inside a transaction.
 void migrate(Connection& index, const Migrations& known = migrations());
 
+// Refreshes the query planner's statistics. Users' tables are left alone: they may need an extension that we lack.
+void analyze(Connection& index);
+
 // Never writes to the file: an index from an earlier release is migrated in a temporary copy.
 std::unique_ptr<Connection> open_for_reading(const std::string& file, const Migrations& known = migrations());
 

@@ -152,7 +152,9 @@ void Update::keep_what_users_wrote_meanwhile() {
     for (const std::string& table : tables) spare.execute("DELETE FROM main." + table);
     for (const std::string& table : tables)
       spare.execute(fmt::format("INSERT INTO main.{0} SELECT * FROM work.{0}", table));
-    spare.execute("COMMIT; DETACH work; PRAGMA analysis_limit = 1000; ANALYZE");
+    spare.execute("COMMIT; DETACH work; PRAGMA analysis_limit = 1000; BEGIN");
+    analyze(spare);
+    spare.execute("COMMIT");
   }
   replace_file(spare_file_, work_file_);
 }
