@@ -16,6 +16,18 @@ void mark_runs_stale(Connection& index, const std::string& root) {
       Path{root});
 }
 
+// At once, since a checkpoint that cannot be read tonight would keep its own. Reading again is what brings them back.
+void drop_documents(Connection& index, const std::string& root) {
+  index.execute(fmt::format(R"(
+    DELETE FROM _document WHERE checkpoint_id IN (SELECT id FROM _checkpoint WHERE {0})
+      OR run_id IN (SELECT id FROM _run WHERE {0});
+    DELETE FROM _json WHERE id NOT IN (SELECT json_id FROM _document);
+    UPDATE _checkpoint SET fingerprint = NULL WHERE {0};
+    UPDATE _run SET fingerprint = NULL WHERE {0})",
+                            within("path")),
+                Path{root});
+}
+
 // For the runs in temp.stale, which schema/refresh_runs.sql fills.
 void name_and_label_runs(Connection& index) {
   Statement runs = index.prepare(
@@ -43,6 +55,12 @@ std::vector<Root> load_roots(Connection& index) {
 }
 
 std::int64_t register_root(Connection& index, const Root& root) {
+  Statement earlier = index.prepare("SELECT options FROM _root WHERE path = ?");
+  const bool had_none =
+      earlier.with(Path{root.location}).step() && model::RootOptions::decode(earlier.text(0)).no_documents;
+  earlier.reset();
+  if (root.options.no_documents && !had_none) drop_documents(index, root.location);
+
   const std::int64_t changes_before = index.total_changes();
   index
       .cached(
