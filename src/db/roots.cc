@@ -82,6 +82,15 @@ void absorb_inner_roots(Connection& index, const std::string& root) {
   const Amount id = index.cached("SELECT id FROM _root WHERE path = ?").integer_for(Path{root});
   if (!id) return;
   index.cached(fmt::format("UPDATE _scan SET root = ?1 WHERE root != ?1 AND {}", within("root"))).run(Path{root});
+  // One that is not mounted tonight must be as safe tomorrow, when it is a root no more.
+  index.execute(fmt::format(R"(
+    INSERT INTO _folder SELECT NULL, path, ?2, NULL, NULL, 0, 0, 0, 1 FROM _root
+    WHERE path != ?1 AND {} AND EXISTS (
+      SELECT 1 FROM _problem WHERE checkpoint_id IS NULL AND run_id IS NULL
+        AND instr(_root.path || '/', rtrim(location, '/') || '/') = 1)
+    ON CONFLICT DO UPDATE SET is_mount_point = 1, fingerprint = NULL)",
+                            within("path")),
+                Path{root}, id);
   const std::int64_t changes_before = index.total_changes();
   index.cached(fmt::format("DELETE FROM _root WHERE path != ?1 AND {}", within("path"))).run(Path{root});
   if (index.total_changes() == changes_before) return;
