@@ -17,6 +17,15 @@ db::Root root_of(const std::string& location, const std::vector<db::Root>& known
   return root;
 }
 
+// New options hold for all of a root, so giving them with a part of it scans the whole, unless only names depend on
+// them.
+bool must_scan_whole(const db::Root& root, const OptionChanges& changes) {
+  model::RootOptions options = changes.applied_to(root.options);
+  options.labels = root.options.labels;
+  options.anonymous = root.options.anonymous;
+  return options != root.options;
+}
+
 std::string widened_to_checkpoint(db::Connection& index, source::Source& source, const std::string& location) {
   const checkpoint::Formats formats({});
   format::Sniffer sniffer;
@@ -31,6 +40,9 @@ std::vector<Scope> plan_scopes(db::Connection& index, const Request& request, co
   std::vector<Scope> scopes;
   for (const std::string& typed : request.roots) {
     std::string location = resolve_location(typed);
+    for (const db::Root& root : known) {
+      if (is_within(location, root.location) && must_scan_whole(root, request.options)) location = root.location;
+    }
     std::shared_ptr source =
         environment.open(location, root_of(location, known, request.options).options, request.jobs);
     location = widened_to_checkpoint(index, *source, location);
