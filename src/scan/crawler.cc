@@ -7,6 +7,7 @@
 #include "checkpoint/documents.h"
 #include "checkpoint/locate.h"
 #include "scan/link_plan.h"
+#include "scan/sniffer.h"
 #include "source/local.h"
 #include "util/location.h"
 
@@ -15,8 +16,6 @@ namespace {
 
 using checkpoint::Place;
 using source::Directory;
-
-constexpr std::size_t kSmallFindingBytes = 1024;
 
 template <typename Function>
 std::unique_ptr<Task> make_task(Function function) {
@@ -27,23 +26,6 @@ std::unique_ptr<Task> make_task(Function function) {
   };
   return std::make_unique<Call>(std::move(function));
 }
-
-class RememberingSniffer final : public format::Sniffer {
- public:
-  RememberingSniffer(db::KnownRows& verdicts, FindingQueue& findings) : verdicts_(verdicts), findings_(findings) {}
-
-  Result<bool> sniff(const source::File& file, const Judge& judge) override {
-    const model::Fingerprint fingerprint = checkpoint::fingerprint_of(file.entry());
-    if (verdicts_.see(file.location(), fingerprint)) return verdicts_.find(file.location())->flag;
-    const bool is_item = CKPTDB_TRY(Sniffer::sniff(file, judge));
-    findings_.push(model::Verdict{file.location(), is_item, fingerprint}, kSmallFindingBytes);
-    return is_item;
-  }
-
- private:
-  db::KnownRows& verdicts_;
-  FindingQueue& findings_;
-};
 
 // A directory outside checkpoints, kept while its children are crawled. It is a run if one of them is a checkpoint.
 struct Parent {
@@ -59,7 +41,7 @@ class Crawler {
   explicit Crawler(const Crawl& job)
       : job_(job),
         formats_(job.view.options),
-        sniffer_(job.known.verdicts, job.findings),
+        sniffer_(job),
         layout_(formats_, sniffer_),
         links_(job.view.root, job.other_roots) {}
 
@@ -264,7 +246,11 @@ class Crawler {
                          kSmallFindingBytes);
     } else if (is_first_mention(location)) {
       Directory directory(job_.view, location, depth_of(location));
-      if (directory.open()) report_run(directory, directory.subdirectory("metadata") != nullptr);
+      if (directory.open()) return report_run(directory, directory.subdirectory("metadata") != nullptr);
+      if (!model::is_storage_fault(directory.open().error().cause)) return;
+      note_fault();
+      job_.findings.push(model::Run{.location = location, .problems = {model::to_problem(directory.open().error())}},
+                         kSmallFindingBytes);
     }
   }
 

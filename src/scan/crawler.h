@@ -16,6 +16,7 @@
 namespace ckptdb::scan {
 
 using FindingQueue = BatchQueue<model::Finding>;
+constexpr std::size_t kSmallFindingBytes = 1024;
 
 // Read by another thread while a crawl runs.
 struct Progress {
