@@ -73,15 +73,24 @@ class Crawler {
 
   void start() {
     const std::string& scope = job_.scope;
-    const Result<source::Entry> entry = job_.view.source->stat(scope);
+    Result<source::Entry> entry = job_.view.source->stat(scope);
     if (!entry) return note_gap(entry.error());
     if (entry->kind == source::Kind::directory) {
       return visit(std::make_unique<Directory>(job_.view, scope, depth_of(scope)), nullptr);
     }
-    Result<Place> place = checkpoint::open_place(job_.view, scope, layout_);
+    Result<Place> place = place_of_file(std::move(*entry));
     if (!place) return note_gap(place.error());
     if (job_.shard) note_location(gaps_.occupied, scope);
     if (is_ours(scope)) visit_checkpoint(std::move(*place), nullptr);
+  }
+
+  // Telling its format would open it, so an unchanged one goes without.
+  Result<Place> place_of_file(source::Entry entry) {
+    const db::KnownRows::Row* known = job_.known.checkpoints.find(job_.scope);
+    checkpoint::Survey survey = checkpoint::survey(
+        {&job_.view, job_.scope, nullptr, std::make_unique<source::Entry>(std::move(entry))}, layout_);
+    if (known != nullptr && known->fingerprint == survey.tally.fingerprint()) return std::move(survey.place);
+    return checkpoint::open_place(job_.view, job_.scope, layout_);
   }
 
   void follow(const std::vector<model::Link>& links) {
