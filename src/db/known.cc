@@ -55,7 +55,20 @@ Known load_known(Connection& index, const std::string& scope, std::int64_t trust
   for (anchors.with(Path{scope}); anchors.step();) {
     if (anchors.path(0) != scope) known.anchors.push_back(anchors.path(0));
   }
+  known.scope_is_mount_point =
+      index.cached("SELECT is_mount_point FROM _folder WHERE path = ?").integer_for(Path{scope}) == 1;
   return known;
+}
+
+std::vector<model::Link> load_followed_links(Connection& index) {
+  Statement select = index.prepare(R"(
+    SELECT k.path, k.target FROM _link AS k
+    WHERE k.holder < 0
+      AND EXISTS (SELECT 1 FROM _checkpoint WHERE path = k.path OR (path >= k.path || '/' AND path < k.path || '0'))
+      AND NOT EXISTS (SELECT 1 FROM _root WHERE instr(k.target || '/', rtrim(path, '/') || '/') = 1))");
+  std::vector<model::Link> links;
+  while (select.step()) links.push_back({select.path(0), select.path(1)});
+  return links;
 }
 
 }  // namespace ckptdb::db

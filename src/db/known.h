@@ -48,9 +48,14 @@ struct Known {
   KnownRows folders;
   KnownRows verdicts;                // The flag is the verdict.
   std::vector<std::string> anchors;  // Mount points and roots: where emptiness more likely means "not mounted".
+  bool scope_is_mount_point = false;
+  std::vector<model::Link> followed_links{};  // In all of the index, with their real targets. For --follow-symlinks.
 };
 
 // Fingerprints that were taken before the update numbered `trusted_since` are left out, so those files are read again.
 Known load_known(Connection& index, const std::string& scope, std::int64_t trusted_since);
+
+// The symlinks out of all roots that checkpoints were found behind.
+std::vector<model::Link> load_followed_links(Connection& index);
 
 }  // namespace ckptdb::db

@@ -43,7 +43,11 @@ class Crawler {
         formats_(job.view.options),
         sniffer_(job),
         layout_(formats_, sniffer_),
-        links_(job.view.root, job.other_roots) {}
+        links_(job.view.root, job.other_roots) {
+    for (const model::Link& link : job.known.followed_links) {
+      if (!is_within(link.location, job.scope)) links_.add_followed(link);
+    }
+  }
 
   Gaps run() && {
     job_.executor.run(guarded(job_.scope, [this] { start(); }), job_.jobs);
@@ -52,8 +56,9 @@ class Crawler {
     }
     // Now that the followed directories have their names, links into them can be given those names.
     for (model::Folder& folder : folders_with_links_) {
-      for (model::Link& link : folder.links) link.target = links_.as_crawled(link.target);
-      std::erase_if(folder.links, [](const model::Link& link) { return link.location == link.target; });
+      for (model::Link& link : folder.links) {
+        if (std::string name = links_.as_crawled(link.target); name != link.location) link.target = std::move(name);
+      }
       job_.findings.push(std::move(folder), kSmallFindingBytes);
     }
     return std::move(gaps_);
@@ -138,7 +143,8 @@ class Crawler {
     const Result<bool> is_checkpoint = layout_.starts_checkpoint(*directory);
     if (!is_checkpoint) return note_undecided(directory->location(), is_checkpoint.error());
     const bool is_mount_point =
-        directory->is_mount_point() || (parent && parent->directory->device() != directory->device());
+        directory->is_mount_point() ||
+        (parent ? parent->directory->device() != directory->device() : was_mount_point(*directory));
     if (job_.shard) note_for_merge(*directory, !here->is_ours, is_mount_point);
     // With this row, a shard keeps what it has under a mount point that is empty for a night.
     if (is_mount_point && !is_this_shards) report_folder({.location = directory->location(), .is_mount_point = true});
@@ -164,6 +170,11 @@ class Crawler {
     if (is_above_split || (directory.files().empty() && directory.subdirectories().empty())) {
       note_location(directory.was_listed_empty() ? gaps_.empty : gaps_.occupied, directory.location());
     }
+  }
+
+  // Before Linux 5.8 only its parent's device tells, and the scope's parent is not listed.
+  [[nodiscard]] bool was_mount_point(const Directory& directory) const {
+    return job_.known.scope_is_mount_point && directory.location() == job_.scope;
   }
 
   void visit_folder(const std::shared_ptr<Parent>& here, bool is_this_shards, bool is_mount_point) {

@@ -22,6 +22,11 @@ std::string translate(const std::string& location, const std::vector<model::Link
 
 }  // namespace
 
+void LinkPlan::add_followed(const model::Link& link) {
+  covered_.push_back(link.target);
+  followed_.push_back(link);
+}
+
 void LinkPlan::offer(model::Link link) {
   const std::scoped_lock lock(mutex_);
   offered_.push_back(std::move(link));
@@ -36,8 +41,7 @@ std::vector<model::Link> LinkPlan::next_round() {
   for (const model::Link& link : offered) {
     const auto covers = [&](const std::string& directory) { return is_within(link.target, directory); };
     if (is_within(root_, link.target) || std::any_of(covered_.begin(), covered_.end(), covers)) continue;
-    covered_.push_back(link.target);
-    followed_.push_back(link);
+    add_followed(link);
     chosen.push_back(link);
   }
   return chosen;

@@ -15,6 +15,9 @@ class LinkPlan {
   // `covered` are real directories that are crawled anyway: this root, and the index's others.
   LinkPlan(std::string root, std::vector<std::string> covered) : root_(std::move(root)), covered_(std::move(covered)) {}
 
+  // Adds a link that is chosen, in this crawl or in one of another scope. Not during a round.
+  void add_followed(const model::Link& link);
+
   // Safe on any thread.
   void offer(model::Link link);
 

@@ -75,6 +75,7 @@ class Scanner {
     const Stopwatch stopwatch;
     db::ScanRecord record{scope.root.location, scope.location, unix_nanoseconds()};
     db::Known known = db::load_known(index_, scope.location, request_.full ? update_.serial() : 0);
+    if (scope.root.options.follow_symlinks) add_followed_links(index_, scope.location, *scope.source, known);
     source::View view{scope.source.get(), scope.root.location, scope.root.options, std::nullopt, update_.own_files()};
     if (recorder_) {
       view.hidden_files.push_back(recorder_->marker());

@@ -50,6 +50,9 @@ const Error* error_within(const std::vector<Error>& errors, const std::string& l
 
 Result<> require_not_emptied(source::Source& source, const std::string& location) {
   const Result<source::Entry> entry = source.stat(location);
+  if (entry && entry->is_link() && entry->kind == source::Kind::special) {
+    return fail(Cause::denied, "Cannot look at what the symlink leads to", location);
+  }
   if (entry && entry->kind != source::Kind::directory && entry->kind != source::Kind::broken_link) return {};
   const Result<source::Listing> listing = entry ? source.list_again(location) : fail(entry.error());
   if (listing && !listing->entries.empty()) return {};
@@ -57,6 +60,15 @@ Result<> require_not_emptied(source::Source& source, const std::string& location
       listing || listing.error().cause == Cause::missing || (entry && entry->kind == source::Kind::broken_link);
   if (!is_gone) return fail(listing.error());
   return fail(emptied(location, listing.has_value()));
+}
+
+void add_followed_links(db::Connection& index, const std::string& scope, source::Source& source, db::Known& known) {
+  known.followed_links = db::load_followed_links(index);
+  for (const model::Link& link : known.followed_links) {
+    if (!is_within(link.location, scope)) continue;
+    const Result<source::Entry> entry = source.stat(link.location);
+    if (entry ? entry->is_link() : entry.error().cause != Cause::missing) known.anchors.push_back(link.location);
+  }
 }
 
 Error emptied(const std::string& location, bool exists) {

@@ -22,6 +22,9 @@ struct Settlement {
   std::vector<model::Problem> problems;
 };
 
+// A followed symlink that is still there is an anchor too: it may lead to a disk that is not mounted.
+void add_followed_links(db::Connection& index, const std::string& scope, source::Source& source, db::Known& known);
+
 // Fails if a root or mount point that held checkpoints is now missing or wholly empty, or cannot be looked at.
 Result<> require_not_emptied(source::Source& source, const std::string& location);
 
