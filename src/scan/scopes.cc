@@ -1,5 +1,7 @@
 #include "scan/scopes.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "checkpoint/locate.h"
@@ -26,6 +28,15 @@ bool must_scan_whole(const db::Root& root, const OptionChanges& changes) {
   return options != root.options;
 }
 
+// The next scan of the whole would only take it out again.
+void refuse_if_excluded(const std::string& location, const db::Root& root) {
+  for (std::string part = location; part.size() > root.location.size(); part = parent_of(part)) {
+    if (model::is_excluded(root.options.excludes, root.location, part)) {
+      throw Fatal(fmt::format("{} is left out by the --exclude of its root, {}", location, root.location));
+    }
+  }
+}
+
 std::string widened_to_checkpoint(db::Connection& index, source::Source& source, const std::string& location) {
   const checkpoint::Formats formats({});
   format::Sniffer sniffer;
@@ -46,6 +57,8 @@ std::vector<Scope> plan_scopes(db::Connection& index, const Request& request, co
     std::shared_ptr source =
         environment.open(location, root_of(location, known, request.options).options, request.jobs);
     location = widened_to_checkpoint(index, *source, location);
+
+    refuse_if_excluded(location, root_of(location, known, request.options));
 
     const auto covers = [&](const Scope& other) { return is_within(location, other.location); };
     if (std::any_of(scopes.begin(), scopes.end(), covers)) continue;
