@@ -105,9 +105,11 @@ void refresh_runs(Connection& index, const std::string& root, Amount scan_id) {
   name_and_label_runs(index);
 }
 
-bool forget_root(Connection& index, const std::string& root) {
-  // A root that has only ever failed has scans and nothing else.
-  if (!index.prepare("SELECT 1 FROM _scan WHERE root = ?").integer_for(Path{root})) return false;
+bool was_ever_scanned(Connection& index, const std::string& root) {
+  return index.prepare("SELECT 1 FROM _scan WHERE root = ?").integer_for(Path{root}).has_value();
+}
+
+void forget_root(Connection& index, const std::string& root) {
   if (index.prepare("SELECT 1 FROM _root WHERE path = ?").integer_for(Path{root})) {
     for (const std::string_view table : {"_checkpoint", "_folder", "_verdict", "_removed"}) {
       index.execute(fmt::format("DELETE FROM {} WHERE {}", table, within("path")), Path{root});
@@ -122,7 +124,6 @@ bool forget_root(Connection& index, const std::string& root) {
     DELETE FROM _scan WHERE root = ?1;
     DELETE FROM _root WHERE path = ?1)",
                 Path{root});
-  return true;
 }
 
 std::optional<std::string> indexed_checkpoint_around(Connection& index, std::string_view location) {

@@ -29,8 +29,11 @@ void absorb_inner_roots(Connection& index, const std::string& root);
 // Changes go into the history under `scan_id`, if there is one.
 void refresh_runs(Connection& index, const std::string& root, Amount scan_id);
 
-// Drops a root with its history. False if the index has never heard of it.
-bool forget_root(Connection& index, const std::string& root);
+// True also for a root that has only ever failed, which has scans and nothing else.
+bool was_ever_scanned(Connection& index, const std::string& root);
+
+// Drops a root with its history.
+void forget_root(Connection& index, const std::string& root);
 
 // The nearest indexed checkpoint at or above `location`.
 std::optional<std::string> indexed_checkpoint_around(Connection& index, std::string_view location);

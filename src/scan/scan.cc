@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <future>
 
 #include "checkpoint/formats.h"
@@ -31,9 +32,26 @@ unsigned default_jobs(source::Source& source, const std::string& location) {
 std::string identify(const Request& request) {
   Hasher hasher;
   hasher.add(checkpoint::kReaderVersion).add(request.options.applied_to({}).encode());
+  // An option that is cleared differs from one that is left as it was.
+  hasher.add(request.options.applied_to({{"*"}, {"{x}"}, {"*=other"}, true, true, true, true}).encode());
   for (const std::string& root : request.roots) hasher.add(resolve_location(root));
   if (const auto& shard = request.shard) hasher.add(shard->index).add(shard->count).add(shard->depth);
   return short_hex(hasher.finish());
+}
+
+// As typed comes first: a root that has moved often leaves a symlink to the new one.
+std::string find_root(db::Connection& index, const std::string& typed) {
+  const std::string resolved = resolve_location(typed);
+  const std::string as_typed =
+      is_url(typed) ? resolved
+                    : std::string(parent_of((std::filesystem::absolute(typed) / "x").lexically_normal().native()));
+  for (const std::string& location : {as_typed, resolved}) {
+    if (db::was_ever_scanned(index, location)) return location;
+  }
+  std::vector<std::string> roots;
+  for (const db::Root& known : db::load_roots(index)) roots.push_back(known.location);
+  throw Fatal(fmt::format("{} is not a root of this index. Its roots: {}", resolved,
+                          roots.empty() ? "none" : joined(roots, ", ")));
 }
 
 class Scanner {
@@ -209,16 +227,11 @@ Outcome update_index(const Request& request, const Environment& environment) {
 }
 
 void forget(const std::string& index_file, const std::string& root) {
-  db::open_for_reading(index_file);
+  // First, since an update discards the progress of an interrupted scan.
+  const std::string location = find_root(*db::open_for_reading(index_file), root);
   db::Update update(index_file, "");
   db::require_whole_index(update.connection(), index_file);
-  const std::string location = resolve_location(root);
-  if (!db::forget_root(update.connection(), location)) {
-    std::vector<std::string> roots;
-    for (const db::Root& known : db::load_roots(update.connection())) roots.push_back(known.location);
-    throw Fatal(fmt::format("{} is not a root of this index. Its roots: {}", location,
-                            roots.empty() ? "none" : joined(roots, ", ")));
-  }
+  db::forget_root(update.connection(), location);
   db::tidy(update.connection());
   update.publish();
 }
