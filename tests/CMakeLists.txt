@@ -41,6 +41,9 @@ endfunction()
 
 ckptdb_tests(answers)
 ckptdb_tests(cli)
+ckptdb_tests(db)
+ckptdb_tests(scan)
+ckptdb_tests(thread)
 ckptdb_script_test(view_docs)
 ckptdb_script_test(cookbook)
 
