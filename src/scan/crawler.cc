@@ -179,6 +179,10 @@ class Crawler {
 
   void visit_folder(const std::shared_ptr<Parent>& here, bool is_this_shards, bool is_mount_point) {
     Directory& directory = *here->directory;
+    const std::vector<std::string>& anchors = job_.known.anchors;
+    if (directory.was_listed_empty() && std::count(anchors.begin(), anchors.end(), directory.location()) > 0) {
+      note_location(gaps_.empty_anchors, directory.location());
+    }
     const checkpoint::ItemFiles files = layout_.item_files(directory);
     for (const Error& error : files.errors) note_gap(error);
     std::vector<Place> file_checkpoints = checkpoint::take_places(directory, files.found);

@@ -31,6 +31,7 @@ struct Gaps {
   std::vector<Error> unseen;                       // Nothing at or under these locations is known to be gone.
   std::vector<std::string> unseen_in_checkpoints;  // Likewise, but a checkpoint carries the problem.
   std::vector<std::string> left_out;               // Directories on other file systems.
+  std::vector<std::string> empty_anchors;          // Roots and mount points, which may be mounted again by the end.
   bool met_storage_fault = false;                  // Also inside checkpoints, which carry their own problems.
 
   // From a shard only: enough directories for `merge` to tell, with the rows, whether a root or mount point is empty.

@@ -130,8 +130,10 @@ class Scanner {
     Gaps gaps = crawl_into(writer, scope, view, known);
     record.seen = progress_.checkpoints - seen_before;
     if (recorder_) recorder_->note_crawl(gaps, known);
-    const auto check_anchor = [&](const std::string& anchor) {
-      return request_.allow_empty ? Result<>() : require_not_emptied(*scope.source, anchor);
+    const auto check_anchor = [&, empty = gaps.empty_anchors](const std::string& anchor) -> Result<> {
+      if (request_.allow_empty) return {};
+      if (std::count(empty.begin(), empty.end(), anchor) > 0) return fail(emptied(anchor, true));
+      return require_not_emptied(*scope.source, anchor);
     };
     Settlement settlement = settle(index_, record, known, std::move(gaps), scope.root, check_anchor);
     if (settlement.scan.status == db::ScanStatus::failed && !scope.is_known) db::unregister_root(index_, root_id);
