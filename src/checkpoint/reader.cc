@@ -221,7 +221,7 @@ class CheckpointReader {
 bool looks_disturbed(const model::Checkpoint& record) {
   // A file that was replaced since it was listed is read at the wrong length, and seems corrupt.
   const auto changed = [](const model::Problem& problem) {
-    return is_one_of(problem.code, {"changed_during_scan", "corrupt_file"});
+    return is_one_of(problem.code, {"changed_during_scan", "corrupt_file", "no_items"});
   };
   return record.health.status == Status::damaged ||
          std::any_of(record.health.problems.begin(), record.health.problems.end(), changed);

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <map>
 #include <mutex>
+#include <unordered_map>
 
 #include "format/format.h"
 #include "scan/crawler.h"
@@ -16,14 +16,14 @@ class RememberingSniffer final : public format::Sniffer {
   Result<bool> sniff(const source::File& file, const Judge& judge) override;
 
  private:
-  Result<> earlier_fault(const std::string& location);
+  std::optional<Result<bool>> earlier_answer(const Hash& file);
 
   const Crawl& job_;
 
-  // A file is asked about more than once. If a fault passed in between, a layout decided without the file would stand
-  // with nothing reported, so a fault lasts for the crawl.
-  std::mutex mutex_;  // Guards faults_.
-  std::map<std::string, Error> faults_;
+  // A file is asked about more than once. Were a fault to come or pass in between, the layout would rest on two
+  // different answers, so the first lasts for the crawl.
+  std::mutex mutex_;  // Guards answers_.
+  std::unordered_map<Hash, Result<bool>, HashOfHash> answers_;
 };
 
 }  // namespace ckptdb::scan
