@@ -185,7 +185,12 @@ void Connection::throw_last_error() const {
   const int code = sqlite3_errcode(handle_);
   std::string message = sqlite3_errmsg(handle_);
   if (code == SQLITE_ERROR) throw Fatal(message);  // About the SQL, not the file.
-  if (code == SQLITE_IOERR || code == SQLITE_CANTOPEN) message += ": " + errno_text(sqlite3_system_errno(handle_));
+  if (code == SQLITE_IOERR || code == SQLITE_CANTOPEN) {
+    // After a failed commit, only the file remembers why.
+    int cause = sqlite3_system_errno(handle_);
+    if (cause == 0) sqlite3_file_control(handle_, "main", SQLITE_FCNTL_LAST_ERRNO, &cause);
+    if (cause != 0) message += ": " + errno_text(cause);
+  }
   if (code == SQLITE_CORRUPT) message += ". Restore it from a backup, or move it away and run `ckptdb index` again";
   throw Fatal(fmt::format("{}: {}", file_, message));
 }
