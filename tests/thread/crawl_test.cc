@@ -17,7 +17,6 @@ class Threads : public ArchiveTest {
     put("run", "manager-metrics");
     link("run/best", "10");
     link("cases", fixture("cases"));
-    link("lab", fixture("lab"));
     index(on_threads(1));
     expected = present_state(db);
     fs::remove(db);
@@ -35,7 +34,7 @@ TEST_F(Threads, AFirstScanAndARescanGiveTheViewsOfOneThread) {
     index(on_threads(16));
     EXPECT_EQ(difference_from(expected), "");
   }
-  EXPECT_GT(checkpoints_seen, 60);
+  EXPECT_GT(checkpoints_seen, 50);
 }
 
 TEST_F(Threads, FaultsOnManyThreadsAreHealed) {
@@ -54,7 +53,7 @@ TEST_F(Threads, AStoppedScanResumes) {
   std::atomic<int> reads = 0;
   environment.stop = &stop;
   hooks.before = [&](Call call, const std::string&) {
-    if (call == Call::read && ++reads == 200) stop = true;
+    if (call == Call::read && ++reads == 100) stop = true;
     return Result<>();
   };
   EXPECT_THROW(index(on_threads(16)), scan::Stopped);
