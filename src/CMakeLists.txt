@@ -25,9 +25,11 @@ ckptdb_module(scan TBB::tbb)
 ckptdb_module(merge)
 ckptdb_module(answers)
 ckptdb_module(output)
+ckptdb_module(report PkgConfig::isal)
 
 target_compile_definitions(ckptdb_util PRIVATE $<$<BOOL:${CKPTDB_XXHASH_DISPATCH}>:CKPTDB_XXHASH_DISPATCH>)
 ckptdb_embed(ckptdb_db schema_files ${PROJECT_SOURCE_DIR}/schema *.sql)
+ckptdb_embed(ckptdb_report page_files ${CMAKE_CURRENT_SOURCE_DIR}/report/page *.html *.css *.js)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(ckptdb_program ${cli_sources})

@@ -52,6 +52,8 @@ Command ls_command();
 Command show_command();
 Command diff_command();
 Command find_command();
+Command report_command();
+Command export_command();
 Command forget_command();
 Command generate_command();
 

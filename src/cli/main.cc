@@ -13,8 +13,9 @@ namespace ckptdb::cli {
 
 const std::vector<Command>& commands() {
   static const std::vector<Command> all = {
-      index_command(), ls_command(),      show_command(),  diff_command(),  find_command(),   du_command(),
-      check_command(), reclaim_command(), query_command(), merge_command(), forget_command(), generate_command(),
+      index_command(),  ls_command(),    show_command(),    diff_command(),     find_command(),
+      du_command(),     check_command(), reclaim_command(), query_command(),    report_command(),
+      export_command(), merge_command(), forget_command(),  generate_command(),
   };
   return all;
 }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/keep_options.h"
 #include "cli/reclaim_summary.h"
 #include "db/schema.h"
 #include "output/progress_line.h"
@@ -13,18 +14,6 @@
 
 namespace ckptdb::cli {
 namespace {
-
-answers::KeepRules keep_rules_from(const Arguments& arguments) {
-  answers::KeepRules rules{arguments.integer("keep-last", 0), arguments.integer("keep-every", 1)};
-  for (const std::string& text : arguments.list("keep-best").value_or(std::vector<std::string>())) {
-    const std::size_t colon = text.rfind(':');
-    if (colon == 0 || colon == std::string::npos || !is_one_of(text.substr(colon + 1), {"min", "max"})) {
-      throw Fatal(fmt::format("--keep-best '{}': expected METRIC:min or METRIC:max, like loss:min", text));
-    }
-    rules.best.push_back({text.substr(0, colon), text.ends_with(":max")});
-  }
-  return rules;
-}
 
 std::string reason_for(const answers::Reclaimable& one) { return one.is_abandoned ? "abandoned" : "superseded"; }
 
@@ -65,8 +54,7 @@ answers::ReclaimPlan plan_with_progress(db::Connection& index, const answers::Sc
 
 ExitCode run_reclaim(const Arguments& arguments) {
   const output::Format format = arguments.format();
-  const answers::ReclaimRequest request{keep_rules_from(arguments), arguments.duration("older-than"), unix_seconds(),
-                                        arguments.index_file()};
+  const answers::ReclaimRequest request = reclaim_request_from(arguments);
   const std::unique_ptr<db::Connection> index = db::open_for_reading(request.index_file);
   const answers::Scope scope = answers::resolve_scope(*index, arguments.text("PATH"));
   const answers::ReclaimPlan plan = plan_with_progress(*index, scope, request);
@@ -92,11 +80,10 @@ Command reclaim_command() {
           "List what could be deleted, and what that would free. It deletes nothing",
           {{"PATH", "List only what is at or under this (default: the whole index)", false}},
           {
-              {"keep-last", "N",
-               "Keep the N highest complete steps of each run. With no --keep rule, only abandoned saves are listed"},
-              {"keep-every", "STEPS", "Also keep the steps that are multiples of this"},
-              {"keep-best", "METRIC:min|max", "Also keep the best by this metric, and all that lack it", 0, true},
-              {"older-than", "AGE", "List only what was last written this long ago, like 30d (default: 24h)"},
+              kKeepLastOption,
+              kKeepEveryOption,
+              kKeepBestOption,
+              kOlderThanOption,
               {"print0", "", "Print only the paths, each ended by a NUL byte, for xargs -0"},
               {"all", "", "Name every checkpoint that is held back, and every run that is skipped"},
               kFormatOption,

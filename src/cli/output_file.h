@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "db/sqlite.h"
+
+namespace ckptdb::cli {
+
+// Who may read a file that did not exist. One that did keeps its owner and mode.
+enum class Readers : std::uint8_t { as_umask_allows, everyone };
+
+// Where a command's `-o` leads: a file, a symlink to one, a pipe or device, or standard output for `-`. Throws Fatal.
+class OutputFile {
+ public:
+  // Refuses the index, any other database, and anything inside an indexed checkpoint.
+  OutputFile(const std::string& typed, db::Connection& index, const std::string& index_file);
+
+  // Readers of a file see all of its old content or all of the new.
+  void write(std::string_view content, Readers readers) const;
+
+  [[nodiscard]] bool is_stream() const { return is_stream_; }
+
+ private:
+  std::string typed_;
+  std::string path_;
+  bool is_stream_ = false;
+};
+
+}  // namespace ckptdb::cli

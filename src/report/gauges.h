@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "db/sqlite.h"
+
+namespace ckptdb::report {
+
+// The index in Prometheus's text format. Only the `most_values` largest roots, and values of each label, get series of
+// their own; the rest share one called `(other)`. It leaves temporary tables in `index`.
+std::string prometheus_text(db::Connection& index, std::int64_t most_values);
+
+}  // namespace ckptdb::report

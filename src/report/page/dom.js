@@ -1,0 +1,62 @@
+// All of the page is made with these. A string only ever becomes text, never markup.
+
+function fill(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value === null || value === undefined || value === false) continue;
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    else node.setAttribute(name, value);
+  }
+  return setChildren(node, children);
+}
+
+// Takes nested lists, and skips what `condition && child` leaves behind.
+export function setChildren(node, ...children) {
+  node.replaceChildren();
+  for (const child of children.flat(Infinity)) {
+    if (child) node.append(child);
+  }
+  return node;
+}
+
+export function el(tag, attributes = {}, ...children) {
+  return fill(document.createElement(tag), attributes, children);
+}
+
+export function svg(tag, attributes = {}, ...children) {
+  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+export function card(id, title, aside, ...children) {
+  const heading = el("h2", { tabindex: -1 }, title);
+  return el("section", { class: "card", id }, el("header", {}, heading, aside), children);
+}
+
+export function note(...children) {
+  return el("p", { class: "note" }, children);
+}
+
+export function emptyState(headline, ...advice) {
+  return el("div", { class: "empty" }, el("strong", {}, headline), el("p", {}, advice));
+}
+
+export function code(text) {
+  return el("code", {}, text);
+}
+
+export function badge(kind, text = kind.replaceAll("_", " ")) {
+  return el("span", { class: "badge", "data-kind": kind }, text);
+}
+
+export function hue(number) {
+  return `var(--hue-${number % 8})`;
+}
+
+// Calls `draw` whenever the node's width changes, the first time too.
+export function onWidth(node, draw) {
+  let drawn = 0;
+  new ResizeObserver(() => {
+    if (node.clientWidth === 0 || node.clientWidth === drawn) return;
+    drawn = node.clientWidth;
+    draw();
+  }).observe(node);
+}

@@ -1,0 +1,27 @@
+// What is shown is all in the address's fragment, so that any view can be shared:
+//   run    the open run's path           by, in   the map's grouping, and the group that it is zoomed to
+//   q      the search                    sort     a column, after `-` for descending
+//   cause  the problems' filter          at       the section to scroll to
+
+export function currentState() {
+  return Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+}
+
+function fragmentOf(state) {
+  const pairs = Object.entries(state).filter(([, value]) => value);
+  return `#${new URLSearchParams(pairs).toString().replaceAll("%2F", "/") || "at=top"}`;
+}
+
+// The overview as it is now, but for these changes.
+export function linkWith(changes) {
+  return fragmentOf({ ...currentState(), run: null, ...changes });
+}
+
+export function linkToRun(run) {
+  return fragmentOf({ run: run.run });
+}
+
+// Changes the view without adding a step for the Back button.
+export function amendState(changes) {
+  location.replace(linkWith(changes));
+}
