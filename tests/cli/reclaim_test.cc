@@ -3,6 +3,8 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
+#include <fstream>
+
 #include "aged_archive.h"
 #include "support/fixtures.h"
 
@@ -125,7 +127,10 @@ TEST_F(Reclaim, SparesAMountPoint) {
   index();
   const Lines points = {at("run/1"), at("run/2/state")};
   const Finished run = run_ckptdb({"reclaim", "--keep-last", "1", "--print0", "--db", db}, [&] {
+    // Without the map, the files would seem to have changed owner.
+    const std::string same_user = fmt::format("{0} {0} 1", ::geteuid());
     if (::unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0) ::_exit(126);
+    if (!(std::ofstream("/proc/self/uid_map") << same_user << std::flush)) ::_exit(126);
     for (const std::string& point : points) {
       if (::mount(point.c_str(), point.c_str(), nullptr, MS_BIND, nullptr) != 0) ::_exit(126);
     }
