@@ -8,10 +8,10 @@
 #include <ctime>
 #include <filesystem>
 
+#include "cli/prose.h"
 #include "util/human.h"
 #include "util/location.h"
 #include "util/text.h"
-#include "util/utf8.h"
 
 namespace ckptdb::cli {
 namespace {
@@ -74,18 +74,8 @@ void print_view_rows(const answers::ViewRows& rows, output::Format format) {
 }
 
 void print_paragraph(std::string_view text, output::Style style, std::size_t indent) {
-  const auto terminal = output::Terminal::of(STDOUT_FILENO);
-  const std::string safe = printable(text);
-  std::string line;
-  for (const std::string_view word : split(safe, ' ')) {
-    const std::size_t width = indent + output::display_width(line) + 1 + output::display_width(word);
-    if (!line.empty() && terminal.width && width > *terminal.width) {
-      output::print(terminal.styled(line, style) + "\n" + std::string(indent, ' '));
-      line.clear();
-    }
-    (line += line.empty() ? "" : " ") += word;
-  }
-  output::print(terminal.styled(line, style) + "\n");
+  const std::string lines = paragraph(text, indent, output::Terminal::of(STDOUT_FILENO), style);
+  output::print(std::string_view(lines).substr(std::min(indent, lines.size())));
 }
 
 }  // namespace ckptdb::cli

@@ -9,6 +9,7 @@
 #include "util/human.h"
 #include "util/location.h"
 #include "util/text.h"
+#include "util/trim.h"
 #include "util/utf8.h"
 
 namespace ckptdb::cli {
@@ -99,9 +100,9 @@ std::string run_landmarks(db::Connection& index, const ViewRows& checkpoints) {
       names[kMostNamed - 1] = fmt::format("and {} more", names.size() - kMostNamed + 1);
       names.resize(kMostNamed);
     }
-    return names.empty() ? "" : fmt::format(" {}: {}.", title, joined(names, ", "));
+    return names.empty() ? "" : fmt::format("{}: {}. ", title, joined(names, ", "));
   };
-  return sentence("Latest complete", latest) + sentence("Symlinks", links);
+  return std::string(trimmed(sentence("Latest complete", latest) + sentence("Symlinks", links)));
 }
 
 void print_checkpoint_table(db::Connection& index, const ViewRows& checkpoints) {
