@@ -112,7 +112,18 @@ Value Value::operator[](std::string_view name) const {
   return Value();
 }
 
-bool Value::read_shape(std::vector<std::int64_t>& out) const {
+[[gnu::flatten]] std::optional<std::string_view> Value::string_at(std::string_view name) const {
+  return (*this)[name].string();
+}
+
+[[gnu::flatten]] void Value::pick_into(std::span<const std::string_view> names, std::span<Value> values) const {
+  for (const Member& member : members()) {
+    const auto found = std::find(names.begin(), names.end(), member.name);
+    if (found != names.end()) values[found - names.begin()] = member.value;
+  }
+}
+
+[[gnu::flatten]] bool Value::read_shape(std::vector<std::int64_t>& out) const {
   out.clear();
   for (const Value element : elements()) {
     const std::int64_t extent = element.integer().value_or(-1);

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -46,7 +48,8 @@ struct Member;
 // Valid while its Document lives. Asking for what it is not gives nothing, so lookups can be chained.
 class Value {
  public:
-  explicit Value(Handle at = {}) : at_(at) {}
+  Value() = default;
+  explicit Value(Handle at) : at_(at) {}
 
   [[nodiscard]] Type type() const;
   [[nodiscard]] bool exists() const { return at_.document != nullptr; }
@@ -62,10 +65,22 @@ class Value {
   [[nodiscard]] Range<Member> members() const;
   Value operator[](std::string_view name) const;
 
+  [[nodiscard]] std::optional<std::string_view> string_at(std::string_view name) const;
+
+  // Several members in one pass.
+  template <typename... Names>
+  [[nodiscard]] std::array<Value, sizeof...(Names)> pick(const Names&... names) const {
+    std::array<Value, sizeof...(Names)> values;
+    pick_into(std::array<std::string_view, sizeof...(Names)>{names...}, values);
+    return values;
+  }
+
   // Fills `out` from an array of at most limits::kRank integers, none negative.
   bool read_shape(std::vector<std::int64_t>& out) const;
 
  private:
+  void pick_into(std::span<const std::string_view> names, std::span<Value> values) const;
+
   Handle at_;
 };
 

@@ -3,18 +3,17 @@
 #include <algorithm>
 #include <numeric>
 
+#include "util/key_joiner.h"
 #include "util/text.h"
 
 namespace ckptdb::model {
 
 void Outline::sort() {
+  KeyJoiner joiner(append_natural_key, '\1');
   std::string all_keys;
   std::vector<std::size_t> starts = {0};
   for (const RawLeaf& leaf : leaves) {
-    for (const std::string_view key : leaf.keys) {
-      append_natural_key(all_keys, key);
-      all_keys += '\1';
-    }
+    all_keys += joiner.join(leaf.keys);
     starts.push_back(all_keys.size());
   }
   const auto key_of = [&](std::size_t i) { return std::string_view(&all_keys[starts[i]], starts[i + 1] - starts[i]); };

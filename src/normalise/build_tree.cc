@@ -5,6 +5,7 @@
 
 #include "model/dtype.h"
 #include "normalise/roles.h"
+#include "util/key_joiner.h"
 #include "util/text.h"
 
 namespace ckptdb::normalise {
@@ -24,7 +25,8 @@ class TreeBuilder {
 
  private:
   void add(const model::RawLeaf& raw, const Guess& guess) {
-    model::Leaf leaf{.keys = keys_json(raw.keys), .path = path_of(raw.keys.first(guess.path_length))};
+    model::Leaf leaf{.keys = keys_json(raw.keys),
+                     .path = tree_.text.keep(paths_.join_between(raw.keys.first(guess.path_length)))};
     leaf.role = overridden_role(leaf.path).value_or(guess.role);
     name(leaf, guess);
     const auto [form_hash, form] = *intern_form(raw);
@@ -40,19 +42,8 @@ class TreeBuilder {
   }
 
   std::string_view keys_json(std::span<const std::string_view> keys) {
-    scratch_ = '[';
-    for (const std::string_view key : keys) {
-      if (scratch_.size() > 1) scratch_ += ',';
-      append_json_string(scratch_, key);
-    }
-    return tree_.text.keep(scratch_ += ']');
-  }
-
-  std::string_view path_of(std::span<const std::string_view> keys) {
-    scratch_.clear();
-    for (const std::string_view key : keys) (scratch_ += key) += '/';
-    if (!keys.empty()) scratch_.pop_back();
-    return tree_.text.keep(scratch_);
+    scratch_.assign(1, '[');
+    return tree_.text.keep((scratch_ += json_keys_.join_between(keys)) += ']');
   }
 
   [[nodiscard]] std::optional<model::Role> overridden_role(std::string_view path) const {
@@ -146,6 +137,8 @@ class TreeBuilder {
   model::Tree tree_;
   Forms forms_;
   Hasher hasher_;
+  KeyJoiner json_keys_{append_json_string, ','};
+  KeyJoiner paths_{KeyJoiner::verbatim, '/'};
   std::string scratch_;
 };
 

@@ -28,18 +28,19 @@ class LeafParser {
       return fail(Cause::limit, "The tree has more leaves than the limit allows");
     }
     model::RawLeaf leaf;
-    CKPTDB_TRY(read_keys(entry["key_metadata"]));
+    const auto [keys, value] = entry.pick("key_metadata", "value_metadata");
+    CKPTDB_TRY(read_keys(keys));
     leaf.keys = text_.keep(keys_);
 
-    const json::Value value = entry["value_metadata"];
-    const std::optional<std::string_view> value_type = value["value_type"].string();
+    const auto [type, skip, write_shape] = value.pick("value_type", "skip_deserialize", "write_shape");
+    const std::optional<std::string_view> value_type = type.string();
     if (!value_type) return fail(Cause::corrupt, "A leaf has no value_type");
     if (*value_type != value_type_) value_type_ = text_.keep(*value_type);
     leaf.value_type = value_type_;
-    const bool is_skipped = value["skip_deserialize"].boolean().value_or(false);
+    const bool is_skipped = skip.boolean().value_or(false);
     leaf.nature = nature_of(value_type_, is_skipped);
     leaf.is_stored = !is_skipped && (leaf.is_tensor() || leaf.nature == Nature::opaque);
-    if (value["write_shape"].read_shape(shape_)) leaf.write_shape = text_.keep(shape_);
+    if (write_shape.read_shape(shape_)) leaf.write_shape = text_.keep(shape_);
 
     metadata_.has_aggregated_leaves |= is_skipped && leaf.is_tensor();
     metadata_.has_stored_strings |= !is_skipped && leaf.nature == Nature::string;
@@ -52,7 +53,7 @@ class LeafParser {
     if (list.type() != json::Type::array) return fail(Cause::corrupt, "A leaf has no key_metadata");
     std::size_t depth = 0;
     for (const json::Value element : list.elements()) {
-      const std::optional<std::string_view> key = element["key"].string();
+      const std::optional<std::string_view> key = element.string_at("key");
       if (!key) return fail(Cause::corrupt, "A leaf has a key that is not a string");
       if (depth == limits::kNestingDepth) return fail(Cause::limit, "The tree is nested too deep");
       if (depth == keys_.size()) keys_.emplace_back("");

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <bit>
 #include <compare>
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace ckptdb {
 
@@ -34,27 +37,29 @@ std::string short_hex(const Hash& hash);
 class Hasher {
  public:
   Hasher& add(std::uint64_t number) {
-    char bytes[sizeof number];
-    for (std::size_t i = 0; i < sizeof number; ++i) bytes[i] = static_cast<char>(number >> (8 * i));
-    fields_.append(bytes, sizeof bytes);
+    if constexpr (std::endian::native == std::endian::big) number = __builtin_bswap64(number);
+    std::memcpy(extend(sizeof number), &number, sizeof number);
     return *this;
   }
   Hasher& add(std::string_view text) {
     add(text.size());
-    fields_ += text;
+    text.copy(extend(text.size()), text.size());
     return *this;
   }
   Hasher& add(const Hash& hash) { return add(hash.low).add(hash.high); }
 
   // Returns the hash, and starts a new sequence.
-  Hash finish() {
-    const Hash hash = hash_of(fields_);
-    fields_.clear();
-    return hash;
-  }
+  Hash finish() { return hash_of({fields_.data(), std::exchange(length_, 0)}); }
 
  private:
+  char* extend(std::size_t count) {
+    length_ += count;
+    if (length_ > fields_.size()) fields_.resize(2 * length_ + 256);
+    return &fields_[length_ - count];
+  }
+
   std::string fields_;
+  std::size_t length_ = 0;
 };
 
 }  // namespace ckptdb

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -20,7 +21,10 @@ std::optional<std::int64_t> parse_digits(std::string_view text);
 
 std::string lowercase(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
-bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices);
+
+inline bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
+  return std::find(choices.begin(), choices.end(), text) != choices.end();
+}
 
 template <typename Strings>
 std::string joined(const Strings& parts, std::string_view separator) {
