@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 
 #include "checkpoint/names.h"
 #include "format/json_file.h"
@@ -22,6 +23,16 @@ bool is_users_json(const source::Entry& file) {
 
 using MetricsByName = std::map<std::string, double>;
 
+// `json.dump(..., default=str)` writes a JAX scalar as a string.
+std::optional<double> metric_value(json::Value value) {
+  if (const auto truth = value.boolean()) return *truth ? 1 : 0;
+  const std::optional<std::string_view> text = value.string();
+  if (!text) return value.number();
+  double number = 0;
+  const auto [end, error] = std::from_chars(text->begin(), text->end(), number);
+  return error == std::errc{} && end == text->end() ? std::optional(number) : std::nullopt;
+}
+
 // False once there are too many.
 bool flatten(json::Value value, const std::string& name, MetricsByName& out, std::size_t& name_bytes) {
   const auto below = [&](std::string_view key) {
@@ -29,8 +40,7 @@ bool flatten(json::Value value, const std::string& name, MetricsByName& out, std
   };
   name_bytes += name.size();
   if (out.size() == limits::kMetrics || name_bytes > limits::kSideJsonBytes) return false;
-  if (const auto truth = value.boolean()) out[name] = *truth ? 1 : 0;
-  if (const auto number = value.number()) out[name.empty() ? "metric" : name] = *number;
+  if (const auto number = metric_value(value)) out[name.empty() ? "metric" : name] = *number;
   std::size_t index = 0;
   for (const json::Value element : value.elements()) {
     if (!flatten(element, below(std::to_string(index++)), out, name_bytes)) return false;
@@ -55,7 +65,7 @@ void Documents::add(std::string name, std::string json, const std::string& locat
     documents_.push_back({std::move(name), std::move(json)});
 }
 
-void Documents::add_file(std::string name, const Result<source::File>& file) {
+void Documents::add_file(std::string_view name, const Result<source::File>& file) {
   if (!wanted_) return;
   const Result<json::Document> document = format::read_json(file, limits::kDocumentBytes);
   if (!document) return health_.add_optional(document.error());

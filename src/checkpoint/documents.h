@@ -15,7 +15,7 @@ class Documents {
   Documents(const source::View& view, model::Health& health) : wanted_(!view.options.no_documents), health_(health) {}
 
   void add(std::string name, std::string json, const std::string& location);
-  void add_file(std::string name, const Result<source::File>& file);
+  void add_file(std::string_view name, const Result<source::File>& file);
 
   // The `custom_metadata` of one of Orbax's metadata files, if it has any.
   void add_custom_metadata(std::string name, json::Value metadata, const std::string& location);

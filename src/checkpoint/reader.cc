@@ -179,7 +179,7 @@ class CheckpointReader {
       const std::string_view file = directory->file("metadata") != nullptr ? "metadata" : "data.json";
       if (directory == &top || directory->file(file) == nullptr || ++json_items > limits::kDocumentsPerDirectory)
         continue;
-      documents_.add_file(std::string(relative_to(directory->location(), location_)), directory->find(file));
+      documents_.add_file(relative_to(directory->location(), location_), directory->find(file));
     }
   }
 

@@ -95,6 +95,13 @@ TEST_F(Tiny, BadUserDataCostsNoTensor) {
   EXPECT_EQ(read.architecture(), whole.architecture());
 }
 
+TEST_F(Tiny, MetricsAreNumbersAtAnyDepthEvenIfWrittenAsText) {
+  checkpoint["metrics/metrics"] = R"({"a": {"b": [1, true]}, "loss": "0.25", "note": "7 days", "none": null})";
+  std::map<std::string, double> metrics;
+  for (const model::Metric& metric : checkpoint.read().metrics) metrics[metric.name] = metric.value;
+  EXPECT_EQ(metrics, (std::map<std::string, double>{{"a/b/0", 1}, {"a/b/1", 1}, {"loss", 0.25}}));
+}
+
 TEST_F(Tiny, ADeletedItemIsAWarning) {
   checkpoint.remove("metrics");
   EXPECT_EQ(status_of(checkpoint.read()), "complete");
