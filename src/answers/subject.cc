@@ -90,6 +90,10 @@ db::Statement Subject::select(std::string_view sql) const {
   return statement;
 }
 
+Scope complete_scope(db::Connection& index, const std::optional<std::string>& typed) {
+  return resolve_scope(index, typed ? std::optional(complete_from_roots(index, *typed)) : std::nullopt);
+}
+
 std::string complete_from_roots(db::Connection& index, const std::string& typed) {
   std::error_code ignored;
   if (typed.empty() || is_url(typed) || typed.starts_with('/') || std::filesystem::exists(typed, ignored)) return typed;

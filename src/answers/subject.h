@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "answers/scope.h"
 #include "db/sqlite.h"
 #include "model/options.h"
 
@@ -33,6 +34,9 @@ struct ReadChoices {
 // A relative path that does not exist may be one that `ls` printed, from a root. Returns the full path then, else
 // `typed`.
 std::string complete_from_roots(db::Connection& index, const std::string& typed);
+
+// resolve_scope, of a PATH completed that way.
+Scope complete_scope(db::Connection& index, const std::optional<std::string>& typed);
 
 class SubjectReader {
  public:

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "answers/health.h"
+#include "answers/subject.h"
 #include "cli/check_report.h"
 #include "cli/command.h"
 #include "db/schema.h"
@@ -54,7 +55,7 @@ answers::HealthReport check_with_progress(db::Connection& index, const answers::
 ExitCode run_check(const Arguments& arguments) {
   const output::Format format = arguments.format();
   const std::unique_ptr<db::Connection> index = db::open_for_reading(arguments.index_file());
-  const answers::Scope scope = answers::resolve_scope(*index, arguments.text("PATH"));
+  const answers::Scope scope = answers::complete_scope(*index, arguments.text("PATH"));
   answers::HealthReport report = check_with_progress(*index, scope, arguments);
   const bool is_quiet = arguments.flag("quiet");
   if (is_quiet) {

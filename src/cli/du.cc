@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "answers/space.h"
+#include "answers/subject.h"
 #include "cli/command.h"
 #include "cli/prose.h"
 #include "db/schema.h"
@@ -78,7 +79,7 @@ ExitCode run_du(const Arguments& arguments) {
   const output::Format format = arguments.format();
   const Amount top = arguments.integer("top", 1);
   const std::unique_ptr<db::Connection> index = db::open_for_reading(arguments.index_file());
-  const answers::Scope scope = answers::resolve_scope(*index, arguments.text("PATH"));
+  const answers::Scope scope = answers::complete_scope(*index, arguments.text("PATH"));
   answers::Space space = answers::measure_space(*index, scope, key);
 
   // On a terminal the largest, which come first, would scroll out of sight.

@@ -63,9 +63,7 @@ ExitCode run_find(const Arguments& arguments) {
   const output::Format format = arguments.format();
   answers::Search search{.tensors = tensor_filter(arguments), .only_latest = arguments.flag("latest")};
   const std::shared_ptr<db::Connection> index = db::open_for_reading(arguments.index_file());
-  std::optional<std::string> typed = arguments.text("PATH");
-  if (typed) typed = answers::complete_from_roots(*index, *typed);
-  const answers::Scope scope = answers::resolve_scope(*index, typed);
+  const answers::Scope scope = answers::complete_scope(*index, arguments.text("PATH"));
   if (const std::optional<std::string> like = arguments.text("like")) {
     const answers::SubjectReader reader(index, read_choices(arguments));
     search.like = answers::find_lookalikes(*index, scope, reader, reader.locate(*like));

@@ -157,9 +157,7 @@ void note_unmatched_metrics(const ViewRows& checkpoints, const std::vector<std::
 ExitCode run_ls(const Arguments& arguments) {
   const output::Format format = arguments.format();
   const std::unique_ptr<db::Connection> index = db::open_for_reading(arguments.index_file());
-  std::optional<std::string> typed = arguments.text("PATH");
-  if (typed) typed = answers::complete_from_roots(*index, *typed);
-  const answers::Scope scope = answers::resolve_scope(*index, typed);
+  const answers::Scope scope = answers::complete_scope(*index, arguments.text("PATH"));
   ViewRows runs = answers::list_runs(*index, scope);
   sort_listing(runs, arguments, "last_saved_at");
   if (arguments.flag("runs") || !(scope.is_run || scope.is_checkpoint)) {
