@@ -53,3 +53,8 @@ set_target_properties(ckptdb_library PROPERTIES OUTPUT_NAME ckptdb EXPORT_NAME c
 if(NOT PROJECT_IS_TOP_LEVEL)
   set_target_properties(ckptdb_program PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
+
+# These run once for each chunk or leaf.
+foreach(folder ocdbt zarr orbax normalise json)
+  target_compile_options(ckptdb_${folder} PRIVATE $<$<CONFIG:Release>:-O3>)
+endforeach()

@@ -58,7 +58,8 @@ Command index_command() {
             "marked * until you give new ones; an empty value clears a list",
             true, true}},
           {
-              {"jobs", "N", "Threads (default: two a core, or 64 on network storage)", 'j'},
+              {"jobs", "N", "Threads (default: one a core, more if they wait for the disk, and 64 on network storage)",
+               'j'},
               {"exclude", "GLOB", "* Skip what has this name or, if GLOB has a slash, this path", 0, true},
               {"label", "PATTERN", "* Label runs by their path under the root, like '{team}/{project}'", 0, true},
               {"role", "GLOB=ROLE", "* Give the leaves whose path matches this role; the first match wins", 0, true},

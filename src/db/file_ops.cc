@@ -62,9 +62,9 @@ void create_file(const std::string& file, bool is_private) {
   if (!handle) throw_cannot("create", file);
 }
 
-void copy_content(int from, const std::string& to) {
+std::future<Descriptor> copy_content(int from, const std::string& to) {
   constexpr std::size_t kStepBytes = 64U << 20U;
-  const Descriptor handle(::open(to.c_str(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW));
+  Descriptor handle(::open(to.c_str(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW));
   if (!handle) throw_cannot("write", to);
   for (ssize_t copied = 1; copied != 0;) {
     // The first can share blocks, or copy on the server; the second works everywhere.
@@ -72,7 +72,11 @@ void copy_content(int from, const std::string& to) {
     if (copied <= 0) copied = ::sendfile(handle.get(), from, nullptr, kStepBytes);
     if (copied < 0 && errno != EINTR) throw_cannot("write", to);
   }
-  ::sync_file_range(handle.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
+  // A failure here is reported again by SQLite's own sync, which has another descriptor.
+  return std::async(std::launch::async, [file = std::move(handle)]() mutable {
+    ::fdatasync(file.get());
+    return std::move(file);
+  });
 }
 
 void replace_file(const std::string& from, const std::string& to) {

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 
 namespace ckptdb::db {
 namespace {
@@ -105,7 +104,8 @@ void ItemWriter::add_stored_bytes(std::int64_t item_id, std::span<const Amount> 
     for (std::size_t i = 0; i < row.size(); ++i) {
       char* field = &digits_[i * width];
       if (const Amount size = row[i]) {
-        std::to_chars(field, field + width, *size);
+        const fmt::format_int number(*size);
+        std::copy_n(number.data(), number.size(), field);
       } else {
         *field = '-';
       }

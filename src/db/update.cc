@@ -115,7 +115,7 @@ void Update::copy_published(const std::string& to) {
   if (!published) return;
   const Descriptor handle(::open(index_file_.c_str(), O_RDONLY | O_CLOEXEC));
   published->execute("BEGIN; SELECT 1 FROM _state LIMIT 1");
-  copy_content(handle.get(), to);
+  written_out_ = copy_content(handle.get(), to);
   published->execute("COMMIT");
 }
 

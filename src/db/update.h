@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <memory>
 #include <string>
 #include <vector>
@@ -50,6 +51,7 @@ class Update {
   std::string work_file_;
   std::string spare_file_;
   Lock lock_;
+  std::future<Descriptor> written_out_;
   std::unique_ptr<Connection> work_;
   std::int64_t serial_ = 0;
   bool resumed_ = false;

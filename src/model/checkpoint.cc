@@ -8,15 +8,21 @@ constexpr Sizes kUnknownSizes = {std::nullopt, std::nullopt, 0, std::nullopt, st
 }  // namespace
 
 PerRole<Amount> Item::stored_bytes_by_role() const {
-  PerRole<Amount> sums;
-  sums.fill(0);
+  PerRole<std::int64_t> sums{};
+  PerRole<bool> is_unknown{};
   for (std::size_t i = 0; tree && i < tree->leaves.size(); ++i) {
     const Leaf& leaf = tree->leaves[i];
+    const std::size_t role = index_of(leaf.role);
     if (!tree->form_of(leaf).is_tensor) continue;
-    Amount& sum = sums[index_of(leaf.role)];
-    sum = stored_bytes.empty() ? std::nullopt : plus(sum, stored_bytes[i]);
+    if (stored_bytes.empty() || !stored_bytes[i] || __builtin_add_overflow(sums[role], *stored_bytes[i], &sums[role])) {
+      is_unknown[role] = true;
+    }
   }
-  return sums;
+  PerRole<Amount> amounts;
+  for (std::size_t role = 0; role < sums.size(); ++role) {
+    if (!is_unknown[role]) amounts[role] = sums[role];
+  }
+  return amounts;
 }
 
 Sizes Item::sizes() const {
@@ -60,7 +66,8 @@ std::optional<std::string> Checkpoint::architecture() const {
 std::size_t Checkpoint::memory_bytes() const {
   std::size_t bytes = sizeof(Checkpoint) + health.problems.size() * 512 + links.size() * 256;
   for (const Item& item : items) {
-    bytes += item.stored_bytes.size() * sizeof(Amount) + (item.tree ? item.tree->memory_bytes() : 0);
+    bytes += item.stored_bytes.size() * sizeof(Amount);
+    if (item.tree) bytes += item.tree->memory_bytes() / item.tree.use_count();  // Its share.
   }
   for (const Metric& metric : metrics) bytes += sizeof(Metric) + metric.name.size();
   for (const Document& document : documents) bytes += document.json.size();

@@ -29,7 +29,7 @@ Result<Buffer> decompress(std::string_view frame, std::size_t max_bytes) {
   thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
   if (!context) throw std::bad_alloc();
   const unsigned long long declared = ZSTD_getFrameContentSize(frame.data(), frame.size());
-  const std::size_t guess = declared <= max_bytes ? declared : std::max(frame.size() * 2, limits::kMiB / 2);
+  const std::size_t guess = declared <= max_bytes ? declared : std::max(frame.size() * 2, limits::kMiB);
   for (std::size_t capacity = std::min(guess, max_bytes);; capacity = std::min(capacity * 4 + 1024, max_bytes)) {
     Buffer body(capacity);
     const std::size_t size =

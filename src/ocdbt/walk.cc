@@ -26,7 +26,7 @@ class KeyReader {
   }
 
   // False if the key does not sort after the one before it.
-  bool advance() {
+  [[gnu::always_inline]] bool advance() {
     const std::size_t kept = prefix_length_ + node_.key_shared[next_];
     const std::string_view suffix = node_.key_suffixes.substr(suffix_at_, node_.key_suffix_length[next_]);
     const std::string_view replaced = key().substr(kept);
@@ -34,14 +34,17 @@ class KeyReader {
     const bool first_byte_rises = !suffix.empty() && !replaced.empty() &&
                                   static_cast<unsigned char>(suffix[0]) > static_cast<unsigned char>(replaced[0]);
     const bool rises = next_ == 0 || first_byte_rises || suffix > replaced;
-    suffix.copy(key_.span().data() + kept, suffix.size());
+    // Most suffixes are a few bytes, and a copy of fixed size needs no call. Both buffers end in padding.
+    constexpr std::size_t kShort = 16;
+    char* to = key_.span().data() + kept;
+    suffix.size() <= kShort ? std::memcpy(to, suffix.begin(), kShort) : std::memcpy(to, suffix.begin(), suffix.size());
     length_ = kept + suffix.size();
     suffix_at_ += suffix.size();
     ++next_;
     return rises;
   }
 
-  [[nodiscard]] std::string_view key() const { return {key_.view().data(), length_}; }
+  [[nodiscard]] std::string_view key() const { return key_.view().substr(0, length_); }
 
  private:
   const Node& node_;
@@ -134,6 +137,7 @@ class Walker {
       if (++key_count_ > limits::kStoreKeys || decoded_bytes_ > limits::kStoreDecodedBytes) return over_budget();
 
       Value value{.length = static_cast<std::int64_t>(node.value_length[i])};
+      if (i > 0) value.key_shared = inherited.key_prefix.size() + node.key_shared[i];
       if (node.value_is_indirect[i] == 0) {
         value.inline_bytes = inline_values.bytes(node.value_length[i]);
       } else {

@@ -30,6 +30,7 @@ struct Value {
   std::string_view inline_bytes;
   const DataFile* file = nullptr;  // Null if the value is inline.
   std::int64_t offset = 0;
+  std::size_t key_shared = 0;  // Its key starts with at least this much of the key visited before.
 
   // Whether all of its bytes exist.
   [[nodiscard]] bool is_whole() const { return file == nullptr || (file->size && length <= *file->size - offset); }

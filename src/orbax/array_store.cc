@@ -83,6 +83,9 @@ class StoreReader final : public ocdbt::Visitor {
 
  private:
   Result<> visit(std::string_view key, const ocdbt::Value& value) override {
+    const bool is_whole = value.is_whole();
+    if (is_whole && follows_inventory_ && store_.inventory.add_next_chunk(key, value.key_shared, value.length, true))
+      return {};
     // Both names of metadata end in a letter, and nearly all chunks' keys in a digit.
     const auto version = key.empty() || is_digit(key.back()) ? std::nullopt : zarr::metadata_version(key);
     if (version) {
@@ -90,7 +93,7 @@ class StoreReader final : public ocdbt::Visitor {
       add_array(key, *version, bytes_of(value), {});
       return {};
     }
-    const bool is_whole = value.is_whole();
+    follows_inventory_ = true;
     if (!is_whole) {
       auto& [count, example] = lost_chunks_[value.file];
       if (count++ == 0) example = key;
@@ -121,7 +124,8 @@ class StoreReader final : public ocdbt::Visitor {
   void add_array(std::string_view key, zarr::Version version, const Result<std::string_view>& text,
                  const std::string& location) {
     auto metadata = text ? zarr::parse_metadata(*text, version) : fail(text.error());
-    if (metadata && !*metadata) return;
+    follows_inventory_ = !metadata || *metadata;
+    if (!follows_inventory_) return;
     store_.inventory.add_array(key, version, metadata ? std::move(*metadata) : nullptr);
     if (metadata || metadata.error().message.empty()) return;
     Error& error = metadata.error();
@@ -151,6 +155,7 @@ class StoreReader final : public ocdbt::Visitor {
   model::Health& health_;
   ArrayStore store_;
   std::size_t error_count_ = 0;
+  bool follows_inventory_ = false;  // The inventory saw the last key: it was not a group's metadata.
   OcdbtDatabase* database_ = nullptr;
   std::map<const ocdbt::DataFile*, std::pair<std::int64_t, std::string>> lost_chunks_;
   Buffer window_;

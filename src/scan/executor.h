@@ -20,6 +20,9 @@ class Executor {
 
   // From inside a task. The newest runs first, which keeps a crawl deep rather than wide, and so small.
   virtual void spawn(std::unique_ptr<Task> task) = 0;
+
+  // Holds run() to fewer threads than its `jobs`. From any one thread, before or during a run.
+  virtual void limit_threads(unsigned /*count*/) {}
 };
 
 std::unique_ptr<Executor> make_tbb_executor();

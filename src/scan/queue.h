@@ -44,7 +44,7 @@ class BatchQueue {
   }
 
  private:
-  [[nodiscard]] bool is_worth_waking() const { return bytes_ >= capacity_bytes_ / 2; }
+  [[nodiscard]] bool is_worth_waking() const { return bytes_ >= capacity_bytes_ / 8; }
 
   const std::size_t capacity_bytes_;
   std::mutex mutex_;  // Guards all below.

@@ -42,7 +42,7 @@ struct Environment {
   Executor* executor = nullptr;
   const std::atomic<bool>* stop = nullptr;             // Once set, the scan saves its progress and throws Stopped.
   std::function<void(const Progress&)> on_progress{};  // Several times a second, on the calling thread.
-  double first_save_seconds = 0.5;
+  double first_save_seconds = 1;
 
   [[nodiscard]] std::unique_ptr<source::Source> open(const std::string& location, const model::RootOptions& options,
                                                      unsigned jobs) const;

@@ -1,7 +1,6 @@
 #include "scan/scan.h"
 
 #include <fmt/core.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -13,6 +12,7 @@
 #include "scan/scopes.h"
 #include "scan/settle.h"
 #include "scan/shard_recorder.h"
+#include "scan/thread_count.h"
 #include "util/clock.h"
 #include "util/limits.h"
 #include "util/location.h"
@@ -20,13 +20,6 @@
 
 namespace ckptdb::scan {
 namespace {
-
-// On a network a thread mostly waits. On a local disk, two a core keep it busy while the cache is cold.
-unsigned default_jobs(source::Source& source, const std::string& location) {
-  cpu_set_t usable;
-  const int cores = ::sched_getaffinity(0, sizeof usable, &usable) == 0 ? CPU_COUNT(&usable) : 1;
-  return source.is_remote(location) ? 64 : std::clamp(2 * cores, 4, 64);
-}
 
 // Progress is resumed only by the command that made it.
 std::string identify(const Request& request) {
@@ -140,13 +133,27 @@ class Scanner {
     return settlement;
   }
 
+  // Returns the most that there may come to be.
+  unsigned choose_threads(const Scope& scope) {
+    growing_threads_.reset();
+    unsigned most = request_.jobs > 0 ? request_.jobs : ThreadCount::kOnNetwork;
+    unsigned at_first = most;
+    if (request_.jobs == 0 && !scope.source->is_remote(scope.location)) {
+      at_first = std::min(usable_cores(), most);
+      most = std::max(at_first, ThreadCount::kMostOnDisk);
+      growing_threads_.emplace(at_first, Usage::now());
+    }
+    executor_.limit_threads(at_first);
+    return most;
+  }
+
   // The calling thread is the one writer.
   Gaps crawl_into(db::Writer& writer, const Scope& scope, const source::View& view, db::Known& known) {
     FindingQueue findings(4 * limits::kMiB);
     std::atomic<bool> stop = false;
-    const unsigned jobs = request_.jobs > 0 ? request_.jobs : default_jobs(*scope.source, scope.location);
-    Executor& executor = environment_.executor != nullptr ? *environment_.executor : *tbb_;
-    const Crawl job{view, scope.location, known, request_.shard, all_roots_, jobs, executor, findings, progress_, stop};
+    const unsigned jobs = choose_threads(scope);
+    const Crawl job{view, scope.location, known,    request_.shard, all_roots_,
+                    jobs, executor_,      findings, progress_,      stop};
     std::future<Gaps> gaps = std::async(std::launch::async, [&] {
       const auto close = [](FindingQueue* queue) { queue->close(); };
       const std::unique_ptr<FindingQueue, decltype(close)> closer(&findings);
@@ -168,6 +175,7 @@ class Scanner {
         if (recorder_) recorder_->note(finding);
         writer.put(finding);
       }
+      if (growing_threads_) executor_.limit_threads(growing_threads_->update(Usage::now()));
       found_changes_ |= !batch->empty();
       has_unsaved_ |= !batch->empty();
       if (environment_.on_progress) environment_.on_progress(progress_);
@@ -193,6 +201,8 @@ class Scanner {
   db::Update update_;
   db::Connection& index_;
   std::unique_ptr<Executor> tbb_ = make_tbb_executor();
+  Executor& executor_ = environment_.executor != nullptr ? *environment_.executor : *tbb_;
+  std::optional<ThreadCount> growing_threads_;
   std::unique_ptr<ShardRecorder> recorder_;  // Null unless this is a shard.
   std::vector<std::string> all_roots_;
   Progress progress_;

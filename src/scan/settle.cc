@@ -46,6 +46,18 @@ const Error* error_within(const std::vector<Error>& errors, const std::string& l
   return nullptr;
 }
 
+std::vector<std::pair<db::Table, std::int64_t>> other_rows_gone(db::Connection& index, const db::Known& known,
+                                                                const Subtrees& unseen) {
+  std::vector<std::pair<db::Table, std::int64_t>> gone;
+  for (const auto& [table, rows] :
+       {std::pair{db::Table::folder, &known.folders}, {db::Table::verdict, &known.verdicts}}) {
+    for (const db::Located& row : db::locate_rows(index, table, rows->unseen_ids())) {
+      if (!unseen.contain(row.location)) gone.emplace_back(table, row.id);
+    }
+  }
+  return gone;
+}
+
 }  // namespace
 
 Result<> require_not_emptied(source::Source& source, const std::string& location) {
@@ -122,12 +134,7 @@ Settlement settle(db::Connection& index, db::ScanRecord scan, const db::Known& k
       result.removed_checkpoints.emplace_back(row.id, db::Removal::vanished);
     }
   }
-  for (const auto& [table, rows] :
-       {std::pair{db::Table::folder, &known.folders}, {db::Table::verdict, &known.verdicts}}) {
-    for (const db::Located& row : db::locate_rows(index, table, rows->unseen_ids())) {
-      if (!unseen.contain(row.location)) result.removed_rows.emplace_back(table, row.id);
-    }
-  }
+  result.removed_rows = other_rows_gone(index, known, unseen);
   for (const Error& error : gaps.unseen) {
     const bool repeats = !result.problems.empty() && result.problems.back().location == error.location;
     if (!repeats && !carried_by_checkpoints.contains(&error)) result.problems.push_back(gap_problem(error));

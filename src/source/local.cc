@@ -117,17 +117,19 @@ bool describe_directory(int handle, Listing& listing) {
 bool read_names(int handle, std::vector<Entry>& entries) {
   alignas(dirent64) std::array<char, 32768> records;
   ssize_t length = 0;
-  while ((length = ::getdents64(handle, records.data(), records.size())) > 0) {
+  bool is_at_end = false;  // ext4 marks its last entry, which saves asking again.
+  while (!is_at_end && (length = ::getdents64(handle, records.data(), records.size())) > 0) {
     if (entries.empty()) entries.reserve(length / 32);
     for (ssize_t at = 0; at < length;) {
       const auto* record = reinterpret_cast<const dirent64*>(&records[at]);
       at += record->d_reclen;
+      is_at_end = record->d_off == INT64_MAX;
       const std::string_view name = record->d_name;
       if (name == "." || name == "..") continue;
       entries.push_back({.name = std::string(name), .kind = record->d_type == DT_DIR ? Kind::directory : Kind::file});
     }
   }
-  return length == 0;
+  return length >= 0;
 }
 
 class LocalSource final : public Source {

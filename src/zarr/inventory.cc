@@ -6,19 +6,6 @@
 #include "util/memory_gate.h"
 
 namespace ckptdb::zarr {
-namespace {
-
-// `key` starts with the array's prefix.
-bool count_if_chunk(Array& array, std::string_view key, std::int64_t length, bool is_whole) {
-  if (!array.metadata || !array.metadata->has_chunk(key.substr(array.prefix.size()))) return false;
-  ++array.chunk_count;
-  array.stored_bytes = plus(array.stored_bytes, length);
-  if (!is_whole || length < array.metadata->plain_chunk_bytes.value_or(1)) ++array.bad_chunk_count;
-  return true;
-}
-
-}  // namespace
-
 void Inventory::close_arrays_before(std::string_view key) {
   while (!open_.empty() && !key.starts_with(arrays_[open_.back()].prefix)) open_.pop_back();
 }
@@ -37,7 +24,7 @@ void Inventory::claim_waiting_keys(Array& array) {
     const Waiting& last = waiting_.back();
     const std::string_view key = std::string_view(waiting_keys_).substr(last.key_start);
     if (!key.starts_with(array.prefix)) break;
-    if (!count_if_chunk(array, key, last.length, last.is_whole)) unclaimed.emplace_back(key, last);
+    if (!array.count_if_chunk(key, last.length, last.is_whole)) unclaimed.emplace_back(key, last);
     waiting_keys_.resize(last.key_start);
   }
   for (const auto& [key, value] : unclaimed) {
@@ -49,7 +36,7 @@ void Inventory::claim_waiting_keys(Array& array) {
 Result<> Inventory::add_value(std::string_view key, std::int64_t length, bool is_whole) {
   close_arrays_before(key);
   for (auto open = open_.rbegin(); open != open_.rend(); ++open) {
-    if (count_if_chunk(arrays_[*open], key, length, is_whole)) return {};
+    if (arrays_[*open].count_if_chunk(key, length, is_whole)) return {};
   }
   const std::size_t held_bytes = waiting_keys_.size() + waiting_.size() * sizeof(Waiting);
   if (held_bytes > limits::kLeafKeyBytes) return fail(Cause::limit, "An array has more chunks than the limits allow");

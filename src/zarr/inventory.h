@@ -15,6 +15,15 @@ struct Array {
   std::int64_t chunk_count = 0;
   std::int64_t bad_chunk_count = 0;  // Listed, but not all there.
   Amount stored_bytes = 0;
+
+  // `key` starts with the prefix.
+  bool count_if_chunk(std::string_view key, std::int64_t length, bool is_whole) {
+    if (!metadata || !metadata->has_chunk(key.substr(prefix.size()))) return false;
+    ++chunk_count;
+    if (stored_bytes && __builtin_add_overflow(*stored_bytes, length, &*stored_bytes)) stored_bytes.reset();
+    if (!is_whole || length < metadata->plain_chunk_bytes.value_or(1)) ++bad_chunk_count;
+    return true;
+  }
 };
 
 // Sorts a store's keys into arrays as they stream past. Keys that share a prefix must arrive together.
@@ -25,6 +34,14 @@ class Inventory {
 
   // Any other key. `is_whole` says whether its bytes all exist.
   Result<> add_value(std::string_view key, std::int64_t length, bool is_whole);
+
+  // The usual case of add_value, for a key that starts with `shared` bytes of the key before it: another chunk of the
+  // same array. If this returns false, call add_value.
+  bool add_next_chunk(std::string_view key, std::size_t shared, std::int64_t length, bool is_whole) {
+    if (open_.empty()) return false;
+    Array& array = arrays_[open_.back()];
+    return shared >= array.prefix.size() && array.count_if_chunk(key, length, is_whole);
+  }
 
   // Call once, after the last key.
   void finish();

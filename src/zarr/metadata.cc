@@ -74,20 +74,6 @@ Result<std::shared_ptr<const Metadata>> parse_anew(std::string_view text, Versio
 
 }  // namespace
 
-bool Metadata::has_chunk(std::string_view key) const {
-  if (grid.empty()) return key == (keys_start_with_c ? "c" : "0");
-  if (keys_start_with_c && !key.starts_with('c')) return false;
-  std::size_t at = keys_start_with_c ? 1 : 0;
-  for (const std::int64_t chunks_along : grid) {
-    if (at > 0 && (at == key.size() || key[at++] != separator)) return false;
-    const std::size_t start = at;
-    std::int64_t index = 0;
-    for (; at < key.size() && is_digit(key[at]) && at - start < 18; ++at) index = index * 10 + (key[at] - '0');
-    if (at == start || index >= chunks_along || (key[start] == '0' && at > start + 1)) return false;
-  }
-  return at == key.size();
-}
-
 Result<std::shared_ptr<const Metadata>> parse_metadata(std::string_view json, Version version) {
   constexpr std::size_t kMostRemembered = 1024;
   thread_local std::unordered_map<Hash, std::shared_ptr<const Metadata>, HashOfHash> remembered;

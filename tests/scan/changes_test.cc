@@ -90,7 +90,7 @@ class RandomChanges : public ArchiveTest, public testing::WithParamInterface<int
     return change;
   }
 
-  const std::string& note(const std::string& what, const std::string& path) {
+  std::string note(const std::string& what, const std::string& path) {
     log += what + " " + path + "\n";
     return path;
   }

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+
+namespace ckptdb::scan {
+
+// What the whole process has used so far.
+struct Usage {
+  double wall_seconds = 0;
+  double cpu_seconds = 0;
+  std::int64_t waits = 0;        // Times that a thread blocked.
+  std::int64_t preemptions = 0;  // Times that one had to give up its core.
+
+  static Usage now();
+};
+
+unsigned usable_cores();
+
+// How many threads a crawl has when --jobs does not say. More than one a core only get in each other's way while all is
+// cached, so it starts there, and grows once the cores stand idle because the threads wait for storage.
+class ThreadCount {
+ public:
+  static constexpr unsigned kOnNetwork = 64;
+  static constexpr unsigned kMostOnDisk = 32;
+
+  ThreadCount(unsigned cores, const Usage& start) : cores_(cores), count_(cores), last_(start) {}
+
+  unsigned update(const Usage& now);
+
+ private:
+  unsigned cores_;
+  unsigned count_;
+  Usage last_;
+};
+
+}  // namespace ckptdb::scan
