@@ -196,8 +196,8 @@ SELECT
   f.partition_spec  -- How it was spread over them, such as `["data",null]`.
 FROM _leaf AS l
 CROSS JOIN _form AS f ON f.tree_id = l.tree_id AND f.form = l.form
--- The hint makes the planner search each tree once and then find its items, rather than each item's tree anew.
-WHERE likelihood(f.is_tensor, 0.001);
+-- The last term is always true. It makes the planner search each tree once, rather than each item's tree anew.
+WHERE f.is_tensor AND likelihood(l.role != '', 0.001);
 
 DROP VIEW IF EXISTS role_sizes;
 CREATE VIEW role_sizes AS

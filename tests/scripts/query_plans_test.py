@@ -28,8 +28,9 @@ def metadata(model):
     def leaf(*keys):
         return {"key_metadata": [{"key": key} for key in keys], "value_metadata": {"value_type": "scalar"}}
 
-    name = "q_norm" if model == 0 else f"w{model}"
-    leaves = [leaf(*top, f"block_{n}", name) for top in (["params"], ["opt_state", "mu"]) for n in range(LEAVES // 2)]
+    tops = (["params"], ["opt_state", "mu"])
+    leaves = [leaf(*top, f"block_{n}", f"w{model}") for top in tops for n in range(LEAVES // 2)]
+    leaves.append(leaf("params", "q_norm" if model == 0 else "norm"))
     return json.dumps({"tree_metadata": dict(enumerate(leaves))})
 
 
