@@ -13,7 +13,8 @@ namespace {
 std::string choices_for(std::string_view command, std::string_view value_name) {
   if (value_name == "FORMAT") return "table csv json jsonl";
   if (value_name == "ROLE") return joined(model::kRoleNames, " ");
-  if (command == "du" && value_name == "WHAT") return "run owner status role dtype label:";
+  if (value_name == "ORDER") return "name size time";
+  if (command == "du" && value_name == "KEY") return "run owner status role dtype label:";
   if (command == "generate" && value_name == "KIND") return "bash zsh man markdown";
   return command == "export" && value_name == "KIND" ? "prometheus" : "";
 }

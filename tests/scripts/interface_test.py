@@ -1,0 +1,123 @@
+"""What has been released stays: add to these lists, and never take from them."""
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+PROGRAM, FIXTURES = sys.argv[1:]
+TOP = Path(__file__).resolve().parents[2]
+
+OPTIONS = {
+    "index": """--jobs --exclude --one-file-system --follow-symlinks --label --role --no-documents --full --allow-empty
+        --shard --shard-depth --batch --quiet --anonymous --format -j -x -q --no-one-file-system --no-follow-symlinks
+        --documents --no-anonymous""",
+    "query": "-f --file --param --format",
+    "ls": "--format --sort --metric --runs",
+    "show": "--all --format --role --anonymous",
+    "diff": "--role --format --anonymous",
+    "find": "--name --shape --dtype --role --like --latest --format",
+    "du": "--by --top --all --format",
+    "check": "--deep --max-age --jobs --format",
+    "reclaim": "--keep-last --keep-every --keep-best --older-than --print0 --format",
+    "report": "-o --output --title --max-size",
+    "export": "-o --output --max-values",
+    "merge": "--batch --max-spread --allow-empty --quiet --format",
+    "forget": "",
+    "generate": "",
+}
+
+WHERE = "checkpoint_id checkpoint run step"
+SIZES = "tensor_count param_count min_param_count logical_bytes stored_bytes"
+DESCRIPTION = """keys path role name slot layer pattern value_type dtype shape rank elements logical_bytes stored_bytes
+    write_shape min_elements mesh partition_spec"""
+VIEWS = {
+    "meta": "name value",
+    "roots": "root scanned_at succeeded_at checkpoint_count file_bytes other_bytes options",
+    "runs": """run root name owner checkpoint_count file_bytes first_step last_saved_at latest_checkpoint latest_step
+        param_count architecture""",
+    "checkpoints": f"""checkpoint_id checkpoint run root step series status is_latest owner saved_at save_seconds
+        first_seen_at file_count file_bytes disk_bytes architecture {SIZES} storage_class""",
+    "items": f"item_id item name {WHERE} status format structure tree_id {SIZES}",
+    "leaves": f"item_id position item {WHERE} {DESCRIPTION}",
+    "tensors": f"item_id position item {WHERE} {DESCRIPTION}",
+    "tree_tensors": f"tree_id position {DESCRIPTION.replace('stored_bytes', '')}",
+    "role_sizes": f"item_id {WHERE} role tensor_count elements logical_bytes stored_bytes",
+    "metrics": f"{WHERE} name value non_finite",
+    "documents": f"{WHERE} name json",
+    "labels": "run name value",
+    "aliases": f"alias {WHERE}",
+    "symlinks": "symlink target",
+    "folders": "folder root owner file_count file_bytes disk_bytes",
+    "problems": "location checkpoint_id checkpoint severity code message",
+    "scans": "scan_id root started_at seconds status added changed unchanged removed checkpoint_count file_bytes scope",
+    "run_history": "scan_id scanned_at run checkpoint_count file_bytes",
+    "removed_checkpoints": "checkpoint run step file_bytes first_seen_at removed_at reason",
+}
+
+BASE = f"{FIXTURES}/lab/language/tinylm/base/6000"
+OTHER = f"{FIXTURES}/lab/vision/cifar/convnet/2500"
+ROWS = {
+    ("index", f"{FIXTURES}/lab"): (0, VIEWS["scans"]),
+    ("ls",): (0, VIEWS["runs"]),
+    ("ls", f"{BASE}/.."): (0, VIEWS["checkpoints"]),
+    ("show", BASE): (0, VIEWS["tensors"]),
+    ("diff", BASE, OTHER): (1, "change item role slot name before after"),
+    ("find", "--like", BASE): (0, "checkpoint"),
+    ("du", "--by", "owner"): (0, "owner checkpoint_count file_bytes other_bytes"),
+    ("check",): (1, "location checkpoint severity code message"),
+    ("reclaim", "--keep-last", "1", "--older-than", "1s"): (0, "checkpoint reason file_bytes freed_bytes"),
+}
+
+
+class Interface(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.scratch = tempfile.TemporaryDirectory()
+        cls.addClassCleanup(cls.scratch.cleanup)
+        cls.index = f"{cls.scratch.name}/index.sqlite"
+        subprocess.run([PROGRAM, "index", f"{FIXTURES}/lab", "--db", cls.index, "--quiet"], check=True)
+
+    def ckptdb(self, *words):
+        return subprocess.run([PROGRAM, *words, "--db", self.index], capture_output=True, text=True)
+
+    def test_commands_and_options(self):
+        for command, options in OPTIONS.items():
+            offered = re.findall(r"(?<![\w-])--?[a-z][\w-]*", self.ckptdb(command, "--help").stdout)
+            self.assertLessEqual({"--db", "--config", *options.split()}, set(offered), command)
+
+    def test_views_and_the_order_of_their_columns(self):
+        for view, columns in VIEWS.items():
+            header = self.ckptdb("query", f"SELECT * FROM {view} LIMIT 0", "--format", "csv").stdout.strip()
+            self.assertEqual(header.split(",")[: len(columns.split())], columns.split(), view)
+
+    def test_views_are_plain_sql(self):
+        sql = self.ckptdb("query", "SELECT sql FROM sqlite_schema WHERE type = 'view'", "--format", "json").stdout
+        code = re.sub(r"--.*", "", "\n".join(row["sql"] for row in json.loads(sql)))
+        self.assertLessEqual(
+            set(re.findall(r"(\w+)\(", code)), {"CAST", "coalesce", "likelihood", "nullif", "replace", "substr", "trim"}
+        )
+
+    def test_rows_and_exit_codes(self):
+        for words, (exit_code, columns) in ROWS.items():
+            done = self.ckptdb(*words, "--format", "json")
+            self.assertEqual(done.returncode, exit_code, words)
+            self.assertLessEqual(set(columns.split()), json.loads(done.stdout)[0].keys(), words)
+
+    def test_other_exit_codes(self):
+        self.assertEqual(self.ckptdb("diff", BASE, BASE).returncode, 0)
+        self.assertEqual(self.ckptdb("find", "--name", "no-such-tensor").returncode, 1)
+        self.assertEqual(self.ckptdb("ls", "--no-such-option").returncode, 2)
+        self.assertEqual(self.ckptdb("index", f"{self.scratch.name}/absent").returncode, 2)
+        partial = [PROGRAM, "index", BASE, f"{self.scratch.name}/absent", "--db", f"{self.scratch.name}/other"]
+        self.assertEqual(subprocess.run(partial, capture_output=True).returncode, 3)
+
+    def test_the_reference_is_up_to_date(self):
+        message = "run: ckptdb generate markdown > docs/commands.md"
+        self.assertEqual(self.ckptdb("generate", "markdown").stdout, (TOP / "docs/commands.md").read_text(), message)
+
+
+unittest.main(argv=sys.argv[:1])
