@@ -41,7 +41,9 @@ def copy_sparsely(source: str, target: str) -> None:
 def steps_of(root: Path, count: int, models: list[Path]) -> list[tuple[Path, Path]]:
     """Each checkpoint's place, and the template that it takes after."""
     places = [divmod(number, STEPS_PER_RUN) for number in range(count)]
-    return [(root / f"team{run % TEAMS}/run{run}/{1000 * (step + 1)}", models[run % len(models)]) for run, step in places]
+    return [
+        (root / f"team{run % TEAMS}/run{run}/{1000 * (step + 1)}", models[run % len(models)]) for run, step in places
+    ]
 
 
 def whole(scratch: Path, count: int) -> Path:

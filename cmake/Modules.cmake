@@ -13,6 +13,8 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 # GCC 12 sees overlaps in std::string that are not there.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+# libstdc++ 12's stable_sort calls a function that it also deprecates, which only Clang minds.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 if(CKPTDB_WERROR)
   add_compile_options(-Werror)
 endif()

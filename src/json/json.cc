@@ -160,7 +160,8 @@ Result<Document> Document::parse(const Buffer& text) {
       const auto error = parser.allocate(bytes.size() + 1, limits::kNestingDepth + 1);
       if (error != simdjson::SUCCESS) return error;
     }
-    return parser.parse(bytes.view().data(), bytes.size(), false).get(root);
+    const std::string_view padded = bytes.view();
+    return parser.parse(padded.data(), padded.size(), false).get(root);
   };
   simdjson::error_code error = try_parse(text);
   if (error != simdjson::SUCCESS && error != simdjson::MEMALLOC) {

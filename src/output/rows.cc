@@ -64,7 +64,7 @@ std::string json_object(const std::vector<std::string>& columns, const std::vect
 // A JSON object cannot hold one name twice, as `SELECT a.name, b.name` would have it.
 void make_distinct(std::vector<std::string>& names) {
   for (auto name = names.begin(); name != names.end(); ++name) {
-    const std::string original = *name;
+    const std::string original(name->begin(), name->end());
     for (int copy = 2; std::find(names.begin(), name, *name) != name; ++copy)
       *name = fmt::format("{}:{}", original, copy);
   }

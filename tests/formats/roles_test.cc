@@ -40,7 +40,7 @@ void expect_meanings(const Meanings& leaves, std::string_view item = "state",
     while (meaning.ends_with(" -")) meaning.resize(meaning.size() - 2);
     found[std::string(leaf.keys)] = meaning;
   }
-  for (auto [spelled, meaning] : Meanings(leaves)) {
+  for (const auto& [spelled, meaning] : leaves) {
     const std::string keys = spelled.substr(0, spelled.find_last_not_of("=!") + 1);
     EXPECT_EQ(found["[\"" + joined(split(keys, '.'), "\",\"") + "\"]"], meaning) << spelled;
   }
