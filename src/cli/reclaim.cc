@@ -17,20 +17,25 @@ namespace {
 
 std::string reason_for(const answers::Reclaimable& one) { return one.is_abandoned ? "abandoned" : "superseded"; }
 
-// Paths are whole, and a pipe gets no header, since whatever is in the first column may reach `rm`.
+// Paths are whole, and a pipe gets no header, since any word may reach `rm`. For the same reason it gets
+// `39days`, never a bare `39`, which could name a step.
 void print_reclaim_table(const answers::ReclaimPlan& plan, std::int64_t now) {
   using output::Align;
   if (plan.reclaimable.empty()) return;
+  const output::Terminal terminal = output::Terminal::of(STDOUT_FILENO);
+  const auto quantity = [&](std::string text) {
+    if (!terminal.width) std::erase(text, ' ');
+    return output::Cell{std::move(text)};
+  };
   output::Table table(
       {{"checkpoint"}, {"reason"}, {"age", Align::right}, {"size", Align::right}, {"frees", Align::right}});
   for (const answers::Reclaimable& one : plan.reclaimable) {
     table.add({{one.location},
                {reason_for(one), one.is_abandoned ? output::Style::yellow : output::Style::plain},
-               {human_age(one.written_at, now)},
-               {human_bytes(one.file_bytes)},
-               {human_bytes(one.freed_bytes)}});
+               quantity(human_age(one.written_at, now)),
+               quantity(human_bytes(one.file_bytes)),
+               quantity(human_bytes(one.freed_bytes))});
   }
-  const output::Terminal terminal = output::Terminal::of(STDOUT_FILENO);
   const std::string drawn = table.draw(terminal);
   output::print(terminal.width ? drawn + '\n' : drawn.substr(drawn.find('\n') + 1));
 }

@@ -39,6 +39,14 @@ TEST_F(Reclaim, ListsOnlyAbandonedSavesWithNoRule) {
   EXPECT_THAT(listed({"--older-than", "3d"}), IsEmpty());
 }
 
+TEST_F(Reclaim, PipesNoWordThatCouldNameAStep) {
+  save_steps("run", 2);
+  index();
+  const std::string piped = ckptdb({"reclaim", "--keep-last", "1"}).out;
+  EXPECT_THAT(piped, testing::StartsWith(at("run/1") + "  superseded  "));
+  EXPECT_THAT(piped, testing::Not(testing::ContainsRegex(" [0-9.]+[ \n]")));
+}
+
 TEST_F(Reclaim, KeepsTheUnionOfTheRules) {
   const Lines losses = {"5", "1", "NaN", "4", "", "3", "3", "3"};
   for (std::size_t i = 0; i < losses.size(); ++i) save(fmt::format("run/{}", i + 1), 2 * kDay, losses[i]);
@@ -78,8 +86,8 @@ TEST_F(Reclaim, SparesWhatSymlinksNeed) {
   fs::create_symlink("../run/1/state/_METADATA", at("other/into"));
   fs::create_directory_symlink("../run/2", at("other/moved"));
   // 8 reaches its item only by way of 4.
-  copy_tree(fixture("cases/tiny/1/metrics"), at("shared"));
-  fs::create_directory_symlink("../../shared", at("run/4/extra"));
+  copy_tree(fixture("cases/tiny/1/metrics"), at("common"));
+  fs::create_directory_symlink("../../common", at("run/4/extra"));
   fs::create_directory_symlink("../4/extra", at("run/8/extra"));
   fs::create_symlink("state/_METADATA", at("run/7/its_own"));
   index();
