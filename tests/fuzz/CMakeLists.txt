@@ -7,3 +7,8 @@ foreach(name json msgpack ocdbt zarr)
   add_dependencies(fuzzers fuzz_${name})
 endforeach()
 target_sources(fuzz_ocdbt PRIVATE ../support/ocdbt_writer.cc)
+
+# No fuzzer reaches these, and optimising them with coverage takes minutes.
+foreach(folder answers merge output report)
+  target_compile_options(ckptdb_${folder} PRIVATE -O0 -fno-sanitize=all)
+endforeach()

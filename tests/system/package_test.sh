@@ -49,6 +49,7 @@ check_example() {
 }
 
 quietly git clone "file://$top" clone
+export CCACHE_BASEDIR=$scratch/clone # If ccache is in use, it can then answer from the build of the checkout.
 
 echo "The Debian package"
 (cd "$build" && quietly cpack -G DEB -B "$scratch/deb")
