@@ -1,12 +1,12 @@
 #include "answers/revisit.h"
 
 #include <fmt/core.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <future>
 
 #include "checkpoint/locate.h"
+#include "scan/thread_count.h"
 #include "storage/open.h"
 #include "util/location.h"
 
@@ -53,11 +53,9 @@ const RootStorage& Storages::of(std::string_view location) {
 }
 
 unsigned Storages::suitable_jobs() {
-  cpu_set_t usable;
-  const int cores = ::sched_getaffinity(0, sizeof usable, &usable) == 0 ? CPU_COUNT(&usable) : 1;
   const std::scoped_lock lock(mutex_);
   const bool waits = std::any_of(opened_.begin(), opened_.end(), [](auto& one) { return one.second.is_remote(); });
-  return std::clamp(2 * cores, waits ? 32 : 4, 64);
+  return std::clamp(2 * scan::usable_cores(), waits ? 32U : 4U, 64U);
 }
 
 void Workers::run(std::size_t count, unsigned jobs, const std::function<void(std::size_t)>& work,

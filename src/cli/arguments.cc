@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <array>
-#include <cstdlib>
 
+#include "util/environment.h"
 #include "util/result.h"
 #include "util/text.h"
 
@@ -50,9 +50,8 @@ std::optional<std::int64_t> Arguments::duration(std::string_view name) const {
 }
 
 std::string Arguments::index_file() const {
-  const char* from_environment = std::getenv("CKPTDB_DB");
-  const bool is_set = from_environment != nullptr && *from_environment != '\0';
-  std::string file = text("db").value_or(is_set ? from_environment : "ckptdb.sqlite");
+  const std::string from_environment = environment("CKPTDB_DB");
+  std::string file = text("db").value_or(from_environment.empty() ? "ckptdb.sqlite" : from_environment);
   if (file.empty()) throw Fatal("--db needs the name of a file");
   return file;
 }

@@ -6,11 +6,11 @@
 #include <array>
 #include <clocale>
 #include <cstdio>
-#include <cstdlib>
 #include <cwchar>
 #include <vector>
 
 #include "util/descriptor.h"
+#include "util/environment.h"
 #include "util/result.h"
 #include "util/utf8.h"
 
@@ -35,11 +35,6 @@ std::string_view take_character(std::string_view& text) {
   const std::string_view character = text.substr(0, std::max<std::size_t>(utf8_character_length(text), 1));
   text.remove_prefix(character.size());
   return character;
-}
-
-std::string_view environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
 }
 
 }  // namespace
