@@ -29,7 +29,12 @@ function(ckptdb_tests folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
   add_executable(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE test_support GTest::gtest_main ${ARGN})
-  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
+  set(properties TIMEOUT 300)
+  if(test_mocks IN_LIST ARGN)
+    # One test may still call a port that it has closed, when another's server is given that port.
+    list(APPEND properties RESOURCE_LOCK loopback_ports)
+  endif()
+  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES ${properties})
 endfunction()
 
 # ckptdb_script_test(NAME): tests/scripts/NAME_test.py, which is given the program and the unpacked fixtures.
