@@ -7,8 +7,8 @@
 #include <filesystem>
 #include <map>
 
-#include "merge/merge.h"
-#include "storage/open.h"
+#include "scan/merge/merge.h"
+#include "storage/open/open.h"
 #include "util/clock.h"
 
 namespace ckptdb::bench {

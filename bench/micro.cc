@@ -2,10 +2,10 @@
 #include <benchmark/benchmark.h>
 
 #include "checkpoint/locate.h"
+#include "decode/ocdbt/envelope.h"
+#include "decode/ocdbt/node.h"
+#include "formats/orbax/tree_metadata.h"
 #include "normalise/build_tree.h"
-#include "ocdbt/envelope.h"
-#include "ocdbt/node.h"
-#include "orbax/tree_metadata.h"
 #include "support/memory_source.h"
 #include "support/ocdbt_writer.h"
 

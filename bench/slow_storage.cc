@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "scan/scan.h"
-#include "source/local.h"
+#include "storage/local.h"
 #include "support/files.h"
 #include "util/clock.h"
 

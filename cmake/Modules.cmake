@@ -29,12 +29,14 @@ target_include_directories(ckptdb_internal INTERFACE ${PROJECT_SOURCE_DIR}/src $
 target_link_libraries(ckptdb_internal INTERFACE fmt::fmt tl::expected Threads::Threads)
 target_compile_definitions(ckptdb_internal INTERFACE CKPTDB_VERSION="${PROJECT_VERSION}")
 
-# ckptdb_module(FOLDER [LIBRARY...]): compiles src/FOLDER into the library. Only it sees the LIBRARYs' headers.
+# ckptdb_module(FOLDER [LIBRARY...]): compiles the files directly in src/FOLDER into the library. Only they see the
+# LIBRARYs' headers. The target for decode/json is ckptdb_decode_json.
 function(ckptdb_module folder)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
-  add_library(ckptdb_${folder} OBJECT ${sources})
-  target_link_libraries(ckptdb_${folder} PRIVATE ckptdb_internal ${ARGN})
-  target_sources(ckptdb PRIVATE $<TARGET_OBJECTS:ckptdb_${folder}>)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  string(REPLACE / _ target ckptdb/${folder})
+  add_library(${target} OBJECT ${sources})
+  target_link_libraries(${target} PRIVATE ckptdb_internal ${ARGN})
+  target_sources(ckptdb PRIVATE $<TARGET_OBJECTS:${target}>)
   target_link_libraries(ckptdb PRIVATE ${ARGN})
 endfunction()
 

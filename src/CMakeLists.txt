@@ -3,42 +3,57 @@ add_library(ckptdb STATIC)
 set_target_properties(ckptdb PROPERTIES OUTPUT_NAME ckptdb_core)
 target_link_libraries(ckptdb PRIVATE fmt::fmt Threads::Threads)
 
-# A folder may include only those above it. tools/check-includes holds the exact rule.
+# tools/check-includes says which folder may include which.
 ckptdb_module(util PkgConfig::xxhash)
+ckptdb_module(util/parallel TBB::tbb)
 ckptdb_module(model)
-ckptdb_module(source)
-ckptdb_module(json simdjson::simdjson)
-ckptdb_module(ocdbt PkgConfig::isal PkgConfig::zstd)
-ckptdb_module(msgpack)
 ckptdb_module(normalise)
-ckptdb_module(zarr PkgConfig::isal PkgConfig::zstd)
-ckptdb_module(orbax)
-ckptdb_module(flax)
-ckptdb_module(checkpoint)
-ckptdb_module(http ${CMAKE_DL_LIBS})
-ckptdb_module(bucket)
-ckptdb_module(s3 OpenSSL::Crypto pugixml::pugixml)
-ckptdb_module(gcs OpenSSL::Crypto)
+
 ckptdb_module(storage)
+ckptdb_module(storage/http ${CMAKE_DL_LIBS})
+ckptdb_module(storage/bucket)
+ckptdb_module(storage/s3 OpenSSL::Crypto pugixml::pugixml)
+ckptdb_module(storage/gcs OpenSSL::Crypto)
+ckptdb_module(storage/open)
+
+ckptdb_module(decode/json simdjson::simdjson)
+ckptdb_module(decode/msgpack)
+ckptdb_module(decode/ocdbt PkgConfig::isal PkgConfig::zstd)
+ckptdb_module(decode/zarr PkgConfig::isal PkgConfig::zstd)
+
+ckptdb_module(formats/flax)
+ckptdb_module(formats/orbax)
+
+ckptdb_module(checkpoint)
 ckptdb_module(db SQLite::SQLite3)
-ckptdb_module(scan TBB::tbb)
-ckptdb_module(merge)
-ckptdb_module(answers)
-ckptdb_module(output)
+
+ckptdb_module(scan/crawl)
+ckptdb_module(scan)
+ckptdb_module(scan/merge)
+
+ckptdb_module(analysis/common)
+ckptdb_module(analysis/check)
+ckptdb_module(analysis/diff)
+ckptdb_module(analysis/inspect)
+ckptdb_module(analysis/reclaim)
+ckptdb_module(analysis/space)
+
 ckptdb_module(report PkgConfig::isal)
+ckptdb_module(cli/output)
 
 target_compile_definitions(ckptdb_util PRIVATE $<$<BOOL:${CKPTDB_XXHASH_DISPATCH}>:CKPTDB_XXHASH_DISPATCH>)
 ckptdb_embed(ckptdb_db schema_files ${PROJECT_SOURCE_DIR}/schema *.sql)
 ckptdb_embed(ckptdb_report page_files ${CMAKE_CURRENT_SOURCE_DIR}/report/page *.html *.css *.js)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc cli/commands/*.cc cli/options/*.cc)
 add_executable(ckptdb_program ${cli_sources})
 target_link_libraries(ckptdb_program PRIVATE ckptdb ckptdb_internal CLI11::CLI11 tomlplusplus::tomlplusplus)
 set_target_properties(ckptdb_program PROPERTIES OUTPUT_NAME ckptdb RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # These two are slow to compile and seldom change.
-set_source_files_properties(cli/parser.cc cli/config.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
+set_source_files_properties(cli/options/parser.cc cli/options/config.cc
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
 # libcurl is loaded when a bucket is opened, so only its headers are needed here.
-target_include_directories(ckptdb_http SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
+target_include_directories(ckptdb_storage_http SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
 
 # Shared, so that programs that use it need none of our dependencies to build.
 file(GLOB api_sources CONFIGURE_DEPENDS api/*.cc)
@@ -55,6 +70,6 @@ if(NOT PROJECT_IS_TOP_LEVEL)
 endif()
 
 # These run once for each chunk or leaf.
-foreach(folder ocdbt zarr orbax normalise json)
+foreach(folder decode_json decode_ocdbt decode_zarr formats_orbax normalise)
   target_compile_options(ckptdb_${folder} PRIVATE $<$<CONFIG:Release>:-O3>)
 endforeach()

@@ -1,7 +1,7 @@
 #include "ckptdb/checkpoint.h"
 
 #include "checkpoint/locate.h"
-#include "storage/open.h"
+#include "storage/open/open.h"
 #include "util/location.h"
 #include "util/text.h"
 

@@ -6,9 +6,9 @@
 #include <charconv>
 
 #include "checkpoint/names.h"
-#include "format/json_file.h"
-#include "json/canonical.h"
-#include "source/local.h"
+#include "decode/json/canonical.h"
+#include "formats/json_file.h"
+#include "storage/local.h"
 #include "util/limits.h"
 #include "util/location.h"
 #include "util/text.h"

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "checkpoint/survey.h"
-#include "json/json.h"
-#include "model/findings.h"
+#include "decode/json/json.h"
+#include "model/records.h"
 
 // The user's own JSON: metrics, configs and custom metadata. None of it can cost a checkpoint its tensors.
 namespace ckptdb::checkpoint {

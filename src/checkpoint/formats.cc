@@ -1,7 +1,7 @@
 #include "checkpoint/formats.h"
 
-#include "flax/flax.h"
-#include "orbax/orbax.h"
+#include "formats/flax/flax.h"
+#include "formats/orbax/orbax.h"
 
 namespace ckptdb::checkpoint {
 

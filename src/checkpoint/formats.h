@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "format/format.h"
+#include "formats/format.h"
 
 namespace ckptdb::checkpoint {
 

@@ -8,9 +8,9 @@
 
 #include "checkpoint/documents.h"
 #include "checkpoint/names.h"
-#include "format/json_file.h"
+#include "formats/json_file.h"
 #include "normalise/roles.h"
-#include "source/local.h"
+#include "storage/local.h"
 #include "util/clock.h"
 #include "util/limits.h"
 #include "util/location.h"

@@ -3,8 +3,8 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "cli/parser.h"
-#include "cli/signals.h"
+#include "cli/commands/signals.h"
+#include "cli/options/parser.h"
 #include "db/lock.h"
 #include "util/text.h"
 #include "util/utf8.h"

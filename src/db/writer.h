@@ -1,7 +1,7 @@
 #pragma once
 
 #include "db/item_writer.h"
-#include "model/findings.h"
+#include "model/records.h"
 
 namespace ckptdb::db {
 

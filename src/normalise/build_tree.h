@@ -3,7 +3,7 @@
 #include <span>
 
 #include "model/options.h"
-#include "model/outline.h"
+#include "model/raw_tree.h"
 #include "model/tree.h"
 
 namespace ckptdb::normalise {

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "model/outline.h"
+#include "model/raw_tree.h"
 
 namespace ckptdb::normalise {
 

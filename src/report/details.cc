@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "report/packed_list.h"
 #include "report/run_metrics.h"
-#include "report/shelf.h"
 
 namespace ckptdb::report {
 namespace {

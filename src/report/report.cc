@@ -7,8 +7,8 @@
 
 #include "report/details.h"
 #include "report/overview.h"
+#include "report/packed_list.h"
 #include "report/reclaimable.h"
-#include "report/shelf.h"
 #include "util/clock.h"
 #include "util/human.h"
 #include "util/text.h"

@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "answers/reclaim.h"
+#include "analysis/reclaim/reclaim.h"
 #include "db/sqlite.h"
 #include "util/embedded.h"
 

@@ -1,7 +1,7 @@
 #include "scan/request.h"
 
 #include "normalise/labels.h"
-#include "storage/open.h"
+#include "storage/open/open.h"
 
 namespace ckptdb::scan {
 

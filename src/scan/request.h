@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "model/options.h"
-#include "scan/crawler.h"
+#include "scan/crawl/crawler.h"
 
 namespace ckptdb::scan {
 

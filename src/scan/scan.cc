@@ -9,13 +9,13 @@
 #include "checkpoint/formats.h"
 #include "db/update.h"
 #include "db/writer.h"
+#include "scan/reconcile.h"
 #include "scan/scopes.h"
-#include "scan/settle.h"
 #include "scan/shard_recorder.h"
-#include "scan/thread_count.h"
 #include "util/clock.h"
 #include "util/limits.h"
 #include "util/location.h"
+#include "util/parallel/thread_count.h"
 #include "util/text.h"
 
 namespace ckptdb::scan {

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "db/update.h"
+#include "scan/reconcile.h"
 #include "scan/request.h"
-#include "scan/settle.h"
 
 namespace ckptdb::scan {
 

@@ -1,4 +1,4 @@
-#include "aged_archive.h"
+#include "cli/aged_archive.h"
 
 #include <fmt/core.h>
 #include <grp.h>

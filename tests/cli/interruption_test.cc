@@ -7,7 +7,7 @@
 #include <csignal>
 #include <set>
 
-#include "index_fixture.h"
+#include "cli/index_fixture.h"
 
 namespace ckptdb::test {
 namespace {

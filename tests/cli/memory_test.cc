@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 #include <sys/resource.h>
 
-#include "index_fixture.h"
+#include "cli/index_fixture.h"
 #include "util/limits.h"
 
 namespace ckptdb::test {

@@ -9,6 +9,7 @@ endforeach()
 target_sources(fuzz_ocdbt PRIVATE ../support/ocdbt_writer.cc)
 
 # No fuzzer reaches these, and optimising them with coverage takes minutes.
-foreach(folder answers merge output report)
+foreach(folder analysis_common analysis_check analysis_diff analysis_inspect analysis_reclaim analysis_space
+               cli_output report scan_merge)
   target_compile_options(ckptdb_${folder} PRIVATE -O0 -fno-sanitize=all)
 endforeach()

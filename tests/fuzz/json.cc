@@ -1,11 +1,11 @@
 // JSON repair, redaction, and the files that are parsed from JSON.
 #include <cstdlib>
 
-#include "json/canonical.h"
-#include "json/repair.h"
+#include "decode/json/canonical.h"
+#include "decode/json/repair.h"
+#include "formats/orbax/side_files.h"
+#include "formats/orbax/tree_metadata.h"
 #include "normalise/build_tree.h"
-#include "orbax/side_files.h"
-#include "orbax/tree_metadata.h"
 #include "util/utf8.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {

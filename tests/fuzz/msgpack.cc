@@ -1,6 +1,6 @@
 #include <cstdlib>
 
-#include "msgpack/pytree.h"
+#include "decode/msgpack/pytree.h"
 #include "normalise/build_tree.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {

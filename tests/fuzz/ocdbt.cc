@@ -2,8 +2,8 @@
 // all that is tested. Whichever file is asked for, a reference's offset picks the node.
 #include <cstdlib>
 
-#include "ocdbt/envelope.h"
-#include "ocdbt/walk.h"
+#include "decode/ocdbt/envelope.h"
+#include "decode/ocdbt/walk.h"
 #include "support/ocdbt_writer.h"
 
 namespace {

@@ -1,8 +1,8 @@
 // The first line is array metadata, and each other line a key in its store.
 #include <cstdlib>
 
+#include "decode/zarr/inventory.h"
 #include "util/text.h"
-#include "zarr/inventory.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   using namespace ckptdb;

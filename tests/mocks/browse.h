@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "source/source.h"
+#include "storage/source.h"
 
 // A Source's answers in forms that are easy to compare. An error becomes its cause and message: `missing: ...`.
 namespace ckptdb::test {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <stdexcept>
 
-#include "http/url.h"
+#include "storage/http/url.h"
 #include "util/text.h"
 #include "util/trim.h"
 

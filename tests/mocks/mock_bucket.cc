@@ -4,7 +4,7 @@
 
 #include "mocks/mock_gcs.h"
 #include "mocks/mock_s3.h"
-#include "storage/open.h"
+#include "storage/open/open.h"
 #include "util/text.h"
 
 namespace ckptdb::test {

@@ -6,7 +6,7 @@
 
 #include "mocks/cloud_environment.h"
 #include "mocks/http_server.h"
-#include "source/source.h"
+#include "storage/source.h"
 
 namespace ckptdb::test {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "http/url.h"
+#include "storage/http/url.h"
 #include "util/text.h"
 
 namespace ckptdb::test {

@@ -4,7 +4,7 @@
 
 #include <ctime>
 
-#include "s3/signature.h"
+#include "storage/s3/signature.h"
 #include "util/text.h"
 
 namespace ckptdb::test {

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "mocks/mock_bucket.h"
-#include "s3/keys.h"
+#include "storage/s3/keys.h"
 
 namespace ckptdb::test {
 

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <set>
 
-#include "storage/open.h"
+#include "storage/open/open.h"
 #include "support/fixtures.h"
 
 namespace ckptdb::test {

@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "source/source.h"
+#include "storage/source.h"
 #include "util/location.h"
 
 namespace ckptdb::test {

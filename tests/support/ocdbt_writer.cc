@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "ocdbt/envelope.h"
+#include "decode/ocdbt/envelope.h"
 
 namespace ckptdb::test {
 namespace {

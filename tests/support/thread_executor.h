@@ -5,7 +5,7 @@
 #include <thread>
 #include <vector>
 
-#include "scan/executor.h"
+#include "util/parallel/executor.h"
 
 namespace ckptdb::test {
 

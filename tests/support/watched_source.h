@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "source/source.h"
+#include "storage/source.h"
 
 namespace ckptdb::test {
 

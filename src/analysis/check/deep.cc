@@ -1,0 +1,180 @@
+#include "analysis/check/deep.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "analysis/common/root_storage.h"
+#include "checkpoint/reader.h"
+#include "util/human.h"
+#include "util/limits.h"
+#include "util/location.h"
+
+namespace ckptdb::answers {
+namespace {
+
+using model::Severity;
+using model::Status;
+
+// Managers delete old steps all the time. A whole run that is gone may be a disk that is not mounted.
+DeepResult result_for_unopened(const Standing& checkpoint, const RootStorage& storage, const Error& error) {
+  DeepResult result;
+  if (error.cause == Cause::unsupported) {
+    result.health.add({Cause::missing, "It is no longer a checkpoint", checkpoint.location});
+  } else if (error.cause != Cause::missing) {
+    result.health.add(error);
+  } else {
+    const Result<source::Listing> run = storage.source().list_again(std::string(checkpoint.run()));
+    const bool run_remains = run && !run->entries.empty();
+    result.is_gone = true;
+    result.health.problems.push_back(
+        {checkpoint.location, run_remains ? Severity::info : Severity::error, run_remains ? "gone" : "run_gone",
+         run_remains ? "It has been deleted or renamed since the last scan. Run `ckptdb index`."
+                     : "Its run is missing or empty. Is it mounted? If it was deleted, run `ckptdb index`."});
+  }
+  return result;
+}
+
+// The check of one checkpoint. It lives until the last of the work that it has shared out is done.
+class CheckpointCheck final : public format::DataCheck, public std::enable_shared_from_this<CheckpointCheck> {
+ public:
+  CheckpointCheck(const Standing& checkpoint, const RootStorage& storage, Workers& workers, DeepProgress& progress,
+                  DeepResult& result)
+      : checkpoint_(checkpoint), storage_(storage), workers_(workers), progress_(progress), result_(result) {}
+
+  void start() {
+    if (const Result<> started = read_and_share_out(); !started) {
+      result_ = result_for_unopened(checkpoint_, storage_, started.error());
+    }
+    end_one_part();
+  }
+
+  void share_out(std::function<void()> work) override {
+    // Past this, the walk does the work itself, so that what waits stays small.
+    constexpr int kMostWaiting = 128;
+    if (parts_left_ > kMostWaiting) return work();
+    ++parts_left_;
+    workers_.add([self = shared_from_this(), work = std::move(work)] {
+      work();
+      self->end_one_part();
+    });
+  }
+
+  [[nodiscard]] std::int64_t piece_bytes() const override { return (storage_.is_remote() ? 8 : 1) * limits::kMiB; }
+
+  void count_bytes(std::int64_t bytes) override {
+    read_bytes_ += bytes;
+    progress_.read_bytes += bytes;
+    progress_.done_bytes += bytes;
+  }
+
+  void count_chunks(std::int64_t chunks) override { progress_.chunks += chunks; }
+
+  // Keeps the first few in sorted order, so that the outcome does not depend on the threads' timing.
+  void report(const Error& error) override {
+    constexpr std::size_t kMostShown = 3;
+    const std::scoped_lock lock(mutex_);
+    Faults& faults = faults_[error.cause];
+    ++faults.count;
+    faults.first.emplace(error.location, error.message);
+    if (faults.first.size() > kMostShown) faults.first.erase(std::prev(faults.first.end()));
+  }
+
+ private:
+  struct Faults {
+    std::int64_t count = 0;
+    std::set<std::pair<std::string, std::string>> first;  // Location and message.
+  };
+
+  Result<> read_and_share_out() {
+    survey_ = CKPTDB_TRY(storage_.survey(checkpoint_.location));
+    {
+      const MemoryGate gate;
+      model::Checkpoint record = CKPTDB_TRY(checkpoint::read_settled(*survey_, storage_.layout()));
+      result_ = {std::move(record.health), record.saved_at};
+    }
+    if (result_.health.status == Status::incomplete) return {};
+    for (const checkpoint::SurveyedItem& item : survey_->items) item.format->check_data(item.place, *this);
+    return {};
+  }
+
+  void end_one_part() {
+    if (--parts_left_ > 0) return;
+    if (!faults_.empty()) conclude();
+    progress_.done_bytes += checkpoint_.file_bytes - read_bytes_;
+    const Status status = result_.health.status;
+    if (status == Status::damaged || status == Status::unreadable) ++progress_.faulty_checkpoints;
+  }
+
+  // Decoding takes long enough for a checkpoint to be deleted or replaced meanwhile, and that is no damage.
+  void conclude() {
+    const Result<checkpoint::Survey> again = checkpoint::survey_again(survey_->place, storage_.layout());
+    if (!again) {
+      result_ = result_for_unopened(checkpoint_, storage_, again.error());
+    } else if (again->tally.fingerprint() != survey_->tally.fingerprint()) {
+      result_.health.add({Cause::changed, "It changed while it was being decoded", checkpoint_.location});
+    } else {
+      for (const auto& [cause, faults] : faults_) add_problems(cause, faults);
+    }
+  }
+
+  void add_problems(Cause cause, const Faults& faults) {
+    model::Health& health = result_.health;
+    const bool is_explained = health.status != Status::complete;
+    for (auto [location, message] : faults.first) {
+      if (cause == Cause::corrupt) {
+        if (faults.count > std::ssize(faults.first) && std::pair(location, message) == *faults.first.rbegin()) {
+          message += fmt::format(". In all, {} of this checkpoint are corrupt", counted(faults.count, "chunk"));
+        }
+        model::Problem problem = model::to_problem({cause, message, location});
+        problem.code = "corrupt_chunk";
+        health.add(Status::damaged, std::move(problem));
+      } else if (cause == Cause::unsupported) {
+        health.warn(location, "not_decoded", message + ". Such chunks were not checked.");
+      } else if (!is_explained || !has_problem_at(location)) {
+        health.add({cause, message, location});
+      }
+    }
+  }
+
+  [[nodiscard]] bool has_problem_at(const std::string& location) const {
+    const std::vector<model::Problem>& problems = result_.health.problems;
+    return std::any_of(problems.begin(), problems.end(), [&](const model::Problem& problem) {
+      return problem.severity == Severity::error && is_within(problem.location, location);
+    });
+  }
+
+  const Standing& checkpoint_;
+  const RootStorage& storage_;
+  Workers& workers_;
+  DeepProgress& progress_;
+  DeepResult& result_;
+  std::optional<checkpoint::Survey> survey_;
+  std::atomic<int> parts_left_ = 1;  // start(), and what it has shared out.
+  std::atomic<std::int64_t> read_bytes_ = 0;
+  std::mutex mutex_;  // Guards faults_.
+  std::map<Cause, Faults> faults_;
+};
+
+}  // namespace
+
+std::vector<DeepResult> check_deeply(db::Connection& index, const std::vector<Standing*>& checkpoints,
+                                     const DeepOptions& options, DeepProgress& progress) {
+  Storages storages(index);
+  std::vector<const RootStorage*> storage;
+  for (const Standing* checkpoint : checkpoints) {
+    storage.push_back(&storages.of(checkpoint->location));
+    progress.total_bytes = saturating_plus(progress.total_bytes, checkpoint->file_bytes);
+  }
+  std::vector<DeepResult> results(checkpoints.size());
+  Workers workers;
+  const auto check = [&](std::size_t i) {
+    std::make_shared<CheckpointCheck>(*checkpoints[i], *storage[i], workers, progress, results[i])->start();
+  };
+  workers.run(checkpoints.size(), options.jobs > 0 ? options.jobs : storages.suitable_jobs(), check, [&] {
+    if (options.on_progress) options.on_progress(progress);
+  });
+  return results;
+}
+
+}  // namespace ckptdb::answers

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <vector>
+
+#include "analysis/common/checkpoint_row.h"
+
+namespace ckptdb::answers {
+
+struct DeepProgress {
+  std::int64_t total_bytes = 0;
+  std::atomic<std::int64_t> done_bytes = 0;  // Of `total_bytes`, with what needed no reading.
+  std::atomic<std::int64_t> read_bytes = 0;
+  std::atomic<std::int64_t> chunks = 0;
+  std::atomic<std::int64_t> faulty_checkpoints = 0;
+};
+
+struct DeepOptions {
+  unsigned jobs = 0;  // 0 for what suits the storage.
+  std::function<void(const DeepProgress&)> on_progress;
+};
+
+// A checkpoint as storage has it now.
+struct DeepResult {
+  model::Health health;
+  Amount written_at;
+  bool is_gone = false;
+};
+
+// Reads each checkpoint anew and decodes all its chunks, unless its save is unfinished. One result for each.
+std::vector<DeepResult> check_deeply(db::Connection& index, const std::vector<Standing*>& checkpoints,
+                                     const DeepOptions& options, DeepProgress& progress);
+
+}  // namespace ckptdb::answers

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/check/deep.h"
+
+namespace ckptdb::answers {
+
+// Only one whose severity is `error` fails the check.
+struct Concern {
+  model::Problem problem;
+  std::optional<std::string> checkpoint{};
+  std::optional<std::string> last_good{};  // For a concern about a run: the checkpoint to go back to.
+};
+
+struct HealthRequest {
+  std::int64_t now;
+  Amount max_age_seconds{};
+  std::optional<DeepOptions> deep{};
+};
+
+struct HealthReport {
+  std::vector<Concern> concerns;  // The worst first, and those with one code together.
+  std::map<model::Status, std::int64_t> checkpoints_by_status;
+  Amount oldest_scan_at;
+  std::int64_t decoded_chunks = 0;
+  std::int64_t read_bytes = 0;
+
+  [[nodiscard]] std::int64_t error_count() const;
+};
+
+// From the index alone, unless the request is deep.
+HealthReport check_health(db::Connection& index, const Scope& scope, const HealthRequest& request);
+
+}  // namespace ckptdb::answers

@@ -1,0 +1,113 @@
+#include "analysis/check/run_health.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "util/location.h"
+#include "util/text.h"
+
+namespace ckptdb::answers {
+namespace {
+
+using model::Severity;
+using model::Status;
+
+const Standing* last_complete(std::span<const Standing> series) {
+  const auto found =
+      std::find_if(series.rbegin(), series.rend(), [](const Standing& one) { return one.status == Status::complete; });
+  return found != series.rend() ? &*found : nullptr;
+}
+
+Concern about_run(const Standing& culprit, Severity severity, std::string code, const std::string& what,
+                  const Standing* good) {
+  const std::string way_back =
+      good != nullptr ? fmt::format("The last good one is {}.", name_of(good->location)) : "There is no good one.";
+  return {{std::string(culprit.run()), severity, std::move(code), what + " " + way_back},
+          culprit.location,
+          good != nullptr ? std::optional(good->location) : std::nullopt};
+}
+
+std::string_view how_it_is_bad(Status status) {
+  if (status == Status::incomplete) return "was never finished";
+  if (status == Status::metadata_only) return "has no tensor data";
+  return status == Status::damaged ? "is damaged" : "could not be read";
+}
+
+// One metric, followed from step to step.
+struct MetricCourse {
+  const Standing* bad_since = nullptr;  // Null while it is finite.
+  std::string spelling;
+  bool was_finite = false;
+  bool has_recovered_from_nan = false;
+
+  void add(const Standing& checkpoint, std::string_view non_finite) {
+    if (non_finite.empty()) {
+      has_recovered_from_nan |= bad_since != nullptr && spelling == "NaN";
+      was_finite = true;
+      bad_since = nullptr;
+    } else if (bad_since == nullptr) {
+      bad_since = &checkpoint;
+      spelling = non_finite == "nan" ? "NaN" : non_finite;
+    }
+  }
+
+  // Some jobs write NaN for "not measured at this step".
+  [[nodiscard]] bool has_turned() const { return bad_since != nullptr && was_finite && !has_recovered_from_nan; }
+};
+
+std::optional<Concern> metric_concern(db::Connection& index, std::span<const Standing> series) {
+  std::map<std::string, MetricCourse> courses;
+  db::Statement& select = index.cached("SELECT name, non_finite FROM _metric WHERE checkpoint_id = ?");
+  for (const Standing& checkpoint : series) {
+    for (select.with(checkpoint.id); select.step();)
+      courses[std::string(select.text(0))].add(checkpoint, select.text(1));
+  }
+  const bool has_turned =
+      std::any_of(courses.begin(), courses.end(), [](auto& one) { return one.second.has_turned(); });
+  std::erase_if(courses, [&](auto& one) { return has_turned ? !one.second.has_turned() : !one.second.bad_since; });
+  if (courses.empty()) return std::nullopt;
+
+  const auto& [name, first] = *std::min_element(
+      courses.begin(), courses.end(), [](auto& a, auto& b) { return a.second.bad_since < b.second.bad_since; });
+  const std::span<const Standing> since(first.bad_since, std::to_address(series.end()));
+  if (std::none_of(since.begin(), since.end(), [](const Standing& one) { return one.is_in_scope; }))
+    return std::nullopt;
+  std::string what = fmt::format("{} has been {} since {}", name, first.spelling, name_of(first.bad_since->location));
+  if (courses.size() > 1)
+    what += fmt::format(", and {} more {} not finite", courses.size() - 1, courses.size() > 2 ? "are" : "is");
+  if (has_turned) {
+    return about_run(*first.bad_since, Severity::error, "metric_diverged", what + ".",
+                     last_complete(series.first(series.size() - since.size())));
+  }
+  return Concern{{std::string(series.front().run()), Severity::warning, "metric_not_finite",
+                  what + ". That may only mean that it was not measured."},
+                 first.bad_since->location};
+}
+
+}  // namespace
+
+std::optional<Concern> newest_is_bad(std::span<const Standing> series) {
+  const Standing& newest = series.back();
+  const Standing* good = last_complete(series);
+  if (!newest.step || !newest.is_in_scope || (good != nullptr && good->step == newest.step)) return std::nullopt;
+  // A copy of the metadata alone was never meant to be restored.
+  if (good == nullptr && newest.status == Status::metadata_only) return std::nullopt;
+  return about_run(newest, Severity::error, "newest_is_bad",
+                   fmt::format("{} {}.", name_of(newest.location), how_it_is_bad(newest.status)), good);
+}
+
+std::vector<Concern> metrics_gone_bad(db::Connection& index, std::span<const Standing> standings) {
+  std::set<std::int64_t> suspects;
+  db::Statement select = index.prepare("SELECT DISTINCT checkpoint_id FROM _metric WHERE non_finite IS NOT NULL");
+  while (select.step()) suspects.insert(select.integer(0));
+  std::vector<Concern> concerns;
+  for (const std::span<const Standing> series : by_series(standings)) {
+    if (std::none_of(series.begin(), series.end(), [&](auto& one) { return suspects.contains(one.id); })) continue;
+    if (std::optional<Concern> concern = metric_concern(index, series)) concerns.push_back(std::move(*concern));
+  }
+  return concerns;
+}
+
+}  // namespace ckptdb::answers

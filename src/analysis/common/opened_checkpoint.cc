@@ -1,0 +1,151 @@
+#include "analysis/common/opened_checkpoint.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "checkpoint/locate.h"
+#include "checkpoint/names.h"
+#include "db/roots.h"
+#include "db/schema.h"
+#include "db/writer.h"
+#include "storage/open/open.h"
+#include "util/location.h"
+
+namespace ckptdb::answers {
+namespace {
+
+// A location at or above some items means those. One inside an item means that item. Any other means the checkpoint.
+Subject subject_in(std::shared_ptr<db::Connection> views, const std::string& checkpoint, const std::string& location) {
+  const Amount id =
+      views->prepare("SELECT checkpoint_id FROM checkpoints WHERE checkpoint = ?").integer_for(db::Path{checkpoint});
+  Subject subject{std::move(views), id.value_or(0), checkpoint, checkpoint};
+  if (!is_within(location, checkpoint)) return subject;
+  db::Statement items = subject.select("SELECT item FROM items WHERE {}");
+  std::string around = checkpoint;
+  while (items.step()) {
+    const std::string item = items.path(0);
+    if (is_within(item, location)) around = location;
+    if (is_within(location, item) && item.size() > around.size()) around = item;
+  }
+  subject.location = around;
+  return subject;
+}
+
+std::shared_ptr<db::Connection> index_of_one(model::Checkpoint checkpoint) {
+  auto views = std::make_shared<db::Connection>("", db::Access::read_write);
+  views->execute("BEGIN");
+  db::migrate(*views);
+  const std::int64_t root_id = db::register_root(*views, {checkpoint.location, {}});
+  db::Writer(*views, root_id, 0, 0).put(std::move(checkpoint));
+  views->execute("COMMIT");
+  return views;
+}
+
+// Naming a run in place of one of its steps is the usual slip.
+std::string advice_for_directory(source::Source& source, const std::string& location) {
+  const source::View view{&source, location};
+  source::Directory directory(view, location);
+  if (!directory.open()) return "";
+  Amount highest;
+  std::string example;
+  const auto consider = [&](std::string_view name) {
+    const Amount step = checkpoint::parse_step(name).step;
+    if (step <= highest || checkpoint::is_temporary(name)) return;
+    highest = step;
+    example = child_of(location, name);
+  };
+  for (const auto& below : directory.subdirectories()) consider(below->name());
+  for (const source::Entry& file : directory.files()) consider(file.name);
+  if (highest) return ". If it is a run, name one of its steps, such as " + example;
+  return fmt::format(". To find those under it, run `ckptdb index {}` and then `ckptdb ls`", location);
+}
+
+std::string describe_failure(source::Source& source, const std::string& location, const Error& error) {
+  if (error.cause == Cause::missing) return location + " does not exist";
+  const std::string text = fmt::format("{}: {}", error.location.empty() ? location : error.location, error.message);
+  return error.cause == Cause::unsupported ? text + advice_for_directory(source, location) : text;
+}
+
+// The cause, if we were kept from seeing any of its leaves.
+std::optional<std::string> why_unseen(const model::Checkpoint& checkpoint) {
+  const auto has_tree = [](const model::Item& item) { return item.tree != nullptr; };
+  if (checkpoint.health.status != model::Status::unreadable ||
+      std::any_of(checkpoint.items.begin(), checkpoint.items.end(), has_tree)) {
+    return std::nullopt;
+  }
+  for (const model::Problem& problem : checkpoint.health.problems) {
+    if (problem.severity == model::Severity::error) return fmt::format("{}: {}", problem.location, problem.message);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+db::Statement Subject::select(std::string_view sql) const {
+  db::Statement statement =
+      views->prepare(fmt::format(fmt::runtime(sql), "checkpoint_id = ?2 AND " + db::within("item")));
+  statement.with(db::Path{location}, checkpoint_id);
+  return statement;
+}
+
+Scope complete_scope(db::Connection& index, const std::optional<std::string>& typed) {
+  return resolve_scope(index, typed ? std::optional(complete_from_roots(index, *typed)) : std::nullopt);
+}
+
+std::string complete_from_roots(db::Connection& index, const std::string& typed) {
+  std::error_code ignored;
+  if (typed.empty() || is_url(typed) || typed.starts_with('/') || std::filesystem::exists(typed, ignored)) return typed;
+  std::vector<std::string> found;
+  db::Statement holds = index.prepare("SELECT 1 FROM checkpoints WHERE " + db::within("checkpoint") +
+                                      " UNION ALL SELECT 1 FROM items WHERE item = ?1");
+  for (const db::Root& root : db::load_roots(index)) {
+    std::string location = resolve_location(child_of(root.location, typed));
+    if (holds.integer_for(db::Path{location})) found.push_back(std::move(location));
+  }
+  if (found.size() > 1) throw Fatal(fmt::format("{} could be {} or {}. Give the full path", typed, found[0], found[1]));
+  return found.empty() ? typed : found[0];
+}
+
+std::string SubjectReader::locate(const std::string& typed) const {
+  return resolve_location(index_ ? complete_from_roots(*index_, typed) : typed);
+}
+
+model::RootOptions SubjectReader::options_for(const std::string& location) const {
+  model::RootOptions indexed;
+  for (const db::Root& root : index_ ? db::load_roots(*index_) : std::vector<db::Root>()) {
+    if (is_within(location, root.location)) indexed = root.options;
+  }
+  return {.roles = choices_.role_rules.value_or(indexed.roles),
+          .follow_symlinks = choices_.follow_symlinks.value_or(indexed.follow_symlinks),
+          .anonymous = choices_.anonymous.value_or(indexed.anonymous)};
+}
+
+Subject SubjectReader::read(const std::string& location, const model::RootOptions& options) const {
+  const std::unique_ptr<source::Source> source =
+      storage::open(location, {.follow_symlinks = options.follow_symlinks, .anonymous = options.anonymous});
+  Result<model::Checkpoint> found = checkpoint::read_at(*source, location, options);
+  const std::optional<std::string> failure =
+      found ? why_unseen(*found) : describe_failure(*source, location, found.error());
+  if (!failure) {
+    const std::string checkpoint = found->location;
+    return subject_in(index_of_one(std::move(*found)), checkpoint, location);
+  }
+  if (std::optional<Subject> recalled = recall(location, *failure)) return std::move(*recalled);
+  throw Fatal(*failure);
+}
+
+std::optional<Subject> SubjectReader::recall(const std::string& location, const std::string& failure) const {
+  if (!index_) return std::nullopt;
+  const std::optional<std::string> checkpoint = db::indexed_checkpoint_around(*index_, location);
+  if (!checkpoint) return std::nullopt;
+  Subject subject = subject_in(index_, *checkpoint, location);
+  // A mistyped name inside a checkpoint must not stand for the whole of it.
+  if (subject.location != location && child_of(subject.location, "_METADATA") != location) return std::nullopt;
+  if (!subject.select("SELECT 1 FROM leaves WHERE {}").step()) return std::nullopt;
+  subject.why_recalled = failure + (failure.ends_with('.') ? "" : ".") + " Using what the index last saw there.";
+  return subject;
+}
+
+}  // namespace ckptdb::answers

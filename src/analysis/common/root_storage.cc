@@ -1,0 +1,74 @@
+#include "analysis/common/root_storage.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <future>
+
+#include "checkpoint/locate.h"
+#include "storage/open/open.h"
+#include "util/location.h"
+#include "util/parallel/thread_count.h"
+
+namespace ckptdb::answers {
+namespace {
+
+class FunctionTask final : public scan::Task {
+ public:
+  explicit FunctionTask(std::function<void()> function) : function_(std::move(function)) {}
+  void run() override { function_(); }
+
+ private:
+  std::function<void()> function_;
+};
+
+}  // namespace
+
+RootStorage::RootStorage(const db::Root& root)
+    : source_(storage::open(root.location,
+                            {.follow_symlinks = root.options.follow_symlinks, .anonymous = root.options.anonymous})),
+      view_{source_.get(), root.location, root.options},
+      formats_(root.options),
+      is_remote_(source_->is_remote(root.location)) {
+  if (!root.options.one_file_system) return;
+  if (const Result<source::Listing> top = source_->list(root.location)) view_.only_device = top->device;
+}
+
+Result<checkpoint::Survey> RootStorage::survey(const std::string& location) const {
+  const std::shared_ptr<void> sweep = source_->expect_walk(location);
+  return checkpoint::survey(CKPTDB_TRY(checkpoint::open_place(view_, location, layout_)), layout_);
+}
+
+Storages::Storages(db::Connection& index) {
+  for (const db::Root& root : db::load_roots(index)) roots_.emplace(root.location, root);
+}
+
+const RootStorage& Storages::of(std::string_view location) {
+  std::string_view root = location;
+  for (; !is_root(root); root = parent_of(root)) {
+    if (is_top(root)) throw Fatal(fmt::format("{} is in no root. Make the index anew", location));
+  }
+  const std::scoped_lock lock(mutex_);
+  return opened_.try_emplace(std::string(root), roots_.find(root)->second).first->second;
+}
+
+unsigned Storages::suitable_jobs() {
+  const std::scoped_lock lock(mutex_);
+  const bool waits = std::any_of(opened_.begin(), opened_.end(), [](auto& one) { return one.second.is_remote(); });
+  return std::clamp(2 * scan::usable_cores(), waits ? 32U : 4U, 64U);
+}
+
+void Workers::run(std::size_t count, unsigned jobs, const std::function<void(std::size_t)>& work,
+                  const std::function<void()>& on_tick) {
+  const auto add_all = [&] {
+    for (std::size_t i = count; i-- > 0;) add([&work, i] { work(i); });
+  };
+  std::future<void> done =
+      std::async(std::launch::async, [&] { executor_->run(std::make_unique<FunctionTask>(add_all), jobs); });
+  while (done.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) on_tick();
+  done.get();
+}
+
+void Workers::add(std::function<void()> more) { executor_->spawn(std::make_unique<FunctionTask>(std::move(more))); }
+
+}  // namespace ckptdb::answers

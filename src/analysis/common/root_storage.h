@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "checkpoint/survey.h"
+#include "db/roots.h"
+#include "util/parallel/executor.h"
+
+// Going back to storage for what the index has.
+namespace ckptdb::answers {
+
+// A root's storage, seen as its last scan saw it. Threads share it.
+class RootStorage {
+ public:
+  explicit RootStorage(const db::Root& root);
+
+  // Lists the checkpoint that starts at `location`. Cause::unsupported if something else is there.
+  [[nodiscard]] Result<checkpoint::Survey> survey(const std::string& location) const;
+
+  [[nodiscard]] source::Source& source() const { return *source_; }
+  [[nodiscard]] const std::string& root() const { return view_.root; }
+  [[nodiscard]] const checkpoint::Layout& layout() const { return layout_; }
+  [[nodiscard]] bool is_remote() const { return is_remote_; }
+
+ private:
+  std::unique_ptr<source::Source> source_;
+  source::View view_;
+  checkpoint::Formats formats_;
+  format::Sniffer sniffer_;
+  checkpoint::Layout layout_{formats_, sniffer_};
+  bool is_remote_;
+};
+
+// Opens each root when it is first needed. Threads share it.
+class Storages {
+ public:
+  explicit Storages(db::Connection& index);
+
+  // `location` must be in a root.
+  const RootStorage& of(std::string_view location);
+
+  [[nodiscard]] bool is_root(std::string_view location) const { return roots_.contains(location); }
+
+  // How many threads suit the roots opened so far.
+  [[nodiscard]] unsigned suitable_jobs();
+
+ private:
+  std::map<std::string, db::Root, std::less<>> roots_;
+  std::mutex mutex_;  // Guards opened_.
+  std::map<std::string, RootStorage, std::less<>> opened_;
+};
+
+// Threads for work that may block, and may add more.
+class Workers {
+ public:
+  // Calls `work` with each number below `count`, and returns when that and all that it added are done. Meanwhile the
+  // calling thread calls `on_tick` ten times a second.
+  void run(std::size_t count, unsigned jobs, const std::function<void(std::size_t)>& work,
+           const std::function<void()>& on_tick);
+
+  // From inside `work`.
+  void add(std::function<void()> more);
+
+ private:
+  std::unique_ptr<scan::Executor> executor_ = scan::make_tbb_executor();
+};
+
+}  // namespace ckptdb::answers

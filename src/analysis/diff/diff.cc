@@ -1,0 +1,157 @@
+#include "analysis/diff/diff.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "analysis/diff/renames.h"
+#include "util/hash.h"
+#include "util/location.h"
+#include "util/text.h"
+
+namespace ckptdb::answers {
+namespace {
+
+using Unmatched = std::vector<const LeafRow*>;
+
+Unmatched tensors_among(const std::vector<LeafRow>& leaves) {
+  Unmatched tensors;
+  for (const LeafRow& leaf : leaves) {
+    if (leaf.is_tensor) tensors.push_back(&leaf);
+  }
+  return tensors;
+}
+
+std::set<std::string_view> item_names_of(const Unmatched& tensors) {
+  std::set<std::string_view> names;
+  for (const LeafRow* tensor : tensors) names.insert(tensor->item);
+  return names;
+}
+
+// What two tensors must share besides role, slot and name. Those can repeat: each item of an agent has its `Dense_0`,
+// and an optimizer has several `count`s. So the closest likeness is tried first.
+struct Likeness {
+  bool item;
+  bool keys;
+  bool form;
+};
+constexpr std::array<Likeness, 6> kLikenesses = {{{true, true, false},
+                                                  {true, false, true},
+                                                  {true, false, false},
+                                                  {false, true, true},
+                                                  {false, false, true},
+                                                  {false, false, false}}};
+
+Hash identity_under(const Likeness& likeness, const LeafRow& tensor) {
+  Hasher hasher;
+  hasher.add(to_string(tensor.role)).add(tensor.slot.value_or(""));
+  // With neither, the last key is all that two spellings of a step counter or a random key share.
+  hasher.add(tensor.name ? std::string_view(*tensor.name) : tensor.slot ? "" : name_of(tensor.path));
+  if (likeness.item) hasher.add(tensor.item);
+  if (likeness.keys) hasher.add(tensor.keys);
+  if (likeness.form) hasher.add(tensor.shape.text());
+  return hasher.finish();
+}
+
+// Moves the pairs out of `before` and `after`.
+std::vector<TensorPair> match_tensors(Unmatched& before, Unmatched& after) {
+  const std::set<std::string_view> items_before = item_names_of(before);
+  const std::set<std::string_view> items_after = item_names_of(after);
+  // What one of two lasting items lost is not what the other gained.
+  const auto may_pair = [&](const LeafRow& a, const LeafRow& b) {
+    return a.item == b.item || !items_after.contains(a.item) || !items_before.contains(b.item);
+  };
+  std::vector<TensorPair> pairs;
+  for (const Likeness& likeness : kLikenesses) {
+    std::multimap<Hash, std::size_t> waiting;
+    for (std::size_t i = 0; i < after.size(); ++i) waiting.emplace(identity_under(likeness, *after[i]), i);
+    for (const LeafRow*& tensor : before) {
+      const auto [first, end] = waiting.equal_range(identity_under(likeness, *tensor));
+      const auto found =
+          std::find_if(first, end, [&](const auto& one) { return may_pair(*tensor, *after[one.second]); });
+      if (found == end) continue;
+      pairs.push_back({std::exchange(tensor, nullptr), std::exchange(after[found->second], nullptr)});
+      waiting.erase(found);
+    }
+    std::erase(before, nullptr);
+    std::erase(after, nullptr);
+  }
+  return pairs;
+}
+
+void compare_pair(const TensorPair& pair, Comparison& comparison) {
+  const LeafRow& a = *pair.before;
+  const LeafRow& b = *pair.after;
+  const bool has_shapes = a.shape.whole && b.shape.whole;
+  const bool has_dtypes = a.dtype && b.dtype;
+  if (a.shape.differs_from(b.shape)) {
+    comparison.changes.push_back({ChangeKind::shape, pair});
+  } else if (!has_shapes) {
+    ++comparison.unknown_shapes;
+    if (a.shape.piece && b.shape.piece && a.shape.piece != b.shape.piece) {
+      comparison.changes.push_back({ChangeKind::unsure, pair});
+    }
+  } else if (has_dtypes && a.dtype == b.dtype) {
+    ++comparison.identical;
+  }
+  if (!has_dtypes) ++comparison.unknown_dtypes;
+  if (has_dtypes && a.dtype != b.dtype) comparison.changes.push_back({ChangeKind::dtype, pair});
+}
+
+void sort_changes(std::vector<Change>& changes) {
+  std::multimap<std::string, Change> sorted;
+  for (const Change& change : changes) {
+    const LeafRow& tensor = change.tensors.either();
+    std::string key(1, static_cast<char>(tensor.role));
+    for (const std::string& part : {tensor.slot.value_or(""), tensor.name_or_path(), tensor.item}) {
+      append_natural_key(key, part);
+      key += '\0';
+    }
+    sorted.emplace(key + static_cast<char>(change.kind), change);
+  }
+  changes.clear();
+  for (const auto& [key, change] : sorted) changes.push_back(change);
+}
+
+}  // namespace
+
+std::string_view to_string(ChangeKind kind) {
+  constexpr std::array<std::string_view, 5> kNames = {"removed", "added", "shape", "dtype", "shape?"};
+  return kNames[static_cast<std::size_t>(kind)];
+}
+
+bool Change::is_transposed() const {
+  const LeafRow* before = tensors.before != nullptr ? tensors.before : renamed;
+  const LeafRow* after = tensors.after != nullptr ? tensors.after : renamed;
+  return kind != ChangeKind::dtype && before != nullptr && after != nullptr && before->shape.whole &&
+         after->shape.whole && is_transpose(*before->shape.whole, *after->shape.whole);
+}
+
+std::int64_t Comparison::count(ChangeKind kind) const {
+  return std::count_if(changes.begin(), changes.end(), [&](const Change& change) { return change.kind == kind; });
+}
+
+Comparison compare(const std::vector<LeafRow>& before, const std::vector<LeafRow>& after) {
+  Unmatched removed = tensors_among(before);
+  Unmatched added = tensors_among(after);
+  Comparison comparison{.matched = match_tensors(removed, added)};
+  for (const TensorPair& pair : comparison.matched) compare_pair(pair, comparison);
+
+  std::map<const LeafRow*, const LeafRow*> renamed;
+  for (const TensorPair& pair : likely_renames(removed, added)) {
+    renamed[pair.before] = pair.after;
+    renamed[pair.after] = pair.before;
+  }
+  for (const LeafRow* tensor : removed) {
+    comparison.changes.push_back({ChangeKind::removed, {tensor, nullptr}, renamed[tensor]});
+  }
+  for (const LeafRow* tensor : added) {
+    comparison.changes.push_back({ChangeKind::added, {nullptr, tensor}, renamed[tensor]});
+  }
+  sort_changes(comparison.changes);
+  return comparison;
+}
+
+}  // namespace ckptdb::answers

@@ -1,0 +1,220 @@
+#include "analysis/diff/diff_lines.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "analysis/diff/renames.h"
+#include "analysis/inspect/numbered.h"
+#include "util/text.h"
+
+namespace ckptdb::answers {
+namespace {
+
+constexpr std::int64_t kFewestToFold = 5;
+
+// `a/` and `a/b/` for `a/b/c`.
+std::vector<std::string> modules_of(const std::string& name) {
+  constexpr std::size_t kDeepestModule = 8;
+  std::vector<std::string> modules;
+  for (std::size_t at = name.find('/'); at != std::string::npos && modules.size() < kDeepestModule;
+       at = name.find('/', at + 1)) {
+    modules.push_back(name.substr(0, at + 1));
+  }
+  return modules;
+}
+
+std::string holder_of(const LeafRow& tensor) {
+  return tensor.slot && tensor.name ? *tensor.slot : std::string(to_string(tensor.role));
+}
+
+std::string rename_detail(const Change& change) {
+  const LeafRow& before = *change.tensors.before;
+  const LeafRow& after = *change.renamed;
+  std::vector<std::string> parts;
+  if (holder_of(before) != holder_of(after)) parts.push_back(holder_of(before) + " → " + holder_of(after));
+  if (before.name_or_path() != after.name_or_path()) {
+    parts.push_back(renaming(before.name_or_path(), after.name_or_path()));
+  }
+  if (parts.empty()) parts.push_back(before.path_in_checkpoint() + " → " + after.path_in_checkpoint());
+  if (change.is_transposed()) parts.emplace_back("transposed");
+  if (before.dtype && after.dtype && before.dtype != after.dtype) parts.push_back("in " + *after.dtype);
+  return joined(parts, ", ");
+}
+
+std::string change_detail(const Change& change) {
+  const auto [before, after] = change.tensors;
+  if (change.renamed != nullptr) return rename_detail(change);
+  if (before == nullptr || after == nullptr) return type_and_shape(change.tensors.either());
+  if (change.kind == ChangeKind::dtype) return *before->dtype + " → " + *after->dtype;
+  return before->shape.text() + " → " + after->shape.text() + (change.is_transposed() ? ", transposed" : "");
+}
+
+// What each side has, changed or not.
+class HolderCensus {
+ public:
+  explicit HolderCensus(const Comparison& comparison) {
+    std::vector<TensorPair> pairs = comparison.matched;
+    for (const Change& change : comparison.changes) {
+      if (change.kind <= ChangeKind::added) pairs.push_back(change.tensors);
+    }
+    for (const TensorPair& pair : pairs) {
+      if (pair.before != nullptr) before_[holder_of(*pair.before)].items.insert(pair.before->item);
+      if (pair.after != nullptr) after_[holder_of(*pair.after)].items.insert(pair.after->item);
+    }
+    for (const TensorPair& pair : pairs) {
+      if (pair.before != nullptr) count(before_, *pair.before);
+      if (pair.after != nullptr) count(after_, *pair.after);
+    }
+  }
+
+  [[nodiscard]] std::string name_of(const Change& change) const {
+    return name_on(side_of(change.kind), change.tensors.either());
+  }
+
+  [[nodiscard]] std::int64_t size_of(ChangeKind kind, const std::string& holder, const std::string& module = "") const {
+    return side_of(kind).at(holder).tensors_by_module.at(module);
+  }
+
+ private:
+  struct Held {
+    std::set<std::string_view> items;
+    std::map<std::string, std::int64_t> tensors_by_module;  // The empty name counts all.
+  };
+  using Side = std::map<std::string, Held>;
+
+  // The name, after its item's where several items have such tensors.
+  static std::string name_on(const Side& side, const LeafRow& tensor) {
+    return (side.at(holder_of(tensor)).items.size() > 1 ? tensor.item + "/" : "") + tensor.name_or_path();
+  }
+
+  static void count(Side& side, const LeafRow& tensor) {
+    Held& held = side[holder_of(tensor)];
+    ++held.tensors_by_module[""];
+    for (const std::string& module : modules_of(name_on(side, tensor))) ++held.tensors_by_module[module];
+  }
+
+  [[nodiscard]] const Side& side_of(ChangeKind kind) const { return kind == ChangeKind::removed ? before_ : after_; }
+
+  Side before_;
+  Side after_;
+};
+
+// The lines, in groups with equal keys, in the order of each group's first.
+template <typename KeyOf>
+std::vector<std::vector<DiffLine>> group_lines(std::vector<DiffLine> lines, KeyOf key_of) {
+  std::vector<std::vector<DiffLine>> groups;
+  std::map<std::tuple<ChangeKind, bool, std::string>, std::size_t> places;
+  for (DiffLine& line : lines) {
+    const auto [place, is_new] = places.try_emplace({line.kind, line.is_rename, key_of(line)}, groups.size());
+    if (is_new) groups.emplace_back();
+    groups[place->second].push_back(std::move(line));
+  }
+  return groups;
+}
+
+// When a whole optimizer is gone, or all weights are recast, their names say nothing more.
+std::vector<DiffLine> fold_whole_holders(std::vector<DiffLine> lines, const HolderCensus& census) {
+  const auto shared_detail = [](const DiffLine& line) {
+    return line.is_rename || line.kind > ChangeKind::added ? line.detail : "";
+  };
+  std::vector<DiffLine> folded;
+  for (std::vector<DiffLine>& group : group_lines(
+           std::move(lines), [&](const DiffLine& line) { return line.holders[0] + '\0' + shared_detail(line); })) {
+    const DiffLine& first = group[0];
+    const std::int64_t count = std::ssize(group);
+    if (count >= kFewestToFold && count == census.size_of(first.kind, first.holders[0])) {
+      folded.push_back({first.kind, first.is_rename, first.holders, "", shared_detail(first), count});
+    } else {
+      std::move(group.begin(), group.end(), std::back_inserter(folded));
+    }
+  }
+  return folded;
+}
+
+// A module that only one side has is named once, as `layers_7/...`, if that saves several lines.
+std::vector<DiffLine> fold_whole_modules(std::vector<DiffLine> lines, const HolderCensus& census) {
+  std::map<std::tuple<ChangeKind, std::string, std::string>, std::int64_t> changed;
+  const auto can_fold = [](const DiffLine& line) { return line.kind <= ChangeKind::added && !line.is_rename; };
+  for (const DiffLine& line : lines) {
+    if (!can_fold(line)) continue;
+    for (const std::string& module : modules_of(line.name)) ++changed[{line.kind, line.holders[0], module}];
+  }
+  std::vector<DiffLine> folded;
+  std::set<std::tuple<ChangeKind, std::string, std::string>> named;
+  for (DiffLine& line : lines) {
+    const std::vector<std::string> modules = can_fold(line) ? modules_of(line.name) : std::vector<std::string>();
+    const auto whole = std::find_if(modules.begin(), modules.end(), [&](const std::string& module) {
+      const std::int64_t count = changed[{line.kind, line.holders[0], module}];
+      return count >= kFewestToFold && count == census.size_of(line.kind, line.holders[0], module);
+    });
+    if (whole == modules.end()) {
+      folded.push_back(std::move(line));
+    } else if (const auto [key, is_new] = named.emplace(line.kind, line.holders[0], *whole); is_new) {
+      folded.push_back({line.kind, false, line.holders, *whole + "...", "", changed[*key]});
+    }
+  }
+  return folded;
+}
+
+std::vector<DiffLine> fold_layers(std::vector<DiffLine> lines) {
+  std::vector<DiffLine> folded;
+  for (const std::vector<DiffLine>& group :
+       group_lines(std::move(lines), [](const DiffLine& line) { return line.holders[0] + '\0' + line.detail; })) {
+    std::vector<std::string_view> names;
+    for (const DiffLine& line : group) names.push_back(line.name);
+    for (FoldedName& name : fold_names(names)) {
+      DiffLine& line = folded.emplace_back(group[name.members[0]]);
+      line.name = std::move(name.text);
+      for (std::size_t i = 1; i < name.members.size(); ++i) line.tensor_count += group[name.members[i]].tensor_count;
+    }
+  }
+  return folded;
+}
+
+std::vector<DiffLine> fold_slots(std::vector<DiffLine> lines) {
+  std::vector<DiffLine> folded;
+  for (const std::vector<DiffLine>& group :
+       group_lines(std::move(lines), [](const DiffLine& line) { return line.name + '\0' + line.detail; })) {
+    DiffLine& line = folded.emplace_back(group[0]);
+    for (std::size_t i = 1; i < group.size(); ++i) {
+      if (line.holders.back() != group[i].holders[0]) line.holders.push_back(group[i].holders[0]);
+      line.tensor_count += group[i].tensor_count;
+    }
+  }
+  return folded;
+}
+
+}  // namespace
+
+std::string type_and_shape(const LeafRow& tensor) {
+  if (tensor.dtype && !tensor.shape.whole) return *tensor.dtype + " " + tensor.shape.text();
+  return tensor.dtype.value_or("") + tensor.shape.text();
+}
+
+std::vector<DiffLine> diff_lines(const Comparison& comparison, bool folds) {
+  const HolderCensus census(comparison);
+  std::vector<DiffLine> lines;
+  for (const Change& change : comparison.changes) {
+    if (change.kind == ChangeKind::added && change.renamed != nullptr) continue;
+    lines.push_back({change.kind,
+                     change.renamed != nullptr,
+                     {holder_of(change.tensors.either())},
+                     census.name_of(change),
+                     change_detail(change),
+                     1});
+  }
+  if (!folds) return lines;
+  lines = fold_whole_modules(fold_whole_holders(std::move(lines), census), census);
+  lines = fold_slots(fold_layers(std::move(lines)));
+  std::stable_sort(lines.begin(), lines.end(), [](const DiffLine& a, const DiffLine& b) {
+    if (a.kind != b.kind || a.is_rename != b.is_rename) {
+      return std::pair(!a.is_rename, a.kind) < std::pair(!b.is_rename, b.kind);
+    }
+    return natural_less(a.name, b.name);
+  });
+  return lines;
+}
+
+}  // namespace ckptdb::answers

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/common/scope.h"
+#include "analysis/inspect/contents.h"
+
+namespace ckptdb::answers {
+
+// Rows of a view, with their values as the view has them.
+struct ViewRows {
+  std::vector<std::string> columns;
+  std::vector<std::vector<db::Value>> rows;
+
+  class Row {
+   public:
+    Row(const ViewRows& owner, std::size_t place) : owner_(&owner), place_(place) {}
+    [[nodiscard]] const db::Value& value(std::string_view column) const;
+    [[nodiscard]] std::string text(std::string_view column) const;  // Empty for NULL.
+    [[nodiscard]] Amount amount(std::string_view column) const;
+    [[nodiscard]] AtLeast params() const { return AtLeast::of(amount("param_count"), amount("min_param_count")); }
+
+   private:
+    const ViewRows* owner_;
+    std::size_t place_;
+  };
+  [[nodiscard]] Row operator[](std::size_t place) const { return {*this, place}; }
+  [[nodiscard]] std::size_t size() const { return rows.size(); }
+};
+
+// Runs a statement whose parameters are bound. The rows are in the natural order of their first column.
+ViewRows read_rows(db::Statement& statement);
+
+// The columns of `runs`; then `min_param_count`, and the number of checkpoints that have each status but `complete`.
+// A run with no complete checkpoint takes its `min_param_count` from its highest step.
+ViewRows list_runs(db::Connection& index, const Scope& scope);
+
+constexpr std::string_view kMetricPrefix = "metric:";
+
+// The columns of `checkpoints`, and `metric:NAME` for each metric that one of the globs matches, or each
+// there is if no glob is given. The scope is a run or a checkpoint.
+ViewRows list_checkpoints(db::Connection& index, const Scope& scope, const std::vector<std::string>& metric_globs);
+
+// The number in a row of `metrics`, given the place of `value`, with `non_finite` after it.
+double metric_in(const db::Statement& row, int column);
+
+}  // namespace ckptdb::answers

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/inspect/contents.h"
+
+namespace ckptdb::answers {
+
+// One line of a drawn tree.
+struct TreeLine {
+  std::vector<bool> has_more;     // For each level down to its own, but the top: whether a sibling follows.
+  std::string label;              // `layers_{0..5}/`, `mlp/up/kernel`
+  const LeafRow* leaf = nullptr;  // The first that it stands for. Null for a branch.
+  TensorTotals totals;            // Of all that it stands for.
+  std::string summary;            // In place of the lines below it: `like params/ but in bfloat16`, `for 12 weights`.
+};
+
+// Weights come first. With `folds`, numbered siblings that are alike take one line, as does a copy of an earlier
+// branch.
+std::vector<TreeLine> tree_lines(const std::vector<LeafRow>& leaves, bool folds);
+
+}  // namespace ckptdb::answers

@@ -1,0 +1,167 @@
+#include "analysis/space/space.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "analysis/common/tensor_bytes.h"
+#include "normalise/labels.h"
+#include "util/location.h"
+#include "util/result.h"
+#include "util/suggest.h"
+#include "util/text.h"
+#include "util/utf8.h"
+
+namespace ckptdb::answers {
+namespace {
+
+constexpr std::string_view kOutsideNote = "outside checkpoints";
+constexpr std::string_view kCouldNotList =
+    "code IN ('permission_denied', 'io_error', 'changed_during_scan', 'root_missing')";
+
+void require_label(const Scope& scope, const std::string& name) {
+  std::set<std::string> known;
+  for (const db::Root& root : scope.roots) {
+    for (const std::string& pattern : root.options.labels) {
+      for (const std::string_view part : split(pattern, '}')) {
+        if (contains(part, "{")) known.emplace(part.substr(part.rfind('{') + 1));
+      }
+    }
+  }
+  if (known.contains(name)) return;
+  if (known.empty()) {
+    throw Fatal(fmt::format("there are no labels here. Make them with `ckptdb index ROOT --label '{{{}}}'`", name));
+  }
+  throw Fatal(fmt::format("there is no label '{}'.{} The labels are: {}", name,
+                          did_you_mean(name, std::vector(known.begin(), known.end())), joined(known, ", ")));
+}
+
+class SpaceMeter {
+ public:
+  SpaceMeter(db::Connection& index, const Scope& scope, const SpaceKey& key)
+      : index_(index), scope_(scope), key_(key) {}
+
+  Space measure() && {
+    add_checkpoints();
+    add_folders();
+    add_gaps();
+    for (auto& [identity, share] : shares_) space_.shares.push_back(std::move(share));
+    std::stable_sort(space_.shares.begin(), space_.shares.end(), [](const SpaceShare& a, const SpaceShare& b) {
+      if (a.file_bytes != b.file_bytes) return a.file_bytes > b.file_bytes;
+      return natural_less(a.value.value_or(""), b.value.value_or(""));
+    });
+    return std::move(space_);
+  }
+
+ private:
+  using Kind = SpaceKey::Kind;
+
+  void add(const std::optional<std::string>& value, std::string_view note_if_none, const SpaceShare& amount) {
+    const std::string_view note = value ? "" : note_if_none;
+    shares_.try_emplace({value, note}, SpaceShare{value, note}).first->second.add(amount);
+  }
+
+  void add_checkpoints() {
+    db::Statement select = index_.prepare(fmt::format(R"(
+      SELECT checkpoint_id, run, owner, status, file_bytes, disk_bytes,
+             checkpoint_id IN (SELECT checkpoint_id FROM _problem WHERE checkpoint_id IS NOT NULL AND {}),
+             (SELECT value FROM labels AS l WHERE l.run = c.run AND name = ?2)
+      FROM checkpoints AS c WHERE {})",
+                                                      kCouldNotList, scope_.condition("checkpoint")));
+    for (select.with(scope_.parameter(), key_.name); select.step();) {
+      const SpaceShare amount{
+          .checkpoint_count = 1, .file_bytes = select.integer(4), .is_lower_bound = select.integer(6) != 0};
+      space_.total.add(amount);
+      space_.disk_bytes = saturating_plus(space_.disk_bytes, select.integer(5));
+      if (key_.kind == Kind::run) add(select.path(1), "", amount);
+      if (key_.kind == Kind::owner) add(select.optional_text(2), "no owner", amount);
+      if (key_.kind == Kind::status) add(select.optional_text(3), "", amount);
+      if (key_.kind == Kind::label) add(select.optional_text(7), "no label", amount);
+      if (key_.is_of_tensors()) add_tensors(select.integer(0), select.text(3) == "complete", amount);
+    }
+  }
+
+  // A checkpoint that is not complete may refer to bytes that it does not have.
+  void add_tensors(std::int64_t checkpoint, bool is_complete, SpaceShare rest) {
+    if (!is_complete) return add(std::nullopt, "checkpoints that are not complete", rest);
+    const BytesByName parts = key_.kind == Kind::role ? tensors_.by_role(checkpoint) : tensors_.by_dtype(checkpoint);
+    std::int64_t sum = 0;
+    for (const auto& [value, bytes] : parts) sum = saturating_plus(sum, bytes);
+    if (sum > rest.file_bytes) return add(std::nullopt, "tensors that share their bytes", rest);
+    for (const auto& [value, bytes] : parts) add(value, "", {.checkpoint_count = 1, .file_bytes = bytes});
+    rest.file_bytes -= sum;
+    add(std::nullopt, "metadata and other files", rest);
+  }
+
+  void add_folders() {
+    db::Statement select =
+        index_.prepare("SELECT folder, owner, file_bytes, disk_bytes FROM folders WHERE " + scope_.condition("folder"));
+    for (select.with(scope_.parameter()); select.step();) {
+      space_.disk_bytes = saturating_plus(space_.disk_bytes, select.integer(3));
+      add_outside(select.path(0), select.optional_text(1),
+                  {.file_bytes = select.integer(2), .other_bytes = select.integer(2)});
+    }
+  }
+
+  void add_gaps() {
+    db::Statement select = index_.prepare(
+        fmt::format("SELECT location FROM _problem WHERE checkpoint_id IS NULL AND run_id IS NULL AND {} AND {}",
+                    kCouldNotList, scope_.condition("location")));
+    for (select.with(scope_.parameter()); select.step();) {
+      add_outside(select.path(0), std::nullopt, {.is_lower_bound = true});
+    }
+  }
+
+  // Logs and data sets have an owner and a team too.
+  void add_outside(const std::string& folder, const std::optional<std::string>& owner, const SpaceShare& amount) {
+    space_.total.add(amount);
+    if (key_.kind == Kind::owner) return add(owner, "no owner", amount);
+    if (key_.kind == Kind::label) return add(label_of(folder), "no label", amount);
+    add(std::nullopt, kOutsideNote, amount);
+  }
+
+  [[nodiscard]] std::optional<std::string> label_of(const std::string& folder) const {
+    const db::Root* root = scope_.root_of(folder);
+    if (root == nullptr) return std::nullopt;
+    const std::string name = escape_bytes(relative_to(folder, root->location));
+    for (const auto& [label, value] : normalise::labels_of(name, root->options.labels)) {
+      if (label == key_.name) return valid_utf8(value);
+    }
+    return std::nullopt;
+  }
+
+  db::Connection& index_;
+  const Scope& scope_;
+  const SpaceKey& key_;
+  std::map<std::pair<std::optional<std::string>, std::string_view>, SpaceShare> shares_;
+  TensorBytes tensors_{index_};
+  Space space_;
+};
+
+}  // namespace
+
+void SpaceShare::add(const SpaceShare& more) {
+  checkpoint_count = plus(checkpoint_count, more.checkpoint_count);
+  file_bytes = saturating_plus(file_bytes, more.file_bytes);
+  other_bytes = saturating_plus(other_bytes, more.other_bytes);
+  is_lower_bound |= more.is_lower_bound;
+}
+
+SpaceKey SpaceKey::parse(const std::string& text) {
+  constexpr std::string_view kLabel = "label:";
+  if (text.starts_with(kLabel) && text != kLabel) return {Kind::label, text.substr(kLabel.size())};
+  const std::vector<std::string> names = {"run", "owner", "status", "role", "dtype"};
+  const auto found = std::find(names.begin(), names.end(), text);
+  if (found != names.end()) return {static_cast<Kind>(found - names.begin()), text};
+  throw Fatal(
+      fmt::format("--by '{}': expected {} or label:NAME.{}", text, joined(names, ", "), did_you_mean(text, names)));
+}
+
+Space measure_space(db::Connection& index, const Scope& scope, const SpaceKey& key) {
+  if (key.kind == SpaceKey::Kind::label) require_label(scope, key.name);
+  return SpaceMeter(index, scope, key).measure();
+}
+
+}  // namespace ckptdb::answers

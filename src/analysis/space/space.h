@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/common/scope.h"
+
+namespace ckptdb::answers {
+
+struct SpaceKey {
+  enum class Kind : std::uint8_t { run, owner, status, role, dtype, label };
+  Kind kind;
+  std::string name;  // `run`, or the label's name.
+
+  // Throws Fatal unless `text` is a kind, or `label:NAME`.
+  static SpaceKey parse(const std::string& text);
+
+  // Whether it divides up the inside of checkpoints.
+  [[nodiscard]] bool is_of_tensors() const { return kind == Kind::role || kind == Kind::dtype; }
+};
+
+struct SpaceShare {
+  std::optional<std::string> value;  // Of the key. None for bytes that have no such thing.
+  std::string_view note;             // What those bytes are instead.
+  Amount checkpoint_count = 0;
+  std::int64_t file_bytes = 0;
+  std::int64_t other_bytes = 0;  // Those of `file_bytes` that are in no checkpoint.
+  bool is_lower_bound = false;   // Some of it could not be listed.
+
+  void add(const SpaceShare& more);
+};
+
+struct Space {
+  std::vector<SpaceShare> shares;  // Largest first. Every byte is in exactly one.
+  SpaceShare total;
+  std::int64_t disk_bytes = 0;
+};
+
+// Throws Fatal for a label that no root has.
+Space measure_space(db::Connection& index, const Scope& scope, const SpaceKey& key);
+
+}  // namespace ckptdb::answers

@@ -1,0 +1,93 @@
+#include <fmt/core.h>
+
+#include "analysis/check/health.h"
+#include "analysis/common/opened_checkpoint.h"
+#include "cli/options/command.h"
+#include "cli/output/check_report.h"
+#include "cli/output/progress_line.h"
+#include "db/schema.h"
+#include "util/human.h"
+#include "util/location.h"
+#include "util/utf8.h"
+
+namespace ckptdb::cli {
+namespace {
+
+std::string deep_progress_text(const answers::DeepProgress& progress, double seconds) {
+  constexpr std::size_t kBarWidth = 20;
+  const auto total = static_cast<double>(std::max<std::int64_t>(progress.total_bytes, 1));
+  const double done = std::clamp(static_cast<double>(progress.done_bytes) / total, 0.0, 1.0);
+  std::string bar = share_bar(done, kBarWidth);
+  bar.append(kBarWidth - output::display_width(bar), ' ');
+  const auto per_second = static_cast<std::int64_t>(static_cast<double>(progress.read_bytes) / seconds);
+  std::string text = fmt::format("▕{}▏ {:2.0f}% of {}, {}/s", bar, 100 * done, human_bytes(progress.total_bytes),
+                                 human_bytes(per_second));
+  if (seconds > 2 && done > 0) text += fmt::format(", {} left", human_seconds(seconds * (1 - done) / done));
+  if (progress.faulty_checkpoints > 0) text += fmt::format(", {} bad", with_commas(progress.faulty_checkpoints));
+  return text;
+}
+
+void print_concern_rows(const answers::HealthReport& report, output::Format format) {
+  const auto path = [](const std::optional<std::string>& location) {
+    return location ? db::Value(escape_bytes(*location)) : db::Value();
+  };
+  output::RowPrinter rows(format, {"severity", "code", "location", "checkpoint", "last_good", "message"});
+  for (const auto& [problem, checkpoint, last_good] : report.concerns) {
+    rows.add({std::string(model::to_string(problem.severity)), problem.code, path(problem.location), path(checkpoint),
+              path(last_good), problem.message});
+  }
+  rows.finish();
+}
+
+answers::HealthReport check_with_progress(db::Connection& index, const answers::Scope& scope,
+                                          const Arguments& arguments) {
+  answers::HealthRequest request{unix_seconds(), arguments.duration("max-age")};
+  const auto jobs = static_cast<unsigned>(arguments.integer("jobs", 1, 256).value_or(0));
+  output::ProgressLine line(!arguments.flag("quiet"));
+  const Stopwatch stopwatch;
+  const auto show = [&](const answers::DeepProgress& progress) {
+    line.show(deep_progress_text(progress, stopwatch.seconds()));
+  };
+  if (arguments.flag("deep")) request.deep = {jobs, show};
+  return answers::check_health(index, scope, request);
+}
+
+ExitCode run_check(const Arguments& arguments) {
+  const output::Format format = arguments.format();
+  const std::unique_ptr<db::Connection> index = db::open_for_reading(arguments.index_file());
+  const answers::Scope scope = answers::complete_scope(*index, arguments.text("PATH"));
+  answers::HealthReport report = check_with_progress(*index, scope, arguments);
+  const bool is_quiet = arguments.flag("quiet");
+  if (is_quiet) {
+    std::erase_if(report.concerns, [](const auto& one) { return one.problem.severity != model::Severity::error; });
+  }
+  if (format != output::Format::table) {
+    print_concern_rows(report, format);
+  } else if (!is_quiet || !report.concerns.empty()) {
+    print_concerns(report, ShortPaths(scope), arguments.flag("all"));
+    print_health_summary(report, ShortPaths(scope), arguments.flag("deep"));
+  }
+  return report.error_count() > 0 ? kFindings : kDone;
+}
+
+}  // namespace
+
+Command check_command() {
+  return {"check",
+          "Show what is damaged, unreadable or abandoned, and exit with 1 if anything is",
+          {{"PATH", "Check only what is at or under this (default: the whole index)", false}},
+          {
+              {"deep", "", "Read the checkpoints again from storage, and decode every chunk"},
+              {"max-age", "AGE", "Also fail if no scan has read everything within this time, like 26h"},
+              {"jobs", "N", "Threads for --deep (default: two a core, and 32 or more on network storage)", 'j'},
+              {"all", "", "Show every finding, not only the first few of each cause"},
+              {"quiet", "", "Print only errors, and so nothing if all is well", 'q'},
+              kFormatOption,
+          },
+          "ckptdb check\n"
+          "ckptdb check /data/checkpoints/release --deep\n"
+          "ckptdb check --max-age 26h --quiet",
+          run_check};
+}
+
+}  // namespace ckptdb::cli

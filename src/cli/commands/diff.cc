@@ -1,0 +1,215 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "analysis/diff/diff_lines.h"
+#include "cli/options/reading.h"
+#include "cli/output/cells.h"
+#include "cli/output/sharding_text.h"
+#include "util/human.h"
+#include "util/location.h"
+#include "util/text.h"
+#include "util/utf8.h"
+
+namespace ckptdb::cli {
+namespace {
+
+using answers::ChangeKind;
+using answers::Comparison;
+using output::Align;
+using output::Squeeze;
+using output::Style;
+
+struct DiffSide {
+  std::string location;
+  std::string status;
+  answers::Contents contents;
+};
+
+DiffSide read_side(const answers::SubjectReader& reader, const std::string& location,
+                   const std::vector<std::string>& role_rules) {
+  model::RootOptions options = reader.options_for(location);
+  options.roles = role_rules;
+  const answers::Subject subject = read_subject(reader, location, options);
+  db::Statement status = subject.views->prepare("SELECT status FROM checkpoints WHERE checkpoint_id = ?");
+  status.with(subject.checkpoint_id).step();
+  DiffSide side{subject.location, std::string(status.text(0)), answers::contents_of(subject)};
+  if (side.contents.leaves.empty() && (side.contents.items.empty() || !side.contents.is_whole())) {
+    throw Fatal(fmt::format("no tensor of {0} can be read. `ckptdb show {0}` says why", subject.location));
+  }
+  return side;
+}
+
+db::Value value_or_null(const std::optional<std::string>& text) { return text ? db::Value(*text) : db::Value(); }
+
+db::Value side_of_change(const answers::LeafRow* tensor, ChangeKind kind) {
+  if (tensor == nullptr) return {};
+  if (kind == ChangeKind::shape) return value_or_null(tensor->shape.whole);
+  if (kind == ChangeKind::dtype) return value_or_null(tensor->dtype);
+  if (!tensor->dtype && !tensor->shape.whole) return {};
+  return tensor->dtype.value_or("") + tensor->shape.whole.value_or("");
+}
+
+void print_change_rows(const Comparison& comparison, output::Format format) {
+  output::RowPrinter printer(
+      format, {"change", "item", "role", "slot", "name", "before", "after", "path", "renamed", "transposed"});
+  for (const answers::Change& change : comparison.changes) {
+    if (change.kind == ChangeKind::unsure) continue;
+    const answers::LeafRow& tensor = change.tensors.either();
+    printer.add({std::string(to_string(change.kind)), tensor.item, std::string(to_string(tensor.role)),
+                 value_or_null(tensor.slot), value_or_null(tensor.name),
+                 side_of_change(change.tensors.before, change.kind), side_of_change(change.tensors.after, change.kind),
+                 tensor.path, change.renamed != nullptr ? db::Value(change.renamed->name_or_path()) : db::Value(),
+                 std::int64_t{change.is_transposed() ? 1 : 0}});
+  }
+  printer.finish();
+}
+
+void print_change_table(const Comparison& comparison, bool shows_all) {
+  output::Table table({{"change"}, {"in"}, {"name"}, {"detail"}, {"tensors", Align::right, Squeeze::drop}});
+  for (const answers::DiffLine& line : answers::diff_lines(comparison, !shows_all)) {
+    output::Cell change{std::string(to_string(line.kind)), Style::yellow};
+    if (line.kind == ChangeKind::removed) change.style = Style::red;
+    if (line.kind == ChangeKind::added) change.style = Style::green;
+    if (line.is_rename) change = {"renamed?", Style::cyan};
+    table.add({change,
+               {joined(line.holders, ", ")},
+               line.name.empty() ? output::Cell{"(all)", Style::bold} : output::Cell{line.name},
+               {line.detail},
+               {shows_all ? "" : with_commas(line.tensor_count)}});
+  }
+  table.remove_empty_columns();
+  if (table.row_count() > 0) output::print(table.draw(output::Terminal::of(STDOUT_FILENO)) + "\n");
+}
+
+std::string diff_verdict(const Comparison& comparison) {
+  const std::string matched = counted(std::ssize(comparison.matched), "tensor");
+  if (!comparison.has_differences()) {
+    if (comparison.matched.empty()) return "Neither has a tensor to compare.";
+    const bool is_sure = comparison.identical == std::ssize(comparison.matched);
+    return is_sure ? fmt::format("Same names, shapes and dtypes: {}. Values are not compared.", matched)
+                   : fmt::format("The names match: {}.", matched);
+  }
+  const std::int64_t renames = std::count_if(comparison.changes.begin(), comparison.changes.end(),
+                                             [](const answers::Change& change) { return change.renamed != nullptr; }) /
+                               2;
+  std::vector<std::string> parts;
+  for (const auto& [count, what] : {std::pair(renames, "likely renamed"),
+                                    {comparison.count(ChangeKind::removed) - renames, "removed"},
+                                    {comparison.count(ChangeKind::added) - renames, "added"},
+                                    {comparison.count(ChangeKind::shape), "reshaped"},
+                                    {comparison.count(ChangeKind::dtype), "recast"},
+                                    {comparison.identical, "with the same shape and dtype"}}) {
+    if (count > 0) parts.push_back(fmt::format("{} {}", with_commas(count), what));
+  }
+  return "Tensors: " + joined(parts, ", ") + ".";
+}
+
+// What the result cannot vouch for.
+std::vector<std::string> diff_caveats(const Comparison& comparison, const DiffSide& before, const DiffSide& after) {
+  std::vector<std::string> caveats;
+  std::vector<std::string> unknown;
+  if (comparison.unknown_shapes > 0) unknown.push_back("shapes of " + counted(comparison.unknown_shapes, "tensor"));
+  if (comparison.unknown_dtypes > 0) unknown.push_back("dtypes of " + counted(comparison.unknown_dtypes, "tensor"));
+  if (!unknown.empty()) {
+    caveats.push_back(
+        fmt::format("Unknown on one side or both, so they may differ: the {}.", joined(unknown, ", and the ")));
+  }
+  if (const std::int64_t unsure = comparison.count(ChangeKind::unsure); unsure > 0) {
+    caveats.push_back(fmt::format("One device's piece differs for {}: either the shape or the sharding has changed.",
+                                  counted(unsure, "tensor")));
+  }
+  for (const DiffSide* side : {&before, &after}) {
+    if (side->contents.is_whole()) continue;
+    caveats.push_back(fmt::format("Not all of {} could be read, so it may have tensors that seem to be missing.",
+                                  short_location(side->location)));
+  }
+  return caveats;
+}
+
+// These are no change to the model, but a restore has to allow for them.
+std::vector<std::string> restore_remarks(const Comparison& comparison, const DiffSide& before, const DiffSide& after) {
+  std::int64_t moved = 0;
+  std::int64_t resharded = 0;
+  const answers::TensorPair* example = nullptr;
+  const auto item_of = [](const answers::LeafRow& leaf) { return leaf.item_is_checkpoint ? "" : leaf.item; };
+  for (const answers::TensorPair& pair : comparison.matched) {
+    const auto [a, b] = pair;
+    if (a->mesh && b->mesh && (a->mesh != b->mesh || partition_text(*a) != partition_text(*b))) ++resharded;
+    if (a->keys == b->keys &&
+        (item_of(*a) == item_of(*b) || before.contents.items.size() + after.contents.items.size() == 2))
+      continue;
+    ++moved;
+    if (example == nullptr || a->role < example->before->role) example = &pair;
+  }
+  std::vector<std::string> remarks;
+  if (example != nullptr) {
+    remarks.push_back(fmt::format("Matched under other keys: {}, such as {} {} → {} {}.", counted(moved, "tensor"),
+                                  example->before->item, example->before->keys, example->after->item,
+                                  example->after->keys));
+  }
+  if (resharded > 0) {
+    const std::string from = meshes_text(before.contents.leaves);
+    const std::string to = meshes_text(after.contents.leaves);
+    const std::string meshes = fmt::format(", mesh {} → {}", from, to);
+    remarks.push_back(fmt::format("Sharded otherwise: {}{}.", counted(resharded, "tensor"), from == to ? "" : meshes));
+  }
+  return remarks;
+}
+
+void print_side_heading(std::string_view mark, const DiffSide& side, Style style) {
+  const std::string status = side.status == "complete" ? "" : " (" + side.status + ")";
+  print_paragraph(fmt::format("{} {}{}", mark, short_location(side.location), status), style);
+}
+
+ExitCode run_diff(const Arguments& arguments) {
+  const output::Format format = arguments.format();
+  const std::vector<model::Role> roles = roles_wanted(arguments);
+  const answers::SubjectReader reader(index_if_any(arguments), read_choices(arguments));
+  const std::string a = reader.locate(arguments.text("A").value_or(""));
+  const std::string b = reader.locate(arguments.text("B").value_or(""));
+  // With rules for one side only, the same tensor would look removed from one role and added to another.
+  std::vector<std::string> rules = reader.options_for(a).roles;
+  for (const std::string& rule : reader.options_for(b).roles) rules.push_back(rule);
+  DiffSide before = read_side(reader, a, rules);
+  DiffSide after = read_side(reader, b, rules);
+  before.contents.keep_only(roles);
+  after.contents.keep_only(roles);
+
+  const Comparison comparison = answers::compare(before.contents.leaves, after.contents.leaves);
+  const std::vector<std::string> caveats = diff_caveats(comparison, before, after);
+  if (format == output::Format::table) {
+    print_side_heading("---", before, Style::bold);
+    print_side_heading("+++", after, Style::bold);
+    output::print("\n");
+    print_change_table(comparison, arguments.flag("all"));
+    print_paragraph(diff_verdict(comparison));
+    for (const std::string& caveat : caveats) print_paragraph(caveat, Style::yellow);
+    for (const std::string& remark : restore_remarks(comparison, before, after)) print_paragraph(remark, Style::dim);
+  } else {
+    print_change_rows(comparison, format);
+    for (const std::string& caveat : caveats) output::note(printable(caveat));
+  }
+  return comparison.has_differences() ? kFindings : kDone;
+}
+
+}  // namespace
+
+Command diff_command() {
+  return {
+      "diff",
+      "Compare the names, shapes and dtypes of two checkpoints' tensors. Needs no index",
+      {{"A", "A checkpoint, one of its items, or a _METADATA file"},
+       {"B", "Another. Exit code 1 means that they differ"}},
+      with_reading_options({
+          {"role", "ROLE", "Compare only this role. As GLOB=ROLE, give it to the leaves whose path matches", 0, true},
+          {"all", "", "Fold nothing: one line for each change", 'a'},
+      }),
+      "ckptdb diff finetune/1500 finetune/2000\n"
+      "ckptdb diff linen-run/6000 nnx-run/3000/model --role param\n"
+      "ckptdb diff gs://my-bucket/run/1000 ~/Downloads/_METADATA --format json",
+      run_diff};
+}
+
+}  // namespace ckptdb::cli

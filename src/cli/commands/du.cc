@@ -1,0 +1,115 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "analysis/common/opened_checkpoint.h"
+#include "analysis/space/space.h"
+#include "cli/options/command.h"
+#include "cli/output/prose.h"
+#include "db/schema.h"
+#include "util/human.h"
+#include "util/utf8.h"
+
+namespace ckptdb::cli {
+namespace {
+
+using answers::SpaceKey;
+using answers::SpaceShare;
+
+double part_of(const SpaceShare& part, const SpaceShare& whole) {
+  return whole.file_bytes > 0 ? static_cast<double>(part.file_bytes) / static_cast<double>(whole.file_bytes) : 0;
+}
+
+std::string size_of_share(const SpaceShare& share) {
+  return (share.is_lower_bound ? "≥ " : "") + human_bytes(share.file_bytes);
+}
+
+// Puts all but the largest `count` into one, so that the rows still add up.
+void keep_largest(std::vector<SpaceShare>& shares, std::size_t count, const SpaceKey& key) {
+  if (shares.size() <= count) return;
+  SpaceShare rest{.note = "the rest"};
+  for (std::size_t i = count; i < shares.size(); ++i) rest.add(shares[i]);
+  if (key.is_of_tensors()) rest.checkpoint_count.reset();  // One checkpoint is in several rows.
+  shares.resize(count);
+  shares.push_back(rest);
+}
+
+void print_space_rows(const answers::Space& space, const SpaceKey& key, output::Format format) {
+  output::RowPrinter rows(format, {key.kind == SpaceKey::Kind::label ? "label" : key.name, "checkpoint_count",
+                                   "file_bytes", "other_bytes", "share", "is_lower_bound", "note"});
+  for (const SpaceShare& share : space.shares) {
+    db::Value value;
+    if (share.value) value = key.kind == SpaceKey::Kind::run ? escape_bytes(*share.value) : *share.value;
+    rows.add({value, share.checkpoint_count ? db::Value(*share.checkpoint_count) : db::Value(), share.file_bytes,
+              share.other_bytes, part_of(share, space.total), std::int64_t{share.is_lower_bound ? 1 : 0},
+              share.value ? db::Value() : std::string(share.note)});
+  }
+  rows.finish();
+}
+
+void print_space_table(const answers::Space& space, const SpaceKey& key, const ShortPaths& shorten) {
+  using output::Align;
+  using output::Style;
+  const output::Terminal terminal = output::Terminal::of(STDOUT_FILENO);
+  const std::size_t bar_width = terminal.width.value_or(100) >= 100 ? 20 : 10;
+  output::Table table(
+      {{key.name}, {"checkpoints", Align::right}, {"size", Align::right}, {"share", Align::right}, {""}});
+  for (const SpaceShare& share : space.shares) {
+    const std::string name =
+        key.kind == SpaceKey::Kind::run ? shorten(share.value.value_or("")) : share.value.value_or("");
+    const double part = part_of(share, space.total);
+    table.add({share.value ? output::Cell{name} : output::Cell{fmt::format("({})", share.note), Style::dim},
+               {share.checkpoint_count > 0 ? with_commas(*share.checkpoint_count) : ""},
+               {size_of_share(share)},
+               {part > 0 && part < 0.0005 ? "<0.1%" : fmt::format("{:.1f}%", 100 * part)},
+               {share_bar(part, bar_width), share.value ? Style::cyan : Style::dim}});
+  }
+  if (table.row_count() > 0) output::print(table.draw(terminal) + "\n");
+
+  const SpaceShare& total = space.total;
+  std::string summary =
+      fmt::format("{}{} ({} on disk): {} in {}, and {} in other files.", size_of_share(total), shorten.where(),
+                  human_bytes(space.disk_bytes), human_bytes(total.file_bytes - total.other_bytes),
+                  counted(*total.checkpoint_count, "checkpoint"), human_bytes(total.other_bytes));
+  if (total.is_lower_bound) summary += " Some storage could not be read: see `ckptdb check`.";
+  output::print(paragraph(summary, 0, terminal));
+}
+
+ExitCode run_du(const Arguments& arguments) {
+  const SpaceKey key = SpaceKey::parse(arguments.text("by").value_or("run"));
+  const output::Format format = arguments.format();
+  const Amount top = arguments.integer("top", 1);
+  const std::unique_ptr<db::Connection> index = db::open_for_reading(arguments.index_file());
+  const answers::Scope scope = answers::complete_scope(*index, arguments.text("PATH"));
+  answers::Space space = answers::measure_space(*index, scope, key);
+
+  // On a terminal the largest, which come first, would scroll out of sight.
+  constexpr std::size_t kScreenful = 25;
+  const std::size_t all = space.shares.size();
+  const bool is_cut_to_fit = !top && !arguments.flag("all") && format == output::Format::table &&
+                             output::Terminal::of(STDOUT_FILENO).width && all > kScreenful + 5;
+  keep_largest(space.shares, is_cut_to_fit ? kScreenful : top.value_or(all), key);
+  format == output::Format::table ? print_space_table(space, key, ShortPaths(scope))
+                                  : print_space_rows(space, key, format);
+  if (is_cut_to_fit) output::print(fmt::format("--all shows the other {} rows.\n", with_commas(all - kScreenful)));
+  return kDone;
+}
+
+}  // namespace
+
+Command du_command() {
+  return {"du",
+          "Show what takes the space, largest first",
+          {{"PATH", "Count only what is at or under this (default: the whole index)", false}},
+          {
+              {"by", "KEY", "run (default), owner, status, role, dtype or label:NAME"},
+              {"top", "N", "Put all but the N largest into one row"},
+              {"all", "", "Show every row, even on a terminal"},
+              kFormatOption,
+          },
+          "ckptdb du\n"
+          "ckptdb du /data/checkpoints/language --by role\n"
+          "ckptdb du --by label:team --format csv",
+          run_du};
+}
+
+}  // namespace ckptdb::cli

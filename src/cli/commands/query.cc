@@ -1,0 +1,125 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <map>
+
+#include "cli/options/command.h"
+#include "cli/options/files.h"
+#include "db/schema.h"
+#include "util/result.h"
+#include "util/suggest.h"
+#include "util/text.h"
+
+namespace ckptdb::cli {
+namespace {
+
+// What is written as a number is bound as one, so that `step > :least` compares numbers. `007` stays text.
+db::Value parameter_value(const std::string& text) {
+  const char* end = text.data() + text.size();
+  if (std::int64_t integer = 0; std::from_chars(text.data(), end, integer).ptr == end) {
+    return std::to_string(integer) == text ? db::Value(integer) : db::Value(text);
+  }
+  double real = 0;
+  const auto parsed = std::from_chars(text.data(), end, real);
+  const bool is_real = parsed.ptr == end && parsed.ec == std::errc{} && std::isfinite(real);
+  // A hash such as 12e4567890123456 has no point or sign.
+  return is_real && (text.size() < 8 || text.find_first_of(".-") != std::string::npos) ? db::Value(real)
+                                                                                       : db::Value(text);
+}
+
+void bind_parameters(db::Statement& statement, const std::vector<std::string>& given) {
+  std::map<std::string, std::string> values;
+  for (const std::string& pair : given) {
+    const std::size_t equals = pair.find('=');
+    if (equals == std::string::npos || equals == 0) throw Fatal(fmt::format("--param '{}': expected NAME=VALUE", pair));
+    values[pair.substr(0, equals)] = pair.substr(equals + 1);
+  }
+  for (int i = 1; i <= statement.parameter_count(); ++i) {
+    const std::string name = statement.parameter_name(i).substr(1);
+    if (name.empty()) throw Fatal("write a parameter as :NAME, and give it with --param NAME=VALUE");
+    const auto value = values.find(name);
+    if (value == values.end())
+      throw Fatal(fmt::format("the query needs a value for :{0}. Add --param {0}=VALUE", name));
+    statement.bind_value(i, parameter_value(value->second));
+  }
+}
+
+std::vector<std::string> first_column(db::Statement& statement) {
+  std::vector<std::string> values;
+  while (statement.step()) values.emplace_back(statement.text(0));
+  return values;
+}
+
+// Adds to SQLite's "no such table" and "no such column" what there is instead.
+std::string with_advice(const std::string& message, std::string_view sql, db::Connection& index) {
+  const std::string typed = message.substr(message.find_last_of(" .") + 1);
+  db::Statement select = index.prepare("SELECT name FROM sqlite_schema WHERE type = 'view' ORDER BY name");
+  const std::vector<std::string> views = first_column(select);
+  if (message.starts_with("no such table")) {
+    return fmt::format("{}.{}\nThe views are: {}", message, did_you_mean(typed, views), joined(views, ", "));
+  }
+  if (!message.starts_with("no such column")) return message;
+
+  std::string spaced = lowercase(sql);
+  std::replace_if(spaced.begin(), spaced.end(), [](unsigned char c) { return std::isalnum(c) == 0 && c != '_'; }, ' ');
+  const std::vector<std::string_view> words = split(spaced, ' ');
+  std::vector<std::string> candidates;
+  std::string lists;
+  for (const std::string& view : views) {
+    if (std::find(words.begin(), words.end(), view) == words.end()) continue;
+    const std::vector<std::string> columns =
+        first_column(index.cached("SELECT name FROM pragma_table_info(?)").with(view));
+    candidates.insert(candidates.end(), columns.begin(), columns.end());
+    lists += fmt::format("\n{} has: {}", view, joined(columns, ", "));
+  }
+  return fmt::format("{}.{}{}", message, did_you_mean(typed, candidates), lists);
+}
+
+db::Statement prepare_query(db::Connection& index, const std::string& sql) {
+  constexpr std::string_view kOnlyReads = "query only reads. To add tables or views of your own, use the sqlite3 shell";
+  std::string_view rest = sql;
+  std::optional<db::Statement> statement;
+  try {
+    statement = index.prepare_next(rest);
+    if (index.prepare_next(rest)) throw Fatal("give one SQL statement at a time");
+  } catch (const Fatal& error) {
+    throw Fatal(contains(error.what(), "because it is a view") ? std::string(kOnlyReads)
+                                                               : with_advice(error.what(), sql, index));
+  }
+  if (!statement) throw Fatal("there is no SQL to run");
+  if (!statement->is_read_only() || statement->column_count() == 0) throw Fatal(std::string(kOnlyReads));
+  return std::move(*statement);
+}
+
+ExitCode run_query(const Arguments& arguments) {
+  const std::optional<std::string> file = arguments.text("file");
+  if (file.has_value() == arguments.has("SQL")) throw Fatal("give either SQL or -f FILE. See `ckptdb query --help`");
+  const std::string sql = file ? read_text_file(*file) : arguments.text("SQL").value_or("");
+  const output::Format format = arguments.format();
+  const std::unique_ptr<db::Connection> index = db::open_for_reading(arguments.index_file());
+  db::Statement statement = prepare_query(*index, sql);
+  bind_parameters(statement, arguments.list("param").value_or(std::vector<std::string>()));
+  output::print_rows(statement, format);
+  return kDone;
+}
+
+}  // namespace
+
+Command query_command() {
+  return {"query",
+          "Run read-only SQL against the index",
+          {{"SQL", "One statement", false}},
+          {
+              {"file", "FILE", "Read the SQL from a file, or from standard input for -", 'f'},
+              {"param", "NAME=VALUE", "Bind :NAME, as a number if VALUE is written like one", 0, true},
+              kFormatOption,
+          },
+          "ckptdb query \"SELECT name, latest_step, param_count FROM runs ORDER BY file_bytes DESC\"\n"
+          "ckptdb query \"SELECT checkpoint FROM checkpoints WHERE step > :least\" --param least=1000 --format csv\n"
+          "ckptdb query \"SELECT name FROM sqlite_schema WHERE type = 'view'\"",
+          run_query};
+}
+
+}  // namespace ckptdb::cli

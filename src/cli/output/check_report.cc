@@ -1,0 +1,132 @@
+#include "cli/output/check_report.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "util/clock.h"
+#include "util/human.h"
+#include "util/location.h"
+#include "util/text.h"
+
+namespace ckptdb::cli {
+namespace {
+
+using answers::Concern;
+using model::Severity;
+
+std::string title_of_code(std::string_view code) {
+  constexpr auto kTitles = std::to_array<std::pair<std::string_view, std::string_view>>({
+      {"abandoned_save", "Abandoned saves"},
+      {"archived", "In cold storage"},
+      {"changed_during_scan", "Changed while being read"},
+      {"chunks_omitted", "Chunks that restore as zeros"},
+      {"corrupt_chunk", "Chunks that do not decode"},
+      {"corrupt_file", "Corrupt files"},
+      {"gone", "Gone since the last scan"},
+      {"io_error", "I/O errors"},
+      {"item_removed", "Items that were removed"},
+      {"lfs_pointer", "Git LFS pointers in place of files"},
+      {"metric_diverged", "Runs whose metrics turned NaN or infinite"},
+      {"metric_not_finite", "Metrics that are not finite"},
+      {"newest_is_bad", "Runs whose newest checkpoint is bad"},
+      {"save_in_progress", "Saves that may be in progress"},
+      {"skipped_file", "Needed files that were skipped"},
+      {"truncated_file", "Files that are cut short"},
+  });
+  for (const auto& [known, title] : kTitles) {
+    if (known == code) return std::string(title);
+  }
+  std::string title(code);
+  std::replace(title.begin(), title.end(), '_', ' ');
+  if (!title.empty()) title[0] = static_cast<char>(std::toupper(title[0]));
+  return title;
+}
+
+// The whole sentences that all the messages end with.
+std::string_view shared_ending(std::span<const Concern> group) {
+  if (group.size() < 2) return {};
+  std::string_view ending = group.front().problem.message;
+  const auto has_it = [&](const Concern& one) {
+    return one.problem.message == ending || one.problem.message.ends_with(". " + std::string(ending));
+  };
+  while (!std::all_of(group.begin(), group.end(), has_it)) {
+    const std::size_t stop = ending.find(". ");
+    if (stop == std::string_view::npos) return {};
+    ending.remove_prefix(stop + 2);
+  }
+  return ending;
+}
+
+std::string draw_concern_group(std::span<const Concern> group, const ShortPaths& shorten, std::size_t most,
+                               const output::Terminal& terminal) {
+  using output::Style;
+  constexpr std::array kStyles = {Style::cyan, Style::yellow, Style::red};
+  const model::Problem& first = group.front().problem;
+  std::string out = fmt::format(
+      "{}: {} {}\n", terminal.styled(model::to_string(first.severity), kStyles[static_cast<int>(first.severity)]),
+      terminal.styled(title_of_code(first.code), Style::bold),
+      terminal.styled(fmt::format("({}, {})", with_commas(std::ssize(group)), first.code), Style::dim));
+  const std::span<const Concern> shown = group.first(std::min(group.size(), most));
+  const std::string_view ending = shared_ending(shown);
+  std::string_view last_place;
+  for (const auto& [problem, checkpoint, last_good] : shown) {
+    const bool is_inside = checkpoint && problem.location != *checkpoint && is_within(problem.location, *checkpoint);
+    const std::string& place = is_inside ? *checkpoint : problem.location;
+    if (std::exchange(last_place, place) != place) out += paragraph(shorten(place), 2, {});
+    std::string_view message = std::string_view(problem.message).substr(0, problem.message.size() - ending.size());
+    if (message.ends_with(' ')) message.remove_suffix(1);
+    if (is_inside)
+      out += paragraph(relative_to(problem.location, place), 4, {.has_colour = terminal.has_colour}, Style::dim);
+    if (!message.empty()) out += paragraph(message, 4, terminal);
+  }
+  if (shown.size() < group.size()) {
+    out += paragraph(fmt::format("and {} more, which --all shows", with_commas(group.size() - shown.size())), 2,
+                     terminal, Style::dim);
+  }
+  if (!ending.empty()) out += paragraph(fmt::format("→ {}", ending), 2, terminal);
+  return out + '\n';
+}
+
+}  // namespace
+
+void print_concerns(const answers::HealthReport& report, const ShortPaths& shorten, bool shows_all) {
+  const output::Terminal terminal = output::Terminal::of(STDOUT_FILENO);
+  for (std::span<const Concern> rest = report.concerns; !rest.empty();) {
+    const model::Problem& first = rest.front().problem;
+    const auto end = std::find_if(rest.begin(), rest.end(), [&](const Concern& one) {
+      return one.problem.code != first.code || one.problem.severity != first.severity;
+    });
+    const std::size_t most = shows_all ? SIZE_MAX : first.severity == Severity::error ? 10 : 3;
+    output::print(draw_concern_group({rest.begin(), end}, shorten, most, terminal));
+    rest = {end, rest.end()};
+  }
+}
+
+void print_health_summary(const answers::HealthReport& report, const ShortPaths& shorten, bool was_deep) {
+  const output::Terminal terminal = output::Terminal::of(STDOUT_FILENO);
+  std::int64_t count = 0;
+  std::vector<std::string> statuses;
+  for (const auto& [status, with_it] : report.checkpoints_by_status) {
+    count += with_it;
+    statuses.push_back(fmt::format("{} {}", with_commas(with_it), model::to_string(status)));
+  }
+  const std::int64_t errors = report.error_count();
+  const std::string verdict = errors > 0 ? counted(errors, "error") : "No errors";
+  output::print(paragraph(fmt::format("{} among {}{}{}{}.", verdict, counted(count, "checkpoint"), shorten.where(),
+                                      statuses.empty() ? "" : ": ", joined(statuses, ", ")),
+                          0, terminal, errors > 0 ? output::Style::bold : output::Style::green));
+  std::string basis;
+  if (was_deep) {
+    basis =
+        fmt::format("Read {} and decoded {}.", human_bytes(report.read_bytes), counted(report.decoded_chunks, "chunk"));
+  } else if (report.oldest_scan_at) {
+    basis = fmt::format("That is as of the scan {} ago. --deep reads the data itself.",
+                        human_age(*report.oldest_scan_at, unix_seconds()));
+  }
+  if (!basis.empty()) output::print(paragraph(basis, 0, terminal, output::Style::dim));
+}
+
+}  // namespace ckptdb::cli

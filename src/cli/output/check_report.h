@@ -1,0 +1,14 @@
+#pragma once
+
+#include "analysis/check/health.h"
+#include "cli/output/prose.h"
+
+// The outcome of `check`, for people.
+namespace ckptdb::cli {
+
+// Grouped by cause, with the advice that a group shares given once.
+void print_concerns(const answers::HealthReport& report, const ShortPaths& shorten, bool shows_all);
+
+void print_health_summary(const answers::HealthReport& report, const ShortPaths& shorten, bool was_deep);
+
+}  // namespace ckptdb::cli

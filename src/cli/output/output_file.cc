@@ -1,0 +1,101 @@
+#include "cli/output/output_file.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+
+#include "cli/output/terminal.h"
+#include "db/file_ops.h"
+#include "db/roots.h"
+#include "util/clock.h"
+#include "util/descriptor.h"
+#include "util/location.h"
+#include "util/result.h"
+
+namespace ckptdb::cli {
+namespace {
+
+[[noreturn]] void refuse_output(const std::string& file, std::string_view cause) {
+  throw Fatal(fmt::format("cannot write {}: {}", file, cause));
+}
+
+// Follows a symlink even to a file that is not there yet.
+std::string output_target(const std::string& typed) {
+  constexpr int kMostLinks = 40;
+  std::filesystem::path path = std::filesystem::absolute(typed);
+  std::error_code absent;
+  for (int links = 0; links < kMostLinks && std::filesystem::is_symlink(path, absent); ++links) {
+    path = path.parent_path() / std::filesystem::read_symlink(path);
+  }
+  return resolve_location(path);
+}
+
+bool is_part_of_index(const std::string& path, const std::string& index) {
+  for (const char* suffix : {"", "-lock", "-work", "-work-journal", "-spare", "-journal", "-wal", "-shm"}) {
+    if (path == index + suffix) return true;
+  }
+  return false;
+}
+
+bool is_sqlite_file(const std::string& path) {
+  constexpr std::string_view kMagic = "SQLite format 3";
+  const Descriptor handle(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::string start(kMagic.size(), '\0');
+  return handle && ::read(handle.get(), start.data(), start.size()) > 0 && start == kMagic;
+}
+
+bool write_whole(const Descriptor& handle, std::string_view content) {
+  while (!content.empty()) {
+    const ssize_t written = ::write(handle.get(), content.data(), content.size());
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) content.remove_prefix(written);
+  }
+  return true;
+}
+
+}  // namespace
+
+OutputFile::OutputFile(const std::string& typed, db::Connection& index, const std::string& index_file)
+    : typed_(typed), is_stream_(typed == "-" || typed == "/dev/stdout") {
+  if (is_stream_) return;
+  if (typed.empty() || is_url(typed)) throw Fatal(fmt::format("--output '{}': expected a local file, or -", typed));
+  struct stat status{};
+  const bool exists = ::stat(typed.c_str(), &status) == 0;
+  if (!exists && errno != ENOENT) refuse_output(typed, errno_text());
+  if (S_ISDIR(status.st_mode) || typed.ends_with('/')) refuse_output(typed, "it is a directory. Name a file in it");
+  is_stream_ = exists && !S_ISREG(status.st_mode);
+  path_ = is_stream_ ? typed : output_target(typed);
+  if (is_stream_) return;
+  if (is_part_of_index(path_, output_target(index_file))) refuse_output(typed, "it is the index, or one of its files");
+  if (is_sqlite_file(path_)) refuse_output(typed, "it is a database. To read an index, name it with --db");
+  if (const std::optional<std::string> checkpoint = db::indexed_checkpoint_around(index, path_)) {
+    refuse_output(typed, "that would change the checkpoint " + *checkpoint);
+  }
+}
+
+void OutputFile::write(std::string_view content, Readers readers) const {
+  if (path_.empty()) return output::print(content);
+  if (is_stream_) {
+    const Descriptor handle(::open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY));
+    if (!handle || !write_whole(handle, content)) refuse_output(typed_, errno_text());
+    return;
+  }
+  // Not named *.prom, or node_exporter would read it. Private until it gets the mode of the file that it replaces.
+  const std::string draft =
+      child_of(parent_of(path_), fmt::format(".ckptdb-{}-{}.tmp", ::getpid(), unix_nanoseconds()));
+  const mode_t mode = ::access(path_.c_str(), F_OK) == 0 ? 0600 : 0666;
+  const Descriptor handle(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  if (!handle) refuse_output(typed_, errno_text());
+  try {
+    if (!write_whole(handle, content) || ::fsync(handle.get()) != 0) refuse_output(typed_, errno_text());
+    if (readers == Readers::everyone && ::fchmod(handle.get(), 0644) != 0) refuse_output(typed_, errno_text());
+    db::replace_file(draft, path_);
+  } catch (const Fatal&) {
+    ::unlink(draft.c_str());
+    throw;
+  }
+}
+
+}  // namespace ckptdb::cli

@@ -1,0 +1,155 @@
+#include "cli/output/reclaim_summary.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "analysis/common/abandoned.h"
+#include "util/human.h"
+#include "util/suggest.h"
+#include "util/text.h"
+#include "util/utf8.h"
+
+namespace ckptdb::cli {
+namespace {
+
+using answers::Hold;
+
+std::string_view wording_of(Hold hold) {
+  switch (hold) {
+    case Hold::recent:
+      return "written too recently";
+    case Hold::no_step:
+      return "with no step";
+    case Hold::lacks_metric:
+      return "without the --keep-best metric";
+    case Hold::not_sound:
+      return "damaged or without data";
+    case Hold::unreadable:
+      return "not wholly readable";
+    case Hold::has_finished_item:
+      return "unfinished, but with a finished item";
+    case Hold::linked_to:
+      return "needed by a symlink";
+    case Hold::behind_link:
+      return "reached through a symlink";
+    case Hold::holds_checkpoint:
+      return "with another checkpoint inside";
+    case Hold::inside_checkpoint:
+      return "inside another checkpoint";
+    case Hold::holds_root:
+      return "with a root at or inside it";
+    case Hold::holds_mount_point:
+      return "with a mount point at or inside it";
+    case Hold::holds_excluded:
+      return "with excluded files";
+    case Hold::holds_index:
+      break;
+  }
+  return "with the index inside";
+}
+
+class ReclaimSummary {
+ public:
+  ReclaimSummary(const answers::ReclaimPlan& plan, const ShortPaths& shorten, bool shows_all)
+      : plan_(plan), shorten_(shorten), shows_all_(shows_all) {}
+
+  void say(std::string_view text, output::Style style = output::Style::plain, std::size_t indent = 0) const {
+    std::string lines = paragraph(text, indent, terminal_, style);
+    lines.pop_back();
+    output::note(lines);
+  }
+
+  void say_total() const {
+    if (plan_.reclaimable.empty()) return say("Nothing to reclaim.", output::Style::bold);
+    std::int64_t size = 0;
+    std::int64_t freed = 0;
+    for (const answers::Reclaimable& one : plan_.reclaimable) {
+      size = saturating_plus(size, one.file_bytes);
+      freed = saturating_plus(freed, one.freed_bytes);
+    }
+    const std::string linked =
+        freed < size ? fmt::format(" of their {}; the rest is shared through links", human_bytes(size)) : "";
+    say(fmt::format("Deleting {} would free {}{}. ckptdb deletes nothing itself.",
+                    counted(std::ssize(plan_.reclaimable), "checkpoint"), human_bytes(freed), linked),
+        output::Style::bold);
+  }
+
+  void say_held() const {
+    if (!plan_.held.empty()) say("Held back, though no rule keeps them:");
+    for (const auto& [hold, locations] : plan_.held) {
+      const std::string heading = fmt::format("{} {}:", with_commas(std::ssize(locations)), wording_of(hold));
+      if (shows_all_) {
+        say(heading, output::Style::plain, 2);
+        for (const std::string& location : locations) say(shorten_(location), output::Style::plain, 4);
+      } else {
+        say(fmt::format("{} {}{}", heading, shorten_(locations.front()), locations.size() > 1 ? ", … (see --all)" : ""),
+            output::Style::plain, 2);
+      }
+    }
+  }
+
+  void say_doubted() const {
+    if (plan_.doubted.empty()) return;
+    say(fmt::format("Nothing is listed for {} where storage and the index differ. Run `ckptdb index` first:",
+                    counted(std::ssize(plan_.doubted), "run")),
+        output::Style::yellow);
+    const std::size_t shown = std::min<std::size_t>(plan_.doubted.size(), shows_all_ ? SIZE_MAX : 10);
+    for (std::size_t i = 0; i < shown; ++i) {
+      say(fmt::format("{}: {}", shorten_(plan_.doubted[i].run), plan_.doubted[i].why), output::Style::plain, 2);
+    }
+    if (shown < plan_.doubted.size()) say("… (see --all)", output::Style::plain, 2);
+  }
+
+  void say_warnings(std::int64_t now) const {
+    if (plan_.oldest_scan_at && !answers::is_recent(plan_.oldest_scan_at, now)) {
+      say(fmt::format("The last scan was {} ago, and symlinks made since in other directories are unknown. Run `ckptdb "
+                      "index` before you delete.",
+                      human_age(*plan_.oldest_scan_at, now)),
+          output::Style::yellow);
+    }
+    const auto is_awkward = [](const answers::Reclaimable& one) {
+      return printable(one.location) != one.location || one.location.find_first_of(" \"'\\*?[") != std::string::npos;
+    };
+    if (std::any_of(plan_.reclaimable.begin(), plan_.reclaimable.end(), is_awkward)) {
+      say("Some paths have characters that a shell would split or expand. Pass them on only with --print0 and xargs "
+          "-0.",
+          output::Style::yellow);
+    }
+  }
+
+ private:
+  const answers::ReclaimPlan& plan_;
+  const ShortPaths& shorten_;
+  bool shows_all_;
+  output::Terminal terminal_ = output::Terminal::of(STDERR_FILENO);
+};
+
+}  // namespace
+
+void note_reclaim_summary(const answers::ReclaimPlan& plan, const answers::ReclaimRequest& request,
+                          const std::vector<std::string>& metrics, const ShortPaths& shorten, bool shows_all) {
+  const ReclaimSummary summary(plan, shorten, shows_all);
+  summary.say_total();
+  summary.say_held();
+  summary.say_doubted();
+  summary.say_warnings(request.now);
+  for (const answers::BestRule& rule : request.rules.best) {
+    if (std::find(metrics.begin(), metrics.end(), rule.metric) != metrics.end()) continue;
+    summary.say(fmt::format("No checkpoint here has the metric '{}', so all are kept.{}", rule.metric,
+                            did_you_mean(rule.metric, metrics)),
+                output::Style::yellow);
+  }
+  if (plan.optimizer_bytes > 0) {
+    summary.say(fmt::format("Optimizer state takes {} in {} that {}. Only resuming from {} needs it.",
+                            human_bytes(plan.optimizer_bytes), counted(plan.optimizer_checkpoints, "older checkpoint"),
+                            plan.optimizer_checkpoints == 1 ? "stays" : "stay",
+                            plan.optimizer_checkpoints == 1 ? "it" : "them"));
+  }
+  if (request.rules.empty()) {
+    summary.say("With no --keep rule, only abandoned saves are listed. Try --keep-last 3.", output::Style::dim);
+  }
+}
+
+}  // namespace ckptdb::cli

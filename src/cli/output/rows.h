@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/output/table.h"
+#include "db/sqlite.h"
+
+namespace ckptdb::output {
+
+enum class Format : std::uint8_t { table, csv, json, jsonl };
+
+// Prints rows of raw values to standard output. All formats but `table` stream.
+class RowPrinter {
+ public:
+  RowPrinter(Format format, std::vector<std::string> columns);
+
+  void add(const std::vector<db::Value>& row);
+
+  // Call once, after the last row.
+  void finish();
+
+ private:
+  void add_to_table(Table& table, const std::vector<db::Value>& row);
+
+  Format format_;
+  std::vector<std::string> columns_;
+  std::optional<Table> table_;
+  std::size_t row_count_ = 0;
+};
+
+// Runs a statement whose parameters are bound, and prints all its rows. Returns how many there were.
+std::size_t print_rows(db::Statement& statement, Format format);
+
+}  // namespace ckptdb::output

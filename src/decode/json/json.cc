@@ -1,0 +1,179 @@
+#include "decode/json/json.h"
+
+#include <simdjson.h>
+
+#include <bit>
+#include <cstdlib>
+
+#include "decode/json/repair.h"
+#include "util/limits.h"
+#include "util/text.h"
+
+namespace ckptdb::json {
+namespace {
+
+namespace dom = simdjson::dom;
+
+static_assert(Buffer::kPadding >= simdjson::SIMDJSON_PADDING);
+
+template <typename T>
+std::optional<T> get(Handle at) {
+  T value;
+  if (at.document == nullptr || std::bit_cast<dom::element>(at).get(value) != simdjson::SUCCESS) return std::nullopt;
+  return value;
+}
+
+template <typename Container, typename T>
+Range<T> range_of(Handle at) {
+  const std::optional<Container> container = get<Container>(at);
+  if (!container) return Range<T>{Iterator<T>(), Iterator<T>()};
+  return {Iterator<T>(std::bit_cast<Handle>(container->begin())), Iterator<T>(std::bit_cast<Handle>(container->end()))};
+}
+
+}  // namespace
+
+template <>
+Value Iterator<Value>::operator*() const {
+  return Value(at_);
+}
+
+template <>
+Iterator<Value>& Iterator<Value>::operator++() {
+  auto at = std::bit_cast<dom::array::iterator>(at_);
+  at_ = std::bit_cast<Handle>(++at);
+  return *this;
+}
+
+template <>
+Member Iterator<Member>::operator*() const {
+  const auto at = std::bit_cast<dom::object::iterator>(at_);
+  return {at.key(), Value(std::bit_cast<Handle>(at.value()))};
+}
+
+template <>
+Iterator<Member>& Iterator<Member>::operator++() {
+  auto at = std::bit_cast<dom::object::iterator>(at_);
+  at_ = std::bit_cast<Handle>(++at);
+  return *this;
+}
+
+Type Value::type() const {
+  if (!exists()) return Type::absent;
+  switch (std::bit_cast<dom::element>(at_).type()) {
+    case dom::element_type::ARRAY:
+      return Type::array;
+    case dom::element_type::OBJECT:
+      return Type::object;
+    case dom::element_type::INT64:
+      return Type::integer;
+    case dom::element_type::BOOL:
+      return Type::boolean;
+    case dom::element_type::NULL_VALUE:
+      return Type::null;
+    case dom::element_type::STRING:
+      return string() ? Type::string : Type::real;
+    default:
+      return Type::real;
+  }
+}
+
+std::optional<bool> Value::boolean() const { return get<bool>(at_); }
+std::optional<std::int64_t> Value::integer() const { return get<std::int64_t>(at_); }
+
+std::optional<double> Value::number() const {
+  if (const auto plain = get<double>(at_)) return plain;
+  if (const auto text = unusual_number()) return std::strtod(text->c_str(), nullptr);
+  return std::nullopt;
+}
+
+std::optional<std::string_view> Value::string() const {
+  const auto text = get<std::string_view>(at_);
+  return text && text->starts_with(kNumberTag) ? std::nullopt : text;
+}
+
+std::optional<std::string> Value::unusual_number() const {
+  if (const auto large = get<std::uint64_t>(at_); large && !integer()) return std::to_string(*large);
+  const auto text = get<std::string_view>(at_);
+  if (!text || !text->starts_with(kNumberTag)) return std::nullopt;
+  // Input may forge the tag, so let nothing but a number through.
+  const std::string_view number = text->substr(kNumberTag.size());
+  const std::string_view magnitude = number.substr(number.starts_with('-') ? 1 : 0);
+  const bool is_number = magnitude == "Infinity" || (all_digits(magnitude) && magnitude[0] != '0');
+  return std::string(is_number ? number : "NaN");
+}
+
+Range<Value> Value::elements() const { return range_of<dom::array, Value>(at_); }
+Range<Member> Value::members() const { return range_of<dom::object, Member>(at_); }
+
+Value Value::operator[](std::string_view name) const {
+  for (const Member& member : members()) {
+    if (member.name == name) return member.value;
+  }
+  return Value();
+}
+
+[[gnu::flatten]] std::optional<std::string_view> Value::string_at(std::string_view name) const {
+  return (*this)[name].string();
+}
+
+[[gnu::flatten]] void Value::pick_into(std::span<const std::string_view> names, std::span<Value> values) const {
+  for (const Member& member : members()) {
+    const auto found = std::find(names.begin(), names.end(), member.name);
+    if (found != names.end()) values[found - names.begin()] = member.value;
+  }
+}
+
+[[gnu::flatten]] bool Value::read_shape(std::vector<std::int64_t>& out) const {
+  out.clear();
+  for (const Value element : elements()) {
+    const std::int64_t extent = element.integer().value_or(-1);
+    if (extent < 0 || out.size() == limits::kRank) return false;
+    out.push_back(extent);
+  }
+  return type() == Type::array;
+}
+
+struct Document::Parser {
+  dom::parser dom;
+};
+
+std::vector<std::unique_ptr<Document::Parser>>& Document::idle_parsers() {
+  thread_local std::vector<std::unique_ptr<Parser>> parsers;
+  return parsers;
+}
+
+void Document::Recycle::operator()(Parser* parser) const {
+  std::unique_ptr<Parser> owned(parser);
+  if (parser->dom.capacity() <= limits::kMiB) idle_parsers().push_back(std::move(owned));
+}
+
+Result<Document> Document::parse(const Buffer& text) {
+  Document document;
+  if (idle_parsers().empty()) idle_parsers().push_back(std::make_unique<Parser>());
+  document.parser_.reset(idle_parsers().back().release());
+  idle_parsers().pop_back();
+
+  dom::parser& parser = document.parser_->dom;
+  dom::element root;
+  const auto try_parse = [&](const Buffer& bytes) {
+    if (parser.capacity() <= bytes.size()) {
+      const auto error = parser.allocate(bytes.size() + 1, limits::kNestingDepth + 1);
+      if (error != simdjson::SUCCESS) return error;
+    }
+    const std::string_view padded = bytes.view();
+    return parser.parse(padded.data(), padded.size(), false).get(root);
+  };
+  simdjson::error_code error = try_parse(text);
+  if (error != simdjson::SUCCESS && error != simdjson::MEMALLOC) {
+    const Repaired repaired = repair(text.view());
+    document.was_cut_ = repaired.was_cut;
+    error = try_parse(Buffer(repaired.text));
+  }
+  if (error == simdjson::MEMALLOC) return fail(Cause::limit, "There is not enough memory to parse the file");
+  if (error == simdjson::EMPTY) return fail(Cause::truncated, "The file is empty, where JSON is expected");
+  if (error != simdjson::SUCCESS) return fail(Cause::corrupt, "The file is not valid JSON, or is cut short");
+  document.root_ = Value(std::bit_cast<Handle>(root));
+  return document;
+}
+
+}  // namespace ckptdb::json

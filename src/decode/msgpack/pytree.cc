@@ -1,0 +1,268 @@
+#include "decode/msgpack/pytree.h"
+
+#include <algorithm>
+
+#include "model/dtype.h"
+#include "util/limits.h"
+#include "util/text.h"
+#include "util/utf8.h"
+
+namespace ckptdb::msgpack {
+namespace {
+
+using model::Nature;
+using model::RawLeaf;
+
+enum Extension : std::int8_t { kArray = 1, kComplex = 2, kNumpyScalar = 3, kTuple = 4 };
+
+constexpr std::int64_t kMaxTextBytes = 65536;
+
+class PyTreeReader {
+ public:
+  explicit PyTreeReader(Tokens& tokens) : tokens_(tokens) {}
+
+  PyTree read() && {
+    Result<> result = read_value();
+    if (result && tokens_.remaining() > 0) result = not_msgpack("bytes are left over");
+    outline_.sort();
+    return {std::move(outline_), result ? std::nullopt : std::optional(std::move(result.error()))};
+  }
+
+ private:
+  // The plain value of a leaf, which maps that stand for one array are made of.
+  struct Literal {
+    std::int64_t integer = 0;
+    std::string_view text;
+  };
+
+  Result<> read_value() {
+    if (++depth_ > limits::kNestingDepth) return fail(Cause::limit, "The tree is nested too deep");
+    const Token token = CKPTDB_TRY(tokens_.next());
+    CKPTDB_TRY(read_value(token));
+    --depth_;
+    return {};
+  }
+
+  Result<> read_value(const Token& token) {
+    switch (token.kind) {
+      case Kind::nil:
+        return add({.nature = Nature::empty, .value_type = "None"});
+      case Kind::boolean:
+        return add_number("bool");
+      case Kind::integer:
+        return add_number(token.exceeds_int64 ? "uint64" : "int64", token.number);
+      case Kind::real:
+        return add_number("float64");
+      case Kind::string:
+        return read_string(token.number);
+      case Kind::array:
+      case Kind::map:
+        return read_container(token);
+      case Kind::extension:
+        return read_extension(token);
+      case Kind::binary:
+        break;
+    }
+    CKPTDB_TRY(tokens_.skip(token.number));
+    return add({.nature = Nature::opaque});
+  }
+
+  Result<> read_container(const Token& token) {
+    const bool is_map = token.kind == Kind::map;
+    if (token.number == 0) return add({.nature = Nature::empty, .value_type = is_map ? "Dict" : "List"});
+    const std::size_t first_leaf = outline_.leaves.size();
+    bool is_chunked = false;
+    int spec_keys = 0;
+    for (std::int64_t i = 0; i < token.number; ++i) {
+      path_.push_back(is_map ? CKPTDB_TRY(read_key()) : outline_.text.keep(std::to_string(i)));
+      is_chunked |= path_.back() == "__msgpack_chunked_array__";
+      spec_keys += static_cast<int>(is_one_of(path_.back(), {"driver", "kvstore"}));
+      CKPTDB_TRY(read_value());
+      path_.pop_back();
+    }
+    if (is_chunked) return fold_chunked_array(first_leaf);
+    return spec_keys == 2 ? fold_tensorstore_spec(first_leaf) : Result<>();
+  }
+
+  Result<std::string_view> read_key() {
+    const Token token = CKPTDB_TRY(tokens_.next());
+    if (token.kind == Kind::string || token.kind == Kind::binary) return read_text(token.number);
+    if (token.kind == Kind::integer) return outline_.text.keep(std::to_string(token.number));
+    if (token.kind == Kind::boolean) return token.number != 0 ? "True" : "False";
+    if (token.kind == Kind::nil) return "None";
+    return not_msgpack("a key is neither text nor an integer");
+  }
+
+  // Of longer text only the start is kept.
+  Result<std::string_view> read_text(std::int64_t length) {
+    const std::int64_t kept = std::min(length, kMaxTextBytes);
+    const std::string_view text = outline_.text.keep(valid_utf8(CKPTDB_TRY(tokens_.take(kept))));
+    CKPTDB_TRY(tokens_.skip(length - kept));
+    return text;
+  }
+
+  Result<> read_string(std::int64_t length) {
+    const std::string_view text = CKPTDB_TRY(read_text(length));
+    if (text.starts_with("PLACEHOLDER://") || text.starts_with("AGGREGATED://")) {
+      return add({.storage_name = text.substr(text.find("://") + 3), .is_stored = true});
+    }
+    // Flax keeps such an array beside the file, where we do not look: it is a tensor of unknown shape.
+    if (text.starts_with("//GDAPlaceholder:")) return add({});
+    return add({.nature = Nature::string, .value_type = "string"}, {.text = text});
+  }
+
+  Result<> read_extension(const Token& token) {
+    const std::int64_t end = tokens_.position() + token.number;
+    if (token.extension_type == kArray || token.extension_type == kNumpyScalar) {
+      CKPTDB_TRY(read_array(token.extension_type == kArray));
+    } else if (token.extension_type == kTuple) {
+      CKPTDB_TRY(read_value());
+    } else {
+      CKPTDB_TRY(tokens_.skip(token.number));
+      CKPTDB_TRY(token.extension_type == kComplex ? add_number("complex128") : add({.nature = Nature::opaque}));
+    }
+    return tokens_.position() == end ? Result<>() : not_msgpack("a value has the wrong length");
+  }
+
+  Result<std::int64_t> expect(Kind kind) {
+    const Token token = CKPTDB_TRY(tokens_.next());
+    if (token.kind != kind || token.number < 0) return not_msgpack("an array has a bad header");
+    return token.number;
+  }
+
+  Result<> read_array(bool is_array) {
+    const std::int64_t fields = CKPTDB_TRY(expect(Kind::array));
+    const std::int64_t rank = CKPTDB_TRY(expect(Kind::array));
+    if (fields != 3 || rank > static_cast<std::int64_t>(limits::kRank)) return not_msgpack("an array has a bad header");
+    std::vector<std::int64_t> shape(rank);
+    for (std::int64_t& extent : shape) extent = CKPTDB_TRY(expect(Kind::integer));
+    const std::int64_t dtype_length = CKPTDB_TRY(expect(Kind::string));
+    const std::string_view dtype = CKPTDB_TRY(read_text(dtype_length));
+    CKPTDB_TRY(add({.nature = is_array ? Nature::array : Nature::number,
+                    .value_type = is_array ? "np.ndarray" : "scalar",
+                    .dtype = dtype,
+                    .shape = outline_.text.keep(shape)}));
+    const std::int64_t length = CKPTDB_TRY(expect(Kind::binary));
+    const Amount element_bytes = model::dtype_bytes(dtype);
+    if (element_bytes && times(model::element_count(shape), element_bytes) != length) {
+      return not_msgpack("an array's data does not fit its shape");
+    }
+    return tokens_.skip(length);
+  }
+
+  // Calls `visit` for each leaf from `first_leaf` on that lies under `keys` in the current map.
+  template <typename Visit>
+  void for_each_under(std::size_t first_leaf, std::initializer_list<std::string_view> keys, Visit visit) const {
+    for (std::size_t i = first_leaf; i < outline_.leaves.size(); ++i) {
+      const auto below = outline_.leaves[i].keys.subspan(path_.size());
+      if (below.size() >= keys.size() && std::equal(keys.begin(), keys.end(), below.begin())) {
+        visit(outline_.leaves[i], literals_[i]);
+      }
+    }
+  }
+
+  // The leaves under `keys` as a shape: integers, or one empty container for rank 0.
+  std::optional<model::Shape> shape_under(std::size_t first_leaf, std::initializer_list<std::string_view> keys) {
+    std::vector<std::int64_t> shape;
+    bool found = false;
+    bool valid = true;
+    for_each_under(first_leaf, keys, [&](const RawLeaf& leaf, const Literal& literal) {
+      found = true;
+      if (leaf.nature == Nature::empty) return;
+      valid &= leaf.dtype == "int64" && literal.integer >= 0;
+      shape.push_back(literal.integer);
+    });
+    return found && valid && shape.size() <= limits::kRank ? std::optional(outline_.text.keep(shape)) : std::nullopt;
+  }
+
+  // Flax cuts an array of over 1 GiB into flat pieces.
+  Result<> fold_chunked_array(std::size_t first_leaf) {
+    RawLeaf array{.value_type = "np.ndarray", .shape = shape_under(first_leaf, {"shape"})};
+    Amount elements = 0;
+    for_each_under(first_leaf, {"chunks"}, [&](const RawLeaf& chunk, const Literal&) {
+      array.dtype = chunk.dtype;
+      elements = chunk.shape ? plus(elements, model::element_count(*chunk.shape)) : std::nullopt;
+    });
+    if (!array.shape || model::element_count(*array.shape) != elements) {
+      return not_msgpack("an array's pieces do not fit its shape");
+    }
+    return replace_from(first_leaf, array);
+  }
+
+  // T5X writes where in the array store the data is.
+  Result<> fold_tensorstore_spec(std::size_t first_leaf) {
+    RawLeaf array{.shape = shape_under(first_leaf, {"metadata", "shape"}), .is_stored = true};
+    for_each_under(first_leaf, {"kvstore", "path"},
+                   [&](const RawLeaf&, const Literal& path) { array.storage_name = path.text; });
+    for_each_under(first_leaf, {"dtype"}, [&](const RawLeaf&, const Literal& name) {
+      if (!name.text.empty()) array.dtype = name.text;
+    });
+    return array.storage_name ? replace_from(first_leaf, array) : Result<>();
+  }
+
+  Result<> replace_from(std::size_t first_leaf, const RawLeaf& leaf) {
+    outline_.leaves.resize(first_leaf);
+    literals_.resize(first_leaf);
+    return add(leaf);
+  }
+
+  Result<> add_number(std::string_view dtype, std::int64_t integer = 0) {
+    return add({.nature = Nature::number, .value_type = "scalar", .dtype = dtype, .shape = model::Shape()}, {integer});
+  }
+
+  Result<> add(const RawLeaf& leaf) { return add(leaf, Literal{}); }
+
+  Result<> add(RawLeaf leaf, Literal literal) {
+    for (const std::string_view key : path_) key_bytes_ += key.size() + sizeof(std::string_view);
+    if (outline_.leaves.size() == limits::kLeaves || key_bytes_ + outline_.text.bytes() > limits::kLeafKeyBytes) {
+      return fail(Cause::limit, "The tree has more leaves, or longer names, than the limits allow");
+    }
+    MemoryGate::admit(key_bytes_);
+    leaf.keys = outline_.text.keep(path_);
+    outline_.leaves.push_back(leaf);
+    literals_.push_back(literal);
+    return {};
+  }
+
+  Tokens& tokens_;
+  model::Outline outline_;
+  std::vector<Literal> literals_;  // One for each leaf.
+  std::vector<std::string_view> path_;
+  std::size_t depth_ = 0;
+  std::size_t key_bytes_ = 0;
+};
+
+Tokens tokens_in(std::string_view bytes) {
+  return {static_cast<std::int64_t>(bytes.size()),
+          [bytes](std::int64_t offset, std::int64_t length) { return Buffer(bytes.substr(offset, length)); }};
+}
+
+}  // namespace
+
+PyTree read_pytree(std::int64_t size, Fetch fetch) {
+  Tokens tokens(size, std::move(fetch));
+  return PyTreeReader(tokens).read();
+}
+
+bool starts_like_pytree(std::string_view head) {
+  Tokens tokens = tokens_in(head);
+  Result<Token> token = tokens.next();
+  while (token && token->number > 0 &&
+         (token->kind == Kind::array || (token->kind == Kind::extension && token->extension_type == kTuple))) {
+    token = tokens.next();
+  }
+  if (!token || token->kind != Kind::map || token->number == 0) return starts_with_array(head);
+  token = tokens.next();
+  if (!token || token->kind != Kind::string) return starts_with_array(head);
+  const Result<std::string_view> key = tokens.take(std::min(token->number, tokens.remaining()));
+  return key && printable(*key) == *key;
+}
+
+bool starts_with_array(std::string_view head) {
+  Tokens tokens = tokens_in(head);
+  const PyTree start = PyTreeReader(tokens).read();
+  return std::any_of(start.outline.leaves.begin(), start.outline.leaves.end(),
+                     [](const RawLeaf& leaf) { return leaf.nature == Nature::array; });
+}
+
+}  // namespace ckptdb::msgpack

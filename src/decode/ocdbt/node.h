@@ -1,0 +1,38 @@
+#pragma once
+
+#include "decode/ocdbt/columns.h"
+#include "util/buffer.h"
+
+namespace ckptdb::ocdbt {
+
+constexpr std::size_t kMaxKeyBytes = 65535;
+
+// A b-tree node whose lengths and file numbers have all been checked. Its keys stay front-coded, since a few bytes
+// can describe gigabytes of them.
+struct Node {
+  Buffer body;  // Owns what the views point to.
+  std::uint8_t height = 0;
+  std::vector<FilePath> files;
+
+  Column key_shared;  // For each key, the bytes that it shares with the one before.
+  Column key_suffix_length;
+  std::string_view key_suffixes;
+
+  // Leaves only.
+  Column value_length;
+  std::string_view value_is_indirect;  // 0 or 1 for each key.
+  Column value_file;                   // For each indirect value.
+  Column value_offset;
+  std::string_view inline_values;
+
+  // Interior nodes only.
+  Column subtree_prefix_length;
+  std::vector<NodeReference> children;
+
+  [[nodiscard]] std::size_t size() const { return key_suffix_length.size(); }
+};
+
+// Safe on any thread. `bytes` may be freed afterwards.
+Result<Node> decode_node(std::string_view bytes);
+
+}  // namespace ckptdb::ocdbt

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "decode/zarr/codecs.h"
+
+namespace ckptdb::zarr {
+
+// Takes the bytes of a chunk piece by piece, and keeps none of what they decode to.
+class Decoder {
+ public:
+  virtual ~Decoder() = default;
+
+  // A piece must be under 2 GiB.
+  virtual Result<> write(std::string_view piece) = 0;
+
+  // After it has succeeded, the decoder is ready for another chunk. After any error it is of no more use.
+  virtual Result<> finish() = 0;
+};
+
+// For codecs without sharding. It also checks the decoded length.
+std::unique_ptr<Decoder> make_decoder(const Codecs& codecs);
+
+}  // namespace ckptdb::zarr

@@ -1,0 +1,69 @@
+#include "formats/flax/flax.h"
+
+#include <algorithm>
+
+#include "formats/msgpack_file.h"
+#include "normalise/build_tree.h"
+#include "util/lfs.h"
+#include "util/text.h"
+
+namespace ckptdb::flax {
+namespace {
+
+// Flax names a file `<prefix><step>`, where the step may be a float. Returns the prefix.
+std::optional<std::string_view> prefix_of(std::string_view name) {
+  if (name.ends_with("_tmp")) return name.substr(0, name.size() - 3);
+  if (name.empty() || !is_digit(name.back())) return std::nullopt;
+  return name.substr(0, name.find_last_not_of("0123456789.") + 1);
+}
+
+bool has_default_name(std::string_view name) { return prefix_of(name) == "checkpoint_"; }
+
+class FlaxFormat final : public format::Format {
+ public:
+  explicit FlaxFormat(std::vector<model::RoleRule> rules) : rules_(std::move(rules)) {}
+
+  [[nodiscard]] format::Likelihood likelihood(std::string_view name) const override {
+    if (has_default_name(name)) return format::Likelihood::likely;
+    const std::optional<std::string_view> prefix = prefix_of(name);
+    const bool is_numbered = prefix && (prefix->empty() || prefix->ends_with('_') || contains(*prefix, "checkpoint") ||
+                                        contains(*prefix, "ckpt") || prefix->ends_with("step") ||
+                                        prefix->ends_with("epoch") || prefix->ends_with("model"));
+    const bool is_possible = is_numbered || name.ends_with(".msgpack") || name.ends_with(".flax");
+    return is_possible ? format::Likelihood::possible : format::Likelihood::none;
+  }
+
+  [[nodiscard]] bool is_item_file(std::string_view name, std::string_view head) const override {
+    if (has_default_name(name)) return head.empty() || is_lfs_pointer(head) || msgpack::starts_like_pytree(head);
+    if (name == "flax_model.msgpack" && is_lfs_pointer(head)) return true;
+    return msgpack::starts_with_array(head);
+  }
+
+  format::Reading read(const format::ItemPlace& place, std::optional<model::Role> role) override {
+    format::Reading reading;
+    const source::File& file = place.file.value();
+    const model::Outline outline = format::read_msgpack(file, reading.health);
+    reading.item.format = "msgpack";
+    if (outline.leaves.empty()) return reading;
+
+    model::Tree tree = normalise::build_tree(outline.leaves, role, rules_);
+    tree.mark_partial_if(reading.health.status != model::Status::complete);
+    reading.item.tree = std::make_shared<const model::Tree>(std::move(tree));
+    const auto is_elsewhere = [](const model::RawLeaf& leaf) { return leaf.is_tensor() && !leaf.shape; };
+    if (std::any_of(outline.leaves.begin(), outline.leaves.end(), is_elsewhere)) {
+      reading.health.add({Cause::unsupported, "Some of its arrays are kept outside the file", file.location()});
+    }
+    return reading;
+  }
+
+ private:
+  std::vector<model::RoleRule> rules_;
+};
+
+}  // namespace
+
+std::unique_ptr<format::Format> make_format(const std::vector<model::RoleRule>& rules) {
+  return std::make_unique<FlaxFormat>(rules);
+}
+
+}  // namespace ckptdb::flax

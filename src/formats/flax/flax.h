@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "formats/format.h"
+
+namespace ckptdb::flax {
+
+// Legacy Flax checkpoints: one msgpack file each, such as `checkpoint_100`.
+std::unique_ptr<format::Format> make_format(const std::vector<model::RoleRule>& rules);
+
+}  // namespace ckptdb::flax

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "decode/json/json.h"
+#include "storage/file.h"
+
+namespace ckptdb::format {
+
+// Errors name the file.
+inline Result<json::Document> read_json(const Result<source::File>& file, std::size_t limit_bytes) {
+  if (!file) return fail(file.error());
+  const Buffer text = CKPTDB_TRY(file->read_all(limit_bytes));
+  return in_file(json::Document::parse(text), file->location());
+}
+
+// Orbax writes `{}` or null where the user gave nothing.
+inline bool is_blank(json::Value value) {
+  const json::Range<json::Member> members = value.members();
+  return value.type() == json::Type::object ? members.begin() == members.end()
+                                            : !value.exists() || value.type() == json::Type::null;
+}
+
+}  // namespace ckptdb::format

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "decode/msgpack/pytree.h"
+#include "model/problem.h"
+#include "storage/file.h"
+
+namespace ckptdb::format {
+
+// The leaves that could be read. What stopped the rest goes into `health`.
+inline model::Outline read_msgpack(const source::File& file, model::Health& health) {
+  if (const Result<> real = file.require_bytes(0); !real) {
+    health.add(real.error());
+    return {};
+  }
+  msgpack::PyTree tree = msgpack::read_pytree(
+      file.size(), [&](std::int64_t offset, std::int64_t length) { return file.read(offset, length); });
+  if (tree.error) {
+    tree.error->location = file.location();
+    health.add(*tree.error);
+  }
+  return std::move(tree.outline);
+}
+
+}  // namespace ckptdb::format

@@ -1,0 +1,219 @@
+#include "formats/orbax/array_store.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "formats/orbax/ocdbt_database.h"
+#include "util/human.h"
+#include "util/lfs.h"
+#include "util/limits.h"
+#include "util/location.h"
+#include "util/text.h"
+
+namespace ckptdb::orbax {
+namespace {
+
+// One cause can hit thousands of files. A few examples say as much.
+constexpr std::size_t kMostErrors = 10;
+
+// Feeds the inventory, whatever holds the keys.
+class StoreReader final : public ocdbt::Visitor {
+ public:
+  explicit StoreReader(model::Health& health) : health_(health) {}
+
+  void read_database(source::Directory& directory) {
+    OcdbtDatabase database(directory);
+    database_ = &database;
+    window_file_ = nullptr;
+    const ocdbt::Walk walk = database.walk(*this);
+    for (const Error& error : walk.errors) lose_keys(error);
+    for (const auto& [path, file] : walk.data_files) {
+      const Result<source::File> found = directory.find(path);
+      const Result<> whole = found ? found->require_bytes(file.bytes_needed) : fail(found.error());
+      if (whole) continue;
+      report(mention_arrays(whole.error(), file));
+      store_.explained_bad_chunks = true;
+    }
+    database_ = nullptr;
+  }
+
+  void read_directories(source::Directory& directory, const std::string& prefix) {
+    if (const Result<>& opened = directory.open(); !opened) return lose_keys(opened.error());
+    for (const source::Skipped& skipped : directory.skipped()) {
+      if (prefix.empty() || directory.subdirectory(skipped.entry.name) != nullptr) continue;
+      const Error why = directory.find(skipped.entry.name).error();
+      if (why.cause == Cause::skipped && skipped.why != source::Skipped::Why::excluded) lose_keys(why);
+    }
+    bool looked_for_pointer = prefix.empty();
+    for (const source::Entry& file : directory.files()) {
+      const std::string key = prefix + file.name;
+      if (const auto version = zarr::metadata_version(key)) {
+        const source::File handle = directory.handle(file);
+        const Result<Buffer> text = handle.read_all(limits::kArrayMetadataBytes);
+        add_array(key, *version, text ? Result<std::string_view>(text->view()) : fail(text.error()), handle.location());
+        continue;
+      }
+      if (has_lfs_pointer_size(file.size) && !std::exchange(looked_for_pointer, true)) {
+        if (const Result<> real = directory.handle(file).require_bytes(0); !real) report(real.error());
+      }
+      if (const Result<> added = store_.inventory.add_value(key, file.size, true); !added) {
+        return lose_keys(in_file(added, directory.location()).error());
+      }
+    }
+    for (const auto& below : directory.subdirectories()) {
+      // Another item's arrays are not ours.
+      if ((prefix.empty() && is_side_directory(below->name())) || below->has("_METADATA")) continue;
+      read_directories(*below, fmt::format("{}{}/", prefix, below->name()));
+    }
+  }
+
+  ArrayStore finish() && {
+    if (error_count_ > kMostErrors) {
+      health_.problems.back().message += fmt::format(" {} more files have problems.", error_count_ - kMostErrors);
+    }
+    store_.inventory.finish();
+    return std::move(store_);
+  }
+
+  void lose_keys(const Error& error) {
+    store_.saw_every_key = false;
+    report(error);
+  }
+
+ private:
+  Result<> visit(std::string_view key, const ocdbt::Value& value) override {
+    const bool is_whole = value.is_whole();
+    if (is_whole && follows_inventory_ && store_.inventory.add_next_chunk(key, value.key_shared, value.length, true))
+      return {};
+    // Both names of metadata end in a letter, and nearly all chunks' keys in a digit.
+    const auto version = key.empty() || is_digit(key.back()) ? std::nullopt : zarr::metadata_version(key);
+    if (version) {
+      if (store_.inventory.arrays().size() == limits::kLeaves) return fail(Cause::limit, "It has too many arrays");
+      add_array(key, *version, bytes_of(value), {});
+      return {};
+    }
+    follows_inventory_ = true;
+    if (!is_whole) {
+      auto& [count, example] = lost_chunks_[value.file];
+      if (count++ == 0) example = key;
+    }
+    return store_.inventory.add_value(key, value.length, is_whole);
+  }
+
+  Result<std::string_view> bytes_of(const ocdbt::Value& value) {
+    if (value.file == nullptr) return value.inline_bytes;
+    if (value.length > static_cast<std::int64_t>(limits::kArrayMetadataBytes)) {
+      return fail(Cause::limit, "The zarr metadata is larger than the limit of 1 MiB");
+    }
+    // Reported once for the whole file, after the walk.
+    if (!value.is_whole()) return fail(Cause::missing, "");
+    const std::int64_t start = value.offset - window_offset_;
+    if (value.file == window_file_ && start >= 0 && start + value.length <= static_cast<std::int64_t>(window_.size())) {
+      return window_.view().substr(start, value.length);
+    }
+    // Old versions pack all the metadata side by side in the merged database's own file. Elsewhere, tensors follow.
+    const std::int64_t ahead = value.file->path.starts_with(kProcessPrefix) ? 0 : 256 * limits::kKiB;
+    const std::int64_t length = std::max(value.length, std::min(ahead, *value.file->size - value.offset));
+    window_ = CKPTDB_TRY(database_->read(value.file->path, value.offset, length));
+    window_file_ = value.file;
+    window_offset_ = value.offset;
+    return window_.view().substr(0, value.length);
+  }
+
+  void add_array(std::string_view key, zarr::Version version, const Result<std::string_view>& text,
+                 const std::string& location) {
+    auto metadata = text ? zarr::parse_metadata(*text, version) : fail(text.error());
+    follows_inventory_ = !metadata || *metadata;
+    if (!follows_inventory_) return;
+    store_.inventory.add_array(key, version, metadata ? std::move(*metadata) : nullptr);
+    if (metadata || metadata.error().message.empty()) return;
+    Error& error = metadata.error();
+    if (error.location.empty()) error.location = location;
+    if (error.location.empty()) {
+      error.location = database_->location_of("");
+      error.message = fmt::format("{} ({})", error.message, key);
+    }
+    report(error);
+  }
+
+  Error mention_arrays(Error error, const ocdbt::DataFile& file) const {
+    if (const auto lost = lost_chunks_.find(&file); lost != lost_chunks_.end()) {
+      error.message += fmt::format(". It should hold {} that cannot be read, starting with {}",
+                                   counted(lost->second.first, "chunk"), lost->second.second);
+    }
+    return error;
+  }
+
+  void report(const Error& error) {
+    model::Health found;
+    found.add(error);
+    if (++error_count_ > kMostErrors && found.status <= health_.status) found.problems.clear();
+    health_.add(std::move(found));
+  }
+
+  model::Health& health_;
+  ArrayStore store_;
+  std::size_t error_count_ = 0;
+  bool follows_inventory_ = false;  // The inventory saw the last key: it was not a group's metadata.
+  OcdbtDatabase* database_ = nullptr;
+  std::map<const ocdbt::DataFile*, std::pair<std::int64_t, std::string>> lost_chunks_;
+  Buffer window_;
+  const ocdbt::DataFile* window_file_ = nullptr;
+  std::int64_t window_offset_ = 0;
+};
+
+bool is_process_directory(const std::unique_ptr<source::Directory>& directory) {
+  return directory->name().starts_with(kProcessPrefix);
+}
+
+bool is_data_file_name(const source::Entry& file) {
+  return file.name.size() == 32 && file.name.find_first_not_of("0123456789abcdef") == std::string::npos;
+}
+
+// Only the first process writes array metadata, so its database has every shape.
+void salvage_unmerged(source::Directory& item, StoreReader& reader) {
+  reader.lose_keys({Cause::missing,
+                    "The OCDBT manifest is missing: the save never merged its parts, or the copy left it out",
+                    child_of(item.location(), kManifestName)});
+  const auto first = std::find_if(item.subdirectories().begin(), item.subdirectories().end(), is_process_directory);
+  if (first != item.subdirectories().end() && (*first)->has(kManifestName)) reader.read_database(**first);
+}
+
+}  // namespace
+
+bool has_ocdbt(const source::Directory& directory) {
+  const auto& below = directory.subdirectories();
+  return directory.has(kManifestName) || std::any_of(below.begin(), below.end(), is_process_directory);
+}
+
+bool is_array_directory(const source::Directory& directory) {
+  return directory.has(".zarray") || (directory.has("zarr.json") && directory.subdirectories().size() <= 1);
+}
+
+bool is_side_directory(std::string_view name) {
+  return is_one_of(name, {"array_metadatas", "descriptor", "process_metadata"});
+}
+
+ArrayStore read_array_store(source::Directory& item, model::Health& health) {
+  const source::Directory* nodes = item.subdirectory("d");
+  const bool is_ocdbt = has_ocdbt(item) || (nodes != nullptr && std::any_of(nodes->files().begin(),
+                                                                            nodes->files().end(), is_data_file_name));
+  StoreReader reader(health);
+  if (item.has(kManifestName)) {
+    reader.read_database(item);
+  } else if (is_ocdbt) {
+    salvage_unmerged(item, reader);
+  } else {
+    reader.read_directories(item, "");
+  }
+  ArrayStore store = std::move(reader).finish();
+  if (is_ocdbt) {
+    store.container = Container::ocdbt;
+  } else if (!store.inventory.arrays().empty() || !store.saw_every_key) {
+    store.container = Container::directories;
+  }
+  return store;
+}
+
+}  // namespace ckptdb::orbax

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "decode/zarr/inventory.h"
+#include "model/problem.h"
+#include "storage/directory.h"
+
+namespace ckptdb::orbax {
+
+enum class Container : std::uint8_t { none, directories, ocdbt };
+
+// The zarr arrays of one item, with their chunks counted and sized.
+struct ArrayStore {
+  Container container = Container::none;
+  zarr::Inventory inventory;
+  bool saw_every_key = true;          // If not, the absence of an array or a chunk says nothing new.
+  bool explained_bad_chunks = false;  // `health` already names the files at fault.
+};
+
+// Reads array metadata only. Problems go into `health`, and all that can still be read is returned.
+ArrayStore read_array_store(source::Directory& item, model::Health& health);
+
+// Whether an open directory has a manifest, or the remains of a database that lost it.
+bool has_ocdbt(const source::Directory& directory);
+
+// Whether an open directory holds the metadata of one zarr array.
+bool is_array_directory(const source::Directory& directory);
+
+// The directories of an item that hold neither arrays nor their index.
+bool is_side_directory(std::string_view name);
+
+}  // namespace ckptdb::orbax

@@ -1,0 +1,276 @@
+#include "formats/orbax/item_reader.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "formats/msgpack_file.h"
+#include "formats/orbax/side_files.h"
+#include "normalise/build_tree.h"
+#include "util/location.h"
+#include "util/text.h"
+
+namespace ckptdb::orbax {
+namespace {
+
+using model::RawLeaf;
+using model::Severity;
+using model::Status;
+
+constexpr std::string_view kAggregateName = "checkpoint";
+
+struct SideFile {
+  std::string path;
+  Buffer text;
+};
+
+model::Text format_name(const ArrayStore& store) {
+  for (const zarr::Array& array : store.inventory.arrays()) {
+    if (!array.metadata) continue;
+    const bool is_v3 = array.metadata->version == zarr::Version::v3;
+    if (store.container == Container::ocdbt) return is_v3 ? "ocdbt+zarr3" : "ocdbt+zarr2";
+    return is_v3 ? "zarr3" : "zarr2";
+  }
+  return std::nullopt;
+}
+
+// A typed PRNG key is stored as uint32, and only `array_metadatas` tells it from a weight.
+bool may_hide_random_key(const model::Tree& tree) {
+  const auto is_uint32 = [](const model::Form& form) { return form.dtype == "uint32"; };
+  return std::any_of(tree.forms.begin(), tree.forms.end(), is_uint32) &&
+         std::any_of(tree.leaves.begin(), tree.leaves.end(), [&](const model::Leaf& leaf) {
+           return leaf.role != model::Role::rng && tree.form_of(leaf).rank > 0 && is_uint32(tree.form_of(leaf));
+         });
+}
+
+class ItemReader {
+ public:
+  ItemReader(const format::ItemPlace& place, std::optional<model::Role> role, Shared& shared)
+      : place_(place), directory_(place.directory), role_(role), shared_(shared) {}
+
+  format::Reading read() && {
+    if (directory_ != nullptr) store_ = read_array_store(*directory_, health_);
+    read_outline();
+    if (outline_ != nullptr) {
+      read_arrays();
+      read_tree();
+    }
+    reading_.item.format = format_name(store_);
+    if (!reading_.item.format && aggregate_ && store_.container == Container::none) reading_.item.format = "msgpack";
+    return std::move(reading_);
+  }
+
+ private:
+  [[nodiscard]] bool has(std::string_view name) const { return directory_ != nullptr && directory_->has(name); }
+  [[nodiscard]] bool has_store() const { return store_.container != Container::none; }
+  [[nodiscard]] bool has_aggregate() const {
+    return has(kAggregateName) && directory_->subdirectory(kAggregateName) == nullptr;
+  }
+
+  Result<std::shared_ptr<const Listed>> read_metadata() {
+    const source::File file = place_.file ? *place_.file : CKPTDB_TRY(directory_->find("_METADATA"));
+    const Buffer text = CKPTDB_TRY(file.read_all(limits::kTreeJsonBytes));
+    Hash hash = hash_of(text.view());
+    hash.high += static_cast<std::uint64_t>(has_store());
+    if (auto known = shared_.listed.find(hash)) return known;
+
+    auto listed =
+        std::make_shared<Listed>(Listed{hash, CKPTDB_TRY(in_file(parse_tree_metadata(text), file.location()))});
+    if (has_store()) listed->prefixes = key_prefixes(listed->metadata.outline);
+    shared_.listed.add(hash, listed, 3 * listed->metadata.outline.memory_bytes() / 2);
+    return listed;
+  }
+
+  // The leaves come from `_METADATA`, or else the msgpack file, or else the names of the arrays.
+  void read_outline() {
+    const bool has_metadata = place_.file || has("_METADATA");
+    if (has_metadata) {
+      auto listed = read_metadata();
+      listed ? void(listed_ = std::move(*listed)) : health_.add(listed.error());
+    }
+    if (has_aggregate() && (!listed_ || listed_->metadata.has_aggregated_leaves)) read_aggregate();
+
+    if (listed_) {
+      outline_ = &listed_->metadata.outline;
+      reading_.custom_metadata = listed_->metadata.custom_metadata;
+    } else if (aggregate_ && !aggregate_->leaves.empty()) {
+      outline_ = &*aggregate_;
+    } else if (!store_.inventory.arrays().empty() || (!has_metadata && health_.status == Status::complete)) {
+      outline_ = &guessed_.emplace(outline_from_arrays(store_));
+      is_partial_ = !store_.saw_every_key;
+      if (has_metadata) return;
+      health_.warn(
+          place_.location(), "no_tree_metadata",
+          "There is no _METADATA, so paths are guessed from the arrays' names. A restore must be given the tree.");
+    }
+  }
+
+  void read_aggregate() {
+    const Result<source::File> file = directory_->find(kAggregateName);
+    model::Health health;
+    file ? void(aggregate_ = format::read_msgpack(*file, health)) : health.add(file.error());
+    is_partial_ = !listed_ && health.status != Status::complete;
+    health_.add(std::move(health));
+  }
+
+  void read_arrays() {
+    if (!has_store() && directory_ != nullptr && (!listed_ || has_remains_of_arrays(*directory_, *outline_))) {
+      const auto is_stored = [](const RawLeaf& leaf) { return leaf.is_stored; };
+      if (std::any_of(outline_->leaves.begin(), outline_->leaves.end(), is_stored)) {
+        store_.container = Container::directories;
+      }
+    }
+    if (has_store()) {
+      matches_ = listed_ && listed_->prefixes ? match_arrays(*listed_->prefixes, store_)
+                                              : match_arrays(key_prefixes(*outline_), store_);
+      const bool stores_every_chunk = listed_ && listed_->metadata.stores_every_chunk;
+      reading_.item.stored_bytes = check_arrays(*outline_, matches_, store_, stores_every_chunk, *directory_, health_);
+    }
+    if (listed_) check_what_metadata_promises(listed_->metadata);
+  }
+
+  void check_what_metadata_promises(const TreeMetadata& metadata) {
+    const bool lacks_aggregate = metadata.has_aggregated_leaves && !has_aggregate();
+    const bool lacks_strings = metadata.has_stored_strings && !has("_strings.json");
+    const std::string file = place_.file ? place_.location() : child_of(place_.location(), "_METADATA");
+    if (metadata.was_pasted) {
+      health_.add(has_store() ? Status::damaged : Status::complete,
+                  {file, has_store() ? Severity::error : Severity::warning, "pasted_metadata",
+                   "There is other text around the JSON. Remove it, or Orbax cannot read the file."});
+    }
+    if (has_store()) {
+      if (lacks_aggregate) health_.add(directory_->find(kAggregateName).error());
+      if (lacks_strings) health_.add(directory_->find("_strings.json").error());
+      return;
+    }
+    const auto needs_store = [](const RawLeaf& leaf) { return leaf.is_stored && leaf.is_tensor(); };
+    if (lacks_aggregate || lacks_strings ||
+        std::any_of(outline_->leaves.begin(), outline_->leaves.end(), needs_store)) {
+      health_.add(Status::metadata_only,
+                  {place_.location(), Severity::info, "metadata_only",
+                   "Only the metadata is here, so it cannot be restored and most shapes are unknown. For true shapes, "
+                   "dtypes and sizes, index the whole checkpoint."});
+    }
+  }
+
+  [[nodiscard]] const zarr::Metadata* array_of(std::size_t leaf) const {
+    return leaf < matches_.size() && matches_[leaf] != nullptr ? matches_[leaf]->metadata.get() : nullptr;
+  }
+
+  std::optional<SideFile> read_side_file(const std::string& path) {
+    const Result<source::File> file = directory_->find(path);
+    Result<Buffer> text = file ? file->read_all(limits::kTreeJsonBytes) : fail(file.error());
+    if (text) return SideFile{path, std::move(*text)};
+    health_.add_optional(text.error());
+    return std::nullopt;
+  }
+
+  // The processes all say the same.
+  std::optional<SideFile> read_array_notes() {
+    const source::Directory* notes = directory_ != nullptr ? directory_->subdirectory("array_metadatas") : nullptr;
+    if (notes == nullptr || notes->files().empty()) return std::nullopt;
+    return read_side_file("array_metadatas/" + notes->files().front().name);
+  }
+
+  void read_tree() {
+    const std::optional<SideFile> sharding = has("_sharding") ? read_side_file("_sharding") : std::nullopt;
+    const bool lacks_arrays = !has_store() || health_.status != Status::complete;
+    std::shared_ptr<const BuiltTree> built = tree_from(sharding, lacks_arrays ? read_array_notes() : std::nullopt);
+    if (!lacks_arrays && may_hide_random_key(built->tree)) built = tree_from(sharding, read_array_notes());
+
+    for (auto [path, error] : built->side_file_errors) {
+      error.location = child_of(place_.location(), path);
+      health_.add_optional(error);
+    }
+    reading_.item.tree = {built, &built->tree};
+  }
+
+  std::shared_ptr<const BuiltTree> tree_from(const std::optional<SideFile>& sharding,
+                                             const std::optional<SideFile>& notes) {
+    if (!listed_ || aggregate_) return std::make_shared<const BuiltTree>(build(sharding, notes));
+
+    // Equal `_METADATA` files may still describe different shapes and dtypes.
+    Hash arrays;
+    for (std::size_t i = 0; i < matches_.size(); ++i) {
+      const zarr::Metadata* array = array_of(i);
+      if (array != nullptr) arrays += array->shape_and_dtype;
+      arrays = {arrays.low * 0x9e3779b97f4a7c15, arrays.high * 0xc2b2ae3d27d4eb4f + arrays.low};
+    }
+    Hasher hasher;
+    hasher.add(listed_->bytes_hash).add(arrays).add(role_ ? model::to_string(*role_) : "");
+    for (const auto* file : {&sharding, &notes}) hasher.add(*file ? hash_of((*file)->text.view()) : Hash());
+    const Hash key = hasher.finish();
+    if (auto known = shared_.trees.find(key)) return known;
+    auto built = std::make_shared<const BuiltTree>(build(sharding, notes));
+    shared_.trees.add(key, built, built->tree.memory_bytes());
+    return built;
+  }
+
+  BuiltTree build(const std::optional<SideFile>& sharding, const std::optional<SideFile>& notes) {
+    BuiltTree built;
+    SideFiles side_files;
+    for (const auto& [file, add] :
+         {std::pair{&sharding, &SideFiles::add_sharding}, std::pair{&notes, &SideFiles::add_array_notes}}) {
+      if (!*file) continue;
+      const Result<> added = (side_files.*add)((*file)->text);
+      if (!added) built.side_file_errors.emplace_back((*file)->path, added.error());
+    }
+
+    std::vector<RawLeaf> leaves = outline_->leaves;
+    if (listed_ && aggregate_) fill_in_aggregated(leaves, *aggregate_);
+    Arena shapes;
+    std::string name;
+    for (std::size_t i = 0; i < leaves.size(); ++i) {
+      RawLeaf& leaf = leaves[i];
+      if (const zarr::Metadata* array = array_of(i)) {
+        leaf.shape = array->shape;
+        leaf.dtype = array->dtype;
+        if (leaf.nature == model::Nature::opaque) leaf.nature = model::Nature::array;
+      }
+      if (!leaf.is_tensor()) continue;
+      if (!side_files.empty()) storage_name(leaf, name);
+      side_files.describe(name, leaf, shapes);
+    }
+    built.tree = normalise::build_tree(leaves, role_, shared_.rules);
+    built.tree.mark_partial_if(is_partial_);
+    return built;
+  }
+
+  void fill_in_aggregated(std::vector<RawLeaf>& leaves, const model::Outline& aggregate) {
+    std::unordered_map<std::string, const RawLeaf*> by_keys;
+    for (const RawLeaf& leaf : aggregate.leaves) by_keys.emplace(joined(leaf.keys, "\n"), &leaf);
+    for (RawLeaf& leaf : leaves) {
+      if (leaf.is_stored || !leaf.is_tensor()) continue;
+      const auto found = by_keys.find(joined(leaf.keys, "\n"));
+      if (found != by_keys.end() && found->second->shape) {
+        leaf.shape = found->second->shape;
+        leaf.dtype = found->second->dtype;
+      } else if (health_.status == Status::complete) {
+        health_.add({Cause::missing, "The file has no value for " + joined(leaf.keys, "/"),
+                     child_of(place_.location(), kAggregateName)});
+      }
+    }
+  }
+
+  const format::ItemPlace& place_;
+  source::Directory* directory_;  // Null for a lone file.
+  std::optional<model::Role> role_;
+  Shared& shared_;
+
+  format::Reading reading_;
+  model::Health& health_ = reading_.health;
+  ArrayStore store_;
+  std::shared_ptr<const Listed> listed_;
+  std::optional<model::Outline> aggregate_;
+  std::optional<model::Outline> guessed_;
+  const model::Outline* outline_ = nullptr;  // One of the three above.
+  bool is_partial_ = false;
+  Matches matches_;
+};
+
+}  // namespace
+
+format::Reading read_item(const format::ItemPlace& place, std::optional<model::Role> role, Shared& shared) {
+  return ItemReader(place, role, shared).read();
+}
+
+}  // namespace ckptdb::orbax

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "formats/format.h"
+#include "formats/orbax/matching.h"
+#include "formats/orbax/tree_metadata.h"
+#include "util/cache.h"
+#include "util/limits.h"
+
+namespace ckptdb::orbax {
+
+// A parsed `_METADATA`.
+struct Listed {
+  Hash bytes_hash;
+  TreeMetadata metadata;
+  std::optional<KeyPrefixes> prefixes;  // Left out where there was no store to look in.
+};
+
+struct BuiltTree {
+  model::Tree tree;
+  std::vector<std::pair<std::string, Error>> side_file_errors;  // By path in the item.
+};
+
+// The steps of a run repeat their JSON files byte for byte, so what comes of those is shared.
+struct Shared {
+  std::vector<model::RoleRule> rules;
+  Cache<Listed> listed{3 * limits::kMiB};
+  Cache<BuiltTree> trees{3 * limits::kMiB};
+};
+
+// `place` is a PyTree directory, or a lone `_METADATA` file.
+format::Reading read_item(const format::ItemPlace& place, std::optional<model::Role> role, Shared& shared);
+
+}  // namespace ckptdb::orbax

@@ -1,0 +1,149 @@
+#include "formats/orbax/matching.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "formats/orbax/tree_metadata.h"
+#include "util/human.h"
+#include "util/limits.h"
+#include "util/text.h"
+#include "util/utf8.h"
+
+namespace ckptdb::orbax {
+namespace {
+
+// The arrays that share one fault.
+class Affected {
+ public:
+  void add(const model::RawLeaf& leaf) {
+    if (count_++ == 0) storage_name(leaf, first_);
+  }
+  explicit operator bool() const { return count_ > 0; }
+  [[nodiscard]] std::string text() const {
+    return count_ == 1 ? "the array " + first_ : fmt::format("{}, starting with {}", counted(count_, "array"), first_);
+  }
+
+ private:
+  std::int64_t count_ = 0;
+  std::string first_;
+};
+
+// Whether what is missing may only be out of our view.
+bool hides_something(const source::Directory& directory) {
+  const auto is_unseen = [](const source::Skipped& skipped) {
+    return skipped.why != source::Skipped::Why::broken_link && skipped.why != source::Skipped::Why::special;
+  };
+  return std::any_of(directory.skipped().begin(), directory.skipped().end(), is_unseen) ||
+         std::any_of(directory.subdirectories().begin(), directory.subdirectories().end(),
+                     [](const auto& below) { return hides_something(*below); });
+}
+
+}  // namespace
+
+KeyPrefixes key_prefixes(const model::Outline& outline) {
+  KeyPrefixes prefixes;
+  prefixes.of_leaf.reserve(outline.leaves.size());
+  std::string name;
+  for (const model::RawLeaf& leaf : outline.leaves) {
+    storage_name(leaf, name);
+    if (!name.empty() && !name.ends_with('/')) name += '/';
+    prefixes.of_leaf.push_back(leaf.is_stored ? model::Text(prefixes.text.keep(name)) : std::nullopt);
+  }
+  return prefixes;
+}
+
+Matches match_arrays(const KeyPrefixes& prefixes, ArrayStore& store) {
+  Matches matches;
+  matches.reserve(prefixes.of_leaf.size());
+  for (const model::Text& prefix : prefixes.of_leaf) {
+    const zarr::Array* array = prefix ? store.inventory.find(*prefix) : nullptr;
+    if (prefix && array == nullptr && store.container == Container::directories) {
+      // Written as files, a backslash separates directories.
+      std::string as_path(*prefix);
+      std::replace(as_path.begin(), as_path.end(), '\\', '/');
+      array = store.inventory.find(as_path);
+    }
+    matches.push_back(array);
+  }
+  return matches;
+}
+
+bool has_remains_of_arrays(const source::Directory& item, const model::Outline& outline) {
+  if (item.subdirectories().empty() && item.skipped().empty()) return false;
+  std::string name;
+  return std::any_of(outline.leaves.begin(), outline.leaves.end(), [&](const model::RawLeaf& leaf) {
+    storage_name(leaf, name);
+    name.resize(std::min(name.find('/'), name.size()));
+    return leaf.is_stored && item.has(name) && item.file(name) == nullptr;
+  });
+}
+
+std::vector<Amount> check_arrays(const model::Outline& outline, const Matches& matches, const ArrayStore& store,
+                                 bool stores_every_chunk, const source::Directory& item, model::Health& health) {
+  std::vector<Amount> stored_bytes(matches.size());
+  Affected absent;
+  Affected lost_chunks;
+  Affected maybe_lost_chunks;
+  Affected short_chunks;
+  for (std::size_t i = 0; i < matches.size(); ++i) {
+    const model::RawLeaf& leaf = outline.leaves[i];
+    const zarr::Array* array = matches[i];
+    if (array == nullptr && leaf.is_stored && leaf.is_tensor()) absent.add(leaf);
+    if (array == nullptr || !array->metadata) continue;
+    const bool has_every_chunk = array->chunk_count == array->metadata->chunk_count;
+    if (has_every_chunk || store.saw_every_key) stored_bytes[i] = array->stored_bytes;
+    if (array->bad_chunk_count > 0) short_chunks.add(leaf);
+    if (has_every_chunk) continue;
+    if (stores_every_chunk) {
+      lost_chunks.add(leaf);
+    } else if (array->metadata->version == zarr::Version::v2) {
+      maybe_lost_chunks.add(leaf);
+    }
+  }
+
+  if (short_chunks && !store.explained_bad_chunks) {
+    health.add({Cause::truncated, "A chunk is cut short in " + short_chunks.text(), item.location()});
+  }
+  if (!store.saw_every_key || !(absent || lost_chunks || maybe_lost_chunks)) return stored_bytes;
+  if (store.container == Container::directories && hides_something(item)) {
+    health.add({Cause::skipped, "Some of its arrays' files are excluded, or behind symlinks that were not followed",
+                item.location()});
+    return std::vector<Amount>(matches.size());
+  }
+  if (absent) health.add({Cause::missing, "The array store has no metadata for " + absent.text(), item.location()});
+  if (lost_chunks) health.add({Cause::missing, "Chunks are missing from " + lost_chunks.text(), item.location()});
+  if (maybe_lost_chunks) {
+    health.warn(item.location(), "chunks_omitted",
+                fmt::format("Chunks are absent from {}. They restore as zeros, which this version of Orbax may have "
+                            "meant: compare with the original if it is a copy.",
+                            maybe_lost_chunks.text()));
+  }
+  return stored_bytes;
+}
+
+model::Outline outline_from_arrays(const ArrayStore& store) {
+  model::Outline outline;
+  for (const zarr::Array& array : store.inventory.arrays()) {
+    std::string_view name = array.prefix;
+    if (name.ends_with('/')) name.remove_suffix(1);
+    const std::string_view text = outline.text.keep(valid_utf8(name));
+    std::vector<std::string_view> keys = split(text, '.');
+    if (keys.size() > limits::kNestingDepth) keys = {text};
+    outline.leaves.push_back(
+        {.keys = outline.text.keep(keys), .storage_name = outline.text.keep(array.prefix), .is_stored = true});
+  }
+  const std::vector<model::RawLeaf> all = outline.leaves;
+  outline.sort();
+  if (outline.leaves.size() == all.size()) return outline;
+
+  // `a` beside `a.b`: the dots are not all separators, so take each name whole.
+  outline.leaves = all;
+  for (model::RawLeaf& leaf : outline.leaves) {
+    leaf.keys = outline.text.keep(std::vector{outline.text.keep(joined(leaf.keys, "."))});
+  }
+  outline.sort();
+  return outline;
+}
+
+}  // namespace ckptdb::orbax

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "formats/format.h"
+
+namespace ckptdb::orbax {
+
+// Orbax's PyTree directories, of any version, and a lone `_METADATA` file.
+std::unique_ptr<format::Format> make_format(const std::vector<model::RoleRule>& rules);
+
+}  // namespace ckptdb::orbax

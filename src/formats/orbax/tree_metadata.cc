@@ -1,0 +1,117 @@
+#include "formats/orbax/tree_metadata.h"
+
+#include "decode/json/canonical.h"
+#include "decode/json/repair.h"
+#include "formats/json_file.h"
+#include "util/limits.h"
+#include "util/text.h"
+
+namespace ckptdb::orbax {
+namespace {
+
+using model::Nature;
+
+Nature nature_of(std::string_view value_type, bool is_skipped) {
+  if (value_type == "jax.Array" || value_type == "np.ndarray") return Nature::array;
+  if (value_type == "scalar") return Nature::number;
+  if (value_type == "string") return Nature::string;
+  const bool is_empty = is_one_of(value_type, {"None", "Dict", "List", "Tuple", "NamedTuple", "placeholder"});
+  return is_empty || is_skipped ? Nature::empty : Nature::opaque;
+}
+
+class LeafParser {
+ public:
+  explicit LeafParser(TreeMetadata& metadata) : metadata_(metadata), text_(metadata.outline.text) {}
+
+  Result<> add(json::Value entry) {
+    if (metadata_.outline.leaves.size() == limits::kLeaves) {
+      return fail(Cause::limit, "The tree has more leaves than the limit allows");
+    }
+    model::RawLeaf leaf;
+    const auto [keys, value] = entry.pick("key_metadata", "value_metadata");
+    CKPTDB_TRY(read_keys(keys));
+    leaf.keys = text_.keep(keys_);
+
+    const auto [type, skip, write_shape] = value.pick("value_type", "skip_deserialize", "write_shape");
+    const std::optional<std::string_view> value_type = type.string();
+    if (!value_type) return fail(Cause::corrupt, "A leaf has no value_type");
+    if (*value_type != value_type_) value_type_ = text_.keep(*value_type);
+    leaf.value_type = value_type_;
+    const bool is_skipped = skip.boolean().value_or(false);
+    leaf.nature = nature_of(value_type_, is_skipped);
+    leaf.is_stored = !is_skipped && (leaf.is_tensor() || leaf.nature == Nature::opaque);
+    if (write_shape.read_shape(shape_)) leaf.write_shape = text_.keep(shape_);
+
+    metadata_.has_aggregated_leaves |= is_skipped && leaf.is_tensor();
+    metadata_.has_stored_strings |= !is_skipped && leaf.nature == Nature::string;
+    metadata_.outline.leaves.push_back(leaf);
+    return {};
+  }
+
+ private:
+  Result<> read_keys(json::Value list) {
+    if (list.type() != json::Type::array) return fail(Cause::corrupt, "A leaf has no key_metadata");
+    std::size_t depth = 0;
+    for (const json::Value element : list.elements()) {
+      const std::optional<std::string_view> key = element.string_at("key");
+      if (!key) return fail(Cause::corrupt, "A leaf has a key that is not a string");
+      if (depth == limits::kNestingDepth) return fail(Cause::limit, "The tree is nested too deep");
+      if (depth == keys_.size()) keys_.emplace_back("");
+      // Most keys repeat the previous leaf's.
+      if (keys_[depth] != *key) keys_[depth] = text_.keep(*key);
+      ++depth;
+    }
+    keys_.resize(depth);
+    return {};
+  }
+
+  TreeMetadata& metadata_;
+  Arena& text_;
+  std::vector<std::string_view> keys_;
+  std::vector<std::int64_t> shape_;
+  std::string_view value_type_ = "";
+};
+
+Result<TreeMetadata> from_json(json::Value root) {
+  const json::Value leaves = root["tree_metadata"];
+  if (leaves.type() != json::Type::object) return fail(Cause::corrupt, "The file has no tree_metadata");
+  TreeMetadata metadata;
+  LeafParser parser(metadata);
+  for (const json::Member& member : leaves.members()) CKPTDB_TRY(parser.add(member.value));
+  metadata.outline.sort();
+  metadata.stores_every_chunk = root["store_array_data_equal_to_fill_value"].boolean().value_or(false);
+  if (const json::Value custom = root["custom_metadata"]; !format::is_blank(custom)) {
+    metadata.custom_metadata = json::to_redacted(custom);
+  }
+  return metadata;
+}
+
+}  // namespace
+
+Result<TreeMetadata> parse_tree_metadata(const Buffer& text) {
+  Result<json::Document> document = json::Document::parse(text);
+  if (document) return from_json(document->root());
+
+  const std::optional<std::string_view> object = json::find_object(text.view());
+  if (document.error().cause != Cause::corrupt || !object || object->size() == text.size()) {
+    return fail(document.error());
+  }
+  const json::Document pasted = CKPTDB_TRY(json::Document::parse(*object));
+  Result<TreeMetadata> metadata = from_json(pasted.root());
+  if (metadata) metadata->was_pasted = true;
+  return metadata;
+}
+
+bool starts_like_tree_metadata(std::string_view head) {
+  const std::string text = json::repair(head).text;
+  return contains(text, "\"tree_metadata\"") || contains(text, "\"store_array_data_equal_to_fill_value\"");
+}
+
+void storage_name(const model::RawLeaf& leaf, std::string& out) {
+  out = leaf.storage_name.value_or("");
+  if (leaf.storage_name || leaf.keys.empty()) return;
+  for (const std::string_view key : leaf.keys) (out += key) += '.';
+  out.pop_back();
+}
+
+}  // namespace ckptdb::orbax

@@ -1,0 +1,349 @@
+#include "scan/crawl/crawler.h"
+
+#include <algorithm>
+#include <mutex>
+#include <set>
+
+#include "checkpoint/documents.h"
+#include "checkpoint/locate.h"
+#include "scan/crawl/link_plan.h"
+#include "scan/crawl/sniffer.h"
+#include "storage/local.h"
+#include "util/location.h"
+
+namespace ckptdb::scan {
+namespace {
+
+using checkpoint::Place;
+using source::Directory;
+
+template <typename Function>
+std::unique_ptr<Task> make_task(Function function) {
+  struct Call final : Task {
+    explicit Call(Function moved) : function(std::move(moved)) {}
+    void run() override { function(); }
+    Function function;
+  };
+  return std::make_unique<Call>(std::move(function));
+}
+
+// A directory outside checkpoints, kept while its children are crawled. It is a run if one of them is a checkpoint.
+struct Parent {
+  std::unique_ptr<Directory> directory;
+  bool has_metadata_directory = false;
+  std::shared_ptr<void> sweep;
+  bool is_ours = true;  // False above a shard's depth.
+  std::atomic<bool> is_known_as_run = false;
+};
+
+class Crawler {
+ public:
+  explicit Crawler(const Crawl& job)
+      : job_(job),
+        formats_(job.view.options),
+        sniffer_(job),
+        layout_(formats_, sniffer_),
+        links_(job.view.root, job.other_roots) {
+    for (const model::Link& link : job.known.followed_links) {
+      if (!is_within(link.location, job.scope)) links_.add_followed(link);
+    }
+  }
+
+  Gaps run() && {
+    job_.executor.run(guarded(job_.scope, [this] { start(); }), job_.jobs);
+    for (std::vector<model::Link> links; !(links = links_.next_round()).empty();) {
+      job_.executor.run(guarded(job_.scope, [&] { follow(links); }), job_.jobs);
+    }
+    // Now that the followed directories have their names, links into them can be given those names.
+    for (model::Folder& folder : folders_with_links_) {
+      for (model::Link& link : folder.links) {
+        if (std::string name = links_.as_crawled(link.target); name != link.location) link.target = std::move(name);
+      }
+      job_.findings.push(std::move(folder), kSmallFindingBytes);
+    }
+    return std::move(gaps_);
+  }
+
+ private:
+  template <typename Function>
+  std::unique_ptr<Task> guarded(std::string location, Function function) {
+    return make_task([this, location = std::move(location), function = std::move(function)]() mutable {
+      try {
+        if (!job_.stop) function();
+      } catch (const std::bad_alloc&) {
+        note_gap({Cause::limit, "There is not enough memory to index it", location});
+      }
+    });
+  }
+
+  void start() {
+    const std::string& scope = job_.scope;
+    Result<source::Entry> entry = job_.view.source->stat(scope);
+    if (!entry) return note_gap(entry.error());
+    if (entry->kind == source::Kind::directory) {
+      return visit(std::make_unique<Directory>(job_.view, scope, depth_of(scope)), nullptr);
+    }
+    Result<Place> place = place_of_file(std::move(*entry));
+    if (!place) return note_gap(place.error());
+    if (job_.shard) note_location(gaps_.occupied, scope);
+    if (is_ours(scope)) visit_checkpoint(std::move(*place), nullptr);
+  }
+
+  // Telling its format would open it, so an unchanged one goes without.
+  Result<Place> place_of_file(source::Entry entry) {
+    const db::KnownRows::Row* known = job_.known.checkpoints.find(job_.scope);
+    checkpoint::Survey survey = checkpoint::survey(
+        {&job_.view, job_.scope, nullptr, std::make_unique<source::Entry>(std::move(entry))}, layout_);
+    if (known != nullptr && known->fingerprint == survey.tally.fingerprint()) return std::move(survey.place);
+    return checkpoint::open_place(job_.view, job_.scope, layout_);
+  }
+
+  void follow(const std::vector<model::Link>& links) {
+    for (const model::Link& link : links) {
+      spawn_visit(std::make_unique<Directory>(job_.view, link.location, depth_of(link.location)), nullptr);
+    }
+  }
+
+  [[nodiscard]] std::size_t depth_of(const std::string& location) const {
+    return depth_under(location, job_.view.root);
+  }
+
+  [[nodiscard]] bool is_ours(const std::string& location, const Parent* parent = nullptr) const {
+    return !job_.shard || (parent != nullptr && parent->is_ours) ||
+           job_.shard->owns(relative_to(location, job_.view.root));
+  }
+
+  void spawn_visit(std::unique_ptr<Directory> directory, std::shared_ptr<Parent> parent) {
+    std::string location = directory->location();
+    job_.executor.spawn(guarded(std::move(location), [this, directory = std::move(directory), parent]() mutable {
+      visit(std::move(directory), std::exchange(parent, nullptr));
+    }));
+  }
+
+  void spawn_checkpoint(Place place, std::shared_ptr<Parent> parent) {
+    std::string location = place.location;
+    job_.executor.spawn(guarded(std::move(location), [this, place = std::move(place), parent]() mutable {
+      visit_checkpoint(std::move(place), std::exchange(parent, nullptr));
+    }));
+  }
+
+  void visit(std::unique_ptr<Directory> directory, const std::shared_ptr<Parent>& parent) {
+    auto here = std::make_shared<Parent>();
+    here->is_ours = !job_.shard || (parent && parent->is_ours) || directory->depth() >= job_.shard->depth;
+    const bool is_this_shards = is_ours(directory->location(), parent.get());
+    if (here->is_ours && !is_this_shards) return;
+    if (parent && parent->is_ours) {
+      here->sweep = parent->sweep;
+    } else if (here->is_ours) {
+      here->sweep = expect_walk(*directory);
+    }
+
+    if (!directory->open()) return note_gap(directory->open().error());
+    ++job_.progress.directories;
+    const Result<bool> is_checkpoint = layout_.starts_checkpoint(*directory);
+    if (!is_checkpoint) return note_undecided(directory->location(), is_checkpoint.error());
+    const bool is_mount_point =
+        directory->is_mount_point() ||
+        (parent ? parent->directory->device() != directory->device() : was_mount_point(*directory));
+    if (job_.shard) note_for_merge(*directory, !here->is_ours, is_mount_point);
+    // With this row, a shard keeps what it has under a mount point that is empty for a night.
+    if (is_mount_point && !is_this_shards) report_folder({.location = directory->location(), .is_mount_point = true});
+    if (!*is_checkpoint) {
+      here->directory = std::move(directory);
+      return visit_folder(here, is_this_shards, is_mount_point);
+    }
+    if (!is_this_shards) return;
+    if (is_mount_point) report_folder({.location = directory->location(), .is_mount_point = true});
+    if (!here->is_ours) here->sweep = expect_walk(*directory);
+    visit_checkpoint(checkpoint::place_of(std::move(directory)), parent);
+  }
+
+  [[nodiscard]] std::shared_ptr<void> expect_walk(const Directory& directory) const {
+    return job_.view.source->expect_walk(directory.location(), [&view = job_.view](const std::string& below) {
+      return model::is_excluded(view.options.excludes, view.root, below);
+    });
+  }
+
+  // Under the split, files or the subdirectories' own notes show that a directory is not empty.
+  void note_for_merge(const Directory& directory, bool is_above_split, bool is_mount_point) {
+    if (is_above_split && is_mount_point) note_location(gaps_.shared_mount_points, directory.location());
+    if (is_above_split || (directory.files().empty() && directory.subdirectories().empty())) {
+      note_location(directory.was_listed_empty() ? gaps_.empty : gaps_.occupied, directory.location());
+    }
+  }
+
+  // Before Linux 5.8 only its parent's device tells, and the scope's parent is not listed.
+  [[nodiscard]] bool was_mount_point(const Directory& directory) const {
+    return job_.known.scope_is_mount_point && directory.location() == job_.scope;
+  }
+
+  void visit_folder(const std::shared_ptr<Parent>& here, bool is_this_shards, bool is_mount_point) {
+    Directory& directory = *here->directory;
+    const std::vector<std::string>& anchors = job_.known.anchors;
+    if (directory.was_listed_empty() && std::count(anchors.begin(), anchors.end(), directory.location()) > 0) {
+      note_location(gaps_.empty_anchors, directory.location());
+    }
+    const checkpoint::ItemFiles files = layout_.item_files(directory);
+    for (const Error& error : files.errors) note_gap(error);
+    std::vector<Place> file_checkpoints = checkpoint::take_places(directory, files.found);
+    if (is_this_shards) tally_folder(directory, is_mount_point);
+    offer_links(directory);
+    here->has_metadata_directory = directory.subdirectory("metadata") != nullptr;
+    std::vector<std::unique_ptr<Directory>> children = directory.take_subdirectories();
+
+    // From here on, other threads read `directory`.
+    for (auto child = children.rbegin(); child != children.rend(); ++child) {
+      if (!links_.is_covered_elsewhere((*child)->location())) spawn_visit(std::move(*child), here);
+    }
+    for (Place& place : file_checkpoints) {
+      if (is_ours(place.location, here.get())) spawn_checkpoint(std::move(place), here);
+    }
+  }
+
+  void tally_folder(const Directory& directory, bool is_mount_point) {
+    model::Folder folder = folder_of(directory, layout_, is_mount_point);
+    if (folder.needs_row()) report_folder(std::move(folder));
+  }
+
+  void report_folder(model::Folder folder) {
+    // What its links are called depends on which others are followed, so its listing cannot vouch for it.
+    const bool must_wait = job_.view.options.follow_symlinks && !folder.links.empty();
+    if (must_wait) folder.fingerprint = 0;
+    const bool is_unchanged = job_.known.folders.see(folder.location, folder.fingerprint);
+    if (must_wait) {
+      const std::scoped_lock lock(mutex_);
+      folders_with_links_.push_back(std::move(folder));
+    } else if (!is_unchanged) {
+      const std::size_t bytes = kSmallFindingBytes * (1 + folder.links.size());
+      job_.findings.push(std::move(folder), bytes);
+    }
+  }
+
+  void offer_links(const Directory& directory) {
+    if (!job_.view.options.follow_symlinks) return;
+    for (const auto& [why, entry] : directory.skipped()) {
+      if (why != source::Skipped::Why::link_to_directory) continue;
+      links_.offer({child_of(directory.location(), entry.name), entry.detail->link_target});
+    }
+  }
+
+  void visit_checkpoint(Place place, const std::shared_ptr<Parent>& parent) {
+    const std::string run(parent_of(place.location));
+    checkpoint::Survey survey = checkpoint::survey(std::move(place), layout_);
+    if (report_checkpoint(survey)) report_run(run, parent.get());
+    if (survey.nested.empty()) return;
+    auto holder = std::make_shared<Parent>();
+    if (parent) holder->sweep = parent->sweep;
+    for (Place& nested : survey.nested) spawn_checkpoint(std::move(nested), holder);
+  }
+
+  // False if it turned out to be gone.
+  bool report_checkpoint(const checkpoint::Survey& survey) {
+    const std::string& location = survey.place.location;
+    db::KnownRows::Row* known = job_.known.checkpoints.find(location);
+    for (const Error& error : survey.errors) note_location(gaps_.unseen_in_checkpoints, error.location);
+    if (known == nullptr || !survey.errors.empty() || known->fingerprint != survey.tally.fingerprint()) {
+      const MemoryGate gate;
+      Result<model::Checkpoint> record = checkpoint::read_settled(survey, layout_);
+      if (!record) {
+        note_gap(record.error());
+        return false;
+      }
+      if (record->health.met_storage_fault) note_fault();
+      ++job_.progress.checkpoints_read;
+      const std::size_t bytes = record->memory_bytes();
+      job_.findings.push(std::move(*record), bytes);
+    }
+    if (known != nullptr) known->was_seen = true;
+    ++job_.progress.checkpoints;
+    job_.progress.bytes += survey.tally.files.bytes;
+    return true;
+  }
+
+  void report_run(const std::string& location, Parent* parent) {
+    if (parent != nullptr && parent->directory) {
+      if (!parent->is_known_as_run.exchange(true)) report_run(*parent->directory, parent->has_metadata_directory);
+    } else if (!is_within(location, job_.view.root)) {
+      // Above the root, nothing is read.
+      const Result<source::Entry> entry = job_.view.source->stat(location);
+      job_.findings.push(model::Run{location, entry ? source::owner_name(entry->owner) : std::nullopt},
+                         kSmallFindingBytes);
+    } else if (is_first_mention(location)) {
+      Directory directory(job_.view, location, depth_of(location));
+      if (directory.open()) return report_run(directory, directory.subdirectory("metadata") != nullptr);
+      if (!model::is_storage_fault(directory.open().error().cause)) return;
+      note_fault();
+      job_.findings.push(model::Run{.location = location, .problems = {model::to_problem(directory.open().error())}},
+                         kSmallFindingBytes);
+    }
+  }
+
+  void report_run(const Directory& directory, bool has_metadata_directory) {
+    checkpoint::RunFiles files(directory, has_metadata_directory);
+    if (job_.known.runs.see(directory.location(), files.fingerprint())) return;
+    const MemoryGate gate;
+    model::Run run = files.read();
+    if (!run.fingerprint) note_fault();
+    std::size_t bytes = kSmallFindingBytes;
+    for (const model::Document& document : run.documents) bytes += document.json.size();
+    job_.findings.push(std::move(run), bytes);
+  }
+
+  bool is_first_mention(const std::string& run) {
+    const std::scoped_lock lock(mutex_);
+    return runs_listed_apart_.insert(run).second;
+  }
+
+  void note_undecided(const std::string& location, Error error) {
+    if (error.location != location) error.message += " (" + std::string(relative_to(error.location, location)) + ")";
+    error.location = location;
+    note_gap(std::move(error));
+  }
+
+  // A directory that was listed a moment ago and is missing now has been deleted or renamed: that is no gap.
+  void note_gap(Error error) {
+    const std::scoped_lock lock(mutex_);
+    if (error.cause == Cause::skipped) {
+      gaps_.left_out.push_back(std::move(error.location));
+    } else if (error.cause != Cause::missing) {
+      gaps_.met_storage_fault |= error.cause != Cause::archived;
+      gaps_.unseen.push_back(std::move(error));
+    }
+  }
+
+  void note_location(std::vector<std::string>& list, const std::string& location) {
+    const std::scoped_lock lock(mutex_);
+    list.push_back(location);
+  }
+
+  void note_fault() {
+    const std::scoped_lock lock(mutex_);
+    gaps_.met_storage_fault = true;
+  }
+
+  const Crawl& job_;
+  checkpoint::Formats formats_;
+  RememberingSniffer sniffer_;
+  checkpoint::Layout layout_;
+  LinkPlan links_;
+
+  std::mutex mutex_;  // Guards all below.
+  Gaps gaps_;
+  std::set<std::string> runs_listed_apart_;
+  std::vector<model::Folder> folders_with_links_;
+};
+
+}  // namespace
+
+model::Folder folder_of(const Directory& directory, const checkpoint::Layout& layout, bool is_mount_point) {
+  checkpoint::Tally tally;
+  tally.add(directory, layout);
+  if (is_mount_point) tally.add_fact("mount point");
+  return {directory.location(), source::owner_name(directory.owner()),
+          tally.files,          std::move(tally.links),
+          is_mount_point,       tally.fingerprint()};
+}
+
+Gaps crawl(const Crawl& job) { return Crawler(job).run(); }
+
+}  // namespace ckptdb::scan

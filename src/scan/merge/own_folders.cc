@@ -1,0 +1,35 @@
+#include "scan/merge/own_folders.h"
+
+#include "checkpoint/formats.h"
+#include "checkpoint/survey.h"
+#include "db/shard_record.h"
+#include "scan/crawl/crawler.h"
+#include "storage/open/open.h"
+#include "util/location.h"
+
+namespace ckptdb::merge {
+
+OwnFolders::OwnFolders(const std::vector<std::string>& databases) {
+  for (const std::string& file : databases) {
+    folders_.emplace(parent_of(file));
+    files_.push_back(db::unfinished_marker(file));
+    for (const char* suffix : {"", "-work", "-work-journal", "-lock"}) files_.push_back(file + suffix);
+  }
+}
+
+std::optional<model::Folder> OwnFolders::recount(const std::string& folder, const db::Root& root) const {
+  const std::unique_ptr<source::Source> storage = storage::open(folder, {});
+  const source::View view{storage.get(), root.location, root.options, std::nullopt, files_};
+  source::Directory directory(view, folder);
+  if (!directory.open()) return std::nullopt;
+  const Result<source::Listing> above = folder != root.location ? storage->list(std::string(parent_of(folder)))
+                                                                : fail(Cause::skipped, "It is outside the root");
+  const checkpoint::Formats formats(root.options);
+  format::Sniffer sniffer;
+  const checkpoint::Layout layout(formats, sniffer);
+  checkpoint::take_places(directory, layout.item_files(directory).found);
+  return scan::folder_of(directory, layout,
+                         directory.is_mount_point() || (above && above->device != directory.device()));
+}
+
+}  // namespace ckptdb::merge

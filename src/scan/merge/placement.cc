@@ -1,0 +1,91 @@
+#include "scan/merge/placement.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "db/schema.h"
+#include "util/location.h"
+#include "util/text.h"
+
+namespace ckptdb::merge {
+namespace {
+
+// `exclude` to `--exclude=a --exclude=b`
+std::map<std::string, std::string> by_name(const std::string& encoded) {
+  std::map<std::string, std::string> options;
+  for (const std::string_view line : split(encoded, '\n')) {
+    if (line.empty()) continue;
+    std::string& text = options[std::string(line.substr(0, line.find('=')))];
+    text += fmt::format("{}--{}", text.empty() ? "" : " ", line);
+  }
+  return options;
+}
+
+// A root remembers its options until new ones are given, but a shard's file has a memory of its own, or none.
+void require_remembered_options(const db::Root& known, const db::Root& scanned, const std::vector<ShardFile>& shards) {
+  auto remembered = by_name(known.options.encode());
+  auto used = by_name(scanned.options.encode());
+  for (const auto& [name, text] : used) remembered.try_emplace(name, "no --" + name);
+  for (const ShardFile& shard : shards) {
+    for (const auto& [name, stand_in] : by_name(shard.record.given_options)) remembered.erase(name);
+  }
+  std::vector<std::string> lost;
+  for (const auto& [name, text] : remembered) {
+    if (used[name] != text) lost.push_back(text);
+  }
+  if (lost.empty()) return;
+  throw Fatal(fmt::format(
+      "the index remembers {} for {}, and {} and the other shards were made otherwise. Run them again with the "
+      "options that you mean; --exclude '' and the like clear one",
+      joined(lost, " "), known.location, shards.front().name));
+}
+
+bool has_link_out_of_part(const ShardFile& shard, const std::string& part, const std::string& root) {
+  const std::unique_ptr<db::Connection> rows = db::open_for_reading(shard.file);
+  db::Statement links = rows->prepare(fmt::format("SELECT target FROM _link WHERE {}", db::within("path")));
+  for (links.with(db::Path{part}); links.step();) {
+    if (is_within(links.path(0), root) && !is_within(links.path(0), part)) return true;
+  }
+  return false;
+}
+
+// The shards took the part for a root, and a few rules depend on where the root is.
+std::optional<std::string> obstacle_to_part(db::Connection& index, const db::Root& known, const db::Root& part,
+                                            const std::vector<ShardFile>& shards) {
+  const auto is_relative = [](std::string_view glob) {
+    return contains(glob.substr(0, glob.find_last_not_of('/')), "/") && !glob.starts_with('/') && !is_url(glob);
+  };
+  const auto links_out = [&](const ShardFile& shard) {
+    return has_link_out_of_part(shard, part.location, known.location);
+  };
+  if (part.options != known.options) return "their options are not that root's";
+  if (part.options.one_file_system || std::ranges::any_of(part.options.excludes, is_relative)) {
+    return "--one-file-system and an --exclude with a relative path depend on where the root is";
+  }
+  if (db::indexed_checkpoint_around(index, parent_of(part.location))) return "it is inside a checkpoint";
+  if (std::ranges::any_of(shards, links_out)) return "its symlinks into the rest of that root were not followed";
+  return std::nullopt;
+}
+
+}  // namespace
+
+Placement place_root(db::Connection& index, const std::vector<ShardFile>& shards, std::size_t nth) {
+  const db::Root& scanned = shards.front().record.roots[nth].root;
+  for (const db::Root& known : db::load_roots(index)) {
+    if (!is_within(scanned.location, known.location)) continue;
+    require_remembered_options(known, scanned, shards);
+    if (known.location == scanned.location) return {scanned, true};
+    if (const auto obstacle = obstacle_to_part(index, known, scanned, shards)) {
+      throw Fatal(fmt::format(
+          "{} and the other shards are of {}, a part of the index's root {}, and {}. Shard the whole root, or refresh "
+          "the part with `ckptdb index`",
+          shards.front().name, scanned.location, known.location, *obstacle));
+    }
+    return {known, true};
+  }
+  return {scanned, false};
+}
+
+}  // namespace ckptdb::merge

@@ -1,0 +1,140 @@
+#include "scan/merge/root_merger.h"
+
+#include <algorithm>
+
+#include "db/writer.h"
+#include "util/clock.h"
+#include "util/location.h"
+
+namespace ckptdb::merge {
+namespace {
+
+using NoteKind = db::ShardNote::Kind;
+
+// The scan is as old as its oldest part.
+db::ScanRecord scan_of(const std::vector<ShardFile>& shards, std::size_t nth, const db::Root& root) {
+  db::ScanRecord scan{root.location, shards.front().record.roots[nth].root.location, INT64_MAX};
+  for (const ShardFile& shard : shards) {
+    scan.started_ns = std::min(scan.started_ns, shard.record.started_ns);
+    scan.seconds = std::max(scan.seconds, shard.record.seconds);
+  }
+  return scan;
+}
+
+std::vector<const db::ShardRoot*> nth_roots(const std::vector<ShardFile>& shards, std::size_t nth) {
+  std::vector<const db::ShardRoot*> roots;
+  roots.reserve(shards.size());
+  for (const ShardFile& shard : shards) roots.push_back(&shard.record.roots[nth]);
+  return roots;
+}
+
+// Marks the row as seen. No fingerprint vouches for it after --full, or where either side has none.
+bool differs(db::KnownRows& known, const std::string& location, Amount fingerprint, const ShardFile& shard) {
+  const bool is_same = known.see(location, fingerprint.value_or(0));
+  return !is_same || !fingerprint || shard.record.full;
+}
+
+}  // namespace
+
+RootMerger::RootMerger(db::Update& update, const std::vector<ShardFile>& shards, std::size_t nth,
+                       const OwnFolders& own_folders)
+    : index_(update.connection()),
+      serial_(update.serial()),
+      nth_(nth),
+      own_folders_(own_folders),
+      placement_(place_root(index_, shards, nth)),
+      scan_(scan_of(shards, nth, placement_.root)),
+      known_(db::load_known(index_, scan_.scope, 0)),
+      sightings_(nth_roots(shards, nth), shards.front().record.depth, known_.anchors),
+      root_id_(db::register_root(index_, placement_.root)) {}
+
+void RootMerger::take(const ShardFile& shard, db::ShardCopier& copier) {
+  db::ShardPicks picks;
+  pick_checkpoints(shard, copier.checkpoints_within(scan_.scope), picks);
+  pick_folders(shard, copier.folders_within(scan_.scope), picks);
+  pick_verdicts(shard, copier.verdicts_within(scan_.scope), picks);
+  if (picks.empty()) return;
+  copier.copy(picks, root_id_, serial_, scan_.started_ns / kNanosecondsPerSecond);
+  found_changes_ = true;
+}
+
+RootMerger::Paths RootMerger::noted(const ShardFile& shard, NoteKind kind) const {
+  Paths paths;
+  for (const db::ShardNote& note : shard.record.roots[nth_].notes) {
+    if (note.kind == kind) paths.insert(hash_of(note.location));
+  }
+  return paths;
+}
+
+void RootMerger::pick_checkpoints(const ShardFile& shard, db::Statement rows, db::ShardPicks& picks) {
+  const Paths old = noted(shard, NoteKind::old_checkpoint);
+  const Paths faulted = noted(shard, NoteKind::faulted);
+  while (rows.step()) {
+    const std::string location = rows.path(1);
+    const Hash key = hash_of(location);
+    if (old.contains(key)) continue;
+    sightings_.saw_checkpoint(shard.record.index, location);
+    // Two shards can both claim one, if what is around it became a checkpoint between their looks.
+    if (!checkpoints_taken_.insert(key).second) continue;
+    ++scan_.seen;
+    if (differs(known_.checkpoints, location, rows.amount(2), shard)) {
+      picks.checkpoints.push_back({rows.integer(0), faulted.contains(key)});
+    }
+    // Several shards hold a run that is above the split. One that read all of it is enough.
+    const std::string run = rows.path(4);
+    if (runs_taken_.contains(hash_of(run))) continue;
+    if (!rows.is_null(5)) runs_taken_.insert(hash_of(run));
+    if (differs(known_.runs, run, rows.amount(5), shard)) picks.runs.push_back(rows.integer(3));
+  }
+  std::ranges::sort(picks.runs);
+  picks.runs.erase(std::unique(picks.runs.begin(), picks.runs.end()), picks.runs.end());
+}
+
+void RootMerger::pick_folders(const ShardFile& shard, db::Statement rows, db::ShardPicks& picks) {
+  const Paths old = noted(shard, NoteKind::old_folder);
+  const scan::Shard part{shard.record.index, shard.record.count, shard.record.depth};
+  while (rows.step()) {
+    const std::string location = rows.path(1);
+    // Every shard has a bare row for a mount point above the split.
+    if (old.contains(hash_of(location)) || !part.owns(relative_to(location, scan_.scope))) continue;
+    if (rows.integer(3) > 0) sightings_.saw_files_in(shard.record.index, location);
+    if (own_folders_.contain(location) && recount_own_folder(location)) continue;
+    if (differs(known_.folders, location, rows.amount(2), shard)) picks.folders.push_back(rows.integer(0));
+  }
+}
+
+bool RootMerger::recount_own_folder(const std::string& location) {
+  std::optional<model::Folder> folder = own_folders_.recount(location, placement_.root);
+  if (!folder) return false;
+  if (folder->needs_row() && !known_.folders.see(location, folder->fingerprint)) {
+    db::Writer(index_, root_id_, serial_, 0).put(std::move(*folder));
+  }
+  return true;
+}
+
+// They are not in any view, but spare a later `index` from opening the same files.
+void RootMerger::pick_verdicts(const ShardFile& shard, db::Statement rows, db::ShardPicks& picks) {
+  const Paths old = noted(shard, NoteKind::old_verdict);
+  while (rows.step()) {
+    const std::string location = rows.path(1);
+    if (!old.contains(hash_of(location)) && differs(known_.verdicts, location, rows.amount(2), shard)) {
+      picks.verdicts.push_back(rows.integer(0));
+    }
+  }
+}
+
+scan::Settlement RootMerger::settle(bool allow_empty, double merge_seconds) {
+  scan_.seconds += merge_seconds;
+  const std::optional<Error> absent = sightings_.absent_root();
+  const bool is_mistaken = absent && known_.checkpoints.size() == 0 && !(allow_empty && placement_.is_known);
+  const auto check = [&](const std::string& anchor) {
+    return allow_empty ? Result<>() : sightings_.require_not_emptied(anchor);
+  };
+  scan::Settlement settlement = is_mistaken
+                                    ? scan::settle_failure(scan_, *absent)
+                                    : scan::settle(index_, scan_, known_, sightings_.gaps(), placement_.root, check);
+  if (settlement.scan.status == db::ScanStatus::failed && !placement_.is_known) db::unregister_root(index_, root_id_);
+  return settlement;
+}
+
+}  // namespace ckptdb::merge

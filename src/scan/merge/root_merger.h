@@ -1,0 +1,48 @@
+#pragma once
+
+#include <unordered_set>
+
+#include "db/shard_copier.h"
+#include "scan/merge/own_folders.h"
+#include "scan/merge/placement.h"
+#include "scan/merge/shard_coverage.h"
+
+namespace ckptdb::merge {
+
+// Does for one of the shards' roots what a crawl does: marks what was seen, and stores what differs from the index.
+class RootMerger {
+ public:
+  // For the shards' `nth` root. Throws Fatal if it does not fit the index.
+  RootMerger(db::Update& update, const std::vector<ShardFile>& shards, std::size_t nth, const OwnFolders& own_folders);
+
+  void take(const ShardFile& shard, db::ShardCopier& copier);
+
+  // Once all shards are taken. `merge_seconds` is added to the time of the slowest.
+  scan::Settlement settle(bool allow_empty, double merge_seconds);
+
+  [[nodiscard]] bool found_changes() const { return found_changes_; }
+
+ private:
+  using Paths = std::unordered_set<Hash, HashOfHash>;
+
+  [[nodiscard]] Paths noted(const ShardFile& shard, db::ShardNote::Kind kind) const;
+  void pick_checkpoints(const ShardFile& shard, db::Statement rows, db::ShardPicks& picks);
+  void pick_folders(const ShardFile& shard, db::Statement rows, db::ShardPicks& picks);
+  void pick_verdicts(const ShardFile& shard, db::Statement rows, db::ShardPicks& picks);
+  bool recount_own_folder(const std::string& location);
+
+  db::Connection& index_;
+  std::int64_t serial_;
+  std::size_t nth_;
+  const OwnFolders& own_folders_;
+  Placement placement_;
+  db::ScanRecord scan_;
+  db::Known known_;
+  Sightings sightings_;
+  std::int64_t root_id_;
+  Paths checkpoints_taken_;
+  Paths runs_taken_;
+  bool found_changes_ = false;
+};
+
+}  // namespace ckptdb::merge

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "db/shard_record.h"
+#include "scan/crawl/crawler.h"
+
+namespace ckptdb::merge {
+
+// What the shards together can say of one root: where the gaps are, and which anchors (roots and mount points) are
+// empty. `index` asks the storage for the second; the machine that merges may not see the storage as the shards did.
+class Sightings {
+ public:
+  // `shards` are in order, and `anchors` are those of db::Known.
+  Sightings(const std::vector<const db::ShardRoot*>& shards, unsigned depth, const std::vector<std::string>& anchors);
+
+  void saw_checkpoint(unsigned shard, std::string_view location) { saw_something_in(shard, location, true); }
+  void saw_files_in(unsigned shard, std::string_view folder) { saw_something_in(shard, folder, false); }
+
+  // Call the rest once all rows have been told.
+
+  // Set if no shard found the root.
+  [[nodiscard]] std::optional<Error> absent_root() const;
+
+  // Each gap once. An anchor that is empty for only some shards is one too.
+  [[nodiscard]] scan::Gaps gaps() const;
+
+  // As scan::require_not_emptied().
+  [[nodiscard]] Result<> require_not_emptied(const std::string& location) const;
+
+ private:
+  struct Anchor {
+    std::set<unsigned> occupied_for;  // The shards that found anything in it.
+    bool holds_checkpoints = false;
+    bool was_listed_empty = false;
+    bool is_for_all = false;  // Every shard lists it.
+  };
+
+  void take(unsigned shard, const db::ShardNote& note);
+  void saw_something_in(unsigned shard, std::string_view location, bool is_checkpoint);
+  [[nodiscard]] std::optional<Error> disagreement(const std::string& location, const Anchor& anchor) const;
+
+  std::string root_;
+  unsigned count_;
+  unsigned depth_;
+  std::map<std::string, Anchor, std::less<>> anchors_;
+  scan::Gaps gaps_;
+  std::optional<Error> missing_root_;
+};
+
+}  // namespace ckptdb::merge

@@ -1,0 +1,45 @@
+#include "storage/bucket/connection.h"
+
+#include <fmt/core.h>
+
+#include "util/environment.h"
+
+namespace ckptdb::bucket {
+
+Connection::Connection(std::string ca_bundle)
+    : patience_(http::Patience::from_environment()),
+      client_({.ca_bundle = ca_bundle.empty() ? environment({"CURL_CA_BUNDLE", "SSL_CERT_FILE"}) : std::move(ca_bundle),
+               .timeout = patience_.timeout}),
+      retrier_(patience_) {}
+
+Result<std::string> Connection::fetch(const http::Request& request, const Explain& explain) {
+  std::string body;
+  CKPTDB_TRY(http::Retrier(patience_).run([&]() -> http::Attempt {
+    http::Response response = send(request);
+    if (response.succeeded()) {
+      body = std::move(response.body);
+      return std::nullopt;
+    }
+    return http::setback_of(response, {response.status == 404 ? Cause::missing : Cause::denied,
+                                       describe_status(response, explain ? explain(response) : "")});
+  }));
+  return body;
+}
+
+std::string describe_status(const http::Response& response, std::string_view said) {
+  if (response.status / 100 == 3) said = "a redirect, which is never followed";
+  return fmt::format("HTTP {}{}{}", response.status, said.empty() ? "" : ", ", said);
+}
+
+Error refusal_or_failure(std::string_view top, int status, bool sent_credentials, std::string_view permission,
+                         std::string_view said) {
+  if (status != 401 && status != 403) return {Cause::io, fmt::format("A request to {} failed: {}", top, said)};
+  const char* who = sent_credentials ? "the credentials" : "anonymous users";
+  return {Cause::denied, fmt::format("{} refuses access: {} need {} ({})", top, who, permission, said)};
+}
+
+http::Setback broken_listing() {
+  return {.error = {Cause::io, "The server's listing is cut short, or is not a listing"}, .is_transient = true};
+}
+
+}  // namespace ckptdb::bucket

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "storage/source.h"
+
+namespace ckptdb::bucket {
+
+struct Object {
+  std::string key;
+  std::int64_t size = 0;
+  std::int64_t modified_ns = 0;
+  std::string version;
+  std::string storage_class;
+  bool archived = false;
+};
+
+struct Query {
+  std::string prefix;
+  std::string after;  // Skips the keys before this one. The key itself may come or not.
+  std::string token;  // From the page before.
+  bool delimited = false;
+  int most = 1000;
+};
+
+struct Page {
+  std::vector<Object> objects;
+  std::vector<std::string> prefixes;  // In a delimited listing, each with its last slash.
+  std::string token;                  // Empty on the last page. Any page may be empty otherwise.
+};
+
+// One bucket of an object store. Any thread may call it. Transient faults have been retried by the time it returns.
+class Store {
+ public:
+  virtual ~Store() = default;
+
+  // Cause::missing only if there is no such bucket.
+  virtual Result<Page> list(const Query& query) = 0;
+
+  // Fills `out`, which is not empty and lies within the object, if the object is still of the given version and size.
+  virtual Result<> read(const Object& object, std::int64_t offset, std::span<char> out) = 0;
+
+  [[nodiscard]] virtual source::Requests requests() const = 0;
+};
+
+}  // namespace ckptdb::bucket

@@ -1,0 +1,164 @@
+#include "storage/directory.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "util/limits.h"
+#include "util/location.h"
+
+namespace ckptdb::source {
+namespace {
+
+std::string_view name_in_listing(const Entry& file) { return file.name; }
+std::string_view name_in_listing(const Skipped& skipped) { return skipped.entry.name; }
+std::string_view name_in_listing(const std::unique_ptr<Directory>& directory) { return directory->name(); }
+
+template <typename T>
+auto first_not_before(const std::vector<T>& sorted, std::string_view name) {
+  return std::partition_point(sorted.begin(), sorted.end(), [&](const T& one) { return name_in_listing(one) < name; });
+}
+
+template <typename T>
+const T* find_named(const std::vector<T>& sorted, std::string_view name) {
+  const auto found = first_not_before(sorted, name);
+  return found != sorted.end() && name_in_listing(*found) == name ? &*found : nullptr;
+}
+
+template <typename T>
+std::vector<T> take_named(std::vector<T>& from, const std::vector<std::string>& names) {
+  if (names.empty()) return {};
+  const auto taken = std::stable_partition(from.begin(), from.end(), [&](const T& one) {
+    return !std::binary_search(names.begin(), names.end(), name_in_listing(one));
+  });
+  std::vector<T> result(std::make_move_iterator(taken), std::make_move_iterator(from.end()));
+  from.erase(taken, from.end());
+  return result;
+}
+
+}  // namespace
+
+std::string_view Directory::name() const { return name_of(location_); }
+
+const Result<>& Directory::open() {
+  if (!opened_) opened_ = list();
+  return *opened_;
+}
+
+std::unique_ptr<Directory> Directory::afresh() const {
+  auto again = std::make_unique<Directory>(*view_, location_, depth_);
+  again->lists_afresh_ = true;
+  return again;
+}
+
+std::unique_ptr<Directory> Directory::child(std::string_view name) const {
+  auto directory = std::make_unique<Directory>(*view_, child_of(location_, name), depth_ + 1);
+  directory->lists_afresh_ = lists_afresh_;
+  return directory;
+}
+
+Result<> Directory::list() {
+  if (depth_ > limits::kDirectoryDepth) {
+    return fail(Cause::limit, fmt::format("The directory is over {} levels deep", limits::kDirectoryDepth), location_);
+  }
+  Listing listing = CKPTDB_TRY(lists_afresh_ ? view_->source->list_again(location_) : view_->source->list(location_));
+  if (view_->only_device.value_or(listing.device) != listing.device) {
+    return fail(Cause::skipped, "It is on another file system, and --one-file-system is set", location_);
+  }
+  listing_ = std::move(listing);
+  std::erase_if(listing_.entries, [&](const Entry& entry) {
+    return std::any_of(view_->hidden_files.begin(), view_->hidden_files.end(), [&](std::string_view hidden) {
+      return hidden.ends_with(entry.name) && hidden == child_of(location_, entry.name);
+    });
+  });
+  was_listed_empty_ = listing_.entries.empty();
+
+  auto kept = listing_.entries.begin();
+  for (Entry& entry : listing_.entries) {
+    if (const auto why = reason_to_skip(entry)) {
+      skipped_.push_back({*why, std::move(entry)});
+    } else if (entry.kind == Kind::directory) {
+      subdirectories_.push_back(child(entry.name));
+    } else if (Entry& place = *kept++; &place != &entry) {
+      place = std::move(entry);
+    }
+  }
+  listing_.entries.erase(kept, listing_.entries.end());
+  return {};
+}
+
+std::optional<Skipped::Why> Directory::reason_to_skip(const Entry& entry) const {
+  const model::RootOptions& options = view_->options;
+  if (!options.excludes.empty() && is_within(location_, view_->root) &&
+      model::is_excluded(options.excludes, view_->root, child_of(location_, entry.name))) {
+    return Skipped::Why::excluded;
+  }
+  if (entry.kind == Kind::broken_link) return Skipped::Why::broken_link;
+  if (entry.is_link() && entry.kind == Kind::directory) return Skipped::Why::link_to_directory;
+  if (entry.is_link() && !options.follow_symlinks && !is_within(entry.detail->link_target, view_->root)) {
+    return Skipped::Why::link_out_of_root;
+  }
+  return entry.kind == Kind::special ? std::optional(Skipped::Why::special) : std::nullopt;
+}
+
+const Entry* Directory::file(std::string_view name) const { return find_named(listing_.entries, name); }
+
+Directory* Directory::subdirectory(std::string_view name) const {
+  const auto* found = find_named(subdirectories_, name);
+  return found != nullptr ? found->get() : nullptr;
+}
+
+bool Directory::has(std::string_view name) const {
+  return file(name) != nullptr || find_named(skipped_, name) != nullptr || subdirectory(name) != nullptr;
+}
+
+File Directory::handle(const Entry& file) const { return {*view_->source, child_of(location_, file.name), file}; }
+
+Result<File> Directory::find(std::string_view path) {
+  if (!open()) return fail(open().error());
+  const std::size_t slash = path.find('/');
+  const std::string_view first = path.substr(0, slash);
+  if (slash == std::string_view::npos) {
+    if (const Entry* found = file(first)) return handle(*found);
+  } else if (Directory* below = subdirectory(first)) {
+    return below->find(path.substr(slash + 1));
+  }
+  return fail(explain_absence(first, child_of(location_, path)));
+}
+
+Error Directory::explain_absence(std::string_view name, std::string location) const {
+  Error error{Cause::missing, "The file is missing", std::move(location)};
+  const Skipped* skipped = find_named(skipped_, name);
+  if (skipped == nullptr) return error;
+  if (skipped->why == Skipped::Why::broken_link) {
+    error.message = "It is a symlink that leads nowhere";
+  } else if (skipped->why == Skipped::Why::special && !skipped->entry.is_link()) {
+    error.message = "It is a FIFO, socket or device, not a file";
+  } else {
+    error.cause = Cause::skipped;
+    error.message = skipped->why == Skipped::Why::excluded
+                        ? "The checkpoint needs it, but --exclude leaves it out"
+                        : "It is behind a symlink that was not followed. See --follow-symlinks";
+  }
+  return error;
+}
+
+std::vector<Entry> Directory::take_files(const std::vector<std::string>& names) {
+  return take_named(listing_.entries, names);
+}
+
+std::vector<std::unique_ptr<Directory>> Directory::take_subdirectories(const std::vector<std::string>& names) {
+  return take_named(subdirectories_, names);
+}
+
+void Directory::follow_links_out_of_root() {
+  if (!view_->options.follow_symlinks) return;
+  for (const Skipped& link : skipped_) {
+    if (link.why != Skipped::Why::link_to_directory || subdirectory(link.entry.name) != nullptr) continue;
+    const std::string& target = link.entry.detail->link_target;
+    if (is_within(target, view_->root) || is_within(view_->root, target)) continue;
+    subdirectories_.insert(first_not_before(subdirectories_, link.entry.name), child(link.entry.name));
+  }
+}
+
+}  // namespace ckptdb::source

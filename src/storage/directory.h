@@ -1,0 +1,93 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/options.h"
+#include "storage/file.h"
+
+namespace ckptdb::source {
+
+// A root's storage, and the rules for what of it is seen.
+struct View {
+  Source* source;
+  std::string root;
+  model::RootOptions options{};
+  std::optional<std::uint64_t> only_device{};  // For --one-file-system.
+  std::vector<std::string> hidden_files{};     // The index's own, which may lie in the root.
+};
+
+// An entry that a View does not follow.
+struct Skipped {
+  enum class Why : std::uint8_t { excluded, link_to_directory, link_out_of_root, broken_link, special };
+  Why why;
+  Entry entry;
+};
+
+// A directory that is listed when first asked, and once only, so that looking ahead costs no more calls.
+// For one thread at a time.
+class Directory {
+ public:
+  Directory(const View& view, std::string location, std::size_t depth = 0)
+      : view_(&view), location_(std::move(location)), depth_(depth) {}
+
+  // Until this has succeeded, the directory looks empty. On another file system the error is Cause::skipped.
+  const Result<>& open();
+
+  // A new, unlisted Directory for the same place. It and those below it bypass any earlier sweep of a bucket.
+  [[nodiscard]] std::unique_ptr<Directory> afresh() const;
+
+  [[nodiscard]] const View& view() const { return *view_; }
+  [[nodiscard]] const std::string& location() const { return location_; }
+  [[nodiscard]] std::string_view name() const;
+  [[nodiscard]] std::size_t depth() const { return depth_; }
+  [[nodiscard]] std::uint32_t owner() const { return listing_.owner; }
+  [[nodiscard]] std::uint64_t device() const { return listing_.device; }
+  [[nodiscard]] std::int64_t changed_ns() const { return listing_.changed_ns; }
+  [[nodiscard]] bool is_mount_point() const { return listing_.is_mount_point; }
+  [[nodiscard]] bool was_listed_empty() const { return was_listed_empty_; }
+
+  // All sorted by name.
+  [[nodiscard]] const std::vector<Entry>& files() const { return listing_.entries; }
+  [[nodiscard]] const std::vector<std::unique_ptr<Directory>>& subdirectories() const { return subdirectories_; }
+  [[nodiscard]] const std::vector<Skipped>& skipped() const { return skipped_; }
+
+  [[nodiscard]] const Entry* file(std::string_view name) const;
+  [[nodiscard]] Directory* subdirectory(std::string_view name) const;
+
+  // Whether anything of that name is here, even if it is skipped.
+  [[nodiscard]] bool has(std::string_view name) const;
+
+  [[nodiscard]] File handle(const Entry& file) const;
+
+  // A file at any depth, found through listings alone, so no path can lead out. The error tells "gone" from "not seen".
+  Result<File> find(std::string_view path);
+
+  // These hand entries over to another owner. `names` must be sorted.
+  std::vector<Entry> take_files(const std::vector<std::string>& names);
+  std::vector<std::unique_ptr<Directory>> take_subdirectories(const std::vector<std::string>& names);
+  std::vector<std::unique_ptr<Directory>> take_subdirectories() { return std::move(subdirectories_); }
+
+  // With --follow-symlinks, makes subdirectories of the links that lead to a directory apart from the root.
+  void follow_links_out_of_root();
+
+ private:
+  Result<> list();
+  [[nodiscard]] std::optional<Skipped::Why> reason_to_skip(const Entry& entry) const;
+  [[nodiscard]] std::unique_ptr<Directory> child(std::string_view name) const;
+  [[nodiscard]] Error explain_absence(std::string_view name, std::string location) const;
+
+  const View* view_;
+  std::string location_;
+  std::size_t depth_;
+  bool lists_afresh_ = false;
+  bool was_listed_empty_ = false;
+  std::optional<Result<>> opened_;
+  Listing listing_;  // Its entries are the files alone.
+  std::vector<std::unique_ptr<Directory>> subdirectories_;
+  std::vector<Skipped> skipped_;
+};
+
+}  // namespace ckptdb::source

@@ -1,0 +1,41 @@
+#include "storage/file.h"
+
+#include <fmt/core.h>
+
+#include "util/human.h"
+#include "util/lfs.h"
+
+namespace ckptdb::source {
+
+tl::unexpected<Error> fail_as_archived(const std::string& location, const Entry& entry) {
+  return fail(Cause::archived, fmt::format("The object is archived ({})", entry.detail->storage_class), location);
+}
+
+Result<Buffer> File::read(std::int64_t offset, std::int64_t length) const {
+  if (length > size() - offset) CKPTDB_TRY(require_bytes(offset + length));
+  if (entry_->detail && entry_->detail->archived) return fail_as_archived(location_, *entry_);
+  Buffer bytes(static_cast<std::size_t>(length));
+  if (length > 0) CKPTDB_TRY(source_->read(location_, *entry_, offset, bytes.span()));
+  return bytes;
+}
+
+Result<Buffer> File::read_all(std::size_t limit_bytes) const {
+  const auto limit = static_cast<std::int64_t>(limit_bytes);
+  if (size() > limit) {
+    return fail(Cause::limit,
+                fmt::format("The file is {}, over the limit of {}", human_bytes(size()), human_bytes(limit)),
+                location_);
+  }
+  Buffer bytes = CKPTDB_TRY(read(0, size()));
+  if (is_lfs_pointer(bytes.view())) return fail_as_lfs_pointer(location_);
+  return bytes;
+}
+
+Result<> File::require_bytes(std::uint64_t end) const {
+  if (has_lfs_pointer_size(size())) CKPTDB_TRY(read_all(size()));
+  if (end <= static_cast<std::uint64_t>(size())) return {};
+  return fail(Cause::truncated, fmt::format("The file has {} bytes, but the checkpoint refers to {}", size(), end),
+              location_);
+}
+
+}  // namespace ckptdb::source

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+
+#include "storage/source.h"
+#include "util/buffer.h"
+
+namespace ckptdb::source {
+
+// A file as it was listed. It must not outlive its entry.
+class File {
+ public:
+  File(Source& source, std::string location, const Entry& entry)
+      : source_(&source), location_(std::move(location)), entry_(&entry) {}
+
+  [[nodiscard]] const std::string& location() const { return location_; }
+  [[nodiscard]] const Entry& entry() const { return *entry_; }
+  [[nodiscard]] std::int64_t size() const { return entry_->size; }
+
+  [[nodiscard]] Result<Buffer> read(std::int64_t offset, std::int64_t length) const;
+  [[nodiscard]] Result<Buffer> read_all(std::size_t limit_bytes) const;
+
+  // Fails if the file ends before `end`, or only stands in for one in Git LFS. It is opened only if its size is that
+  // of such a stand-in.
+  [[nodiscard]] Result<> require_bytes(std::uint64_t end) const;
+
+ private:
+  Source* source_;
+  std::string location_;
+  const Entry* entry_;
+};
+
+tl::unexpected<Error> fail_as_archived(const std::string& location, const Entry& entry);
+
+}  // namespace ckptdb::source

@@ -1,0 +1,124 @@
+#include "storage/gcs/credentials.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "storage/bucket/reply.h"
+#include "storage/bucket/secrets.h"
+#include "storage/gcs/assertion.h"
+#include "storage/http/url.h"
+#include "util/environment.h"
+#include "util/location.h"
+#include "util/text.h"
+
+namespace ckptdb::gcs {
+namespace {
+
+using bucket::Reply;
+
+constexpr const char* kFileVariable = "GOOGLE_APPLICATION_CREDENTIALS";
+constexpr std::int64_t kLongestTokenSeconds = 86'400;
+
+std::string named_metadata_host() { return environment({"GCE_METADATA_HOST", "GCE_METADATA_ROOT"}); }
+
+Result<Token> parse_token(std::string_view json) {
+  const Reply reply = bucket::parse_reply(json).value_or(Reply());
+  Token token{reply["access_token"].text};
+  if (token.value.empty()) return fail(Cause::denied, "the answer holds no access token");
+  if (const std::optional<std::int64_t> seconds = parse_digits(reply["expires_in"].text)) {
+    token.expires_at = bucket::Moment::clock::now() + std::chrono::seconds(std::min(*seconds, kLongestTokenSeconds));
+  }
+  return token;
+}
+
+Result<std::string> required(const Reply& file, std::string_view member) {
+  if (file[member].text.empty()) return fail(Cause::denied, fmt::format("it lacks {}", member));
+  return file[member].text;
+}
+
+Result<http::Parameters> grant_of(const Reply& file, const std::string& token_url) {
+  const std::string type = CKPTDB_TRY(required(file, "type"));
+  http::Parameters grant;
+  if (type == "service_account") {
+    ServiceAccount account{.key_id = file["private_key_id"].text};
+    account.email = CKPTDB_TRY(required(file, "client_email"));
+    account.private_key = CKPTDB_TRY(required(file, "private_key"));
+    grant["assertion"] = CKPTDB_TRY(sign_assertion(account, token_url));
+    grant["grant_type"] = "urn:ietf:params:oauth:grant-type:jwt-bearer";
+  } else if (type == "authorized_user") {
+    for (const char* member : {"client_id", "client_secret", "refresh_token"}) {
+      grant[member] = CKPTDB_TRY(required(file, member));
+    }
+    grant["grant_type"] = "refresh_token";
+  } else {
+    return fail(Cause::denied, fmt::format("its type is {}, and only service_account and authorized_user are supported",
+                                           bucket::quote_server(type)));
+  }
+  return grant;
+}
+
+Result<Token> token_from_file(bucket::Connection& connection, const Result<std::string>& json) {
+  if (!json) return fail(json.error());
+  const std::optional<Reply> file = bucket::parse_reply(*json);
+  if (!file) return fail(Cause::denied, "it is not a JSON object");
+  std::string url = (*file)["token_uri"].text;
+  if (url.empty()) url = "https://oauth2.googleapis.com/token";
+  const std::optional<http::Endpoint> endpoint = http::parse_endpoint(url);
+  if (!endpoint || (!endpoint->is_secure && !endpoint->is_loopback())) {
+    return fail(Cause::denied, "token_uri must be an https URL");
+  }
+  http::Parameters grant = CKPTDB_TRY(grant_of(*file, url));
+  const http::Request request{.method = "POST",
+                              .url = endpoint->url(),
+                              .headers = {{"content-type", "application/x-www-form-urlencoded"}},
+                              .body = http::encode(grant)};
+  const auto explain = [&](const http::Response& response) {
+    const Reply reply = bucket::parse_reply(response.body).value_or(Reply());
+    return bucket::quote_server(reply["error"].text + ' ' + reply["error_description"].text,
+                                {grant["assertion"], grant["client_secret"], grant["refresh_token"]});
+  };
+  return parse_token(CKPTDB_TRY(connection.fetch(request, explain)));
+}
+
+Result<Token> token_from_metadata_server(bucket::Connection& connection, bool may_guess_server) {
+  std::string host = named_metadata_host();
+  if (host.empty()) {
+    if (lowercase(environment("NO_GCE_CHECK")) == "true") return fail(Cause::denied, "NO_GCE_CHECK is set");
+    if (!may_guess_server) return fail(Cause::denied, "GCE_METADATA_HOST is not set");
+    // The address of metadata.google.internal. Away from Google's cloud, a resolver could give the name to anyone.
+    host = "169.254.169.254";
+  }
+  const std::optional<http::Endpoint> server = http::parse_endpoint("http://" + host);
+  if (!server) return fail(Cause::denied, "GCE_METADATA_HOST must look like host:port");
+  return parse_token(CKPTDB_TRY(
+      connection.fetch({.url = server->origin() + "/computeMetadata/v1/instance/service-accounts/default/token",
+                        .headers = {{"metadata-flavor", "Google"}},
+                        .is_link_local = true})));
+}
+
+std::string gcloud_file() {
+  const std::string chosen = environment("CLOUDSDK_CONFIG");
+  return child_of(chosen.empty() ? bucket::in_home(".config/gcloud") : chosen, "application_default_credentials.json");
+}
+
+}  // namespace
+
+bool are_credentials_named() { return !environment(kFileVariable).empty() || !named_metadata_host().empty(); }
+
+Result<Token> find_token(bucket::Connection& connection, bool may_guess_server) {
+  if (const std::string path = environment(kFileVariable); !path.empty()) {
+    return bucket::credentials_from(fmt::format("{} ({})", kFileVariable, path),
+                                    token_from_file(connection, bucket::read_secret_file(path)));
+  }
+  const Result<std::string> json = bucket::read_secret_file(gcloud_file());
+  if (json || json.error().cause != Cause::missing) {
+    return bucket::credentials_from(gcloud_file(), token_from_file(connection, json));
+  }
+  return bucket::credentials_from(
+      "run `gcloud auth application-default login`, set GOOGLE_APPLICATION_CREDENTIALS, or pass --anonymous for a "
+      "public bucket. No token from a metadata server",
+      token_from_metadata_server(connection, may_guess_server));
+}
+
+}  // namespace ckptdb::gcs

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "storage/bucket/connection.h"
+#include "storage/bucket/renewing.h"
+
+namespace ckptdb::gcs {
+
+struct Token {
+  std::string value;
+  std::optional<bucket::Moment> expires_at;
+};
+
+// Whether a variable says where credentials are, so that they are not merely there to be found.
+bool are_credentials_named();
+
+// An access token from Application Default Credentials: the file that GOOGLE_APPLICATION_CREDENTIALS names, else
+// gcloud's file, else the metadata server. Unless `may_guess_server`, only one that GCE_METADATA_HOST names is asked.
+Result<Token> find_token(bucket::Connection& connection, bool may_guess_server);
+
+}  // namespace ckptdb::gcs

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "storage/source.h"
+
+namespace ckptdb::gcs {
+
+// The Google Cloud Storage bucket of a `gs://` location. Throws Fatal for a bad name or setting. Makes no request.
+std::unique_ptr<source::Source> open(const std::string& location, const source::SourceOptions& options);
+
+}  // namespace ckptdb::gcs

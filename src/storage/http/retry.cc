@@ -1,0 +1,110 @@
+#include "storage/http/retry.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <random>
+#include <thread>
+
+#include "util/environment.h"
+#include "util/text.h"
+
+namespace ckptdb::http {
+namespace {
+
+constexpr Duration kFirstPause{100};
+constexpr Duration kLongestPause{10'000};
+constexpr int kTimeoutsPerRequest = 4;   // The most time that one request may spend on failed attempts.
+constexpr int kAttemptsAtAStranger = 2;  // A server that has never been reached is probably a typing mistake.
+constexpr int kGiveUpsThatMeanDown = 3;
+
+std::int64_t number_from_environment(const char* name, std::int64_t most, std::int64_t otherwise) {
+  const std::string text = environment(name);
+  if (text.empty()) return otherwise;
+  const std::int64_t number = parse_digits(text).value_or(0);
+  if (number < 1 || number > most) throw Fatal(fmt::format("{} must be a whole number from 1 to {}", name, most));
+  return number;
+}
+
+Duration pause_after(int attempts_made, Duration retry_after) {
+  thread_local std::minstd_rand random(std::random_device{}());
+  const Duration longest = std::min(kFirstPause * (std::int64_t{1} << std::min(attempts_made - 1, 20)), kLongestPause);
+  const Duration jitter(std::uniform_int_distribution<Duration::rep>(0, longest.count() / 2)(random));
+  return std::max(longest / 2, retry_after) + jitter;
+}
+
+}  // namespace
+
+Patience Patience::from_environment() {
+  const Patience usual;
+  return {
+      .attempts = static_cast<int>(number_from_environment("CKPTDB_HTTP_ATTEMPTS", 100, usual.attempts)),
+      .timeout = Duration(1000 * number_from_environment("CKPTDB_HTTP_TIMEOUT", 3600, usual.timeout.count() / 1000)),
+  };
+}
+
+Setback setback_of(const Response& response, Error error) {
+  if (response.fault != Fault::none) {
+    return {.error = {Cause::io, "The request failed: " + response.fault_text},
+            .is_transient = response.fault != Fault::permanent && response.fault != Fault::too_long,
+            .fault = response.fault};
+  }
+  const std::int64_t seconds = parse_digits(response.header("retry-after")).value_or(0);
+  return {.error = std::move(error),
+          .is_transient = response.status == 408 || response.status == 429 || response.status / 100 == 5,
+          .retry_after = Duration(1000 * std::min(seconds, kLongestPause.count() / 1000))};
+}
+
+Result<> Retrier::run(const std::function<Attempt()>& attempt) {
+  Clock::duration spent_waiting_for_answers{};
+  for (int made = 1;; ++made) {
+    if (std::optional<Error> error = standing_error()) return fail(*std::move(error));
+    const Clock::time_point started = Clock::now();
+    Attempt setback = attempt();
+    if (!setback || !setback->is_transient) {
+      note_answer();
+      return setback ? fail(std::move(setback->error)) : Result<>();
+    }
+    const Clock::duration took = Clock::now() - started;
+    spent_waiting_for_answers += took;
+    if (made >= attempts_allowed(*setback) || spent_waiting_for_answers >= kTimeoutsPerRequest * patience_.timeout) {
+      if (made > 1) setback->error.message += fmt::format(" (tried {} times)", made);
+      note_giving_up(*setback, took);
+      return fail(std::move(setback->error));
+    }
+    std::this_thread::sleep_for(pause_after(made, setback->retry_after));
+  }
+}
+
+std::optional<Error> Retrier::standing_error() {
+  const std::scoped_lock lock(mutex_);
+  return Clock::now() < outage_ends_ ? outage_ : std::nullopt;
+}
+
+int Retrier::attempts_allowed(const Setback& setback) {
+  const std::scoped_lock lock(mutex_);
+  if (give_ups_in_a_row_ >= kGiveUpsThatMeanDown) return 1;
+  if (setback.fault == Fault::unreachable && !has_answered_) return std::min(patience_.attempts, kAttemptsAtAStranger);
+  return patience_.attempts;
+}
+
+void Retrier::note_answer() {
+  const std::scoped_lock lock(mutex_);
+  has_answered_ = true;
+  give_ups_in_a_row_ = 0;
+  outage_.reset();
+}
+
+void Retrier::note_giving_up(const Setback& setback, Clock::duration last_attempt_took) {
+  const std::scoped_lock lock(mutex_);
+  // One object may stall while the rest are well, but silence from the start is the server's.
+  const bool blames_server = setback.fault == Fault::unreachable || (setback.fault == Fault::stalled && !has_answered_);
+  give_ups_in_a_row_ = std::min(give_ups_in_a_row_ + (blames_server ? kGiveUpsThatMeanDown : 1), kGiveUpsThatMeanDown);
+  // Where even one attempt is slow to fail, make none for a while.
+  if (give_ups_in_a_row_ == kGiveUpsThatMeanDown && last_attempt_took >= patience_.timeout / 2) {
+    outage_ = setback.error;
+    outage_ends_ = Clock::now() + kTimeoutsPerRequest * patience_.timeout;
+  }
+}
+
+}  // namespace ckptdb::http

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <mutex>
+#include <optional>
+
+#include "storage/http/client.h"
+#include "util/result.h"
+
+namespace ckptdb::http {
+
+struct Patience {
+  int attempts = 8;
+  Duration timeout{10'000};  // See ClientOptions.
+
+  // With CKPTDB_HTTP_ATTEMPTS and CKPTDB_HTTP_TIMEOUT. Throws Fatal for a bad value.
+  static Patience from_environment();
+};
+
+// How one attempt at a request went wrong.
+struct Setback {
+  Error error;
+  bool is_transient = false;
+  Fault fault = Fault::none;
+  Duration retry_after{0};  // What the server asked for.
+};
+
+// Nothing for success.
+using Attempt = std::optional<Setback>;
+
+// For a response that did not succeed. `error` is what it means if it came whole.
+Setback setback_of(const Response& response, Error error);
+
+// Repeats requests to one server, with jittered exponential back-off. Once the server is plainly down it stops
+// waiting, so that thousands of checkpoints do not each sit through the whole back-off. Any thread may use it.
+class Retrier {
+ public:
+  explicit Retrier(Patience patience) : patience_(patience) {}
+
+  Result<> run(const std::function<Attempt()>& attempt);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::optional<Error> standing_error();
+  int attempts_allowed(const Setback& setback);
+  void note_answer();
+  void note_giving_up(const Setback& setback, Clock::duration last_attempt_took);
+
+  const Patience patience_;
+  std::mutex mutex_;  // Guards all below.
+  bool has_answered_ = false;
+  int give_ups_in_a_row_ = 0;
+  std::optional<Error> outage_;
+  Clock::time_point outage_ends_;
+};
+
+}  // namespace ckptdb::http

@@ -1,0 +1,228 @@
+#include "storage/local.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <pwd.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <climits>
+#include <mutex>
+#include <unordered_map>
+
+#include "util/checked.h"
+#include "util/clock.h"
+#include "util/descriptor.h"
+#include "util/location.h"
+#include "util/text.h"
+
+namespace ckptdb::source {
+namespace {
+
+tl::unexpected<Error> system_failure(std::string_view action, const std::string& location) {
+  const int number = errno;
+  Cause cause = Cause::io;
+  if (number == ENOENT) cause = Cause::missing;
+  if (number == EACCES || number == EPERM) cause = Cause::denied;
+  if (number == ELOOP || number == ENOTDIR || number == EISDIR || number == ESPIPE) cause = Cause::changed;
+  if (number == ENAMETOOLONG) cause = Cause::limit;
+  return fail(cause, std::string(action) + ": " + errno_text(number), location);
+}
+
+// For kernels before 5.6.
+Descriptor open_part_by_part(const std::string& path, int flags) {
+  if (path.size() >= PATH_MAX) {
+    errno = ENAMETOOLONG;
+    return Descriptor();
+  }
+  if (path == "/") return Descriptor(::open("/", flags));
+  Descriptor directory(::open("/", O_PATH | O_CLOEXEC));
+  for (const std::string_view part : split(parent_of(path), '/')) {
+    if (part.empty() || !directory) continue;
+    directory =
+        Descriptor(::openat(directory.get(), std::string(part).c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  }
+  if (!directory) return directory;
+  return Descriptor(::openat(directory.get(), std::string(name_of(path)).c_str(), flags | O_NOFOLLOW));
+}
+
+Descriptor open_without_symlinks(const std::string& path, int flags) {
+  static const bool has_openat2 = [] {
+    open_how how{.flags = O_PATH | O_CLOEXEC};
+    return static_cast<bool>(Descriptor(static_cast<int>(::syscall(SYS_openat2, AT_FDCWD, "/", &how, sizeof how))));
+  }();
+  if (!has_openat2) return open_part_by_part(path, flags);
+  open_how how{.flags = static_cast<unsigned>(flags), .resolve = RESOLVE_NO_SYMLINKS};
+  return Descriptor(static_cast<int>(::syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how)));
+}
+
+std::int64_t nanoseconds(const timespec& time) {
+  return plus(times(time.tv_sec, kNanosecondsPerSecond), time.tv_nsec).value_or(time.tv_sec < 0 ? 0 : INT64_MAX);
+}
+
+void describe(const struct stat& status, Entry& entry) {
+  entry.owner = status.st_uid;
+  if (!S_ISREG(status.st_mode)) {
+    entry.kind = S_ISDIR(status.st_mode) ? Kind::directory : Kind::special;
+    return;
+  }
+  entry.kind = Kind::file;
+  entry.hard_links = static_cast<std::uint16_t>(std::min<nlink_t>(status.st_nlink, UINT16_MAX));
+  entry.size = status.st_size;
+  entry.disk_bytes = status.st_blocks * 512;
+  entry.modified_ns = nanoseconds(status.st_mtim);
+  entry.changed_ns = nanoseconds(status.st_ctim);
+  entry.inode = status.st_ino;
+}
+
+// A target that we may not look at stays `special`: it is not known to be gone.
+void describe_link(const std::string& link, Entry& entry) {
+  entry.detail = std::make_unique<Detail>(Detail{.link_target = resolve_location(link)});
+  struct stat status{};
+  if (::stat(entry.detail->link_target.c_str(), &status) == 0) {
+    describe(status, entry);
+  } else {
+    entry.kind = errno == ENOENT || errno == ELOOP || errno == ENOTDIR ? Kind::broken_link : Kind::special;
+  }
+}
+
+// Fills in `entry` from its name. `handle` is the open directory, or AT_FDCWD with `name` as a whole path.
+bool examine(int handle, const char* name, std::string_view directory, Entry& entry) {
+  struct stat status{};
+  if (::fstatat(handle, name, &status, AT_SYMLINK_NOFOLLOW) != 0) return false;
+  if (S_ISLNK(status.st_mode)) {
+    describe_link(child_of(directory, entry.name), entry);
+  } else {
+    describe(status, entry);
+  }
+  return true;
+}
+
+bool describe_directory(int handle, Listing& listing) {
+  struct statx status{};
+  if (::statx(handle, "", AT_EMPTY_PATH, STATX_UID | STATX_CTIME, &status) != 0) return false;
+  listing.owner = status.stx_uid;
+  listing.device = makedev(status.stx_dev_major, status.stx_dev_minor);
+  listing.changed_ns = nanoseconds({status.stx_ctime.tv_sec, status.stx_ctime.tv_nsec});
+  listing.is_mount_point = (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+  return true;
+}
+
+bool read_names(int handle, std::vector<Entry>& entries) {
+  alignas(dirent64) std::array<char, 32768> records;
+  ssize_t length = 0;
+  bool is_at_end = false;  // ext4 marks its last entry, which saves asking again.
+  while (!is_at_end && (length = ::getdents64(handle, records.data(), records.size())) > 0) {
+    if (entries.empty()) entries.reserve(length / 32);
+    for (ssize_t at = 0; at < length;) {
+      const auto* record = reinterpret_cast<const dirent64*>(&records[at]);
+      at += record->d_reclen;
+      is_at_end = record->d_off == INT64_MAX;
+      const std::string_view name = record->d_name;
+      if (name == "." || name == "..") continue;
+      entries.push_back({.name = std::string(name), .kind = record->d_type == DT_DIR ? Kind::directory : Kind::file});
+    }
+  }
+  return length >= 0;
+}
+
+class LocalSource final : public Source {
+ public:
+  explicit LocalSource(bool follow_symlinks) : follow_symlinks_(follow_symlinks) {}
+
+  Result<Listing> list(const std::string& directory) override {
+    const Descriptor handle = open(directory, O_DIRECTORY);
+    Listing listing;
+    if (!handle || !describe_directory(handle.get(), listing) || !read_names(handle.get(), listing.entries)) {
+      return system_failure("Cannot list the directory", directory);
+    }
+    for (Entry& entry : listing.entries) {
+      if (entry.kind == Kind::directory || examine(handle.get(), entry.name.c_str(), directory, entry)) continue;
+      if (errno != ENOENT) return system_failure("Cannot look at " + entry.name, directory);
+      entry.name.clear();
+    }
+    std::erase_if(listing.entries, [](const Entry& deleted_since) { return deleted_since.name.empty(); });
+    std::sort(listing.entries.begin(), listing.entries.end(),
+              [](const Entry& a, const Entry& b) { return a.name < b.name; });
+    // A directory that changes while it is read can give a name twice.
+    const auto repeats = std::unique(listing.entries.begin(), listing.entries.end(),
+                                     [](const Entry& a, const Entry& b) { return a.name == b.name; });
+    listing.entries.erase(repeats, listing.entries.end());
+    return listing;
+  }
+
+  Result<Entry> stat(const std::string& location) override {
+    Entry entry{.name = std::string(name_of(location))};
+    if (examine(AT_FDCWD, location.c_str(), parent_of(location), entry)) return entry;
+    if (errno == ENOTDIR) errno = ENOENT;
+    return system_failure("Cannot find it", location);
+  }
+
+  Result<> read(const std::string& location, const Entry& listed, std::int64_t offset, std::span<char> out) override {
+    // Scratch file systems purge by access time, so leave it alone where we may.
+    const bool may_keep_atime = user_ == 0 || user_ == listed.owner;
+    const std::string& path = listed.is_link() ? listed.detail->link_target : location;
+    Descriptor file = open(path, may_keep_atime ? O_NOATIME : 0);
+    if (!file && errno == EPERM) file = open(path, 0);
+    if (!file && errno == ENOENT) return fail(Cause::changed, "The file vanished during the scan", location);
+    if (!file) return system_failure("Cannot open the file", location);
+    while (!out.empty()) {
+      const ssize_t count = ::pread(file.get(), out.data(), out.size(), offset);
+      if (count < 0 && errno == EINTR) continue;
+      if (count < 0) return system_failure("Cannot read the file", location);
+      if (count == 0) return fail(Cause::changed, "The file shrank during the scan", location);
+      out = out.subspan(count);
+      offset += count;
+    }
+    return {};
+  }
+
+  bool is_remote(const std::string& location) override {
+    // ext2-4, XFS, Btrfs, ZFS, F2FS, bcachefs, tmpfs and overlayfs. Anything else is taken to be on a network.
+    constexpr std::array<std::uint32_t, 8> kLocalTypes = {0xef53,     0x58465342, 0x9123683e, 0x2fc12fc1,
+                                                          0xf2f52010, 0xca451a4e, 0x01021994, 0x794c7630};
+    struct statfs status{};
+    return ::statfs(location.c_str(), &status) == 0 &&
+           std::count(kLocalTypes.begin(), kLocalTypes.end(), static_cast<std::uint32_t>(status.f_type)) == 0;
+  }
+
+ private:
+  [[nodiscard]] Descriptor open(const std::string& path, int flags) const {
+    // Without O_NONBLOCK, a file swapped for a FIFO would hang us.
+    flags |= O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+    return follow_symlinks_ ? Descriptor(::open(path.c_str(), flags)) : open_without_symlinks(path, flags);
+  }
+
+  const bool follow_symlinks_;
+  const uid_t user_ = ::geteuid();
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_local(const SourceOptions& options) {
+  return std::make_unique<LocalSource>(options.follow_symlinks);
+}
+
+std::optional<std::string> owner_name(std::uint32_t owner) {
+  if (owner == kNoOwner) return std::nullopt;
+  static std::mutex mutex;
+  static std::unordered_map<std::uint32_t, std::string> names;
+  const std::scoped_lock lock(mutex);
+  const auto [known, is_new] = names.try_emplace(owner);
+  if (is_new) {
+    passwd record{};
+    passwd* found = nullptr;
+    std::vector<char> strings(16384);
+    ::getpwuid_r(owner, &record, strings.data(), strings.size(), &found);
+    known->second = found != nullptr ? found->pw_name : std::to_string(owner);
+  }
+  return known->second;
+}
+
+}  // namespace ckptdb::source

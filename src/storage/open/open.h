@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "storage/source.h"
+
+namespace ckptdb::storage {
+
+// The kind of storage that holds `location`. Throws Fatal for a URL of no known kind. Makes no request.
+std::unique_ptr<source::Source> open(const std::string& location, const source::SourceOptions& options = {});
+
+}  // namespace ckptdb::storage

@@ -1,0 +1,115 @@
+#include "storage/s3/credentials.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "storage/bucket/secrets.h"
+#include "storage/s3/process.h"
+#include "util/environment.h"
+
+namespace ckptdb::s3 {
+namespace {
+
+using bucket::credentials_from;
+
+Result<Keys> keys_from_environment() {
+  return credentials_from("AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
+                          make_keys(environment("AWS_ACCESS_KEY_ID"), environment("AWS_SECRET_ACCESS_KEY"),
+                                    environment({"AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN"})));
+}
+
+bool uses_single_sign_on(const Section& profile) {
+  return !profile["sso_session"].empty() || !profile["sso_start_url"].empty();
+}
+
+bool holds_keys(const Section& profile) {
+  return !profile["aws_access_key_id"].empty() || !profile["aws_secret_access_key"].empty();
+}
+
+bool gives_credentials(const Section& profile) {
+  return holds_keys(profile) || !profile["role_arn"].empty() || !profile["credential_process"].empty() ||
+         uses_single_sign_on(profile);
+}
+
+// Follows `source_profile` from one profile to the next.
+class ProfileChain {
+ public:
+  ProfileChain(const Profiles& profiles, Roles& roles) : profiles_(profiles), roles_(roles) {}
+
+  Result<Keys> keys_of(const std::string& name) { return credentials_from("profile " + name, resolve(name)); }
+
+ private:
+  Result<Keys> resolve(const std::string& name) {
+    const Section* found = profiles_.find(name);
+    if (found == nullptr) return fail(Cause::denied, "it is in neither the config file nor the credentials file");
+    const Section& profile = *found;
+    // The first profile's role wins over its keys. A source's keys win over its role, so a profile may be its own
+    // source.
+    const bool prefers_keys = holds_keys(profile) && !visited_.empty();
+    if (!profile["role_arn"].empty() && !prefers_keys) {
+      if (!visited_.insert(name).second) return fail(Cause::denied, "source_profile leads in a circle");
+      return assume_role(profile);
+    }
+    if (holds_keys(profile)) {
+      return make_keys(profile["aws_access_key_id"], profile["aws_secret_access_key"], profile["aws_session_token"]);
+    }
+    if (const std::string command = profile["credential_process"]; !command.empty()) {
+      return credentials_from("credential_process", keys_from_process(command));
+    }
+    return uses_single_sign_on(profile) ? needs_the_cli("single sign-on")
+                                        : fail(Cause::denied, "it has no credentials");
+  }
+
+  Result<Keys> assume_role(const Section& profile) {
+    const Role role{profile["role_arn"], profile["role_session_name"], profile["external_id"],
+                    profile["duration_seconds"]};
+    if (const std::string file = profile["web_identity_token_file"]; !file.empty()) {
+      return roles_.assume_with_web_identity(role, file);
+    }
+    if (!profile["mfa_serial"].empty()) return needs_the_cli("mfa_serial");
+    return roles_.assume(role, CKPTDB_TRY(source_keys(profile)));
+  }
+
+  Result<Keys> source_keys(const Section& profile) {
+    if (const std::string source = profile["source_profile"]; !source.empty()) return keys_of(source);
+    const std::string source = profile["credential_source"];
+    if (source == "Environment") return keys_from_environment();
+    if (source == "EcsContainer") return credentials_from("the container's role", roles_.of_container());
+    if (source == "Ec2InstanceMetadata") return credentials_from("the instance's role", roles_.of_instance());
+    return fail(Cause::denied, "role_arn needs source_profile, web_identity_token_file or a known credential_source");
+  }
+
+  static tl::unexpected<Error> needs_the_cli(std::string_view feature) {
+    return fail(Cause::denied, fmt::format("{} needs the AWS CLI. Use another profile, with `credential_process = aws "
+                                           "configure export-credentials --profile THIS_ONE`",
+                                           feature));
+  }
+
+  const Profiles& profiles_;
+  Roles& roles_;
+  std::set<std::string> visited_;
+};
+
+}  // namespace
+
+Result<Keys> find_keys(Roles& roles) {
+  if (!environment({"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"}).empty()) return keys_from_environment();
+  if (const std::string file = environment("AWS_WEB_IDENTITY_TOKEN_FILE"); !file.empty()) {
+    const Role role{environment("AWS_ROLE_ARN"), environment("AWS_ROLE_SESSION_NAME")};
+    return credentials_from("AWS_WEB_IDENTITY_TOKEN_FILE", roles.assume_with_web_identity(role, file));
+  }
+  // Read afresh, since other tools rewrite the files when keys expire.
+  const Profiles profiles = CKPTDB_TRY(Profiles::load());
+  const std::string name = Profiles::chosen_name();
+  const Section* profile = profiles.find(name);
+  if (profile == nullptr ? name != "default" : gives_credentials(*profile)) {
+    return ProfileChain(profiles, roles).keys_of(name);
+  }
+  if (Roles::is_in_container()) return credentials_from("the container's role", roles.of_container());
+  return credentials_from(
+      "set AWS_ACCESS_KEY_ID or AWS_PROFILE, or pass --anonymous for a public bucket. No instance role",
+      roles.of_instance());
+}
+
+}  // namespace ckptdb::s3
