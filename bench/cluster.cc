@@ -17,24 +17,24 @@ namespace {
 namespace fs = std::filesystem;
 
 // A listing also asks the file system about each file in it, so that counts as one call and one more for each.
-class CountingSource final : public source::Source {
+class CountingSource final : public storage::Source {
  public:
   CountingSource(std::unique_ptr<Source> real, std::atomic<std::int64_t>& calls)
       : real_(std::move(real)), calls_(calls) {}
 
-  Result<source::Listing> list(const std::string& directory) override {
-    Result<source::Listing> listing = real_->list(directory);
-    const auto is_file = [](const source::Entry& entry) { return entry.kind != source::Kind::directory; };
+  Result<storage::Listing> list(const std::string& directory) override {
+    Result<storage::Listing> listing = real_->list(directory);
+    const auto is_file = [](const storage::Entry& entry) { return entry.kind != storage::Kind::directory; };
     calls_ += 1 + (listing ? std::ranges::count_if(listing->entries, is_file) : 0);
     return listing;
   }
 
-  Result<source::Entry> stat(const std::string& location) override {
+  Result<storage::Entry> stat(const std::string& location) override {
     ++calls_;
     return real_->stat(location);
   }
 
-  Result<> read(const std::string& location, const source::Entry& listed, std::int64_t offset,
+  Result<> read(const std::string& location, const storage::Entry& listed, std::int64_t offset,
                 std::span<char> out) override {
     ++calls_;
     return real_->read(location, listed, offset, out);
@@ -54,7 +54,7 @@ struct Cost {
 
 Cost cost_of(const scan::Request& request) {
   std::atomic<std::int64_t> calls = 0;
-  const auto open = [&](const std::string& location, const source::SourceOptions& options) {
+  const auto open = [&](const std::string& location, const storage::SourceOptions& options) {
     return std::make_unique<CountingSource>(storage::open(location, options), calls);
   };
   const Stopwatch stopwatch;

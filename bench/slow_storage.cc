@@ -11,24 +11,24 @@
 namespace ckptdb {
 namespace {
 
-class SlowSource final : public source::Source {
+class SlowSource final : public storage::Source {
  public:
-  Result<source::Listing> list(const std::string& directory) override {
+  Result<storage::Listing> list(const std::string& directory) override {
     wait();
-    Result<source::Listing> listing = disk_->list(directory);
+    Result<storage::Listing> listing = disk_->list(directory);
     if (!listing) return listing;
-    for (const source::Entry& entry : listing->entries) {
-      if (entry.kind != source::Kind::directory) wait();
+    for (const storage::Entry& entry : listing->entries) {
+      if (entry.kind != storage::Kind::directory) wait();
     }
     return listing;
   }
 
-  Result<source::Entry> stat(const std::string& location) override {
+  Result<storage::Entry> stat(const std::string& location) override {
     wait();
     return disk_->stat(location);
   }
 
-  Result<> read(const std::string& location, const source::Entry& listed, std::int64_t offset,
+  Result<> read(const std::string& location, const storage::Entry& listed, std::int64_t offset,
                 std::span<char> out) override {
     wait();
     return disk_->read(location, listed, offset, out);
@@ -39,7 +39,7 @@ class SlowSource final : public source::Source {
  private:
   static void wait() { std::this_thread::sleep_for(std::chrono::milliseconds(1)); }
 
-  std::unique_ptr<source::Source> disk_ = source::open_local({});
+  std::unique_ptr<storage::Source> disk_ = storage::open_local({});
 };
 
 double seconds_to_index(const std::string& root, unsigned jobs) {

@@ -23,11 +23,11 @@ Item public_item(const model::Item& item) {
   Item result{item.location, item.name, std::string(to_string(item.status))};
   for (std::size_t i = 0; item.tree && i < item.tree->leaves.size(); ++i) {
     const model::Leaf& leaf = item.tree->leaves[i];
-    const model::Form& form = item.tree->form_of(leaf);
-    if (!form.is_tensor) continue;
+    const model::LeafType& type = item.tree->type_of(leaf);
+    if (!type.is_tensor) continue;
     result.tensors.push_back({std::string(leaf.path), std::string(to_string(leaf.role)), owned(leaf.name),
-                              owned(leaf.slot), owned(form.dtype), extents_of(form.shape), form.min_elements,
-                              form.logical_bytes, item.stored_bytes.empty() ? std::nullopt : item.stored_bytes[i]});
+                              owned(leaf.slot), owned(type.dtype), extents_of(type.shape), type.min_elements,
+                              type.logical_bytes, item.stored_bytes.empty() ? std::nullopt : item.stored_bytes[i]});
   }
   return result;
 }

@@ -17,7 +17,7 @@
 namespace ckptdb::checkpoint {
 namespace {
 
-bool is_users_json(const source::Entry& file) {
+bool is_users_json(const storage::Entry& file) {
   return file.name.ends_with(".json") && !is_one_of(file.name, {"_strings.json", "zarr.json"});
 }
 
@@ -65,9 +65,9 @@ void Documents::add(std::string name, std::string json, const std::string& locat
     documents_.push_back({std::move(name), std::move(json)});
 }
 
-void Documents::add_file(std::string_view name, const Result<source::File>& file) {
+void Documents::add_file(std::string_view name, const Result<storage::File>& file) {
   if (!wanted_) return;
-  const Result<json::Document> document = format::read_json(file, limits::kDocumentBytes);
+  const Result<json::Document> document = formats::read_json(file, limits::kDocumentBytes);
   if (!document) return health_.add_optional(document.error());
   if (document->was_cut()) return health_.add_optional({Cause::limit, "The JSON is nested too deep", file->location()});
   add(escape_bytes(name), json::to_redacted(document->root()), file->location());
@@ -75,12 +75,12 @@ void Documents::add_file(std::string_view name, const Result<source::File>& file
 
 void Documents::add_custom_metadata(std::string name, json::Value metadata, const std::string& location) {
   const json::Value custom = metadata["custom_metadata"].exists() ? metadata["custom_metadata"] : metadata["custom"];
-  if (wanted_ && !format::is_blank(custom)) add(std::move(name), json::to_redacted(custom), location);
+  if (wanted_ && !formats::is_blank(custom)) add(std::move(name), json::to_redacted(custom), location);
 }
 
-void Documents::add_json_files(const source::Directory& directory) {
+void Documents::add_json_files(const storage::Directory& directory) {
   std::size_t count = 0;
-  for (const source::Entry& file : directory.files()) {
+  for (const storage::Entry& file : directory.files()) {
     if (!wanted_ || !is_users_json(file)) continue;
     if (++count > limits::kDocumentsPerDirectory) {
       return health_.warn(directory.location(), "limit_exceeded",
@@ -91,7 +91,7 @@ void Documents::add_json_files(const source::Directory& directory) {
 }
 
 void add_metrics(json::Value metrics, const std::string& location, model::Checkpoint& checkpoint) {
-  if (format::is_blank(metrics)) return;
+  if (formats::is_blank(metrics)) return;
   MetricsByName by_name;
   for (model::Metric& earlier : checkpoint.metrics) by_name.emplace(std::move(earlier.name), earlier.value);
   if (std::size_t name_bytes = 0; !flatten(metrics, "", by_name, name_bytes)) {
@@ -102,39 +102,40 @@ void add_metrics(json::Value metrics, const std::string& location, model::Checkp
   for (const auto& [name, value] : by_name) checkpoint.metrics.push_back({name, value});
 }
 
-RunFiles::RunFiles(const source::Directory& run, bool has_metadata_directory) : run_(run) {
-  if (!has_metadata_directory || run.view().options.no_documents) return;
-  const Result<>& opened = metadata_.emplace(run.view(), child_of(run.location(), "metadata"), run.depth() + 1).open();
+RunFiles::RunFiles(const storage::Directory& run, bool has_metadata_directory) : run_(run) {
+  if (!has_metadata_directory || run.context().options.no_documents) return;
+  const Result<>& opened =
+      metadata_.emplace(run.context(), child_of(run.location(), "metadata"), run.depth() + 1).open();
   metadata_is_unlisted_ = !opened && model::is_storage_fault(opened.error().cause);
 }
 
 model::Fingerprint RunFiles::fingerprint() const {
   Tally tally;
-  tally.add_fact(fmt::format("{} {} {} {}", kReaderVersion, run_.view().options.no_documents, run_.owner(),
+  tally.add_fact(fmt::format("{} {} {} {}", kReaderVersion, run_.context().options.no_documents, run_.owner(),
                              metadata_is_unlisted_));
-  for (const source::Entry& file : run_.files()) {
+  for (const storage::Entry& file : run_.files()) {
     if (is_users_json(file)) tally.add(file);
   }
   if (metadata_) {
-    for (const source::Entry& file : metadata_->files()) tally.add(file);
+    for (const storage::Entry& file : metadata_->files()) tally.add(file);
   }
   return tally.fingerprint();
 }
 
 model::Run RunFiles::read() {
   model::Health health;
-  Documents documents(run_.view(), health);
+  Documents documents(run_.context(), health);
   documents.add_json_files(run_);
   if (metadata_) {
     if (metadata_is_unlisted_) health.add_optional(metadata_->open().error());
     if (metadata_->has("_ROOT_METADATA")) {
-      const auto root = format::read_json(metadata_->find("_ROOT_METADATA"), limits::kSideJsonBytes);
+      const auto root = formats::read_json(metadata_->find("_ROOT_METADATA"), limits::kSideJsonBytes);
       root ? documents.add_custom_metadata("custom_metadata", root->root(), metadata_->location())
            : health.add_optional(root.error());
     }
     if (metadata_->file("metadata") != nullptr) documents.add_file("custom_metadata", metadata_->find("metadata"));
   }
-  return {run_.location(), source::owner_name(run_.owner()), documents.take(), std::move(health.problems),
+  return {run_.location(), storage::owner_name(run_.owner()), documents.take(), std::move(health.problems),
           health.met_storage_fault ? std::nullopt : std::optional(fingerprint())};
 }
 

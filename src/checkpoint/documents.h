@@ -12,16 +12,17 @@ namespace ckptdb::checkpoint {
 // Collects documents, redacted and within the limits, unless the view's options say to keep none.
 class Documents {
  public:
-  Documents(const source::View& view, model::Health& health) : wanted_(!view.options.no_documents), health_(health) {}
+  Documents(const storage::RootContext& context, model::Health& health)
+      : wanted_(!context.options.no_documents), health_(health) {}
 
   void add(std::string name, std::string json, const std::string& location);
-  void add_file(std::string_view name, const Result<source::File>& file);
+  void add_file(std::string_view name, const Result<storage::File>& file);
 
   // The `custom_metadata` of one of Orbax's metadata files, if it has any.
   void add_custom_metadata(std::string name, json::Value metadata, const std::string& location);
 
   // The `*.json` files directly in a directory.
-  void add_json_files(const source::Directory& directory);
+  void add_json_files(const storage::Directory& directory);
 
   std::vector<model::Document> take() { return std::move(documents_); }
 
@@ -39,14 +40,14 @@ void add_metrics(json::Value metrics, const std::string& location, model::Checkp
 class RunFiles {
  public:
   // `run` is open, and is only read. `metadata/` gets a listing of its own, since another thread may be crawling it.
-  RunFiles(const source::Directory& run, bool has_metadata_directory);
+  RunFiles(const storage::Directory& run, bool has_metadata_directory);
 
   [[nodiscard]] model::Fingerprint fingerprint() const;
   model::Run read();
 
  private:
-  const source::Directory& run_;
-  std::optional<source::Directory> metadata_;
+  const storage::Directory& run_;
+  std::optional<storage::Directory> metadata_;
   bool metadata_is_unlisted_ = false;
 };
 

@@ -15,10 +15,10 @@ class Formats {
  public:
   explicit Formats(const model::RootOptions& options);
 
-  [[nodiscard]] const std::vector<std::unique_ptr<format::Format>>& all() const { return formats_; }
+  [[nodiscard]] const std::vector<std::unique_ptr<formats::Format>>& all() const { return formats_; }
 
  private:
-  std::vector<std::unique_ptr<format::Format>> formats_;
+  std::vector<std::unique_ptr<formats::Format>> formats_;
 };
 
 }  // namespace ckptdb::checkpoint

@@ -10,7 +10,7 @@ namespace ckptdb::checkpoint {
 namespace {
 
 // Bounds the files opened in a directory of numbered data that has nothing to do with us.
-class Patience {
+class SniffBudget {
  public:
   [[nodiscard]] bool lasts_for(std::string_view name) const {
     const auto found = misses_.find(stem(name));
@@ -39,15 +39,15 @@ bool has_step(std::string_view name) { return parse_step(name).step.has_value();
 
 }  // namespace
 
-bool is_marked(const source::Directory& directory) {
+bool is_marked(const storage::Directory& directory) {
   return directory.has(kMarkerName) || directory.has(kV1MarkerName) || is_temporary(directory.name());
 }
 
-bool may_be_grouped(const source::Directory& item) {
+bool may_be_grouped(const storage::Directory& item) {
   return !has_step(item.name()) && (!item.has(kMarkerName) || is_usual_item_name(item.name()));
 }
 
-Result<bool> Layout::starts_checkpoint(source::Directory& directory) const {
+Result<bool> Layout::starts_checkpoint(storage::Directory& directory) const {
   if (is_marked(directory)) {
     const bool may_be_managers = without_temporary_suffix(directory.name()) == "metadata";
     if (!may_be_managers || !directory.subdirectories().empty()) return true;
@@ -56,7 +56,7 @@ Result<bool> Layout::starts_checkpoint(source::Directory& directory) const {
   return groups_items(directory);
 }
 
-Result<format::Format*> Layout::item_format(source::Directory& directory, bool is_below_item) const {
+Result<formats::Format*> Layout::item_format(storage::Directory& directory, bool is_below_item) const {
   for (const auto& format : formats_.all()) {
     if (CKPTDB_TRY(format->is_item(directory, is_below_item, sniffer_))) return format.get();
   }
@@ -65,28 +65,28 @@ Result<format::Format*> Layout::item_format(source::Directory& directory, bool i
 
 bool Layout::may_be_item_file(std::string_view location) const {
   return std::any_of(formats_.all().begin(), formats_.all().end(), [&](const auto& format) {
-    return format->likelihood(name_of(location)) != format::Likelihood::none;
+    return format->likelihood(name_of(location)) != formats::Likelihood::none;
   });
 }
 
-ItemFiles Layout::item_files(const source::Directory& directory) const {
+ItemFiles Layout::item_files(const storage::Directory& directory) const {
   ItemFiles files;
-  Patience patience;
-  for (const source::Entry& file : directory.files()) {
-    if (file.is_link() && is_within(file.detail->link_target, directory.view().root) &&
+  SniffBudget budget;
+  for (const storage::Entry& file : directory.files()) {
+    if (file.is_link() && is_within(file.detail->link_target, directory.context().root) &&
         may_be_item_file(file.detail->link_target)) {
       continue;
     }
     for (const auto& format : formats_.all()) {
-      const format::Likelihood likelihood = format->likelihood(file.name);
-      if (likelihood == format::Likelihood::none) continue;
-      if (likelihood == format::Likelihood::possible && (file.size == 0 || !patience.lasts_for(file.name))) continue;
+      const formats::Likelihood likelihood = format->likelihood(file.name);
+      if (likelihood == formats::Likelihood::none) continue;
+      if (likelihood == formats::Likelihood::possible && (file.size == 0 || !budget.lasts_for(file.name))) continue;
       const Result<bool> is_item = sniffer_.sniff(
           directory.handle(file), [&](std::string_view head) { return format->is_item_file(file.name, head); });
       // What stopped us here will stop the reader too, and then the checkpoint is there to carry the problem.
-      const bool counts = is_item ? *is_item : likelihood == format::Likelihood::likely;
+      const bool counts = is_item ? *is_item : likelihood == formats::Likelihood::likely;
       if (!is_item && !counts) files.errors.push_back(is_item.error());
-      patience.note(file.name, counts);
+      budget.note(file.name, counts);
       if (!counts) continue;
       files.found.push_back({file.name, format.get()});
       break;
@@ -95,8 +95,8 @@ ItemFiles Layout::item_files(const source::Directory& directory) const {
   return files;
 }
 
-Result<format::Format*> Layout::named_file_format(const source::File& file) const {
-  format::Sniffer without_memory;
+Result<formats::Format*> Layout::named_file_format(const storage::File& file) const {
+  formats::Sniffer without_memory;
   for (const auto& format : formats_.all()) {
     const auto judge = [&](std::string_view head) { return format->is_item_file(name_of(file.location()), head); };
     if (CKPTDB_TRY(without_memory.sniff(file, judge))) return format.get();
@@ -104,7 +104,7 @@ Result<format::Format*> Layout::named_file_format(const source::File& file) cons
   return nullptr;
 }
 
-Result<bool> Layout::groups_items(source::Directory& directory) const {
+Result<bool> Layout::groups_items(storage::Directory& directory) const {
   if (!has_step(directory.name())) return false;
   const ItemFiles files = item_files(directory);
   bool has_item =
@@ -120,7 +120,7 @@ Result<bool> Layout::groups_items(source::Directory& directory) const {
   return has_item && !CKPTDB_TRY(holds_checkpoint_with_step(directory, files));
 }
 
-Result<bool> Layout::holds_checkpoint_with_step(source::Directory& directory, const ItemFiles& files) const {
+Result<bool> Layout::holds_checkpoint_with_step(storage::Directory& directory, const ItemFiles& files) const {
   if (std::any_of(files.found.begin(), files.found.end(), [](const auto& file) { return has_step(file.name); })) {
     return true;
   }

@@ -8,7 +8,7 @@ namespace ckptdb::checkpoint {
 
 struct ItemFile {
   std::string name;
-  format::Format* format;
+  formats::Format* format;
 };
 
 struct ItemFiles {
@@ -20,36 +20,36 @@ struct ItemFiles {
 // directory's children where it must, and opens a file only through the Sniffer. All directories given must be open.
 class Layout {
  public:
-  Layout(const Formats& formats, format::Sniffer& sniffer) : formats_(formats), sniffer_(sniffer) {}
+  Layout(const Formats& formats, formats::Sniffer& sniffer) : formats_(formats), sniffer_(sniffer) {}
 
   // For a directory that is in no checkpoint. An error means that it cannot be told.
-  Result<bool> starts_checkpoint(source::Directory& directory) const;
+  Result<bool> starts_checkpoint(storage::Directory& directory) const;
 
   // Null if the directory is not an item.
-  Result<format::Format*> item_format(source::Directory& directory, bool is_below_item = false) const;
+  Result<formats::Format*> item_format(storage::Directory& directory, bool is_below_item = false) const;
 
-  [[nodiscard]] ItemFiles item_files(const source::Directory& directory) const;
+  [[nodiscard]] ItemFiles item_files(const storage::Directory& directory) const;
 
   // For a file that the user named, whatever it is called. Null if it is not an item.
-  [[nodiscard]] Result<format::Format*> named_file_format(const source::File& file) const;
+  [[nodiscard]] Result<formats::Format*> named_file_format(const storage::File& file) const;
 
   // Whether a directory is a checkpoint because it has a step and its items have none: `step_9/params`.
-  Result<bool> groups_items(source::Directory& directory) const;
+  Result<bool> groups_items(storage::Directory& directory) const;
 
   // Whether a symlink to this file is an alias of a checkpoint, rather than a checkpoint kept in a cache of blobs.
   [[nodiscard]] bool may_be_item_file(std::string_view location) const;
 
  private:
-  Result<bool> holds_checkpoint_with_step(source::Directory& directory, const ItemFiles& files) const;
+  Result<bool> holds_checkpoint_with_step(storage::Directory& directory, const ItemFiles& files) const;
 
   const Formats& formats_;
-  format::Sniffer& sniffer_;
+  formats::Sniffer& sniffer_;
 };
 
 // It has one of Orbax's marker files, or is named like an unfinished save.
-bool is_marked(const source::Directory& directory);
+bool is_marked(const storage::Directory& directory);
 
 // Whether an item without a step may be one of several in a parent that has one.
-bool may_be_grouped(const source::Directory& item);
+bool may_be_grouped(const storage::Directory& item);
 
 }  // namespace ckptdb::checkpoint

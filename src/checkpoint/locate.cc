@@ -10,12 +10,12 @@ namespace ckptdb::checkpoint {
 namespace {
 
 // An ancestor may be huge, or not ours to list, so it is listed only if a name or a cheap probe gives reason.
-bool shows_signs(source::Source& source, const std::string& ancestor, std::string_view child) {
+bool shows_signs(storage::Source& source, const std::string& ancestor, std::string_view child) {
   if (is_temporary(name_of(ancestor)) || (parse_step(name_of(ancestor)).step && !parse_step(child).step)) return true;
   if (is_one_of(child, {"_METADATA", "checkpoint", ".zarray", "zarr.json"})) return true;
   for (const std::string_view name : {kMarkerName, kV1MarkerName, std::string_view("_METADATA"),
                                       std::string_view("manifest.ocdbt"), std::string_view("_sharding")}) {
-    const Result<source::Entry> probe = source.stat(child_of(ancestor, name));
+    const Result<storage::Entry> probe = source.stat(child_of(ancestor, name));
     if (probe) return true;
     if (probe.error().cause != Cause::missing) return false;
   }
@@ -23,7 +23,7 @@ bool shows_signs(source::Source& source, const std::string& ancestor, std::strin
 }
 
 // A `_METADATA` saved into a directory of other things does not make all those its checkpoint.
-bool is_stray_metadata(const source::Directory& directory) {
+bool is_stray_metadata(const storage::Directory& directory) {
   const auto is_orbaxs = [](std::string_view name) {
     return is_one_of(name, {"manifest.ocdbt", "_sharding", "_strings.json", "checkpoint"}) ||
            name.starts_with("ocdbt.process_");
@@ -39,9 +39,9 @@ bool is_stray_metadata(const source::Directory& directory) {
 }
 
 // Whether `ancestor` is a checkpoint, and `location` one of its own parts.
-bool owns(source::Source& source, const std::string& ancestor, const std::string& location, const Layout& layout) {
-  const source::View view{&source, ancestor};
-  auto directory = std::make_unique<source::Directory>(view, ancestor);
+bool owns(storage::Source& source, const std::string& ancestor, const std::string& location, const Layout& layout) {
+  const storage::RootContext context{&source, ancestor};
+  auto directory = std::make_unique<storage::Directory>(context, ancestor);
   if (!directory->open() || is_stray_metadata(*directory) || !layout.starts_checkpoint(*directory).value_or(false)) {
     return false;
   }
@@ -52,7 +52,7 @@ bool owns(source::Source& source, const std::string& ancestor, const std::string
 
 }  // namespace
 
-std::string enclosing_checkpoint(source::Source& source, const std::string& location, const Layout& layout) {
+std::string enclosing_checkpoint(storage::Source& source, const std::string& location, const Layout& layout) {
   // The deepest that a checkpoint's own files lie: a chunk of a zarr v3 array in a nested item.
   int levels_left = 10;
   std::string found = location;
@@ -65,29 +65,30 @@ std::string enclosing_checkpoint(source::Source& source, const std::string& loca
   return found;
 }
 
-Result<Place> open_place(const source::View& view, const std::string& location, const Layout& layout) {
-  source::Entry entry = CKPTDB_TRY(view.source->stat(location));
-  if (entry.kind == source::Kind::directory) {
-    auto directory = std::make_unique<source::Directory>(view, location);
+Result<Place> open_place(const storage::RootContext& context, const std::string& location, const Layout& layout) {
+  storage::Entry entry = CKPTDB_TRY(context.source->stat(location));
+  if (entry.kind == storage::Kind::directory) {
+    auto directory = std::make_unique<storage::Directory>(context, location);
     if (!directory->open()) return fail(directory->open().error());
     if (CKPTDB_TRY(layout.starts_checkpoint(*directory))) return place_of(std::move(directory));
     return fail(Cause::unsupported, "The directory is not a checkpoint", location);
   }
-  format::Format* format = nullptr;
-  if (entry.kind == source::Kind::file) format = CKPTDB_TRY(layout.named_file_format({*view.source, location, entry}));
+  formats::Format* format = nullptr;
+  if (entry.kind == storage::Kind::file)
+    format = CKPTDB_TRY(layout.named_file_format({*context.source, location, entry}));
   if (format == nullptr)
     return fail(Cause::unsupported, "It is neither a Flax checkpoint nor a _METADATA file", location);
-  return Place{&view, location, nullptr, std::make_unique<source::Entry>(std::move(entry)), format};
+  return Place{&context, location, nullptr, std::make_unique<storage::Entry>(std::move(entry)), format};
 }
 
-Result<model::Checkpoint> read_at(source::Source& source, const std::string& location,
+Result<model::Checkpoint> read_at(storage::Source& source, const std::string& location,
                                   const model::RootOptions& options) {
   CKPTDB_TRY(source.stat(location));
   const Formats formats(options);
-  format::Sniffer sniffer;
+  formats::Sniffer sniffer;
   const Layout layout(formats, sniffer);
-  const source::View view{&source, enclosing_checkpoint(source, location, layout), options};
-  Place place = CKPTDB_TRY(open_place(view, view.root, layout));
+  const storage::RootContext context{&source, enclosing_checkpoint(source, location, layout), options};
+  Place place = CKPTDB_TRY(open_place(context, context.root, layout));
   return read_settled(survey(std::move(place), layout), layout);
 }
 

@@ -8,13 +8,13 @@
 namespace ckptdb::checkpoint {
 
 // The checkpoint that `location` lies inside; or else, or if that cannot be told, `location` itself.
-std::string enclosing_checkpoint(source::Source& source, const std::string& location, const Layout& layout);
+std::string enclosing_checkpoint(storage::Source& source, const std::string& location, const Layout& layout);
 
 // The checkpoint that starts exactly at `location`. Cause::unsupported if something else is there.
-Result<Place> open_place(const source::View& view, const std::string& location, const Layout& layout);
+Result<Place> open_place(const storage::RootContext& context, const std::string& location, const Layout& layout);
 
 // Reads the checkpoint at or around `location`, with no index. Symlinks are followed if `options` say so.
-Result<model::Checkpoint> read_at(source::Source& source, const std::string& location,
+Result<model::Checkpoint> read_at(storage::Source& source, const std::string& location,
                                   const model::RootOptions& options);
 
 }  // namespace ckptdb::checkpoint

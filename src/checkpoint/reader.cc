@@ -42,11 +42,11 @@ bool could_change_unseen(const Tally& tally) {
 class CheckpointReader {
  public:
   explicit CheckpointReader(const Survey& survey)
-      : survey_(survey), location_(survey.place.location), documents_(*survey.place.view, record_.health) {}
+      : survey_(survey), location_(survey.place.location), documents_(*survey.place.context, record_.health) {}
 
   model::Checkpoint read() && {
     describe();
-    for (source::Directory* directory : survey_.directories) {
+    for (storage::Directory* directory : survey_.directories) {
       if (directory->has(kMarkerName)) read_marker(*directory);
       if (is_temporary(directory->name()) && parent_of(directory->location()) == location_) {
         mark_unfinished(directory->location(), "The save has not finished: one of its items has a temporary name.");
@@ -65,7 +65,7 @@ class CheckpointReader {
     record_.location = location_;
     record_.step = name.step;
     record_.series = escape_bytes(name.series);
-    record_.owner = source::owner_name(place.directory ? place.directory->owner() : place.file->owner);
+    record_.owner = storage::owner_name(place.directory ? place.directory->owner() : place.file->owner);
     record_.storage_class = survey_.tally.storage_class();
     record_.files = survey_.tally.files;
     record_.links = survey_.tally.links;
@@ -94,9 +94,9 @@ class CheckpointReader {
     return escape_bytes(suffix.empty() ? std::string(path) : fmt::format("{}/{}", path, suffix));
   }
 
-  void read_marker(source::Directory& directory) {
-    const Result<source::File> file = directory.find(kMarkerName);
-    const Result<json::Document> document = format::read_json(file, limits::kSideJsonBytes);
+  void read_marker(storage::Directory& directory) {
+    const Result<storage::File> file = directory.find(kMarkerName);
+    const Result<json::Document> document = formats::read_json(file, limits::kSideJsonBytes);
     if (!document) {
       // Orbax restores without it; but unread, it may be hiding that the save never committed.
       model::is_storage_fault(document.error().cause) ? errors_.push_back(document.error())
@@ -117,7 +117,7 @@ class CheckpointReader {
     if (!is_unfinished(directory.location())) check_items_listed(marker["item_handlers"], directory);
   }
 
-  void check_items_listed(json::Value handlers, const source::Directory& directory) {
+  void check_items_listed(json::Value handlers, const storage::Directory& directory) {
     std::set<std::string_view> gone;
     for (const json::Member& item : handlers.members()) {
       if (!directory.has(item.name) && gone.size() < 10) gone.insert(item.name);
@@ -130,11 +130,11 @@ class CheckpointReader {
     }
   }
 
-  static format::Reading read_within_memory(const SurveyedItem& item, std::optional<model::Role> role) {
+  static formats::Reading read_within_memory(const SurveyedItem& item, std::optional<model::Role> role) {
     try {
       return item.format->read(item.place, role);
     } catch (const std::bad_alloc&) {
-      format::Reading reading;
+      formats::Reading reading;
       reading.health.add({Cause::limit, "There is not enough memory to read it", item.place.location()});
       return reading;
     }
@@ -145,7 +145,7 @@ class CheckpointReader {
     const bool stands_alone = location == location_;
     std::string_view hint = without_temporary_suffix(name_of(location));
     if (surveyed.place.file) hint = hint.substr(0, hint.rfind(".msgpack"));
-    format::Reading reading =
+    formats::Reading reading =
         read_within_memory(surveyed, normalise::role_of_item(parse_step(hint).series, stands_alone));
     for (const Error& error : errors_) {
       if (is_within(error.location, location)) reading.health.add(error);
@@ -166,16 +166,16 @@ class CheckpointReader {
     record_.items.push_back(std::move(reading.item));
   }
 
-  void read_users_json(source::Directory& top) {
-    if (source::Directory* metrics = top.subdirectory("metrics"); metrics != nullptr && metrics->has("metrics")) {
-      const Result<source::File> file = metrics->find("metrics");
-      const Result<json::Document> document = format::read_json(file, limits::kSideJsonBytes);
+  void read_users_json(storage::Directory& top) {
+    if (storage::Directory* metrics = top.subdirectory("metrics"); metrics != nullptr && metrics->has("metrics")) {
+      const Result<storage::File> file = metrics->find("metrics");
+      const Result<json::Document> document = formats::read_json(file, limits::kSideJsonBytes);
       document ? add_metrics(document->root(), file->location(), record_)
                : record_.health.add_optional(document.error());
     }
     documents_.add_json_files(top);
     std::size_t json_items = 0;
-    for (source::Directory* directory : survey_.plain_directories) {
+    for (storage::Directory* directory : survey_.plain_directories) {
       const std::string_view file = directory->file("metadata") != nullptr ? "metadata" : "data.json";
       if (directory == &top || directory->file(file) == nullptr || ++json_items > limits::kDocumentsPerDirectory)
         continue;

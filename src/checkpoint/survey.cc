@@ -9,7 +9,7 @@
 namespace ckptdb::checkpoint {
 namespace {
 
-using source::Directory;
+using storage::Directory;
 
 class Surveyor {
  public:
@@ -25,7 +25,7 @@ class Surveyor {
     bool draws_items = false;  // A marker above claims the items here for the checkpoint.
     bool is_data = false;
     bool is_behind_link = false;
-    const format::Format* enclosing_item = nullptr;
+    const formats::Format* enclosing_item = nullptr;
   };
 
   template <typename T>
@@ -34,7 +34,7 @@ class Surveyor {
     return answer.value_or(T{});
   }
 
-  void visit(Directory& directory, Context context, format::Format* item) {
+  void visit(Directory& directory, Context context, formats::Format* item) {
     survey_.directories.push_back(&directory);
     survey_.holds_mount_point |=
         &directory != top_ && (directory.is_mount_point() || directory.device() != top_->device());
@@ -62,7 +62,7 @@ class Surveyor {
     context.is_behind_link |= std::any_of(parent.skipped().begin(), parent.skipped().end(),
                                           [&](const auto& link) { return link.entry.name == directory.name(); });
     context.is_data |= context.enclosing_item != nullptr && context.enclosing_item->is_item_data(directory);
-    format::Format* item = nullptr;
+    formats::Format* item = nullptr;
     if (!context.is_data) {
       item = or_no(layout_.item_format(directory, context.enclosing_item != nullptr));
       if (item != nullptr) {
@@ -132,7 +132,7 @@ class Surveyor {
 }  // namespace
 
 Place place_of(std::unique_ptr<Directory> directory) {
-  return {&directory->view(), directory->location(), std::move(directory)};
+  return {&directory->context(), directory->location(), std::move(directory)};
 }
 
 std::vector<Place> take_places(Directory& directory, const std::vector<ItemFile>& files) {
@@ -140,9 +140,9 @@ std::vector<Place> take_places(Directory& directory, const std::vector<ItemFile>
   names.reserve(files.size());
   for (const ItemFile& file : files) names.push_back(file.name);
   std::vector<Place> places;
-  for (source::Entry& entry : directory.take_files(names)) {
-    places.push_back({&directory.view(), child_of(directory.location(), entry.name), nullptr,
-                      std::make_unique<source::Entry>(std::move(entry)), files[places.size()].format});
+  for (storage::Entry& entry : directory.take_files(names)) {
+    places.push_back({&directory.context(), child_of(directory.location(), entry.name), nullptr,
+                      std::make_unique<storage::Entry>(std::move(entry)), files[places.size()].format});
   }
   return places;
 }
@@ -153,10 +153,10 @@ Survey survey(Place place, const Layout& layout) {
   if (at.directory) {
     Surveyor(result, layout).survey_directory(*at.directory);
   } else {
-    result.items.push_back({at.file_format, {.file = source::File(*at.view->source, at.location, *at.file)}});
+    result.items.push_back({at.file_format, {.file = storage::File(*at.context->source, at.location, *at.file)}});
     result.tally.add(*at.file);
   }
-  const model::RootOptions& options = at.view->options;
+  const model::RootOptions& options = at.context->options;
   result.tally.add_fact(std::to_string(kReaderVersion) + (options.no_documents ? "-" : "+") +
                         joined(options.roles, "\n"));
   for (const SurveyedItem& item : result.items) result.tally.add_fact(item.place.location());
@@ -166,11 +166,11 @@ Survey survey(Place place, const Layout& layout) {
 Result<Survey> survey_again(const Place& place, const Layout& layout) {
   const auto gone = [&] { return fail(Cause::missing, "It is no longer a checkpoint", place.location); };
   if (!place.directory) {
-    auto entry = std::make_unique<source::Entry>(CKPTDB_TRY(place.view->source->stat(place.location)));
-    const bool is_same_link = !entry->is_link() || place.view->options.follow_symlinks ||
-                              is_within(entry->detail->link_target, place.view->root);
-    if (entry->kind != source::Kind::file || !is_same_link) return gone();
-    return survey({place.view, place.location, nullptr, std::move(entry), place.file_format}, layout);
+    auto entry = std::make_unique<storage::Entry>(CKPTDB_TRY(place.context->source->stat(place.location)));
+    const bool is_same_link = !entry->is_link() || place.context->options.follow_symlinks ||
+                              is_within(entry->detail->link_target, place.context->root);
+    if (entry->kind != storage::Kind::file || !is_same_link) return gone();
+    return survey({place.context, place.location, nullptr, std::move(entry), place.file_format}, layout);
   }
   std::unique_ptr<Directory> directory = place.directory->afresh();
   if (!directory->open()) return fail(directory->open().error());

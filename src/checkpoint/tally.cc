@@ -7,13 +7,13 @@
 
 namespace ckptdb::checkpoint {
 
-void Tally::add(const source::Entry& file) {
+void Tally::add(const storage::Entry& file) {
   files = {files.count + 1, saturating_plus(files.bytes, file.size),
            saturating_plus(files.disk_bytes, file.disk_bytes)};
   newest_modified_ns = std::max(newest_modified_ns, file.modified_ns);
   newest_changed_ns = std::max(newest_changed_ns, file.changed_ns);
   hasher_.add(file.name).add(file.size).add(file.modified_ns).add(file.changed_ns).add(file.owner);
-  if (const source::Detail* detail = file.detail.get()) {
+  if (const storage::Detail* detail = file.detail.get()) {
     hasher_.add(detail->link_target).add(detail->version).add(detail->storage_class).add(detail->archived ? 1 : 0);
     if (!detail->storage_class.empty()) {
       std::int64_t& bytes = bytes_by_class_[detail->storage_class];
@@ -23,28 +23,28 @@ void Tally::add(const source::Entry& file) {
   sum_ += hasher_.finish();
 }
 
-void Tally::add(const source::Directory& directory, const Layout& layout) {
+void Tally::add(const storage::Directory& directory, const Layout& layout) {
   // One link into each other directory is enough to show that something depends on it.
   std::set<std::string_view> linked_directories;
-  const auto add_link = [&](const source::Entry& link) {
+  const auto add_link = [&](const storage::Entry& link) {
     const std::string& target = link.detail->link_target;
-    if (link.kind == source::Kind::directory || layout.may_be_item_file(target) ||
+    if (link.kind == storage::Kind::directory || layout.may_be_item_file(target) ||
         linked_directories.insert(parent_of(target)).second) {
       links.push_back({child_of(directory.location(), link.name), target});
     }
   };
 
   newest_changed_ns = std::max(newest_changed_ns, directory.changed_ns());
-  for (const source::Entry& file : directory.files()) {
+  for (const storage::Entry& file : directory.files()) {
     add(file);
     if (file.is_link()) add_link(file);
     if (file.detail && file.detail->archived && !archived) {
-      archived = source::fail_as_archived(child_of(directory.location(), file.name), file).value();
+      archived = storage::fail_as_archived(child_of(directory.location(), file.name), file).value();
     }
   }
   for (const auto& [why, entry] : directory.skipped()) {
     hasher_.add(entry.name).add(static_cast<std::uint64_t>(why)).add(entry.is_link() ? entry.detail->link_target : "");
-    if (entry.is_link() && why != source::Skipped::Why::excluded) add_link(entry);
+    if (entry.is_link() && why != storage::Skipped::Why::excluded) add_link(entry);
   }
   // Chaining ties the files so far to their directory, so that moving one shows.
   sum_ = hasher_.add(sum_).add(directory.location()).add(directory.owner()).finish();
@@ -56,7 +56,7 @@ std::optional<std::string> Tally::storage_class() const {
   return most != bytes_by_class_.end() ? std::optional(most->first) : std::nullopt;
 }
 
-model::Fingerprint fingerprint_of(const source::Entry& file) {
+model::Fingerprint fingerprint_of(const storage::Entry& file) {
   Tally tally;
   tally.add(file);
   tally.add_fact(std::to_string(kReaderVersion));

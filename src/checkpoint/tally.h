@@ -12,8 +12,8 @@ namespace ckptdb::checkpoint {
 class Tally {
  public:
   // The directory's own entries, not its subdirectories'.
-  void add(const source::Directory& directory, const Layout& layout);
-  void add(const source::Entry& file);
+  void add(const storage::Directory& directory, const Layout& layout);
+  void add(const storage::Entry& file);
 
   // Makes the fingerprint depend on `fact` too.
   void add_fact(std::string_view fact) { sum_ += hash_of(fact); }
@@ -35,6 +35,6 @@ class Tally {
   std::map<std::string, std::int64_t> bytes_by_class_;
 };
 
-model::Fingerprint fingerprint_of(const source::Entry& file);
+model::Fingerprint fingerprint_of(const storage::Entry& file);
 
 }  // namespace ckptdb::checkpoint

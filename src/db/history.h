@@ -9,7 +9,7 @@
 // The end of a scan: taking out what is gone, and recording what happened.
 namespace ckptdb::db {
 
-enum class Table : std::uint8_t { checkpoint, folder, verdict };
+enum class Table : std::uint8_t { checkpoint, folder, sniff };
 
 struct Located {
   std::int64_t id;

@@ -64,11 +64,11 @@ std::int64_t ItemWriter::intern(const model::Tree& tree) {
       .run(identity, tree.structure ? std::optional(short_hex(*tree.structure)) : std::nullopt);
   const std::int64_t id = index_.last_id();
   Statement& insert = index_.cached("INSERT INTO _form VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
-  for (std::size_t i = 0; i < tree.forms.size(); ++i) {
-    const model::Form& form = tree.forms[i];
-    insert.run(id, i, form.is_tensor, Borrowed{form.value_type}, Borrowed{form.dtype}, Borrowed{form.shape}, form.rank,
-               form.elements, form.logical_bytes, Borrowed{form.write_shape}, form.min_elements, Borrowed{form.mesh},
-               Borrowed{form.partition_spec});
+  for (std::size_t i = 0; i < tree.types.size(); ++i) {
+    const model::LeafType& type = tree.types[i];
+    insert.run(id, i, type.is_tensor, Borrowed{type.value_type}, Borrowed{type.dtype}, Borrowed{type.shape}, type.rank,
+               type.elements, type.logical_bytes, Borrowed{type.write_shape}, type.min_elements, Borrowed{type.mesh},
+               Borrowed{type.partition_spec});
   }
   add_leaves(id, tree.leaves);
   return id;
@@ -84,7 +84,7 @@ void ItemWriter::add_leaves(std::int64_t tree_id, std::span<const model::Leaf> l
     insert.with(tree_id);
     for (int at = 2; at <= insert.parameter_count(); at += kLeafColumns, ++position) {
       const model::Leaf& leaf = leaves[position];
-      insert.bind_from(at, position, leaf.form, Borrowed{to_string(leaf.role)}, Borrowed{leaf.name},
+      insert.bind_from(at, position, leaf.type, Borrowed{to_string(leaf.role)}, Borrowed{leaf.name},
                        Borrowed{leaf.path}, Borrowed{path_gives_keys(leaf) ? std::nullopt : model::Text(leaf.keys)},
                        Borrowed{leaf.slot}, leaf.layer,
                        Borrowed{leaf.pattern == leaf.name ? std::nullopt : leaf.pattern});

@@ -46,7 +46,7 @@ struct Known {
   KnownRows checkpoints;
   KnownRows runs;
   KnownRows folders;
-  KnownRows verdicts;                // The flag is the verdict.
+  KnownRows sniffs;                  // The flag is the verdict.
   std::vector<std::string> anchors;  // Mount points and roots: where emptiness more likely means "not mounted".
   bool scope_is_mount_point = false;
   std::vector<model::Link> followed_links{};  // In all of the index, with their real targets. For --follow-symlinks.

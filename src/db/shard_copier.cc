@@ -50,7 +50,7 @@ Statement ShardCopier::folders_within(const std::string& location) {
   return select_within("SELECT id, path, fingerprint, file_count FROM shard._folder AS s", location);
 }
 
-Statement ShardCopier::verdicts_within(const std::string& location) {
+Statement ShardCopier::sniffs_within(const std::string& location) {
   return select_within("SELECT id, path, fingerprint FROM shard._verdict AS s", location);
 }
 
@@ -72,7 +72,7 @@ void ShardCopier::list_picks(const ShardPicks& picks) {
   Statement add_checkpoint = index_.prepare("INSERT INTO checkpoint_map (old, is_faulted) VALUES (?, ?)");
   for (const auto& [id, met_storage_fault] : picks.checkpoints) add_checkpoint.run(id, met_storage_fault);
   for (const auto& [map, ids] :
-       {std::pair{"run_map", &picks.runs}, {"folder_map", &picks.folders}, {"verdict_map", &picks.verdicts}}) {
+       {std::pair{"run_map", &picks.runs}, {"folder_map", &picks.folders}, {"verdict_map", &picks.sniffs}}) {
     Statement add = index_.prepare(fmt::format("INSERT INTO {} (old) VALUES (?)", map));
     for (const std::int64_t id : *ids) add.run(id);
   }

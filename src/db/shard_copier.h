@@ -17,11 +17,9 @@ struct ShardPicks {
   std::vector<Checkpoint> checkpoints;
   std::vector<std::int64_t> runs;
   std::vector<std::int64_t> folders;
-  std::vector<std::int64_t> verdicts;
+  std::vector<std::int64_t> sniffs;
 
-  [[nodiscard]] bool empty() const {
-    return checkpoints.empty() && runs.empty() && folders.empty() && verdicts.empty();
-  }
+  [[nodiscard]] bool empty() const { return checkpoints.empty() && runs.empty() && folders.empty() && sniffs.empty(); }
 };
 
 // Copies rows from one shard into an index that is being updated, to the same effect as Writer has with findings.
@@ -37,7 +35,7 @@ class ShardCopier {
   // These give id, path and fingerprint. Checkpoints add the same three of their run, folders their count of files.
   Statement checkpoints_within(const std::string& location);
   Statement folders_within(const std::string& location);
-  Statement verdicts_within(const std::string& location);
+  Statement sniffs_within(const std::string& location);
 
   void copy(const ShardPicks& picks, std::int64_t root_id, std::int64_t serial, std::int64_t started_at);
 

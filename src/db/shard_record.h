@@ -25,7 +25,7 @@ struct ShardNote {
     // Rows that are in the file only because an earlier scan left them.
     old_checkpoint,
     old_folder,
-    old_verdict,
+    old_sniff,
   };
 
   Kind kind;

@@ -27,8 +27,8 @@ void add_problem(Connection& index, const model::Problem& problem, Amount checkp
            valid_utf8(problem.message));
 }
 
-void Writer::put(const model::Finding& finding) {
-  std::visit([this](const auto& record) { store(record); }, finding);
+void Writer::put(const model::Record& found) {
+  std::visit([this](const auto& record) { store(record); }, found);
 }
 
 std::int64_t Writer::stale_run_id(std::string_view location) {
@@ -146,10 +146,10 @@ void Writer::store(const model::Folder& folder) {
   add_links(folder.links, -index_.last_id());
 }
 
-void Writer::store(const model::Verdict& verdict) {
+void Writer::store(const model::SniffResult& sniff) {
   index_
       .cached("INSERT INTO _verdict VALUES (NULL, ?1, ?2, ?3) ON CONFLICT DO UPDATE SET fingerprint = ?2, is_item = ?3")
-      .run(Path{verdict.location}, verdict.fingerprint, verdict.is_item);
+      .run(Path{sniff.location}, sniff.fingerprint, sniff.is_item);
 }
 
 }  // namespace ckptdb::db

@@ -11,7 +11,7 @@ class Writer {
   Writer(Connection& index, std::int64_t root_id, std::int64_t serial, std::int64_t started_at)
       : index_(index), items_(index), root_id_(root_id), serial_(serial), started_at_(started_at) {}
 
-  void put(const model::Finding& finding);
+  void put(const model::Record& found);
 
  private:
   struct Ids {
@@ -22,7 +22,7 @@ class Writer {
   void store(const model::Checkpoint& checkpoint);
   void store(const model::Run& run);
   void store(const model::Folder& folder);
-  void store(const model::Verdict& verdict);
+  void store(const model::SniffResult& sniff);
 
   void store_row(const model::Checkpoint& checkpoint, Ids& ids);
   void clear_parts(const model::Checkpoint& checkpoint, Ids ids);

@@ -5,7 +5,7 @@
 
 #include "storage/file.h"
 
-namespace ckptdb::format {
+namespace ckptdb::formats {
 
 // What a format needs to read all of an item's data, and where it tells the outcome. Any thread may call any method.
 class DataCheck {
@@ -26,7 +26,7 @@ class DataCheck {
 };
 
 // For data with neither compression nor checksums, where only storage itself can object.
-inline void read_through(const source::File& file, DataCheck& check) {
+inline void read_through(const storage::File& file, DataCheck& check) {
   check.share_out([file, &check] {
     for (std::int64_t done = 0; done < file.size();) {
       const std::int64_t length = std::min(check.piece_bytes(), file.size() - done);
@@ -37,4 +37,4 @@ inline void read_through(const source::File& file, DataCheck& check) {
   });
 }
 
-}  // namespace ckptdb::format
+}  // namespace ckptdb::formats

@@ -10,7 +10,7 @@
 #include "model/options.h"
 #include "storage/directory.h"
 
-namespace ckptdb::format {
+namespace ckptdb::formats {
 
 // Judges a file by its first bytes. A scan remembers the verdicts, so that an unchanged file is not opened again.
 class Sniffer {
@@ -21,7 +21,7 @@ class Sniffer {
   virtual ~Sniffer() = default;
 
   // Safe on any thread.
-  virtual Result<bool> sniff(const source::File& file, const Judge& judge) {
+  virtual Result<bool> sniff(const storage::File& file, const Judge& judge) {
     const Buffer head = CKPTDB_TRY(file.read(0, std::min(file.size(), kHeadBytes)));
     return judge(head.view());
   }
@@ -32,8 +32,8 @@ enum class Likelihood : std::uint8_t { none, possible, likely };
 
 // Exactly one is set.
 struct ItemPlace {
-  source::Directory* directory = nullptr;
-  std::optional<source::File> file{};
+  storage::Directory* directory = nullptr;
+  std::optional<storage::File> file{};
 
   [[nodiscard]] const std::string& location() const { return file ? file->location() : directory->location(); }
 };
@@ -50,12 +50,12 @@ class Format {
   virtual ~Format() = default;
 
   // `directory` is open. Below another item, weak signs do not count.
-  virtual Result<bool> is_item(source::Directory& /*directory*/, bool /*is_below_item*/, Sniffer& /*sniffer*/) const {
+  virtual Result<bool> is_item(storage::Directory& /*directory*/, bool /*is_below_item*/, Sniffer& /*sniffer*/) const {
     return false;
   }
 
   // Whether an open directory somewhere below one of this format's items holds nothing but that item's data.
-  [[nodiscard]] virtual bool is_item_data(const source::Directory& /*directory*/) const { return false; }
+  [[nodiscard]] virtual bool is_item_data(const storage::Directory& /*directory*/) const { return false; }
 
   [[nodiscard]] virtual Likelihood likelihood(std::string_view /*file_name*/) const { return Likelihood::none; }
 
@@ -73,4 +73,4 @@ class Format {
   }
 };
 
-}  // namespace ckptdb::format
+}  // namespace ckptdb::formats

@@ -3,10 +3,10 @@
 #include "decode/json/json.h"
 #include "storage/file.h"
 
-namespace ckptdb::format {
+namespace ckptdb::formats {
 
 // Errors name the file.
-inline Result<json::Document> read_json(const Result<source::File>& file, std::size_t limit_bytes) {
+inline Result<json::Document> read_json(const Result<storage::File>& file, std::size_t limit_bytes) {
   if (!file) return fail(file.error());
   const Buffer text = CKPTDB_TRY(file->read_all(limit_bytes));
   return in_file(json::Document::parse(text), file->location());
@@ -19,4 +19,4 @@ inline bool is_blank(json::Value value) {
                                             : !value.exists() || value.type() == json::Type::null;
 }
 
-}  // namespace ckptdb::format
+}  // namespace ckptdb::formats

@@ -4,10 +4,10 @@
 #include "model/problem.h"
 #include "storage/file.h"
 
-namespace ckptdb::format {
+namespace ckptdb::formats {
 
 // The leaves that could be read. What stopped the rest goes into `health`.
-inline model::Outline read_msgpack(const source::File& file, model::Health& health) {
+inline model::RawTree read_msgpack(const storage::File& file, model::Health& health) {
   if (const Result<> real = file.require_bytes(0); !real) {
     health.add(real.error());
     return {};
@@ -18,7 +18,7 @@ inline model::Outline read_msgpack(const source::File& file, model::Health& heal
     tree.error->location = file.location();
     health.add(*tree.error);
   }
-  return std::move(tree.outline);
+  return std::move(tree.raw_tree);
 }
 
-}  // namespace ckptdb::format
+}  // namespace ckptdb::formats

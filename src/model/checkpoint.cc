@@ -13,7 +13,7 @@ PerRole<Amount> Item::stored_bytes_by_role() const {
   for (std::size_t i = 0; tree && i < tree->leaves.size(); ++i) {
     const Leaf& leaf = tree->leaves[i];
     const std::size_t role = index_of(leaf.role);
-    if (!tree->form_of(leaf).is_tensor) continue;
+    if (!tree->type_of(leaf).is_tensor) continue;
     if (stored_bytes.empty() || !stored_bytes[i] || __builtin_add_overflow(sums[role], *stored_bytes[i], &sums[role])) {
       is_unknown[role] = true;
     }

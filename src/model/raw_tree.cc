@@ -8,7 +8,7 @@
 
 namespace ckptdb::model {
 
-void Outline::sort() {
+void RawTree::sort() {
   KeyJoiner joiner(append_natural_key, '\1');
   std::string all_keys;
   std::vector<std::size_t> starts = {0};

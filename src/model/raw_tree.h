@@ -8,7 +8,7 @@
 
 namespace ckptdb::model {
 
-enum class Nature : std::uint8_t {
+enum class LeafKind : std::uint8_t {
   array,
   number,  // A Python or NumPy scalar.
   string,
@@ -19,7 +19,7 @@ enum class Nature : std::uint8_t {
 // A leaf as a format describes it, before its name is normalised.
 struct RawLeaf {
   std::span<const std::string_view> keys;
-  Nature nature = Nature::array;
+  LeafKind kind = LeafKind::array;
   bool is_random_key = false;
   Text value_type;
   Text dtype;
@@ -31,10 +31,10 @@ struct RawLeaf {
   Text storage_name;       // Set if its data is in the array store, under a name that is not its keys joined by dots.
   bool is_stored = false;  // In the array store.
 
-  [[nodiscard]] bool is_tensor() const { return nature == Nature::array || nature == Nature::number; }
+  [[nodiscard]] bool is_tensor() const { return kind == LeafKind::array || kind == LeafKind::number; }
 };
 
-struct Outline {
+struct RawTree {
   std::vector<RawLeaf> leaves;
   Arena text;  // Owns what the views point to.
 

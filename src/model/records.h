@@ -31,13 +31,13 @@ struct Folder {
 };
 
 // Whether a file whose name could be a checkpoint's turned out to be one. Remembered, so as not to open it again.
-struct Verdict {
+struct SniffResult {
   std::string location;
   bool is_item = false;
   Fingerprint fingerprint = 0;
 };
 
 // What the crawler hands to the writer.
-using Finding = std::variant<Checkpoint, Run, Folder, Verdict>;
+using Record = std::variant<Checkpoint, Run, Folder, SniffResult>;
 
 }  // namespace ckptdb::model

@@ -27,7 +27,7 @@ inline Amount element_count(Shape shape) {
 
 // What a leaf holds, apart from its name. A tree's leaves share a few of these. The fields are those of the `leaves`
 // view, so shapes and sharding are JSON.
-struct Form {
+struct LeafType {
   bool is_tensor = false;
   Text value_type;
   Text dtype;
@@ -49,7 +49,7 @@ struct Leaf {
   Text slot;
   Amount layer;
   Text pattern;
-  std::uint32_t form = 0;  // Into Tree::forms.
+  std::uint32_t type = 0;  // Into Tree::types.
 };
 
 struct RoleTotal {
@@ -62,7 +62,7 @@ struct RoleTotal {
 // The leaves of an item, in the natural order of their keys. The steps of a run share one Tree.
 struct Tree {
   std::vector<Leaf> leaves;
-  std::vector<Form> forms;
+  std::vector<LeafType> types;
   PerRole<RoleTotal> totals;
   Hash identity;                     // Of everything above.
   std::optional<Hash> structure;     // Of keys, shapes and dtypes, if all are known.
@@ -78,9 +78,9 @@ struct Tree {
     ++identity.high;
   }
 
-  [[nodiscard]] const Form& form_of(const Leaf& leaf) const { return forms[leaf.form]; }
+  [[nodiscard]] const LeafType& type_of(const Leaf& leaf) const { return types[leaf.type]; }
   [[nodiscard]] std::size_t memory_bytes() const {
-    return text.bytes() + leaves.size() * sizeof(Leaf) + forms.size() * sizeof(Form);
+    return text.bytes() + leaves.size() * sizeof(Leaf) + types.size() * sizeof(LeafType);
   }
 };
 

@@ -29,14 +29,14 @@ class TreeBuilder {
                      .path = tree_.text.keep(paths_.join_between(raw.keys.first(guess.path_length)))};
     leaf.role = overridden_role(leaf.path).value_or(guess.role);
     name(leaf, guess);
-    const auto [form_hash, form] = *intern_form(raw);
-    leaf.form = form;
-    count(leaf, tree_.forms[form]);
+    const auto [type_hash, type] = *intern_type(raw);
+    leaf.type = type;
+    count(leaf, tree_.types[type]);
     tree_.identity += hasher_.add(leaf.keys)
                           .add(model::index_of(leaf.role))
                           .add(leaf.name.value_or("\n"))
                           .add(leaf.slot.value_or("\n"))
-                          .add(form_hash)
+                          .add(type_hash)
                           .finish();
     tree_.leaves.push_back(leaf);
   }
@@ -73,9 +73,9 @@ class TreeBuilder {
     }
   }
 
-  using Forms = std::unordered_map<Hash, std::uint32_t, HashOfHash>;
+  using LeafTypes = std::unordered_map<Hash, std::uint32_t, HashOfHash>;
 
-  Forms::const_iterator intern_form(const model::RawLeaf& raw) {
+  LeafTypes::const_iterator intern_type(const model::RawLeaf& raw) {
     hasher_.add(static_cast<std::uint64_t>(raw.is_tensor())).add(raw.shape ? -1 : raw.min_elements.value_or(-1));
     for (const model::Text& text : {raw.value_type, raw.dtype, raw.mesh, raw.partition_spec}) {
       hasher_.add(text.value_or("\n"));
@@ -84,24 +84,24 @@ class TreeBuilder {
       hasher_.add(shape ? shape->size() + 1 : 0);
       for (const std::int64_t extent : shape.value_or(model::Shape())) hasher_.add(extent);
     }
-    const auto [form, is_new] = forms_.try_emplace(hasher_.finish(), tree_.forms.size());
-    if (is_new) tree_.forms.push_back(make_form(raw));
-    return form;
+    const auto [type, is_new] = types_.try_emplace(hasher_.finish(), tree_.types.size());
+    if (is_new) tree_.types.push_back(make_type(raw));
+    return type;
   }
 
-  model::Form make_form(const model::RawLeaf& raw) {
-    model::Form form{.is_tensor = raw.is_tensor(),
-                     .value_type = keep(raw.value_type),
-                     .dtype = keep(raw.dtype),
-                     .shape = shape_json(raw.shape),
-                     .write_shape = shape_json(raw.write_shape),
-                     .min_elements = raw.min_elements,
-                     .mesh = keep(raw.mesh),
-                     .partition_spec = keep(raw.partition_spec)};
-    if (const auto& known = raw.shape ? raw.shape : raw.write_shape) form.rank = known->size();
-    if (raw.shape) form.min_elements = form.elements = model::element_count(*raw.shape);
-    if (raw.dtype) form.logical_bytes = times(form.elements, model::dtype_bytes(*raw.dtype));
-    return form;
+  model::LeafType make_type(const model::RawLeaf& raw) {
+    model::LeafType type{.is_tensor = raw.is_tensor(),
+                         .value_type = keep(raw.value_type),
+                         .dtype = keep(raw.dtype),
+                         .shape = shape_json(raw.shape),
+                         .write_shape = shape_json(raw.write_shape),
+                         .min_elements = raw.min_elements,
+                         .mesh = keep(raw.mesh),
+                         .partition_spec = keep(raw.partition_spec)};
+    if (const auto& known = raw.shape ? raw.shape : raw.write_shape) type.rank = known->size();
+    if (raw.shape) type.min_elements = type.elements = model::element_count(*raw.shape);
+    if (raw.dtype) type.logical_bytes = times(type.elements, model::dtype_bytes(*raw.dtype));
+    return type;
   }
 
   model::Text keep(model::Text text) { return text ? tree_.text.keep(*text) : text; }
@@ -114,28 +114,28 @@ class TreeBuilder {
   }
 
   // Users keep `structure` from one release to the next, so what goes into it must never change.
-  void count(const model::Leaf& leaf, const model::Form& form) {
-    if (form.is_tensor && (!form.shape || !form.dtype)) tree_.structure.reset();
+  void count(const model::Leaf& leaf, const model::LeafType& type) {
+    if (type.is_tensor && (!type.shape || !type.dtype)) tree_.structure.reset();
     if (tree_.structure) {
-      *tree_.structure += hasher_.add(leaf.keys).add(form.shape.value_or("")).add(form.dtype.value_or("")).finish();
+      *tree_.structure += hasher_.add(leaf.keys).add(type.shape.value_or("")).add(type.dtype.value_or("")).finish();
     }
-    if (!form.is_tensor) return;
+    if (!type.is_tensor) return;
 
     model::RoleTotal& total = tree_.totals[model::index_of(leaf.role)];
-    total = {total.tensor_count + 1, plus(total.elements, form.elements),
-             saturating_plus(total.min_elements, form.min_elements.value_or(0)),
-             plus(total.logical_bytes, form.logical_bytes)};
+    total = {total.tensor_count + 1, plus(total.elements, type.elements),
+             saturating_plus(total.min_elements, type.min_elements.value_or(0)),
+             plus(total.logical_bytes, type.logical_bytes)};
     if (leaf.role != model::Role::param) return;
-    if (!form.shape) {
+    if (!type.shape) {
       tree_.param_shapes.reset();
     } else if (tree_.param_shapes) {
-      *tree_.param_shapes += hasher_.add(leaf.name.value_or("")).add(*form.shape).finish();
+      *tree_.param_shapes += hasher_.add(leaf.name.value_or("")).add(*type.shape).finish();
     }
   }
 
   std::span<const model::RoleRule> rules_;
   model::Tree tree_;
-  Forms forms_;
+  LeafTypes types_;
   Hasher hasher_;
   KeyJoiner json_keys_{append_json_string, ','};
   KeyJoiner paths_{KeyJoiner::verbatim, '/'};

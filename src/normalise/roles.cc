@@ -8,7 +8,7 @@
 namespace ckptdb::normalise {
 namespace {
 
-using model::Nature;
+using model::LeafKind;
 using model::RawLeaf;
 using model::Role;
 using Leaves = std::span<const RawLeaf>;
@@ -87,23 +87,23 @@ class RoleGuesser {
   std::vector<Guess> guess(std::optional<Role> item_role) && {
     const Context top{.role = item_role, .just_inside = item_role.has_value()};
     if (leaves_.size() == 1 && leaves_[0].keys.empty()) {
-      settle({"", leaves_, true}, 0, top);
+      reconcile({"", leaves_, true}, 0, top);
     } else {
       visit(leaves_, 0, top);
     }
-    for (const std::size_t i : unclaimed_) settle_unclaimed(leaves_[i], guesses_[i]);
+    for (const std::size_t i : unclaimed_) reconcile_unclaimed(leaves_[i], guesses_[i]);
     return std::move(guesses_);
   }
 
  private:
   // These depend on the whole tree. Beside a bare optimizer's slots lie its stateless steps and their counts.
-  void settle_unclaimed(const RawLeaf& leaf, Guess& guess) const {
+  void reconcile_unclaimed(const RawLeaf& leaf, Guess& guess) const {
     const auto path = leaf.keys.first(guess.path_length);
     const bool is_count = !path.empty() && path.back() == "count";
-    if (has_bare_optimizer_ && (is_count || leaf.nature == Nature::empty) &&
+    if (has_bare_optimizer_ && (is_count || leaf.kind == LeafKind::empty) &&
         std::all_of(path.begin(), path.end() - (is_count ? 1 : 0), is_optimizer_plumbing)) {
       guess = {Role::optimizer, guess.path_length, std::nullopt, is_count ? model::Text("count") : std::nullopt};
-    } else if (leaf.nature == Nature::array && !has_params_) {
+    } else if (leaf.kind == LeafKind::array && !has_params_) {
       guess.role = Role::param;
     }
   }
@@ -131,7 +131,7 @@ class RoleGuesser {
       }
       const NamePart part{name.value_or(""), inner.name};
       if (name) inner.name = &part;
-      child.is_leaf ? settle(child, depth + 1, inner) : visit(child.leaves, depth + 1, inner);
+      child.is_leaf ? reconcile(child, depth + 1, inner) : visit(child.leaves, depth + 1, inner);
     }
   }
 
@@ -172,7 +172,7 @@ class RoleGuesser {
     const auto is_module = [](const Child& child) {
       return !is_model(child.key) && !is_counter(child.key) && !as_wrapper(child.key) &&
              std::any_of(child.leaves.begin(), child.leaves.end(),
-                         [](const RawLeaf& leaf) { return leaf.nature == Nature::array; });
+                         [](const RawLeaf& leaf) { return leaf.kind == LeafKind::array; });
     };
     return node.any(is_copy) || (node.children.size() > 1 && !node.any(is_module));
   }
@@ -252,7 +252,7 @@ class RoleGuesser {
     const bool is_unclaimed = !context.role;
     // Linen keeps statistics out of `params`; NNX's state, whose leaves are boxed, has them among the weights.
     if (is_unclaimed || (context.role == Role::param && leaf.keys.size() > depth + 1 && child.is_leaf)) {
-      const bool is_moment = child.is_leaf && is_one_of(child.key, {"mean", "var"}) && leaf.nature == Nature::array &&
+      const bool is_moment = child.is_leaf && is_one_of(child.key, {"mean", "var"}) && leaf.kind == LeafKind::array &&
                              (has_moments || (depth > 0 && is_normalisation_layer(leaf.keys[depth - 1])));
       if (is_moment || is_running_statistic(child.key)) return Role::batch_stats;
     }
@@ -266,12 +266,12 @@ class RoleGuesser {
     return is_beside_state && may_count && is_counter(child.key) ? std::optional(Role::counter) : std::nullopt;
   }
 
-  void settle(const Child& child, std::size_t path_length, const Context& context) {
+  void reconcile(const Child& child, std::size_t path_length, const Context& context) {
     const std::size_t index = child.leaves.data() - leaves_.data();
     Guess& guess = guesses_[index];
     guess = {.role = context.role.value_or(Role::other), .path_length = path_length, .slot = context.slot};
     if (!context.role) unclaimed_.push_back(index);
-    if (child.leaves[0].nature == Nature::string && context.role != Role::optimizer) guess.role = Role::other;
+    if (child.leaves[0].kind == LeafKind::string && context.role != Role::optimizer) guess.role = Role::other;
     if (context.name == nullptr) return;
     name_.clear();
     append_name(name_, context.name);

@@ -121,10 +121,10 @@ void add_details(JsonObject& data, db::Connection& index, const History& history
   // Each list may take a share of what those before it have left.
   std::size_t left = most_bytes;
   const auto add = [&](std::string_view name, std::size_t percent, std::int64_t count, auto entry) {
-    const Shelf shelf = fill_shelf(left * percent / 100, count, [&](std::int64_t i) { return entry(index, i); });
-    left -= std::min(left, shelf.json.size());
-    data.add(name, shelf.json);
-    return shelf.count;
+    const PackedList list = pack_list(left * percent / 100, count, [&](std::int64_t i) { return entry(index, i); });
+    left -= std::min(left, list.json.size());
+    data.add(name, list.json);
+    return list.count;
   };
   const std::int64_t all_runs = rows_in(index, "ranked_runs");
   const std::int64_t runs = std::min(all_runs, kRowsPerEntry * add("runs", 45, entries_for(all_runs), runs_entry));

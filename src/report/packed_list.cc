@@ -51,22 +51,23 @@ std::string as_base64(const std::vector<std::uint8_t>& bytes) {
 
 std::string packed(std::string_view json) { return as_base64(gzipped(json)); }
 
-Shelf fill_shelf(std::size_t most_bytes, std::int64_t count, const std::function<std::string(std::int64_t)>& entry) {
-  Shelf shelf{"["};
+PackedList pack_list(std::size_t most_bytes, std::int64_t count,
+                     const std::function<std::string(std::int64_t)>& entry) {
+  PackedList list{"["};
   std::string group;
   for (std::int64_t number = 0; number < count; ++number) {
     group += group.empty() ? '[' : ',';
     group += entry(number);
     if (group.size() < kGroupBytes && number + 1 < count) continue;
-    const std::string member = fmt::format(R"({}{{"count":{},"data":"{}"}})", shelf.count > 0 ? "," : "",
-                                           number + 1 - shelf.count, packed(group + ']'));
-    if (shelf.json.size() + member.size() >= most_bytes) break;
-    shelf.json += member;
-    shelf.count = number + 1;
+    const std::string member = fmt::format(R"({}{{"count":{},"data":"{}"}})", list.count > 0 ? "," : "",
+                                           number + 1 - list.count, packed(group + ']'));
+    if (list.json.size() + member.size() >= most_bytes) break;
+    list.json += member;
+    list.count = number + 1;
     group.clear();
   }
-  shelf.json += ']';
-  return shelf;
+  list.json += ']';
+  return list;
 }
 
 }  // namespace ckptdb::report

@@ -18,7 +18,7 @@ struct ReportOptions {
   std::string title;
   bool with_documents = true;
   std::size_t most_bytes = 0;  // Detail is left out until the page is smaller than this.
-  answers::ReclaimRequest reclaim;
+  analysis::ReclaimRequest reclaim;
   std::string reclaim_words;  // The same request, as options of `ckptdb reclaim`.
 };
 

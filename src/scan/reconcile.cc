@@ -49,8 +49,7 @@ const Error* error_within(const std::vector<Error>& errors, const std::string& l
 std::vector<std::pair<db::Table, std::int64_t>> other_rows_gone(db::Connection& index, const db::Known& known,
                                                                 const Subtrees& unseen) {
   std::vector<std::pair<db::Table, std::int64_t>> gone;
-  for (const auto& [table, rows] :
-       {std::pair{db::Table::folder, &known.folders}, {db::Table::verdict, &known.verdicts}}) {
+  for (const auto& [table, rows] : {std::pair{db::Table::folder, &known.folders}, {db::Table::sniff, &known.sniffs}}) {
     for (const db::Located& row : db::locate_rows(index, table, rows->unseen_ids())) {
       if (!unseen.contain(row.location)) gone.emplace_back(table, row.id);
     }
@@ -60,25 +59,25 @@ std::vector<std::pair<db::Table, std::int64_t>> other_rows_gone(db::Connection& 
 
 }  // namespace
 
-Result<> require_not_emptied(source::Source& source, const std::string& location) {
-  const Result<source::Entry> entry = source.stat(location);
-  if (entry && entry->is_link() && entry->kind == source::Kind::special) {
+Result<> require_not_emptied(storage::Source& source, const std::string& location) {
+  const Result<storage::Entry> entry = source.stat(location);
+  if (entry && entry->is_link() && entry->kind == storage::Kind::special) {
     return fail(Cause::denied, "Cannot look at what the symlink leads to", location);
   }
-  if (entry && entry->kind != source::Kind::directory && entry->kind != source::Kind::broken_link) return {};
-  const Result<source::Listing> listing = entry ? source.list_again(location) : fail(entry.error());
+  if (entry && entry->kind != storage::Kind::directory && entry->kind != storage::Kind::broken_link) return {};
+  const Result<storage::Listing> listing = entry ? source.list_again(location) : fail(entry.error());
   if (listing && !listing->entries.empty()) return {};
   const bool is_gone =
-      listing || listing.error().cause == Cause::missing || (entry && entry->kind == source::Kind::broken_link);
+      listing || listing.error().cause == Cause::missing || (entry && entry->kind == storage::Kind::broken_link);
   if (!is_gone) return fail(listing.error());
   return fail(emptied(location, listing.has_value()));
 }
 
-void add_followed_links(db::Connection& index, const std::string& scope, source::Source& source, db::Known& known) {
+void add_followed_links(db::Connection& index, const std::string& scope, storage::Source& source, db::Known& known) {
   known.followed_links = db::load_followed_links(index);
   for (const model::Link& link : known.followed_links) {
     if (!is_within(link.location, scope)) continue;
-    const Result<source::Entry> entry = source.stat(link.location);
+    const Result<storage::Entry> entry = source.stat(link.location);
     if (entry ? entry->is_link() : entry.error().cause != Cause::missing) known.anchors.push_back(link.location);
   }
 }
@@ -90,9 +89,9 @@ Error emptied(const std::string& location, bool exists) {
           location};
 }
 
-Settlement settle(db::Connection& index, db::ScanRecord scan, const db::Known& known, Gaps gaps, const db::Root& root,
-                  const AnchorCheck& check_anchor) {
-  Settlement result{.scan = std::move(scan)};
+Reconciliation reconcile(db::Connection& index, db::ScanRecord scan, const db::Known& known, Gaps gaps,
+                         const db::Root& root, const AnchorCheck& check_anchor) {
+  Reconciliation result{.scan = std::move(scan)};
   Subtrees unseen;
   Subtrees left_out;
   for (const Error& error : gaps.unseen) unseen.add(error.location);
@@ -116,7 +115,7 @@ Settlement settle(db::Connection& index, db::ScanRecord scan, const db::Known& k
   }
 
   for (const Error& error : gaps.unseen) {
-    if (error.location == result.scan.scope && result.scan.seen == 0) return settle_failure(result.scan, error);
+    if (error.location == result.scan.scope && result.scan.seen == 0) return reconcile_failure(result.scan, error);
   }
 
   std::sort(gaps.unseen.begin(), gaps.unseen.end(),
@@ -144,22 +143,23 @@ Settlement settle(db::Connection& index, db::ScanRecord scan, const db::Known& k
   return result;
 }
 
-Settlement settle_failure(db::ScanRecord scan, const Error& error) {
+Reconciliation reconcile_failure(db::ScanRecord scan, const Error& error) {
   scan.status = db::ScanStatus::failed;
   model::Problem problem = gap_problem(error);
   problem.location = scan.scope;
   return {.scan = std::move(scan), .problems = {std::move(problem)}};
 }
 
-std::int64_t apply(db::Connection& index, const Settlement& settlement, std::int64_t serial) {
-  db::ScanRecord scan = settlement.scan;
-  for (const auto& [id, reason] : settlement.removed_checkpoints) {
+std::int64_t apply(db::Connection& index, const Reconciliation& reconciliation, std::int64_t serial) {
+  db::ScanRecord scan = reconciliation.scan;
+  for (const auto& [id, reason] : reconciliation.removed_checkpoints) {
     if (db::remove_checkpoint(index, id, reason, serial, scan.started_ns / kNanosecondsPerSecond)) ++scan.removed;
   }
-  for (const auto& [table, id] : settlement.removed_rows) db::remove_row(index, table, id);
-  for (const auto& [id, problem] : settlement.unreadable_checkpoints) db::mark_unreadable(index, id, problem, serial);
-  for (const std::string& location : settlement.unreadable_locations) db::remove_folders_within(index, location);
-  db::replace_crawl_problems(index, scan.scope, settlement.problems);
+  for (const auto& [table, id] : reconciliation.removed_rows) db::remove_row(index, table, id);
+  for (const auto& [id, problem] : reconciliation.unreadable_checkpoints)
+    db::mark_unreadable(index, id, problem, serial);
+  for (const std::string& location : reconciliation.unreadable_locations) db::remove_folders_within(index, location);
+  db::replace_crawl_problems(index, scan.scope, reconciliation.problems);
   return db::record_scan(index, scan, serial);
 }
 

@@ -21,9 +21,9 @@ model::RootOptions OptionChanges::applied_to(model::RootOptions options) const {
   return options;
 }
 
-std::unique_ptr<source::Source> Environment::open(const std::string& location, const model::RootOptions& options,
-                                                  unsigned jobs) const {
-  const source::SourceOptions for_source{options.follow_symlinks, options.anonymous, jobs};
+std::unique_ptr<storage::Source> Environment::open(const std::string& location, const model::RootOptions& options,
+                                                   unsigned jobs) const {
+  const storage::SourceOptions for_source{options.follow_symlinks, options.anonymous, jobs};
   return open_storage ? open_storage(location, for_source) : storage::open(location, for_source);
 }
 

@@ -37,15 +37,15 @@ struct Request {
 
 // What a scan works with. Tests and benchmarks swap the parts; one that is left empty is the real thing.
 struct Environment {
-  std::function<std::unique_ptr<source::Source>(const std::string& location, const source::SourceOptions&)>
+  std::function<std::unique_ptr<storage::Source>(const std::string& location, const storage::SourceOptions&)>
       open_storage{};
-  Executor* executor = nullptr;
+  parallel::Executor* executor = nullptr;
   const std::atomic<bool>* stop = nullptr;             // Once set, the scan saves its progress and throws Stopped.
   std::function<void(const Progress&)> on_progress{};  // Several times a second, on the calling thread.
   double first_save_seconds = 1;
 
-  [[nodiscard]] std::unique_ptr<source::Source> open(const std::string& location, const model::RootOptions& options,
-                                                     unsigned jobs) const;
+  [[nodiscard]] std::unique_ptr<storage::Source> open(const std::string& location, const model::RootOptions& options,
+                                                      unsigned jobs) const;
   [[nodiscard]] bool should_stop() const { return stop != nullptr && *stop; }
 };
 

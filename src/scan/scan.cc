@@ -67,60 +67,62 @@ class Scanner {
     for (const Scope& scope : scopes) all_roots_.push_back(scope.root.location);
 
     Outcome outcome{.resumed = update_.resumed()};
-    std::vector<Settlement> settlements;
+    std::vector<Reconciliation> reconciliations;
     for (const Scope& scope : scopes) {
-      settlements.push_back(scan_scope(scope));
+      reconciliations.push_back(scan_scope(scope));
       if (const auto made = scope.source->requests()) {
-        const source::Requests before = outcome.requests.value_or(source::Requests{});
+        const storage::Requests before = outcome.requests.value_or(storage::Requests{});
         outcome.requests = {before.lists + made->lists, before.gets + made->gets};
       }
     }
     if (recorder_) recorder_->save();
-    outcome = publish(update_, settlements, found_changes_, std::move(outcome));
+    outcome = publish(update_, reconciliations, found_changes_, std::move(outcome));
     if (recorder_) recorder_->mark_as_finished();
     return outcome;
   }
 
  private:
-  Settlement scan_scope(const Scope& scope) {
+  Reconciliation scan_scope(const Scope& scope) {
     const Stopwatch stopwatch;
     db::ScanRecord record{scope.root.location, scope.location, unix_nanoseconds()};
     db::Known known = db::load_known(index_, scope.location, request_.full ? update_.serial() : 0);
     if (scope.root.options.follow_symlinks) add_followed_links(index_, scope.location, *scope.source, known);
-    source::View view{scope.source.get(), scope.root.location, scope.root.options, std::nullopt, update_.own_files()};
+    storage::RootContext context{scope.source.get(), scope.root.location, scope.root.options, std::nullopt,
+                                 update_.own_files()};
     if (recorder_) {
-      view.hidden_files.push_back(recorder_->marker());
+      context.hidden_files.push_back(recorder_->marker());
       recorder_->begin(scope.root);
     }
 
-    const Result<> ready = check_scope(scope, known, view);
+    const Result<> ready = check_scope(scope, known, context);
     if (recorder_ && !ready) recorder_->note_failure(ready.error(), known);
-    Settlement settlement =
-        ready ? crawl_and_settle(scope, view, known, record) : settle_failure(record, ready.error());
-    settlement.scan.seconds = stopwatch.seconds();
-    return settlement;
+    Reconciliation reconciliation =
+        ready ? crawl_and_reconcile(scope, context, known, record) : reconcile_failure(record, ready.error());
+    reconciliation.scan.seconds = stopwatch.seconds();
+    return reconciliation;
   }
 
-  Result<> check_scope(const Scope& scope, const db::Known& known, source::View& view) const {
-    source::Source& source = *scope.source;
+  Result<> check_scope(const Scope& scope, const db::Known& known, storage::RootContext& context) const {
+    storage::Source& source = *scope.source;
     const bool held_checkpoints = known.checkpoints.size() > 0;
-    const Result<source::Entry> entry = source.stat(scope.location);
+    const Result<storage::Entry> entry = source.stat(scope.location);
     if (!entry && entry.error().cause == Cause::missing) {
       if (held_checkpoints) return request_.allow_empty ? Result<>() : require_not_emptied(source, scope.location);
       if (request_.allow_empty && (scope.is_known || request_.shard)) return {};
     }
     if (!entry) return fail(entry.error());
-    if (scope.root.options.one_file_system && entry->kind == source::Kind::directory) {
-      view.only_device = CKPTDB_TRY(source.list(scope.root.location)).device;
+    if (scope.root.options.one_file_system && entry->kind == storage::Kind::directory) {
+      context.only_device = CKPTDB_TRY(source.list(scope.root.location)).device;
     }
     return {};
   }
 
-  Settlement crawl_and_settle(const Scope& scope, const source::View& view, db::Known& known, db::ScanRecord record) {
+  Reconciliation crawl_and_reconcile(const Scope& scope, const storage::RootContext& context, db::Known& known,
+                                     db::ScanRecord record) {
     const std::int64_t root_id = db::register_root(index_, scope.root);
     db::Writer writer(index_, root_id, update_.serial(), record.started_ns / kNanosecondsPerSecond);
     const std::int64_t seen_before = progress_.checkpoints;
-    Gaps gaps = crawl_into(writer, scope, view, known);
+    Gaps gaps = crawl_into(writer, scope, context, known);
     record.seen = progress_.checkpoints - seen_before;
     if (recorder_) recorder_->note_crawl(gaps, known);
     const auto check_anchor = [&, empty = gaps.empty_anchors](const std::string& anchor) -> Result<> {
@@ -128,54 +130,54 @@ class Scanner {
       if (std::count(empty.begin(), empty.end(), anchor) > 0) return fail(emptied(anchor, true));
       return require_not_emptied(*scope.source, anchor);
     };
-    Settlement settlement = settle(index_, record, known, std::move(gaps), scope.root, check_anchor);
-    if (settlement.scan.status == db::ScanStatus::failed && !scope.is_known) db::unregister_root(index_, root_id);
-    return settlement;
+    Reconciliation reconciliation = reconcile(index_, record, known, std::move(gaps), scope.root, check_anchor);
+    if (reconciliation.scan.status == db::ScanStatus::failed && !scope.is_known) db::unregister_root(index_, root_id);
+    return reconciliation;
   }
 
   // Returns the most that there may come to be.
   unsigned choose_threads(const Scope& scope) {
     growing_threads_.reset();
-    unsigned most = request_.jobs > 0 ? request_.jobs : ThreadCount::kOnNetwork;
+    unsigned most = request_.jobs > 0 ? request_.jobs : parallel::ThreadCount::kOnNetwork;
     unsigned at_first = most;
     if (request_.jobs == 0 && !scope.source->is_remote(scope.location)) {
-      at_first = std::min(usable_cores(), most);
-      most = std::max(at_first, ThreadCount::kMostOnDisk);
-      growing_threads_.emplace(at_first, Usage::now());
+      at_first = std::min(parallel::usable_cores(), most);
+      most = std::max(at_first, parallel::ThreadCount::kMostOnDisk);
+      growing_threads_.emplace(at_first, parallel::Usage::now());
     }
     executor_.limit_threads(at_first);
     return most;
   }
 
   // The calling thread is the one writer.
-  Gaps crawl_into(db::Writer& writer, const Scope& scope, const source::View& view, db::Known& known) {
-    FindingQueue findings(4 * limits::kMiB);
+  Gaps crawl_into(db::Writer& writer, const Scope& scope, const storage::RootContext& context, db::Known& known) {
+    RecordQueue records(4 * limits::kMiB);
     std::atomic<bool> stop = false;
     const unsigned jobs = choose_threads(scope);
-    const Crawl job{view, scope.location, known,    request_.shard, all_roots_,
-                    jobs, executor_,      findings, progress_,      stop};
+    const Crawl job{context, scope.location, known,   request_.shard, all_roots_,
+                    jobs,    executor_,      records, progress_,      stop};
     std::future<Gaps> gaps = std::async(std::launch::async, [&] {
-      const auto close = [](FindingQueue* queue) { queue->close(); };
-      const std::unique_ptr<FindingQueue, decltype(close)> closer(&findings);
+      const auto close = [](RecordQueue* queue) { queue->close(); };
+      const std::unique_ptr<RecordQueue, decltype(close)> closer(&records);
       return crawl(job);
     });
     try {
-      write_until_done(writer, findings);
+      write_until_done(writer, records);
     } catch (...) {
       stop = true;
-      findings.close();
+      records.close();
       throw;
     }
     return gaps.get();
   }
 
-  void write_until_done(db::Writer& writer, FindingQueue& findings) {
-    while (const auto batch = findings.take(std::chrono::milliseconds(100))) {
-      for (const model::Finding& finding : *batch) {
-        if (recorder_) recorder_->note(finding);
-        writer.put(finding);
+  void write_until_done(db::Writer& writer, RecordQueue& records) {
+    while (const auto batch = records.take(std::chrono::milliseconds(100))) {
+      for (const model::Record& found : *batch) {
+        if (recorder_) recorder_->note(found);
+        writer.put(found);
       }
-      if (growing_threads_) executor_.limit_threads(growing_threads_->update(Usage::now()));
+      if (growing_threads_) executor_.limit_threads(growing_threads_->update(parallel::Usage::now()));
       found_changes_ |= !batch->empty();
       has_unsaved_ |= !batch->empty();
       if (environment_.on_progress) environment_.on_progress(progress_);
@@ -200,9 +202,9 @@ class Scanner {
   const Environment& environment_;
   db::Update update_;
   db::Connection& index_;
-  std::unique_ptr<Executor> tbb_ = make_tbb_executor();
-  Executor& executor_ = environment_.executor != nullptr ? *environment_.executor : *tbb_;
-  std::optional<ThreadCount> growing_threads_;
+  std::unique_ptr<parallel::Executor> tbb_ = parallel::make_tbb_executor();
+  parallel::Executor& executor_ = environment_.executor != nullptr ? *environment_.executor : *tbb_;
+  std::optional<parallel::ThreadCount> growing_threads_;
   std::unique_ptr<ShardRecorder> recorder_;  // Null unless this is a shard.
   std::vector<std::string> all_roots_;
   Progress progress_;
@@ -214,19 +216,20 @@ class Scanner {
 
 }  // namespace
 
-Outcome publish(db::Update& update, const std::vector<Settlement>& settlements, bool found_changes, Outcome outcome) {
+Outcome publish(db::Update& update, const std::vector<Reconciliation>& reconciliations, bool found_changes,
+                Outcome outcome) {
   std::vector<std::string> failures;
-  for (const Settlement& settlement : settlements) {
-    outcome.saw_everything &= settlement.scan.status == db::ScanStatus::ok;
-    outcome.problems.insert(outcome.problems.end(), settlement.problems.begin(), settlement.problems.end());
-    if (settlement.scan.status != db::ScanStatus::failed) continue;
-    failures.push_back(fmt::format("{}: {}", settlement.scan.scope, settlement.problems.front().message));
+  for (const Reconciliation& reconciliation : reconciliations) {
+    outcome.saw_everything &= reconciliation.scan.status == db::ScanStatus::ok;
+    outcome.problems.insert(outcome.problems.end(), reconciliation.problems.begin(), reconciliation.problems.end());
+    if (reconciliation.scan.status != db::ScanStatus::failed) continue;
+    failures.push_back(fmt::format("{}: {}", reconciliation.scan.scope, reconciliation.problems.front().message));
   }
-  if (failures.size() == settlements.size()) throw Fatal(joined(failures, "\n"));
+  if (failures.size() == reconciliations.size()) throw Fatal(joined(failures, "\n"));
 
-  for (const Settlement& settlement : settlements) {
-    found_changes |= !settlement.removed_checkpoints.empty();
-    outcome.scan_ids.push_back(apply(update.connection(), settlement, update.serial()));
+  for (const Reconciliation& reconciliation : reconciliations) {
+    found_changes |= !reconciliation.removed_checkpoints.empty();
+    outcome.scan_ids.push_back(apply(update.connection(), reconciliation, update.serial()));
   }
   if (found_changes || update.resumed()) db::tidy(update.connection());
   update.publish();

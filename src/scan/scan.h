@@ -14,14 +14,14 @@ struct Outcome {
   std::vector<model::Problem> problems;  // Storage that could not be read, outside checkpoints.
   bool saw_everything = true;
   bool resumed = false;
-  std::optional<source::Requests> requests;  // To buckets.
+  std::optional<storage::Requests> requests;  // To buckets.
 };
 
 // Crawls the roots and publishes the index. If it throws (Fatal, db::Busy or Stopped), the index is as it was.
 Outcome update_index(const Request& request, const Environment& environment = {});
 
 // The last step of `index` and `merge`: applies the settlements and replaces the index, unless all are failures.
-Outcome publish(db::Update& update, const std::vector<Settlement>& settlements, bool found_changes,
+Outcome publish(db::Update& update, const std::vector<Reconciliation>& reconciliations, bool found_changes,
                 Outcome outcome = {});
 
 // Drops a root and its history. Throws Fatal if there is no such root.

@@ -37,9 +37,9 @@ void refuse_if_excluded(const std::string& location, const db::Root& root) {
   }
 }
 
-std::string widened_to_checkpoint(db::Connection& index, source::Source& source, const std::string& location) {
+std::string widened_to_checkpoint(db::Connection& index, storage::Source& source, const std::string& location) {
   const checkpoint::Formats formats({});
-  format::Sniffer sniffer;
+  formats::Sniffer sniffer;
   std::string widened = checkpoint::enclosing_checkpoint(source, location, checkpoint::Layout(formats, sniffer));
   return db::indexed_checkpoint_around(index, widened).value_or(widened);
 }

@@ -14,7 +14,7 @@ struct Scope {
   std::string location;
   db::Root root;
   bool is_known;  // The index has the root already.
-  std::shared_ptr<source::Source> source;
+  std::shared_ptr<storage::Source> source;
 };
 
 // Turns the roots that the user typed into scopes that do not overlap, so that no checkpoint is stored twice.

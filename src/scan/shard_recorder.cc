@@ -69,14 +69,14 @@ ShardRecorder::ShardRecorder(db::Update& update, const Request& request, const S
 void ShardRecorder::begin(const db::Root& root) { record_.roots.push_back({root}); }
 
 // After a fault the writer keeps what it had. Here that must go, or `merge` would take it for news.
-void ShardRecorder::note(const model::Finding& finding) {
-  if (const auto* read = std::get_if<model::Checkpoint>(&finding); read != nullptr && read->health.met_storage_fault) {
+void ShardRecorder::note(const model::Record& found) {
+  if (const auto* read = std::get_if<model::Checkpoint>(&found); read != nullptr && read->health.met_storage_fault) {
     add(NoteKind::faulted, {read->location});
     index_.execute(R"(
       DELETE FROM _metric WHERE checkpoint_id = (SELECT id FROM _checkpoint WHERE path = ?1);
       DELETE FROM _document WHERE (run_id, checkpoint_id) = (SELECT run_id, id FROM _checkpoint WHERE path = ?1))",
                    db::Path{read->location});
-  } else if (const auto* run = std::get_if<model::Run>(&finding); run != nullptr && !run->fingerprint) {
+  } else if (const auto* run = std::get_if<model::Run>(&found); run != nullptr && !run->fingerprint) {
     index_.execute("DELETE FROM _document WHERE run_id = (SELECT id FROM _run WHERE path = ?) AND checkpoint_id = 0",
                    db::Path{run->location});
   }
@@ -113,7 +113,7 @@ void ShardRecorder::note_old_rows(const db::Known& known) {
   };
   note_unseen(NoteKind::old_checkpoint, db::Table::checkpoint, known.checkpoints);
   note_unseen(NoteKind::old_folder, db::Table::folder, known.folders);
-  note_unseen(NoteKind::old_verdict, db::Table::verdict, known.verdicts);
+  note_unseen(NoteKind::old_sniff, db::Table::sniff, known.sniffs);
 }
 
 void ShardRecorder::save() {

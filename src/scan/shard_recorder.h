@@ -23,7 +23,7 @@ class ShardRecorder {
   void begin(const db::Root& root);
 
   // Call it before the finding is written.
-  void note(const model::Finding& finding);
+  void note(const model::Record& found);
 
   // One of these ends a root.
   void note_crawl(const Gaps& gaps, const db::Known& known);

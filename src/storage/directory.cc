@@ -7,7 +7,7 @@
 #include "util/limits.h"
 #include "util/location.h"
 
-namespace ckptdb::source {
+namespace ckptdb::storage {
 namespace {
 
 std::string_view name_in_listing(const Entry& file) { return file.name; }
@@ -46,13 +46,13 @@ const Result<>& Directory::open() {
 }
 
 std::unique_ptr<Directory> Directory::afresh() const {
-  auto again = std::make_unique<Directory>(*view_, location_, depth_);
+  auto again = std::make_unique<Directory>(*context_, location_, depth_);
   again->lists_afresh_ = true;
   return again;
 }
 
 std::unique_ptr<Directory> Directory::child(std::string_view name) const {
-  auto directory = std::make_unique<Directory>(*view_, child_of(location_, name), depth_ + 1);
+  auto directory = std::make_unique<Directory>(*context_, child_of(location_, name), depth_ + 1);
   directory->lists_afresh_ = lists_afresh_;
   return directory;
 }
@@ -61,13 +61,14 @@ Result<> Directory::list() {
   if (depth_ > limits::kDirectoryDepth) {
     return fail(Cause::limit, fmt::format("The directory is over {} levels deep", limits::kDirectoryDepth), location_);
   }
-  Listing listing = CKPTDB_TRY(lists_afresh_ ? view_->source->list_again(location_) : view_->source->list(location_));
-  if (view_->only_device.value_or(listing.device) != listing.device) {
+  Listing listing =
+      CKPTDB_TRY(lists_afresh_ ? context_->source->list_again(location_) : context_->source->list(location_));
+  if (context_->only_device.value_or(listing.device) != listing.device) {
     return fail(Cause::skipped, "It is on another file system, and --one-file-system is set", location_);
   }
   listing_ = std::move(listing);
   std::erase_if(listing_.entries, [&](const Entry& entry) {
-    return std::any_of(view_->hidden_files.begin(), view_->hidden_files.end(), [&](std::string_view hidden) {
+    return std::any_of(context_->hidden_files.begin(), context_->hidden_files.end(), [&](std::string_view hidden) {
       return hidden.ends_with(entry.name) && hidden == child_of(location_, entry.name);
     });
   });
@@ -88,14 +89,14 @@ Result<> Directory::list() {
 }
 
 std::optional<Skipped::Why> Directory::reason_to_skip(const Entry& entry) const {
-  const model::RootOptions& options = view_->options;
-  if (!options.excludes.empty() && is_within(location_, view_->root) &&
-      model::is_excluded(options.excludes, view_->root, child_of(location_, entry.name))) {
+  const model::RootOptions& options = context_->options;
+  if (!options.excludes.empty() && is_within(location_, context_->root) &&
+      model::is_excluded(options.excludes, context_->root, child_of(location_, entry.name))) {
     return Skipped::Why::excluded;
   }
   if (entry.kind == Kind::broken_link) return Skipped::Why::broken_link;
   if (entry.is_link() && entry.kind == Kind::directory) return Skipped::Why::link_to_directory;
-  if (entry.is_link() && !options.follow_symlinks && !is_within(entry.detail->link_target, view_->root)) {
+  if (entry.is_link() && !options.follow_symlinks && !is_within(entry.detail->link_target, context_->root)) {
     return Skipped::Why::link_out_of_root;
   }
   return entry.kind == Kind::special ? std::optional(Skipped::Why::special) : std::nullopt;
@@ -112,7 +113,7 @@ bool Directory::has(std::string_view name) const {
   return file(name) != nullptr || find_named(skipped_, name) != nullptr || subdirectory(name) != nullptr;
 }
 
-File Directory::handle(const Entry& file) const { return {*view_->source, child_of(location_, file.name), file}; }
+File Directory::handle(const Entry& file) const { return {*context_->source, child_of(location_, file.name), file}; }
 
 Result<File> Directory::find(std::string_view path) {
   if (!open()) return fail(open().error());
@@ -152,13 +153,13 @@ std::vector<std::unique_ptr<Directory>> Directory::take_subdirectories(const std
 }
 
 void Directory::follow_links_out_of_root() {
-  if (!view_->options.follow_symlinks) return;
+  if (!context_->options.follow_symlinks) return;
   for (const Skipped& link : skipped_) {
     if (link.why != Skipped::Why::link_to_directory || subdirectory(link.entry.name) != nullptr) continue;
     const std::string& target = link.entry.detail->link_target;
-    if (is_within(target, view_->root) || is_within(view_->root, target)) continue;
+    if (is_within(target, context_->root) || is_within(context_->root, target)) continue;
     subdirectories_.insert(first_not_before(subdirectories_, link.entry.name), child(link.entry.name));
   }
 }
 
-}  // namespace ckptdb::source
+}  // namespace ckptdb::storage

@@ -8,10 +8,10 @@
 #include "model/options.h"
 #include "storage/file.h"
 
-namespace ckptdb::source {
+namespace ckptdb::storage {
 
 // A root's storage, and the rules for what of it is seen.
-struct View {
+struct RootContext {
   Source* source;
   std::string root;
   model::RootOptions options{};
@@ -19,7 +19,7 @@ struct View {
   std::vector<std::string> hidden_files{};     // The index's own, which may lie in the root.
 };
 
-// An entry that a View does not follow.
+// An entry that a RootContext does not follow.
 struct Skipped {
   enum class Why : std::uint8_t { excluded, link_to_directory, link_out_of_root, broken_link, special };
   Why why;
@@ -30,8 +30,8 @@ struct Skipped {
 // For one thread at a time.
 class Directory {
  public:
-  Directory(const View& view, std::string location, std::size_t depth = 0)
-      : view_(&view), location_(std::move(location)), depth_(depth) {}
+  Directory(const RootContext& context, std::string location, std::size_t depth = 0)
+      : context_(&context), location_(std::move(location)), depth_(depth) {}
 
   // Until this has succeeded, the directory looks empty. On another file system the error is Cause::skipped.
   const Result<>& open();
@@ -39,7 +39,7 @@ class Directory {
   // A new, unlisted Directory for the same place. It and those below it bypass any earlier sweep of a bucket.
   [[nodiscard]] std::unique_ptr<Directory> afresh() const;
 
-  [[nodiscard]] const View& view() const { return *view_; }
+  [[nodiscard]] const RootContext& context() const { return *context_; }
   [[nodiscard]] const std::string& location() const { return location_; }
   [[nodiscard]] std::string_view name() const;
   [[nodiscard]] std::size_t depth() const { return depth_; }
@@ -79,7 +79,7 @@ class Directory {
   [[nodiscard]] std::unique_ptr<Directory> child(std::string_view name) const;
   [[nodiscard]] Error explain_absence(std::string_view name, std::string location) const;
 
-  const View* view_;
+  const RootContext* context_;
   std::string location_;
   std::size_t depth_;
   bool lists_afresh_ = false;
@@ -90,4 +90,4 @@ class Directory {
   std::vector<Skipped> skipped_;
 };
 
-}  // namespace ckptdb::source
+}  // namespace ckptdb::storage

@@ -5,7 +5,7 @@
 #include "util/human.h"
 #include "util/lfs.h"
 
-namespace ckptdb::source {
+namespace ckptdb::storage {
 
 tl::unexpected<Error> fail_as_archived(const std::string& location, const Entry& entry) {
   return fail(Cause::archived, fmt::format("The object is archived ({})", entry.detail->storage_class), location);
@@ -38,4 +38,4 @@ Result<> File::require_bytes(std::uint64_t end) const {
               location_);
 }
 
-}  // namespace ckptdb::source
+}  // namespace ckptdb::storage

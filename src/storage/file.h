@@ -5,7 +5,7 @@
 #include "storage/source.h"
 #include "util/buffer.h"
 
-namespace ckptdb::source {
+namespace ckptdb::storage {
 
 // A file as it was listed. It must not outlive its entry.
 class File {
@@ -32,4 +32,4 @@ class File {
 
 tl::unexpected<Error> fail_as_archived(const std::string& location, const Entry& entry);
 
-}  // namespace ckptdb::source
+}  // namespace ckptdb::storage

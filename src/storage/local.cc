@@ -22,7 +22,7 @@
 #include "util/location.h"
 #include "util/text.h"
 
-namespace ckptdb::source {
+namespace ckptdb::storage {
 namespace {
 
 tl::unexpected<Error> system_failure(std::string_view action, const std::string& location) {
@@ -225,4 +225,4 @@ std::optional<std::string> owner_name(std::uint32_t owner) {
   return known->second;
 }
 
-}  // namespace ckptdb::source
+}  // namespace ckptdb::storage

@@ -10,7 +10,7 @@
 
 #include "util/result.h"
 
-namespace ckptdb::source {
+namespace ckptdb::storage {
 
 enum class Kind : std::uint8_t {
   file,
@@ -99,4 +99,4 @@ struct SourceOptions {
   unsigned jobs = 0;             // The most requests that a sweep may have in flight; 0 for the store's own choice.
 };
 
-}  // namespace ckptdb::source
+}  // namespace ckptdb::storage

@@ -7,11 +7,11 @@
 
 namespace ckptdb::test {
 
-using LeafRows = std::vector<answers::LeafRow>;
+using LeafRows = std::vector<analysis::LeafRow>;
 
-inline answers::LeafRow weight(const std::string& name, const std::string& shape, const std::string& item = "state") {
+inline analysis::LeafRow weight(const std::string& name, const std::string& shape, const std::string& item = "state") {
   std::int64_t elements = 1;
-  for (const std::int64_t extent : answers::extents_of(shape)) elements *= extent;
+  for (const std::int64_t extent : analysis::extents_of(shape)) elements *= extent;
   return {.item = item,
           .keys = "params/" + name,
           .path = "params/" + name,
@@ -22,7 +22,7 @@ inline answers::LeafRow weight(const std::string& name, const std::string& shape
           .totals = {{1}, {elements}, {4 * elements}, {4 * elements}}};
 }
 
-inline answers::LeafRow slot_of(answers::LeafRow leaf, const std::string& slot) {
+inline analysis::LeafRow slot_of(analysis::LeafRow leaf, const std::string& slot) {
   leaf.keys = leaf.path = "opt/" + slot + "/" + *leaf.name;
   leaf.role = model::Role::optimizer;
   leaf.slot = slot;
@@ -45,7 +45,7 @@ inline LeafRows layers(int count, const std::string& prefix = "block_") {
 inline LeafRows with_adam(const LeafRows& weights) {
   LeafRows leaves;
   for (const char* slot : {"mu", "nu"}) {
-    for (const answers::LeafRow& leaf : weights) leaves.push_back(slot_of(leaf, slot));
+    for (const analysis::LeafRow& leaf : weights) leaves.push_back(slot_of(leaf, slot));
   }
   leaves.insert(leaves.end(), weights.begin(), weights.end());
   return leaves;

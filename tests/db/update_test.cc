@@ -19,7 +19,7 @@ class Publishing : public ArchiveTest {
 
   // Scans, and calls `action` once while the work file is open.
   void index_while(const std::function<void()>& action) {
-    hooks.after_list = [&](const std::string& directory, source::Listing&) {
+    hooks.after_list = [&](const std::string& directory, storage::Listing&) {
       if (directory == root) action();
     };
     index();

@@ -11,8 +11,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     return Buffer(bytes.substr(offset, length));
   };
   const msgpack::PyTree tree = msgpack::read_pytree(static_cast<std::int64_t>(size), fetch);
-  if (!tree.error && tree.outline.leaves.empty()) std::abort();
-  normalise::build_tree(tree.outline.leaves, std::nullopt, {});
+  if (!tree.error && tree.raw_tree.leaves.empty()) std::abort();
+  normalise::build_tree(tree.raw_tree.leaves, std::nullopt, {});
   msgpack::starts_like_pytree(bytes);
   return 0;
 }

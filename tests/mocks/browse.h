@@ -17,18 +17,18 @@ std::string error_of(const Result<T>& result) {
 }
 
 // `a/ b c/`: names in order, with a slash after each directory.
-std::string names_in(const Result<source::Listing>& listing);
+std::string names_in(const Result<storage::Listing>& listing);
 
 // The size of every file under `directory`, by its path from there. Throws if a listing fails.
-std::map<std::string, std::int64_t> files_under(source::Source& source, const std::string& directory);
+std::map<std::string, std::int64_t> files_under(storage::Source& source, const std::string& directory);
 
 // Throws if there is no such file.
-source::Entry entry_of(source::Source& source, const std::string& location);
+storage::Entry entry_of(storage::Source& source, const std::string& location);
 
-std::string read_bytes(source::Source& source, const std::string& location, const source::Entry& listed,
+std::string read_bytes(storage::Source& source, const std::string& location, const storage::Entry& listed,
                        std::int64_t offset, std::size_t length);
 
 // Looks the file up, then reads it all.
-std::string read_whole(source::Source& source, const std::string& location);
+std::string read_whole(storage::Source& source, const std::string& location);
 
 }  // namespace ckptdb::test

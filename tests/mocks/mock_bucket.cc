@@ -9,7 +9,7 @@
 
 namespace ckptdb::test {
 
-std::unique_ptr<source::Source> MockBucket::open(const source::SourceOptions& options) const {
+std::unique_ptr<storage::Source> MockBucket::open(const storage::SourceOptions& options) const {
   return storage::open(top(), options);
 }
 
@@ -48,8 +48,8 @@ bool MockBucket::is_list(const HttpRequest& request) {
   return request.query.contains("list-type") || request.path.ends_with("/b/bucket/o");
 }
 
-source::Requests MockBucket::received() const {
-  source::Requests counts;
+storage::Requests MockBucket::received() const {
+  storage::Requests counts;
   for (const HttpRequest& request : server->requests()) ++(is_list(request) ? counts.lists : counts.gets);
   return counts;
 }

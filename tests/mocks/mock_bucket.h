@@ -28,7 +28,7 @@ class MockBucket {
   // The service's own form of an error.
   [[nodiscard]] virtual HttpResponse error(int status, const std::string& code, const std::string& message) const = 0;
 
-  [[nodiscard]] std::unique_ptr<source::Source> open(const source::SourceOptions& options = {}) const;
+  [[nodiscard]] std::unique_ptr<storage::Source> open(const storage::SourceOptions& options = {}) const;
 
   void put(const std::string& key, std::string content = "", std::string storage_class = "STANDARD");
   void put_tree(const std::string& prefix, const std::string& directory);
@@ -39,7 +39,7 @@ class MockBucket {
   void tamper(Tamper change);
 
   static bool is_list(const HttpRequest& request);
-  [[nodiscard]] source::Requests received() const;
+  [[nodiscard]] storage::Requests received() const;
 
   CloudEnvironment environment;
   std::size_t page_size = 1000;

@@ -15,18 +15,18 @@ using Meanings = std::map<std::string, std::string>;
 // Keys are parted by `.`. A last `=` makes the leaf a Python scalar, and a last `!` makes it None.
 model::Tree tree_of(const Meanings& leaves, std::string_view item = "state",
                     const std::vector<model::RoleRule>& rules = {}) {
-  model::Outline outline;
+  model::RawTree raw_tree;
   for (const auto& [spelled, meaning] : leaves) {
     std::string_view keys = spelled;
     model::RawLeaf leaf{.shape = model::Shape()};
-    if (keys.ends_with('=')) leaf.nature = model::Nature::number;
-    if (keys.ends_with('!')) leaf.nature = model::Nature::empty;
-    if (leaf.nature != model::Nature::array) keys.remove_suffix(1);
-    leaf.keys = outline.text.keep(split(keys, '.'));
-    outline.leaves.push_back(leaf);
+    if (keys.ends_with('=')) leaf.kind = model::LeafKind::number;
+    if (keys.ends_with('!')) leaf.kind = model::LeafKind::empty;
+    if (leaf.kind != model::LeafKind::array) keys.remove_suffix(1);
+    leaf.keys = raw_tree.text.keep(split(keys, '.'));
+    raw_tree.leaves.push_back(leaf);
   }
-  outline.sort();
-  return normalise::build_tree(outline.leaves, normalise::role_of_item(item, false), rules);
+  raw_tree.sort();
+  return normalise::build_tree(raw_tree.leaves, normalise::role_of_item(item, false), rules);
 }
 
 // Each meaning is "ROLE NAME SLOT", with `-` for NULL and no trailing `-`.

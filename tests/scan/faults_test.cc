@@ -116,9 +116,9 @@ class Moving : public ArchiveTest {
 
   // As if the files were written long ago, so that the scan does not wait for them to settle.
   void age_files() {
-    hooks.after_list = [](const std::string&, source::Listing& listing) {
+    hooks.after_list = [](const std::string&, storage::Listing& listing) {
       listing.changed_ns = 1;
-      for (source::Entry& entry : listing.entries) entry.changed_ns = 1;
+      for (storage::Entry& entry : listing.entries) entry.changed_ns = 1;
     };
   }
 };
@@ -177,8 +177,8 @@ TEST_F(Moving, OneThatKeepsGrowingIsIncompleteAndIsLookedAtAgain) {
 TEST_F(Moving, OneThatIsBeingDeletedSlowlyIsNotDamaged) {
   // Deleting a file touches only its directory.
   std::optional<Stopwatch> since_first_deletion;
-  hooks.after_list = [&](const std::string& directory, source::Listing& listing) {
-    for (source::Entry& entry : listing.entries) entry.changed_ns = 1;
+  hooks.after_list = [&](const std::string& directory, storage::Listing& listing) {
+    for (storage::Entry& entry : listing.entries) entry.changed_ns = 1;
     if (directory == at("run/1/state") && !since_first_deletion) {
       since_first_deletion.emplace();
       damage("run/1");

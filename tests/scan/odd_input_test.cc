@@ -42,8 +42,8 @@ TEST_F(OddInput, SizesThatOverflowAreUnknownAndCostOthersNothing) {
   for (const char* path : {"huge/1/a.bin", "huge/1/b.bin", "huge/2/a.bin", "huge/a.bin", "sane/a.bin"}) {
     write_file(at(path), "");
   }
-  hooks.after_list = [](const std::string&, source::Listing& listing) {
-    for (source::Entry& entry : listing.entries) entry.size += entry.name.ends_with(".bin") ? INT64_MAX - 1 : 0;
+  hooks.after_list = [](const std::string&, storage::Listing& listing) {
+    for (storage::Entry& entry : listing.entries) entry.size += entry.name.ends_with(".bin") ? INT64_MAX - 1 : 0;
   };
   EXPECT_TRUE(index().saw_everything);
   EXPECT_EQ(rows("SELECT count(*) FROM checkpoints WHERE status = 'complete' AND file_bytes > 0"), Lines{"3"});

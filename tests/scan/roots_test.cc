@@ -90,7 +90,7 @@ class Absence : public ArchiveTest {
   Absence() {
     put("disk/run/1");
     put("home/run/1");
-    hooks.after_list = [this](const std::string& directory, source::Listing& listing) {
+    hooks.after_list = [this](const std::string& directory, storage::Listing& listing) {
       if (is_mounted && is_within(directory, at("disk"))) ++listing.device;
     };
   }
@@ -151,7 +151,7 @@ TEST_F(Absence, RefreshingADiskAloneDoesNotForgetThatItIsOne) {
 TEST_F(Absence, ADiskThatComesBackBeforeTheScanEndsKeepsItsRows) {
   index_only("disk");
   std::atomic<bool> is_away = true;
-  hooks.after_list = [&](const std::string& directory, source::Listing& listing) {
+  hooks.after_list = [&](const std::string& directory, storage::Listing& listing) {
     if (directory == at("disk") && is_away.exchange(false)) listing.entries.clear();
   };
   EXPECT_TRUE(contains(failure_of({.roots = {at("disk")}}), "empty"));

@@ -59,7 +59,7 @@ TEST_F(Symlinks, OneThatReplacesAListedDirectoryIsNotFollowed) {
   put("../outside/1");
   write_file(at("run/config.json"), R"({"note":"public--words"})");
   write_file(at("../outside/config.json"), R"({"note":"private-words"})");
-  hooks.after_list = [&](const std::string& directory, source::Listing&) {
+  hooks.after_list = [&](const std::string& directory, storage::Listing&) {
     if (directory != at("run/1") || fs::is_symlink(at("run"))) return;
     fs::rename(at("run"), scratch / "aside");
     link("run", "../outside");

@@ -11,7 +11,7 @@
 namespace ckptdb::test {
 namespace {
 
-using source::Kind;
+using storage::Kind;
 using testing::StartsWith;
 
 // The kind of storage, and whether a walk has been announced.
@@ -35,7 +35,7 @@ class Contract : public testing::TestWithParam<std::tuple<std::string, bool>> {
   void remove(const std::string& path) { bucket_ ? bucket_->remove(path) : static_cast<void>(fs::remove(at(path))); }
 
   // Opened at first use, when the files are in place.
-  source::Source& source() {
+  storage::Source& source() {
     if (!source_) {
       source_ = storage::open(top());
       if (std::get<1>(GetParam())) walk_ = source_->expect_walk(top());
@@ -46,7 +46,7 @@ class Contract : public testing::TestWithParam<std::tuple<std::string, bool>> {
  private:
   TempDir directory_;
   std::unique_ptr<MockBucket> bucket_;
-  std::unique_ptr<source::Source> source_;
+  std::unique_ptr<storage::Source> source_;
   std::shared_ptr<void> walk_;
 };
 
@@ -70,7 +70,7 @@ TEST_P(Contract, TellsEmptyFromMissing) {
   make_directory("run/empty");
   EXPECT_EQ(names_in(source().list(at("run"))), "empty/");
   EXPECT_EQ(names_in(source().list(at("run/empty"))), "");
-  const Result<source::Listing> missing = source().list(at("run/gone"));
+  const Result<storage::Listing> missing = source().list(at("run/gone"));
   ASSERT_THAT(error_of(missing), StartsWith("missing"));
   EXPECT_EQ(missing.error().location, at("run/gone"));
 }
@@ -82,8 +82,8 @@ TEST_P(Contract, AnEmptyTopIsADirectory) {
 
 TEST_P(Contract, StatAgreesWithTheListing) {
   put("run/file", "12345");
-  const source::Entry file = entry_of(source(), at("run/file"));
-  const source::Listing listing = source().list(at("run")).value();
+  const storage::Entry file = entry_of(source(), at("run/file"));
+  const storage::Listing listing = source().list(at("run")).value();
   ASSERT_EQ(listing.entries.size(), 1);
   EXPECT_EQ(file.name, "file");
   EXPECT_EQ(file.kind, Kind::file);
@@ -104,7 +104,7 @@ TEST_P(Contract, StatSeesPastManySiblings) {
 TEST_P(Contract, ReadsEveryRange) {
   const std::string content("ab\0\xff\n", 5);
   put("file", content);
-  const source::Entry entry = entry_of(source(), at("file"));
+  const storage::Entry entry = entry_of(source(), at("file"));
   for (std::size_t offset = 0; offset <= content.size(); ++offset) {
     for (std::size_t length = 0; offset + length <= content.size(); ++length) {
       EXPECT_EQ(read_bytes(source(), at("file"), entry, offset, length), content.substr(offset, length));
@@ -123,7 +123,7 @@ TEST_P(Contract, ReadsEmptyAndLargeFiles) {
 
 TEST_P(Contract, AFileThatIsShortOrGoneHasChanged) {
   put("file", "12345");
-  const source::Entry entry = entry_of(source(), at("file"));
+  const storage::Entry entry = entry_of(source(), at("file"));
   EXPECT_THAT(read_bytes(source(), at("file"), entry, 3, 3), StartsWith("changed"));
   put("file", "1");
   EXPECT_THAT(read_bytes(source(), at("file"), entry, 0, 5), StartsWith("changed"));
@@ -156,7 +156,7 @@ TEST_P(Contract, ManyThreadsSeeTheSameTree) {
     put(path, std::string(i, 'x'));
     expected[path] = i;
   }
-  source::Source& shared = source();
+  storage::Source& shared = source();
   std::vector<std::jthread> threads(4);
   for (std::jthread& thread : threads) {
     thread = std::jthread([&] {

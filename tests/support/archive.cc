@@ -11,7 +11,7 @@ namespace ckptdb::test {
 
 ArchiveTest::ArchiveTest() {
   fs::create_directory(root);
-  environment.open_storage = [this](const std::string& location, const source::SourceOptions& options) {
+  environment.open_storage = [this](const std::string& location, const storage::SourceOptions& options) {
     return watched(storage::open(location, options), hooks);
   };
 }

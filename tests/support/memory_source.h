@@ -9,35 +9,35 @@
 namespace ckptdb::test {
 
 // Files held in memory, by absolute path. Do not change them while they are being read.
-class MemorySource final : public source::Source {
+class MemorySource final : public storage::Source {
  public:
   std::map<std::string, std::string> files;
 
-  Result<source::Listing> list(const std::string& directory) override {
+  Result<storage::Listing> list(const std::string& directory) override {
     const std::string prefix = child_of(directory, "");
-    std::map<std::string, source::Entry> entries;
+    std::map<std::string, storage::Entry> entries;
     for (auto file = files.lower_bound(prefix); file != files.end() && file->first.starts_with(prefix); ++file) {
       const std::size_t slash = file->first.find('/', prefix.size());
       const std::string name = file->first.substr(prefix.size(), slash - prefix.size());
       entries[name] = {.name = name,
-                       .kind = slash == std::string::npos ? source::Kind::file : source::Kind::directory,
+                       .kind = slash == std::string::npos ? storage::Kind::file : storage::Kind::directory,
                        .size = static_cast<std::int64_t>(file->second.size())};
     }
     if (entries.empty()) return fail(Cause::missing, "No such directory", directory);
-    source::Listing listing;
+    storage::Listing listing;
     for (auto& [name, entry] : entries) listing.entries.push_back(std::move(entry));
     return listing;
   }
 
-  Result<source::Entry> stat(const std::string& location) override {
-    source::Listing siblings = CKPTDB_TRY(list(std::string(parent_of(location))));
-    for (source::Entry& entry : siblings.entries) {
+  Result<storage::Entry> stat(const std::string& location) override {
+    storage::Listing siblings = CKPTDB_TRY(list(std::string(parent_of(location))));
+    for (storage::Entry& entry : siblings.entries) {
       if (entry.name == name_of(location)) return std::move(entry);
     }
     return fail(Cause::missing, "No such file", location);
   }
 
-  Result<> read(const std::string& location, const source::Entry& /*listed*/, std::int64_t offset,
+  Result<> read(const std::string& location, const storage::Entry& /*listed*/, std::int64_t offset,
                 std::span<char> out) override {
     files.at(location).copy(out.data(), out.size(), offset);
     return {};

@@ -10,15 +10,15 @@
 namespace ckptdb::test {
 
 // Plain threads, for where oneTBB cannot be used: under ThreadSanitizer, and after fork().
-class ThreadExecutor final : public scan::Executor {
+class ThreadExecutor final : public parallel::Executor {
  public:
-  void run(std::unique_ptr<scan::Task> first, unsigned jobs) override {
+  void run(std::unique_ptr<parallel::Task> first, unsigned jobs) override {
     spawn(std::move(first));
     std::vector<std::jthread> threads;
     while (threads.size() < jobs) threads.emplace_back([this] { work(); });
   }
 
-  void spawn(std::unique_ptr<scan::Task> task) override {
+  void spawn(std::unique_ptr<parallel::Task> task) override {
     const std::scoped_lock lock(mutex_);
     waiting_.push_back(std::move(task));
     ++unfinished_;
@@ -31,7 +31,7 @@ class ThreadExecutor final : public scan::Executor {
     while (true) {
       changed_.wait(lock, [&] { return !waiting_.empty() || unfinished_ == 0; });
       if (waiting_.empty()) return;
-      std::unique_ptr<scan::Task> task = std::move(waiting_.back());
+      std::unique_ptr<parallel::Task> task = std::move(waiting_.back());
       waiting_.pop_back();
       lock.unlock();
       task->run();
@@ -43,7 +43,7 @@ class ThreadExecutor final : public scan::Executor {
 
   std::mutex mutex_;  // Guards all below.
   std::condition_variable changed_;
-  std::vector<std::unique_ptr<scan::Task>> waiting_;
+  std::vector<std::unique_ptr<parallel::Task>> waiting_;
   std::size_t unfinished_ = 0;
 };
 

@@ -3,23 +3,23 @@
 namespace ckptdb::test {
 namespace {
 
-class WatchedSource final : public source::Source {
+class WatchedSource final : public storage::Source {
  public:
   WatchedSource(std::unique_ptr<Source> real, const StorageHooks& hooks) : real_(std::move(real)), hooks_(hooks) {}
 
-  Result<source::Listing> list(const std::string& directory) override {
+  Result<storage::Listing> list(const std::string& directory) override {
     CKPTDB_TRY(announce(Call::list, directory));
-    Result<source::Listing> listing = real_->list(directory);
+    Result<storage::Listing> listing = real_->list(directory);
     if (listing && hooks_.after_list) hooks_.after_list(directory, *listing);
     return listing;
   }
 
-  Result<source::Entry> stat(const std::string& location) override {
+  Result<storage::Entry> stat(const std::string& location) override {
     CKPTDB_TRY(announce(Call::stat, location));
     return real_->stat(location);
   }
 
-  Result<> read(const std::string& location, const source::Entry& listed, std::int64_t offset,
+  Result<> read(const std::string& location, const storage::Entry& listed, std::int64_t offset,
                 std::span<char> out) override {
     CKPTDB_TRY(announce(Call::read, location));
     return real_->read(location, listed, offset, out);
@@ -38,7 +38,7 @@ class WatchedSource final : public source::Source {
 
 }  // namespace
 
-std::unique_ptr<source::Source> watched(std::unique_ptr<source::Source> real, const StorageHooks& hooks) {
+std::unique_ptr<storage::Source> watched(std::unique_ptr<storage::Source> real, const StorageHooks& hooks) {
   return std::make_unique<WatchedSource>(std::move(real), hooks);
 }
 

@@ -14,10 +14,10 @@ enum class Call : std::uint8_t { list, stat, read };
 struct StorageHooks {
   // An error is returned in place of the call's own result.
   std::function<Result<>(Call, const std::string& location)> before{};
-  std::function<void(const std::string& directory, source::Listing&)> after_list{};
+  std::function<void(const std::string& directory, storage::Listing&)> after_list{};
 };
 
 // `hooks` must outlive it.
-std::unique_ptr<source::Source> watched(std::unique_ptr<source::Source> real, const StorageHooks& hooks);
+std::unique_ptr<storage::Source> watched(std::unique_ptr<storage::Source> real, const StorageHooks& hooks);
 
 }  // namespace ckptdb::test

@@ -70,7 +70,7 @@ TEST_F(Threads, AFailingWriterEndsTheCrawl) {
 }
 
 TEST(Queue, DeliversEachValueOnceInBoundedBatches) {
-  scan::BatchQueue<int> queue(100);
+  parallel::BatchQueue<int> queue(100);
   std::jthread closer([&] {
     std::vector<std::jthread> producers;
     for (int first = 0; first < 8; ++first) {
@@ -93,7 +93,7 @@ TEST(Queue, DeliversEachValueOnceInBoundedBatches) {
 }
 
 TEST(Queue, ClosingFreesAProducerThatWaitsForRoom) {
-  scan::BatchQueue<int> queue(1);
+  parallel::BatchQueue<int> queue(1);
   queue.push(1, 1);
   std::jthread producer([&] { queue.push(2, 1); });
   queue.close();

@@ -10,21 +10,21 @@
 #include "util/limits.h"
 #include "util/location.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 namespace {
 
 using model::Severity;
 using model::Status;
 
 // Managers delete old steps all the time. A whole run that is gone may be a disk that is not mounted.
-DeepResult result_for_unopened(const Standing& checkpoint, const RootStorage& storage, const Error& error) {
+DeepResult result_for_unopened(const CheckpointRow& checkpoint, const RootStorage& storage, const Error& error) {
   DeepResult result;
   if (error.cause == Cause::unsupported) {
     result.health.add({Cause::missing, "It is no longer a checkpoint", checkpoint.location});
   } else if (error.cause != Cause::missing) {
     result.health.add(error);
   } else {
-    const Result<source::Listing> run = storage.source().list_again(std::string(checkpoint.run()));
+    const Result<storage::Listing> run = storage.source().list_again(std::string(checkpoint.run()));
     const bool run_remains = run && !run->entries.empty();
     result.is_gone = true;
     result.health.problems.push_back(
@@ -36,9 +36,9 @@ DeepResult result_for_unopened(const Standing& checkpoint, const RootStorage& st
 }
 
 // The check of one checkpoint. It lives until the last of the work that it has shared out is done.
-class CheckpointCheck final : public format::DataCheck, public std::enable_shared_from_this<CheckpointCheck> {
+class CheckpointCheck final : public formats::DataCheck, public std::enable_shared_from_this<CheckpointCheck> {
  public:
-  CheckpointCheck(const Standing& checkpoint, const RootStorage& storage, Workers& workers, DeepProgress& progress,
+  CheckpointCheck(const CheckpointRow& checkpoint, const RootStorage& storage, Workers& workers, DeepProgress& progress,
                   DeepResult& result)
       : checkpoint_(checkpoint), storage_(storage), workers_(workers), progress_(progress), result_(result) {}
 
@@ -144,7 +144,7 @@ class CheckpointCheck final : public format::DataCheck, public std::enable_share
     });
   }
 
-  const Standing& checkpoint_;
+  const CheckpointRow& checkpoint_;
   const RootStorage& storage_;
   Workers& workers_;
   DeepProgress& progress_;
@@ -158,11 +158,11 @@ class CheckpointCheck final : public format::DataCheck, public std::enable_share
 
 }  // namespace
 
-std::vector<DeepResult> check_deeply(db::Connection& index, const std::vector<Standing*>& checkpoints,
+std::vector<DeepResult> check_deeply(db::Connection& index, const std::vector<CheckpointRow*>& checkpoints,
                                      const DeepOptions& options, DeepProgress& progress) {
   Storages storages(index);
   std::vector<const RootStorage*> storage;
-  for (const Standing* checkpoint : checkpoints) {
+  for (const CheckpointRow* checkpoint : checkpoints) {
     storage.push_back(&storages.of(checkpoint->location));
     progress.total_bytes = saturating_plus(progress.total_bytes, checkpoint->file_bytes);
   }
@@ -177,4 +177,4 @@ std::vector<DeepResult> check_deeply(db::Connection& index, const std::vector<St
   return results;
 }
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

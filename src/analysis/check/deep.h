@@ -6,7 +6,7 @@
 
 #include "analysis/common/checkpoint_row.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 
 struct DeepProgress {
   std::int64_t total_bytes = 0;
@@ -29,7 +29,7 @@ struct DeepResult {
 };
 
 // Reads each checkpoint anew and decodes all its chunks, unless its save is unfinished. One result for each.
-std::vector<DeepResult> check_deeply(db::Connection& index, const std::vector<Standing*>& checkpoints,
+std::vector<DeepResult> check_deeply(db::Connection& index, const std::vector<CheckpointRow*>& checkpoints,
                                      const DeepOptions& options, DeepProgress& progress);
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

@@ -11,7 +11,7 @@
 #include "util/location.h"
 #include "util/text.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 namespace {
 
 using model::Severity;
@@ -20,28 +20,32 @@ using model::Status;
 class HealthCheck {
  public:
   HealthCheck(db::Connection& index, const Scope& scope, const HealthRequest& request)
-      : index_(index), scope_(scope), request_(request), scans_(index), standings_(load_standings(index, scope)) {}
+      : index_(index),
+        scope_(scope),
+        request_(request),
+        scans_(index),
+        checkpoints_(load_checkpoint_rows(index, scope)) {}
 
   HealthReport run() && {
     load_problems();
     check_freshness();
     if (request_.deep) look_at_storage();
-    for (const Standing& checkpoint : standings_) {
-      if (checkpoint.is_in_scope) add_concerns_of(checkpoint);
+    for (const CheckpointRow& checkpoint : checkpoints_) {
+      if (checkpoint.is_in_scope) add_findings_of(checkpoint);
     }
     // Saves in progress say nothing yet about their run.
-    std::erase_if(standings_,
-                  [&](const Standing& one) { return one.status == Status::incomplete && !is_given_up(one); });
-    for (const std::span<const Standing> series : by_series(standings_)) {
-      if (auto concern = newest_is_bad(series)) report_.concerns.push_back(std::move(*concern));
+    std::erase_if(checkpoints_,
+                  [&](const CheckpointRow& one) { return one.status == Status::incomplete && !is_given_up(one); });
+    for (const std::span<const CheckpointRow> series : by_series(checkpoints_)) {
+      if (auto finding = newest_is_bad(series)) report_.findings.push_back(std::move(*finding));
     }
-    for (Concern& concern : metrics_gone_bad(index_, standings_)) report_.concerns.push_back(std::move(concern));
-    std::stable_sort(report_.concerns.begin(), report_.concerns.end(), comes_first);
+    for (Finding& finding : metrics_gone_bad(index_, checkpoints_)) report_.findings.push_back(std::move(finding));
+    std::stable_sort(report_.findings.begin(), report_.findings.end(), comes_first);
     return std::move(report_);
   }
 
  private:
-  static bool comes_first(const Concern& a, const Concern& b) {
+  static bool comes_first(const Finding& a, const Finding& b) {
     if (a.problem.severity != b.problem.severity) return a.problem.severity > b.problem.severity;
     if (a.problem.code != b.problem.code) return a.problem.code < b.problem.code;
     return natural_less(a.problem.location, b.problem.location);
@@ -62,7 +66,7 @@ class HealthCheck {
       if (!select.is_null(0)) {
         problems_[select.integer(0)].push_back(std::move(problem));
       } else if (scope_.holds(problem.location) || hides_scope) {
-        report_.concerns.push_back({std::move(problem)});
+        report_.findings.push_back({std::move(problem)});
       }
     }
   }
@@ -70,7 +74,7 @@ class HealthCheck {
   void check_freshness() {
     const Amount max_age = request_.max_age_seconds;
     const auto add_stale = [&](const std::string& location, std::string message) {
-      report_.concerns.push_back({{location, Severity::error, "stale_index", std::move(message)}});
+      report_.findings.push_back({{location, Severity::error, "stale_index", std::move(message)}});
     };
     if (max_age && scope_.roots.empty()) add_stale(index_.file(), "The index has no roots. Run `ckptdb index`.");
     for (const db::Root& root : scope_.roots) {
@@ -88,8 +92,8 @@ class HealthCheck {
   }
 
   void look_at_storage() {
-    std::vector<Standing*> chosen;
-    for (Standing& checkpoint : standings_) {
+    std::vector<CheckpointRow*> chosen;
+    for (CheckpointRow& checkpoint : checkpoints_) {
       if (checkpoint.is_in_scope) chosen.push_back(&checkpoint);
     }
     DeepProgress progress;
@@ -98,30 +102,30 @@ class HealthCheck {
     report_.read_bytes = progress.read_bytes;
     std::set<std::int64_t> gone;
     for (std::size_t i = 0; i < chosen.size(); ++i) {
-      Standing& checkpoint = *chosen[i];
+      CheckpointRow& checkpoint = *chosen[i];
       checkpoint.status = results[i].health.status;
       checkpoint.written_at = results[i].written_at.value_or(checkpoint.written_at);
       problems_[checkpoint.id] = std::move(results[i].health.problems);
       if (!results[i].is_gone) continue;
       gone.insert(checkpoint.id);
-      report_.concerns.push_back({problems_[checkpoint.id].front(), checkpoint.location});
+      report_.findings.push_back({problems_[checkpoint.id].front(), checkpoint.location});
     }
-    std::erase_if(standings_, [&](const Standing& one) { return gone.contains(one.id); });
+    std::erase_if(checkpoints_, [&](const CheckpointRow& one) { return gone.contains(one.id); });
   }
 
-  void add_concerns_of(const Standing& checkpoint) {
+  void add_findings_of(const CheckpointRow& checkpoint) {
     ++report_.checkpoints_by_status[checkpoint.status];
     bool is_unfinished = false;
     if (const auto found = problems_.find(checkpoint.id); found != problems_.end()) {
       for (const model::Problem& problem : found->second) {
         is_unfinished |= problem.code == "unfinished_save";
-        if (problem.code != "unfinished_save") report_.concerns.push_back({problem, checkpoint.location});
+        if (problem.code != "unfinished_save") report_.findings.push_back({problem, checkpoint.location});
       }
     }
-    if (is_unfinished) report_.concerns.push_back({unfinished_save(checkpoint), checkpoint.location});
+    if (is_unfinished) report_.findings.push_back({unfinished_save(checkpoint), checkpoint.location});
   }
 
-  [[nodiscard]] model::Problem unfinished_save(const Standing& checkpoint) const {
+  [[nodiscard]] model::Problem unfinished_save(const CheckpointRow& checkpoint) const {
     const std::string facts =
         fmt::format("It holds {} and was last written {} ago.", human_bytes(checkpoint.file_bytes),
                     human_age(checkpoint.written_at, request_.now));
@@ -133,7 +137,7 @@ class HealthCheck {
             facts + " It counts as abandoned once a scan finds it untouched for a day."};
   }
 
-  [[nodiscard]] bool is_given_up(const Standing& checkpoint) const {
+  [[nodiscard]] bool is_given_up(const CheckpointRow& checkpoint) const {
     const Amount seen_at =
         request_.deep && checkpoint.is_in_scope ? request_.now : scans_.last_seen(checkpoint.location);
     return seen_at && is_abandoned(checkpoint.written_at, *seen_at);
@@ -143,7 +147,7 @@ class HealthCheck {
   const Scope& scope_;
   const HealthRequest& request_;
   ScanTimes scans_;
-  std::vector<Standing> standings_;
+  std::vector<CheckpointRow> checkpoints_;
   std::map<std::int64_t, std::vector<model::Problem>> problems_;  // By checkpoint.
   HealthReport report_;
 };
@@ -151,12 +155,12 @@ class HealthCheck {
 }  // namespace
 
 std::int64_t HealthReport::error_count() const {
-  return std::count_if(concerns.begin(), concerns.end(),
-                       [](const Concern& concern) { return concern.problem.severity == Severity::error; });
+  return std::count_if(findings.begin(), findings.end(),
+                       [](const Finding& finding) { return finding.problem.severity == Severity::error; });
 }
 
 HealthReport check_health(db::Connection& index, const Scope& scope, const HealthRequest& request) {
   return HealthCheck(index, scope, request).run();
 }
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

@@ -6,10 +6,10 @@
 
 #include "analysis/check/deep.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 
 // Only one whose severity is `error` fails the check.
-struct Concern {
+struct Finding {
   model::Problem problem;
   std::optional<std::string> checkpoint{};
   std::optional<std::string> last_good{};  // For a concern about a run: the checkpoint to go back to.
@@ -22,7 +22,7 @@ struct HealthRequest {
 };
 
 struct HealthReport {
-  std::vector<Concern> concerns;  // The worst first, and those with one code together.
+  std::vector<Finding> findings;  // The worst first, and those with one code together.
   std::map<model::Status, std::int64_t> checkpoints_by_status;
   Amount oldest_scan_at;
   std::int64_t decoded_chunks = 0;
@@ -34,4 +34,4 @@ struct HealthReport {
 // From the index alone, unless the request is deep.
 HealthReport check_health(db::Connection& index, const Scope& scope, const HealthRequest& request);
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

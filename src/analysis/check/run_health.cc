@@ -8,20 +8,20 @@
 #include "util/location.h"
 #include "util/text.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 namespace {
 
 using model::Severity;
 using model::Status;
 
-const Standing* last_complete(std::span<const Standing> series) {
-  const auto found =
-      std::find_if(series.rbegin(), series.rend(), [](const Standing& one) { return one.status == Status::complete; });
+const CheckpointRow* last_complete(std::span<const CheckpointRow> series) {
+  const auto found = std::find_if(series.rbegin(), series.rend(),
+                                  [](const CheckpointRow& one) { return one.status == Status::complete; });
   return found != series.rend() ? &*found : nullptr;
 }
 
-Concern about_run(const Standing& culprit, Severity severity, std::string code, const std::string& what,
-                  const Standing* good) {
+Finding about_run(const CheckpointRow& culprit, Severity severity, std::string code, const std::string& what,
+                  const CheckpointRow* good) {
   const std::string way_back =
       good != nullptr ? fmt::format("The last good one is {}.", name_of(good->location)) : "There is no good one.";
   return {{std::string(culprit.run()), severity, std::move(code), what + " " + way_back},
@@ -37,12 +37,12 @@ std::string_view how_it_is_bad(Status status) {
 
 // One metric, followed from step to step.
 struct MetricCourse {
-  const Standing* bad_since = nullptr;  // Null while it is finite.
+  const CheckpointRow* bad_since = nullptr;  // Null while it is finite.
   std::string spelling;
   bool was_finite = false;
   bool has_recovered_from_nan = false;
 
-  void add(const Standing& checkpoint, std::string_view non_finite) {
+  void add(const CheckpointRow& checkpoint, std::string_view non_finite) {
     if (non_finite.empty()) {
       has_recovered_from_nan |= bad_since != nullptr && spelling == "NaN";
       was_finite = true;
@@ -57,10 +57,10 @@ struct MetricCourse {
   [[nodiscard]] bool has_turned() const { return bad_since != nullptr && was_finite && !has_recovered_from_nan; }
 };
 
-std::optional<Concern> metric_concern(db::Connection& index, std::span<const Standing> series) {
+std::optional<Finding> metric_finding(db::Connection& index, std::span<const CheckpointRow> series) {
   std::map<std::string, MetricCourse> courses;
   db::Statement& select = index.cached("SELECT name, non_finite FROM _metric WHERE checkpoint_id = ?");
-  for (const Standing& checkpoint : series) {
+  for (const CheckpointRow& checkpoint : series) {
     for (select.with(checkpoint.id); select.step();)
       courses[std::string(select.text(0))].add(checkpoint, select.text(1));
   }
@@ -71,8 +71,8 @@ std::optional<Concern> metric_concern(db::Connection& index, std::span<const Sta
 
   const auto& [name, first] = *std::min_element(
       courses.begin(), courses.end(), [](auto& a, auto& b) { return a.second.bad_since < b.second.bad_since; });
-  const std::span<const Standing> since(first.bad_since, std::to_address(series.end()));
-  if (std::none_of(since.begin(), since.end(), [](const Standing& one) { return one.is_in_scope; }))
+  const std::span<const CheckpointRow> since(first.bad_since, std::to_address(series.end()));
+  if (std::none_of(since.begin(), since.end(), [](const CheckpointRow& one) { return one.is_in_scope; }))
     return std::nullopt;
   std::string what = fmt::format("{} has been {} since {}", name, first.spelling, name_of(first.bad_since->location));
   if (courses.size() > 1)
@@ -81,16 +81,16 @@ std::optional<Concern> metric_concern(db::Connection& index, std::span<const Sta
     return about_run(*first.bad_since, Severity::error, "metric_diverged", what + ".",
                      last_complete(series.first(series.size() - since.size())));
   }
-  return Concern{{std::string(series.front().run()), Severity::warning, "metric_not_finite",
+  return Finding{{std::string(series.front().run()), Severity::warning, "metric_not_finite",
                   what + ". That may only mean that it was not measured."},
                  first.bad_since->location};
 }
 
 }  // namespace
 
-std::optional<Concern> newest_is_bad(std::span<const Standing> series) {
-  const Standing& newest = series.back();
-  const Standing* good = last_complete(series);
+std::optional<Finding> newest_is_bad(std::span<const CheckpointRow> series) {
+  const CheckpointRow& newest = series.back();
+  const CheckpointRow* good = last_complete(series);
   if (!newest.step || !newest.is_in_scope || (good != nullptr && good->step == newest.step)) return std::nullopt;
   // A copy of the metadata alone was never meant to be restored.
   if (good == nullptr && newest.status == Status::metadata_only) return std::nullopt;
@@ -98,16 +98,16 @@ std::optional<Concern> newest_is_bad(std::span<const Standing> series) {
                    fmt::format("{} {}.", name_of(newest.location), how_it_is_bad(newest.status)), good);
 }
 
-std::vector<Concern> metrics_gone_bad(db::Connection& index, std::span<const Standing> standings) {
+std::vector<Finding> metrics_gone_bad(db::Connection& index, std::span<const CheckpointRow> checkpoints) {
   std::set<std::int64_t> suspects;
   db::Statement select = index.prepare("SELECT DISTINCT checkpoint_id FROM _metric WHERE non_finite IS NOT NULL");
   while (select.step()) suspects.insert(select.integer(0));
-  std::vector<Concern> concerns;
-  for (const std::span<const Standing> series : by_series(standings)) {
+  std::vector<Finding> findings;
+  for (const std::span<const CheckpointRow> series : by_series(checkpoints)) {
     if (std::none_of(series.begin(), series.end(), [&](auto& one) { return suspects.contains(one.id); })) continue;
-    if (std::optional<Concern> concern = metric_concern(index, series)) concerns.push_back(std::move(*concern));
+    if (std::optional<Finding> finding = metric_finding(index, series)) findings.push_back(std::move(*finding));
   }
-  return concerns;
+  return findings;
 }
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

@@ -4,7 +4,7 @@
 
 #include "util/checked.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 
 // What was written less than this long ago may still be in use by the job that wrote it.
 constexpr std::int64_t kRecentSeconds = std::int64_t{24} * 60 * 60;
@@ -18,4 +18,4 @@ constexpr bool is_recent(Amount written_at, std::int64_t now, std::int64_t secon
 // last looked at, which for the index is its root's `scanned_at`: since then the save may have finished.
 constexpr bool is_abandoned(Amount written_at, std::int64_t seen_at) { return !is_recent(written_at, seen_at); }
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

@@ -6,7 +6,7 @@
 
 #include "util/location.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 namespace {
 
 model::Status status_named(std::string_view name) {
@@ -17,10 +17,10 @@ model::Status status_named(std::string_view name) {
   return unreadable;
 }
 
-std::vector<std::span<const Standing>> split_standings(std::span<const Standing> rest, bool splits_series) {
-  std::vector<std::span<const Standing>> groups;
+std::vector<std::span<const CheckpointRow>> split_rows(std::span<const CheckpointRow> rest, bool splits_series) {
+  std::vector<std::span<const CheckpointRow>> groups;
   while (!rest.empty()) {
-    const auto end = std::find_if(rest.begin(), rest.end(), [&](const Standing& one) {
+    const auto end = std::find_if(rest.begin(), rest.end(), [&](const CheckpointRow& one) {
       return one.run() != rest.front().run() || (splits_series && one.series != rest.front().series);
     });
     groups.emplace_back(rest.begin(), end);
@@ -31,9 +31,9 @@ std::vector<std::span<const Standing>> split_standings(std::span<const Standing>
 
 }  // namespace
 
-std::string_view Standing::run() const { return parent_of(location); }
+std::string_view CheckpointRow::run() const { return parent_of(location); }
 
-std::vector<Standing> load_standings(db::Connection& index, const Scope& scope) {
+std::vector<CheckpointRow> load_checkpoint_rows(db::Connection& index, const Scope& scope) {
   db::Statement select = index.prepare(fmt::format(R"(
     SELECT c.id, c.path, c.series, c.step, c.status, c.is_latest, coalesce(c.saved_at, c.first_seen_at), c.file_bytes,
            c.fingerprint
@@ -41,21 +41,21 @@ std::vector<Standing> load_standings(db::Connection& index, const Scope& scope) 
     WHERE c.run_id IN (SELECT run_id FROM _checkpoint WHERE {})
     ORDER BY r.path, c.series, c.step, c.saved_at, c.path)",
                                                    scope.condition("path")));
-  std::vector<Standing> standings;
+  std::vector<CheckpointRow> checkpoints;
   for (select.with(scope.parameter()); select.step();) {
-    standings.push_back({select.integer(0), select.path(1), std::string(select.text(2)), select.amount(3),
-                         status_named(select.text(4)), select.integer(5) != 0, select.integer(6), select.integer(7),
-                         select.amount(8), scope.holds(select.path(1))});
+    checkpoints.push_back({select.integer(0), select.path(1), std::string(select.text(2)), select.amount(3),
+                           status_named(select.text(4)), select.integer(5) != 0, select.integer(6), select.integer(7),
+                           select.amount(8), scope.holds(select.path(1))});
   }
-  return standings;
+  return checkpoints;
 }
 
-std::vector<std::span<const Standing>> by_run(std::span<const Standing> standings) {
-  return split_standings(standings, false);
+std::vector<std::span<const CheckpointRow>> by_run(std::span<const CheckpointRow> checkpoints) {
+  return split_rows(checkpoints, false);
 }
 
-std::vector<std::span<const Standing>> by_series(std::span<const Standing> standings) {
-  return split_standings(standings, true);
+std::vector<std::span<const CheckpointRow>> by_series(std::span<const CheckpointRow> checkpoints) {
+  return split_rows(checkpoints, true);
 }
 
 ScanTimes::ScanTimes(db::Connection& index) {
@@ -79,4 +79,4 @@ Amount ScanTimes::newest_over(std::string_view location, const ByPlace& times) {
   }
 }
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

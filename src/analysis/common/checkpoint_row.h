@@ -7,10 +7,10 @@
 #include "analysis/common/scope.h"
 #include "model/problem.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 
 // A checkpoint's place in its run, as the index has it.
-struct Standing {
+struct CheckpointRow {
   std::int64_t id;
   std::string location;
   std::string series;
@@ -26,10 +26,10 @@ struct Standing {
 };
 
 // All the checkpoints of the runs that have one in the scope, by run, series and step.
-std::vector<Standing> load_standings(db::Connection& index, const Scope& scope);
+std::vector<CheckpointRow> load_checkpoint_rows(db::Connection& index, const Scope& scope);
 
-std::vector<std::span<const Standing>> by_run(std::span<const Standing> standings);
-std::vector<std::span<const Standing>> by_series(std::span<const Standing> standings);
+std::vector<std::span<const CheckpointRow>> by_run(std::span<const CheckpointRow> checkpoints);
+std::vector<std::span<const CheckpointRow>> by_series(std::span<const CheckpointRow> checkpoints);
 
 // When each place was last crawled.
 class ScanTimes {
@@ -50,4 +50,4 @@ class ScanTimes {
   ByPlace read_whole_;
 };
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

@@ -13,14 +13,15 @@
 #include "storage/open/open.h"
 #include "util/location.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 namespace {
 
 // A location at or above some items means those. One inside an item means that item. Any other means the checkpoint.
-Subject subject_in(std::shared_ptr<db::Connection> views, const std::string& checkpoint, const std::string& location) {
+OpenedCheckpoint subject_in(std::shared_ptr<db::Connection> views, const std::string& checkpoint,
+                            const std::string& location) {
   const Amount id =
       views->prepare("SELECT checkpoint_id FROM checkpoints WHERE checkpoint = ?").integer_for(db::Path{checkpoint});
-  Subject subject{std::move(views), id.value_or(0), checkpoint, checkpoint};
+  OpenedCheckpoint subject{std::move(views), id.value_or(0), checkpoint, checkpoint};
   if (!is_within(location, checkpoint)) return subject;
   db::Statement items = subject.select("SELECT item FROM items WHERE {}");
   std::string around = checkpoint;
@@ -44,9 +45,9 @@ std::shared_ptr<db::Connection> index_of_one(model::Checkpoint checkpoint) {
 }
 
 // Naming a run in place of one of its steps is the usual slip.
-std::string advice_for_directory(source::Source& source, const std::string& location) {
-  const source::View view{&source, location};
-  source::Directory directory(view, location);
+std::string advice_for_directory(storage::Source& source, const std::string& location) {
+  const storage::RootContext context{&source, location};
+  storage::Directory directory(context, location);
   if (!directory.open()) return "";
   Amount highest;
   std::string example;
@@ -57,12 +58,12 @@ std::string advice_for_directory(source::Source& source, const std::string& loca
     example = child_of(location, name);
   };
   for (const auto& below : directory.subdirectories()) consider(below->name());
-  for (const source::Entry& file : directory.files()) consider(file.name);
+  for (const storage::Entry& file : directory.files()) consider(file.name);
   if (highest) return ". If it is a run, name one of its steps, such as " + example;
   return fmt::format(". To find those under it, run `ckptdb index {}` and then `ckptdb ls`", location);
 }
 
-std::string describe_failure(source::Source& source, const std::string& location, const Error& error) {
+std::string describe_failure(storage::Source& source, const std::string& location, const Error& error) {
   if (error.cause == Cause::missing) return location + " does not exist";
   const std::string text = fmt::format("{}: {}", error.location.empty() ? location : error.location, error.message);
   return error.cause == Cause::unsupported ? text + advice_for_directory(source, location) : text;
@@ -83,7 +84,7 @@ std::optional<std::string> why_unseen(const model::Checkpoint& checkpoint) {
 
 }  // namespace
 
-db::Statement Subject::select(std::string_view sql) const {
+db::Statement OpenedCheckpoint::select(std::string_view sql) const {
   db::Statement statement =
       views->prepare(fmt::format(fmt::runtime(sql), "checkpoint_id = ?2 AND " + db::within("item")));
   statement.with(db::Path{location}, checkpoint_id);
@@ -108,11 +109,11 @@ std::string complete_from_roots(db::Connection& index, const std::string& typed)
   return found.empty() ? typed : found[0];
 }
 
-std::string SubjectReader::locate(const std::string& typed) const {
+std::string CheckpointOpener::locate(const std::string& typed) const {
   return resolve_location(index_ ? complete_from_roots(*index_, typed) : typed);
 }
 
-model::RootOptions SubjectReader::options_for(const std::string& location) const {
+model::RootOptions CheckpointOpener::options_for(const std::string& location) const {
   model::RootOptions indexed;
   for (const db::Root& root : index_ ? db::load_roots(*index_) : std::vector<db::Root>()) {
     if (is_within(location, root.location)) indexed = root.options;
@@ -122,8 +123,8 @@ model::RootOptions SubjectReader::options_for(const std::string& location) const
           .anonymous = choices_.anonymous.value_or(indexed.anonymous)};
 }
 
-Subject SubjectReader::read(const std::string& location, const model::RootOptions& options) const {
-  const std::unique_ptr<source::Source> source =
+OpenedCheckpoint CheckpointOpener::read(const std::string& location, const model::RootOptions& options) const {
+  const std::unique_ptr<storage::Source> source =
       storage::open(location, {.follow_symlinks = options.follow_symlinks, .anonymous = options.anonymous});
   Result<model::Checkpoint> found = checkpoint::read_at(*source, location, options);
   const std::optional<std::string> failure =
@@ -132,15 +133,16 @@ Subject SubjectReader::read(const std::string& location, const model::RootOption
     const std::string checkpoint = found->location;
     return subject_in(index_of_one(std::move(*found)), checkpoint, location);
   }
-  if (std::optional<Subject> recalled = recall(location, *failure)) return std::move(*recalled);
+  if (std::optional<OpenedCheckpoint> recalled = recall(location, *failure)) return std::move(*recalled);
   throw Fatal(*failure);
 }
 
-std::optional<Subject> SubjectReader::recall(const std::string& location, const std::string& failure) const {
+std::optional<OpenedCheckpoint> CheckpointOpener::recall(const std::string& location,
+                                                         const std::string& failure) const {
   if (!index_) return std::nullopt;
   const std::optional<std::string> checkpoint = db::indexed_checkpoint_around(*index_, location);
   if (!checkpoint) return std::nullopt;
-  Subject subject = subject_in(index_, *checkpoint, location);
+  OpenedCheckpoint subject = subject_in(index_, *checkpoint, location);
   // A mistyped name inside a checkpoint must not stand for the whole of it.
   if (subject.location != location && child_of(subject.location, "_METADATA") != location) return std::nullopt;
   if (!subject.select("SELECT 1 FROM leaves WHERE {}").step()) return std::nullopt;
@@ -148,4 +150,4 @@ std::optional<Subject> SubjectReader::recall(const std::string& location, const 
   return subject;
 }
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

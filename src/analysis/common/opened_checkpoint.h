@@ -9,11 +9,11 @@
 #include "db/sqlite.h"
 #include "model/options.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 
 // The checkpoint, item or lone _METADATA file that a user named. What is read from storage goes into a temporary index,
 // so that there is one way to ask about it, wherever it came from.
-struct Subject {
+struct OpenedCheckpoint {
   std::shared_ptr<db::Connection> views;
   std::int64_t checkpoint_id = 0;
   std::string checkpoint;
@@ -38,10 +38,10 @@ std::string complete_from_roots(db::Connection& index, const std::string& typed)
 // resolve_scope, of a PATH completed that way.
 Scope complete_scope(db::Connection& index, const std::optional<std::string>& typed);
 
-class SubjectReader {
+class CheckpointOpener {
  public:
   // `index` may be null.
-  SubjectReader(std::shared_ptr<db::Connection> index, ReadChoices choices)
+  CheckpointOpener(std::shared_ptr<db::Connection> index, ReadChoices choices)
       : index_(std::move(index)), choices_(std::move(choices)) {}
 
   [[nodiscard]] std::string locate(const std::string& typed) const;
@@ -49,13 +49,13 @@ class SubjectReader {
   [[nodiscard]] const ReadChoices& choices() const { return choices_; }
 
   // Reads storage. What cannot be read there comes from the index, if that has it. Throws Fatal otherwise.
-  [[nodiscard]] Subject read(const std::string& location, const model::RootOptions& options) const;
+  [[nodiscard]] OpenedCheckpoint read(const std::string& location, const model::RootOptions& options) const;
 
  private:
-  [[nodiscard]] std::optional<Subject> recall(const std::string& location, const std::string& failure) const;
+  [[nodiscard]] std::optional<OpenedCheckpoint> recall(const std::string& location, const std::string& failure) const;
 
   std::shared_ptr<db::Connection> index_;
   ReadChoices choices_;
 };
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

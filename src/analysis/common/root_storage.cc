@@ -10,10 +10,10 @@
 #include "util/location.h"
 #include "util/parallel/thread_count.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 namespace {
 
-class FunctionTask final : public scan::Task {
+class FunctionTask final : public parallel::Task {
  public:
   explicit FunctionTask(std::function<void()> function) : function_(std::move(function)) {}
   void run() override { function_(); }
@@ -27,16 +27,16 @@ class FunctionTask final : public scan::Task {
 RootStorage::RootStorage(const db::Root& root)
     : source_(storage::open(root.location,
                             {.follow_symlinks = root.options.follow_symlinks, .anonymous = root.options.anonymous})),
-      view_{source_.get(), root.location, root.options},
+      context_{source_.get(), root.location, root.options},
       formats_(root.options),
       is_remote_(source_->is_remote(root.location)) {
   if (!root.options.one_file_system) return;
-  if (const Result<source::Listing> top = source_->list(root.location)) view_.only_device = top->device;
+  if (const Result<storage::Listing> top = source_->list(root.location)) context_.only_device = top->device;
 }
 
 Result<checkpoint::Survey> RootStorage::survey(const std::string& location) const {
   const std::shared_ptr<void> sweep = source_->expect_walk(location);
-  return checkpoint::survey(CKPTDB_TRY(checkpoint::open_place(view_, location, layout_)), layout_);
+  return checkpoint::survey(CKPTDB_TRY(checkpoint::open_place(context_, location, layout_)), layout_);
 }
 
 Storages::Storages(db::Connection& index) {
@@ -55,7 +55,7 @@ const RootStorage& Storages::of(std::string_view location) {
 unsigned Storages::suitable_jobs() {
   const std::scoped_lock lock(mutex_);
   const bool waits = std::any_of(opened_.begin(), opened_.end(), [](auto& one) { return one.second.is_remote(); });
-  return std::clamp(2 * scan::usable_cores(), waits ? 32U : 4U, 64U);
+  return std::clamp(2 * parallel::usable_cores(), waits ? 32U : 4U, 64U);
 }
 
 void Workers::run(std::size_t count, unsigned jobs, const std::function<void(std::size_t)>& work,
@@ -71,4 +71,4 @@ void Workers::run(std::size_t count, unsigned jobs, const std::function<void(std
 
 void Workers::add(std::function<void()> more) { executor_->spawn(std::make_unique<FunctionTask>(std::move(more))); }
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

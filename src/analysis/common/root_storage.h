@@ -10,7 +10,7 @@
 #include "util/parallel/executor.h"
 
 // Going back to storage for what the index has.
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 
 // A root's storage, seen as its last scan saw it. Threads share it.
 class RootStorage {
@@ -20,16 +20,16 @@ class RootStorage {
   // Lists the checkpoint that starts at `location`. Cause::unsupported if something else is there.
   [[nodiscard]] Result<checkpoint::Survey> survey(const std::string& location) const;
 
-  [[nodiscard]] source::Source& source() const { return *source_; }
-  [[nodiscard]] const std::string& root() const { return view_.root; }
+  [[nodiscard]] storage::Source& source() const { return *source_; }
+  [[nodiscard]] const std::string& root() const { return context_.root; }
   [[nodiscard]] const checkpoint::Layout& layout() const { return layout_; }
   [[nodiscard]] bool is_remote() const { return is_remote_; }
 
  private:
-  std::unique_ptr<source::Source> source_;
-  source::View view_;
+  std::unique_ptr<storage::Source> source_;
+  storage::RootContext context_;
   checkpoint::Formats formats_;
-  format::Sniffer sniffer_;
+  formats::Sniffer sniffer_;
   checkpoint::Layout layout_{formats_, sniffer_};
   bool is_remote_;
 };
@@ -65,7 +65,7 @@ class Workers {
   void add(std::function<void()> more);
 
  private:
-  std::unique_ptr<scan::Executor> executor_ = scan::make_tbb_executor();
+  std::unique_ptr<parallel::Executor> executor_ = parallel::make_tbb_executor();
 };
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

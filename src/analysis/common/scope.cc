@@ -10,7 +10,7 @@
 #include "util/suggest.h"
 #include "util/text.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 namespace {
 
 // What --follow-symlinks reached, and a checkpoint file that is a symlink, are indexed under the link's name. So after
@@ -110,4 +110,4 @@ Scope resolve_scope(db::Connection& index, const std::optional<std::string>& typ
   throw Fatal(why_unknown(index, scope.roots, spellings.front()));
 }
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

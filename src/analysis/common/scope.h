@@ -7,7 +7,7 @@
 #include "db/roots.h"
 #include "db/sqlite.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 
 // The part of the index that a command's optional PATH stands for.
 struct Scope {
@@ -30,4 +30,4 @@ struct Scope {
 // advice, if the index knows nothing there.
 Scope resolve_scope(db::Connection& index, const std::optional<std::string>& typed);
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 namespace {
 
 void add_bytes(BytesByName& sums, std::string_view name, std::int64_t bytes) {
@@ -72,4 +72,4 @@ void TensorBytes::add_tensor_by_tensor(std::int64_t item_id, std::string_view co
   for (select.with(item_id); select.step();) add_bytes(sums, select.text(0), select.integer(1));
 }
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

@@ -6,7 +6,7 @@
 
 #include "db/sqlite.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 
 using BytesByName = std::map<std::string, std::int64_t>;
 
@@ -32,4 +32,4 @@ class TensorBytes {
   std::map<std::int64_t, DtypeMix> mixes_;
 };
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

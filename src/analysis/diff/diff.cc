@@ -11,7 +11,7 @@
 #include "util/location.h"
 #include "util/text.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 namespace {
 
 using Unmatched = std::vector<const LeafRow*>;
@@ -154,4 +154,4 @@ Comparison compare(const std::vector<LeafRow>& before, const std::vector<LeafRow
   return comparison;
 }
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

@@ -5,7 +5,7 @@
 
 #include "analysis/inspect/contents.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 
 struct TensorPair {
   const LeafRow* before = nullptr;
@@ -42,4 +42,4 @@ struct Comparison {
 // Matches tensors by role, slot and name, whatever items hold them. Other leaves are left out.
 Comparison compare(const std::vector<LeafRow>& before, const std::vector<LeafRow>& after);
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

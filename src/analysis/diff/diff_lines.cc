@@ -9,7 +9,7 @@
 #include "analysis/inspect/numbered.h"
 #include "util/text.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 namespace {
 
 constexpr std::int64_t kFewestToFold = 5;
@@ -217,4 +217,4 @@ std::vector<DiffLine> diff_lines(const Comparison& comparison, bool folds) {
   return lines;
 }
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

@@ -5,7 +5,7 @@
 
 #include "analysis/diff/diff.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 
 // Changes as people read them. A likely rename is one line, not two.
 struct DiffLine {
@@ -23,4 +23,4 @@ std::string type_and_shape(const LeafRow& tensor);
 // With `folds`, one change to many layers, or to a weight and its optimizer slots, takes one line.
 std::vector<DiffLine> diff_lines(const Comparison& comparison, bool folds);
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

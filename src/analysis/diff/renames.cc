@@ -8,7 +8,7 @@
 #include "analysis/inspect/numbered.h"
 #include "util/text.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 namespace {
 
 // Each pass sorts what is left into buckets, and looks for pairs inside each.
@@ -142,4 +142,4 @@ std::string renaming(std::string_view before, std::string_view after) {
   return joined(from_words, "") + " → " + joined(to_words, "");
 }
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

@@ -5,7 +5,7 @@
 
 #include "analysis/diff/diff.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 
 // Pairs tensors that are likely one under two names: they have the same shape, or its transpose, and each is the
 // other's closest in spelling. Where two are equally close, neither is chosen.
@@ -14,4 +14,4 @@ std::vector<TensorPair> likely_renames(std::vector<const LeafRow*> removed, std:
 // The words that differ, `mlp → ffn`, with a number that both keep as `*`. All the layers of a renamed module share it.
 std::string renaming(std::string_view before, std::string_view after);
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

@@ -4,7 +4,7 @@
 
 #include "util/text.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 
 std::string LeafRow::path_in_checkpoint() const {
   if (item_is_checkpoint) return path;
@@ -28,7 +28,7 @@ model::PerRole<TensorTotals> Contents::totals_by_role() const {
   return totals;
 }
 
-Contents contents_of(const Subject& subject) {
+Contents contents_of(const OpenedCheckpoint& subject) {
   Contents contents;
   for (db::Statement row = subject.select("SELECT name, status, format, tensor_count FROM items WHERE {}");
        row.step();) {
@@ -69,4 +69,4 @@ Contents contents_of(const Subject& subject) {
   return contents;
 }
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

@@ -8,7 +8,7 @@
 #include "analysis/inspect/shapes.h"
 #include "model/role.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 
 // A sum that may lack some of its terms.
 struct AtLeast {
@@ -79,6 +79,6 @@ struct Contents {
   [[nodiscard]] model::PerRole<TensorTotals> totals_by_role() const;
 };
 
-Contents contents_of(const Subject& subject);
+Contents contents_of(const OpenedCheckpoint& subject);
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

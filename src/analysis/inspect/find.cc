@@ -8,7 +8,7 @@
 #include "util/suggest.h"
 #include "util/text.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 namespace {
 
 struct TensorMatches {
@@ -157,4 +157,4 @@ std::string advice_on(db::Connection& index, const TensorFilter& filter) {
   return filter.name ? advice_on_name(index, *filter.name) : "";
 }
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

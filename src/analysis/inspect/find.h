@@ -7,7 +7,7 @@
 #include "analysis/inspect/likeness.h"
 #include "analysis/inspect/listing.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 
 // One tensor must pass all that are given.
 struct TensorFilter {
@@ -40,4 +40,4 @@ std::string full_dtype_name(const std::string& typed);
 // What to try in place of a filter that found nothing, or nothing.
 std::string advice_on(db::Connection& index, const TensorFilter& filter);
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

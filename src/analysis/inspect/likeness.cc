@@ -8,7 +8,7 @@
 #include "analysis/inspect/contents.h"
 #include "util/result.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 namespace {
 
 // By name. Names repeat where a checkpoint holds several models.
@@ -46,7 +46,7 @@ std::optional<Resemblance> resemblance(ModelShapes sought, const ModelShapes& ca
 
 class ModelMatcher {
  public:
-  ModelMatcher(db::Connection& index, const Subject& subject, const Contents& contents)
+  ModelMatcher(db::Connection& index, const OpenedCheckpoint& subject, const Contents& contents)
       : index_(index), sought_(model_in(contents)), is_item_(subject.location != subject.checkpoint) {}
 
   [[nodiscard]] bool has_model() const { return !sought_.empty(); }
@@ -102,7 +102,7 @@ class ModelMatcher {
 
 }  // namespace
 
-Lookalikes find_lookalikes(db::Connection& index, const Scope& scope, const SubjectReader& reader,
+Lookalikes find_lookalikes(db::Connection& index, const Scope& scope, const CheckpointOpener& reader,
                            const std::string& location) {
   std::map<std::vector<std::string>, std::vector<std::string>> roots_by_rules;
   for (const db::Root& root : scope.roots) {
@@ -113,7 +113,7 @@ Lookalikes find_lookalikes(db::Connection& index, const Scope& scope, const Subj
   model::RootOptions options = reader.options_for(location);
   for (const auto& [rules, roots] : roots_by_rules) {
     options.roles = rules;
-    const Subject subject = reader.read(location, options);
+    const OpenedCheckpoint subject = reader.read(location, options);
     const Contents contents = contents_of(subject);
     if (!contents.is_whole()) {
       throw Fatal(
@@ -141,4 +141,4 @@ Lookalikes find_lookalikes(db::Connection& index, const Scope& scope, const Subj
                   location));
 }
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

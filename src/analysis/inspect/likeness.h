@@ -7,7 +7,7 @@
 #include "analysis/common/opened_checkpoint.h"
 #include "analysis/common/scope.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 
 enum class Resemblance : std::uint8_t {
   names,         // The same parameter names, and no shape that is known to differ.
@@ -22,7 +22,7 @@ struct Lookalikes {
 
 // The checkpoints whose parameters are those at `location`. If that is an item, one item of a checkpoint is enough.
 // It is read under each root's --role rules in turn, so that both sides mean the same by a parameter.
-Lookalikes find_lookalikes(db::Connection& index, const Scope& scope, const SubjectReader& reader,
+Lookalikes find_lookalikes(db::Connection& index, const Scope& scope, const CheckpointOpener& reader,
                            const std::string& location);
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

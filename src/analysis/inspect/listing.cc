@@ -7,7 +7,7 @@
 
 #include "util/text.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 namespace {
 
 void add_metric_columns(ViewRows& checkpoints, db::Connection& index, const std::vector<std::string>& globs) {
@@ -104,4 +104,4 @@ double metric_in(const db::Statement& row, int column) {
   return row.text(column + 1) == "inf" ? kInfinity : -kInfinity;
 }
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

@@ -8,7 +8,7 @@
 #include "analysis/common/scope.h"
 #include "analysis/inspect/contents.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 
 // Rows of a view, with their values as the view has them.
 struct ViewRows {
@@ -47,4 +47,4 @@ ViewRows list_checkpoints(db::Connection& index, const Scope& scope, const std::
 // The number in a row of `metrics`, given the place of `value`, with `non_finite` after it.
 double metric_in(const db::Statement& row, int column);
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

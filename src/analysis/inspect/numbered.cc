@@ -7,7 +7,7 @@
 
 #include "util/text.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 namespace {
 
 // Text and digits by turns, starting and ending with text, which may be empty.
@@ -123,4 +123,4 @@ std::vector<std::string_view> numbers_in(std::string_view name) {
   return numbers;
 }
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

@@ -5,7 +5,7 @@
 #include <vector>
 
 // Names that differ only in their numbers, written once.
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 
 struct FoldedName {
   std::string text;                  // As a shell would expand it: `block_{0..23}`, `{0..6..2}`, `norm{1,2}`.
@@ -18,4 +18,4 @@ std::vector<FoldedName> fold_names(const std::vector<std::string_view>& names);
 // The runs of digits in a name.
 std::vector<std::string_view> numbers_in(std::string_view name);
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

@@ -9,7 +9,7 @@
 #include "util/result.h"
 #include "util/text.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 
 std::vector<std::int64_t> extents_of(std::string_view shape) {
   std::vector<std::int64_t> extents;
@@ -71,4 +71,4 @@ bool ShapePattern::matches(std::string_view shape) const {
          (!last_ || std::equal(last_->rbegin(), last_->rend(), extents.rbegin(), fits));
 }
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 
 // The extents of a shape as the views spell it: `[256,1024]`.
 std::vector<std::int64_t> extents_of(std::string_view shape);
@@ -38,4 +38,4 @@ class ShapePattern {
   std::optional<std::vector<std::string>> last_;  // Those after `...`.
 };
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

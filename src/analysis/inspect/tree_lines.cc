@@ -9,7 +9,7 @@
 #include "util/human.h"
 #include "util/text.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 namespace {
 
 struct TreeNode {
@@ -207,4 +207,4 @@ std::vector<TreeLine> tree_lines(const std::vector<LeafRow>& leaves, bool folds)
   return TreeDrawer(folds).draw(top);
 }
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

@@ -5,7 +5,7 @@
 
 #include "analysis/inspect/contents.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 
 // One line of a drawn tree.
 struct TreeLine {
@@ -20,4 +20,4 @@ struct TreeLine {
 // branch.
 std::vector<TreeLine> tree_lines(const std::vector<LeafRow>& leaves, bool folds);
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

@@ -10,7 +10,7 @@
 #include "analysis/reclaim/reclaim_look.h"
 #include "util/location.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 namespace {
 
 using model::Status;
@@ -20,17 +20,17 @@ class ReclaimPlanner {
   ReclaimPlanner(db::Connection& index, const Scope& scope, const ReclaimRequest& request)
       : index_(index),
         request_(request),
-        standings_(load_standings(index, scope)),
-        choices_(choose_candidates(index, standings_, request)),
-        looks_(standings_.size()),
+        checkpoints_(load_checkpoint_rows(index, scope)),
+        choices_(choose_candidates(index, checkpoints_, request)),
+        looks_(checkpoints_.size()),
         storages_(index) {}
 
   ReclaimPlan plan() && {
     confirm_on_storage();
     hold_what_symlinks_need();
     const ScanTimes scans(index_);
-    for (std::size_t i = 0; i < standings_.size(); ++i) {
-      const Standing& one = standings_[i];
+    for (std::size_t i = 0; i < checkpoints_.size(); ++i) {
+      const CheckpointRow& one = checkpoints_[i];
       if (choices_[i].hold) plan_.held[*choices_[i].hold].push_back(one.location);
       if (!choices_[i].is_candidate) {
         count_optimizer_state(one);
@@ -47,15 +47,15 @@ class ReclaimPlanner {
   }
 
  private:
-  [[nodiscard]] std::size_t place_of(const Standing& one) const { return &one - standings_.data(); }
-  [[nodiscard]] bool is_candidate(const Standing& one) const { return choices_[place_of(one)].is_candidate; }
+  [[nodiscard]] std::size_t place_of(const CheckpointRow& one) const { return &one - checkpoints_.data(); }
+  [[nodiscard]] bool is_candidate(const CheckpointRow& one) const { return choices_[place_of(one)].is_candidate; }
 
   void confirm_on_storage() {
-    std::vector<std::span<const Standing>> runs = by_run(standings_);
-    std::erase_if(runs, [&](std::span<const Standing> run) {
-      return std::none_of(run.begin(), run.end(), [&](const Standing& one) { return is_candidate(one); });
+    std::vector<std::span<const CheckpointRow>> runs = by_run(checkpoints_);
+    std::erase_if(runs, [&](std::span<const CheckpointRow> run) {
+      return std::none_of(run.begin(), run.end(), [&](const CheckpointRow& one) { return is_candidate(one); });
     });
-    for (const std::span<const Standing> run : runs) note_directories_above(run.front());
+    for (const std::span<const CheckpointRow> run : runs) note_directories_above(run.front());
     std::vector<RunLook> looks(runs.size());
     std::atomic<std::size_t> done = 0;
     const auto look = [&](std::size_t i) {
@@ -69,19 +69,19 @@ class ReclaimPlanner {
   }
 
   // An alias made since the scan is most likely in the run or above it.
-  void note_directories_above(const Standing& checkpoint) {
+  void note_directories_above(const CheckpointRow& checkpoint) {
     const RootStorage& storage = storages_.of(checkpoint.location);
     if (is_url(checkpoint.location)) return;
     for (std::string_view below = checkpoint.run(); below.size() > storage.root().size(); below = parent_of(below)) {
       const std::string directory(parent_of(below));
       if (!directories_above_.insert(directory).second) return;
-      const Result<source::Listing> listing = storage.source().list(directory);
+      const Result<storage::Listing> listing = storage.source().list(directory);
       if (!listing) continue;
       for (std::string& link : symlinks_in(directory, *listing)) symlinks_.insert(std::move(link));
     }
   }
 
-  void judge_run(std::span<const Standing> run, RunLook look) {
+  void judge_run(std::span<const CheckpointRow> run, RunLook look) {
     symlinks_.insert(look.symlinks.begin(), look.symlinks.end());
     // The rules counted only complete checkpoints, so only those need be there. A save in progress may change.
     for (std::size_t i = 0; i < run.size() && !look.doubt; ++i) {
@@ -101,12 +101,12 @@ class ReclaimPlanner {
     }
   }
 
-  static bool is_relied_on(const Standing& checkpoint) { return checkpoint.status == Status::complete; }
+  static bool is_relied_on(const CheckpointRow& checkpoint) { return checkpoint.status == Status::complete; }
 
   // Both where the index says that a link led, and where it leads now.
   void hold_what_symlinks_need() {
     std::map<std::string_view, Choice*> candidates;
-    for (const Standing& one : standings_) {
+    for (const CheckpointRow& one : checkpoints_) {
       if (is_candidate(one)) candidates.emplace(one.location, &choices_[place_of(one)]);
     }
     if (candidates.empty()) return;
@@ -132,7 +132,7 @@ class ReclaimPlanner {
     return freed;
   }
 
-  void count_optimizer_state(const Standing& one) {
+  void count_optimizer_state(const CheckpointRow& one) {
     if (!one.is_in_scope || one.is_latest || one.status != Status::complete) return;
     const std::int64_t bytes = TensorBytes(index_).by_role(one.id)["optimizer"];
     plan_.optimizer_checkpoints += bytes > 0 ? 1 : 0;
@@ -141,7 +141,7 @@ class ReclaimPlanner {
 
   db::Connection& index_;
   const ReclaimRequest& request_;
-  const std::vector<Standing> standings_;
+  const std::vector<CheckpointRow> checkpoints_;
   std::vector<Choice> choices_;        // One for each standing.
   std::vector<CheckpointLook> looks_;  // Likewise, and filled in for candidates.
   Storages storages_;
@@ -165,4 +165,4 @@ std::vector<std::string> metric_names_in(db::Connection& index, const Scope& sco
   return names;
 }
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

@@ -8,7 +8,7 @@
 #include "analysis/common/scope.h"
 #include "analysis/reclaim/retention.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 
 struct ReclaimRequest {
   KeepRules rules;
@@ -68,4 +68,4 @@ ReclaimPlan plan_reclaim(db::Connection& index, const Scope& scope, const Reclai
 // The names of the metrics of the checkpoints in the scope.
 std::vector<std::string> metric_names_in(db::Connection& index, const Scope& scope);
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

@@ -6,12 +6,12 @@
 #include "analysis/common/abandoned.h"
 #include "util/location.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 namespace {
 
 using model::Status;
 
-Contender as_contender(db::Connection& index, const Standing& checkpoint, const KeepRules& rules) {
+Contender as_contender(db::Connection& index, const CheckpointRow& checkpoint, const KeepRules& rules) {
   Contender contender{*checkpoint.step};
   db::Statement& select = index.cached("SELECT value, non_finite FROM _metric WHERE checkpoint_id = ? AND name = ?");
   for (const BestRule& rule : rules.best) {
@@ -24,12 +24,12 @@ Contender as_contender(db::Connection& index, const Standing& checkpoint, const 
 }
 
 // Marks what the rules do not ask for, before any safeguard.
-void apply_rules(db::Connection& index, std::span<const Standing> series, const KeepRules& rules,
+void apply_rules(db::Connection& index, std::span<const CheckpointRow> series, const KeepRules& rules,
                  std::span<Choice> choices) {
   std::vector<Contender> contenders;
   std::vector<std::size_t> places;
   for (std::size_t i = 0; i < series.size(); ++i) {
-    const Standing& one = series[i];
+    const CheckpointRow& one = series[i];
     if (one.status == Status::complete && one.step && !rules.empty()) {
       contenders.push_back(as_contender(index, one, rules));
       places.push_back(i);
@@ -48,7 +48,7 @@ void apply_rules(db::Connection& index, std::span<const Standing> series, const 
   }
 }
 
-std::optional<Hold> hold_in_index(db::Connection& index, const Standing& checkpoint, const ReclaimRequest& request,
+std::optional<Hold> hold_in_index(db::Connection& index, const CheckpointRow& checkpoint, const ReclaimRequest& request,
                                   const std::string& index_file) {
   const auto exists = [&](const std::string& sql, const auto& parameter) {
     return index.cached(sql).integer_for(parameter).has_value();
@@ -77,25 +77,25 @@ std::optional<Hold> hold_in_index(db::Connection& index, const Standing& checkpo
 
 }  // namespace
 
-bool is_too_recent(const Standing& checkpoint, std::int64_t written_at, const ReclaimRequest& request) {
+bool is_too_recent(const CheckpointRow& checkpoint, std::int64_t written_at, const ReclaimRequest& request) {
   return is_recent(written_at, request.now, request.older_than_seconds.value_or(kRecentSeconds)) ||
          (checkpoint.status == Status::incomplete && !is_abandoned(written_at, request.now));
 }
 
-std::vector<Choice> choose_candidates(db::Connection& index, std::span<const Standing> standings,
+std::vector<Choice> choose_candidates(db::Connection& index, std::span<const CheckpointRow> checkpoints,
                                       const ReclaimRequest& request) {
-  std::vector<Choice> choices(standings.size());
-  for (const std::span<const Standing> series : by_series(standings)) {
-    apply_rules(index, series, request.rules, std::span(choices).subspan(series.data() - standings.data()));
+  std::vector<Choice> choices(checkpoints.size());
+  for (const std::span<const CheckpointRow> series : by_series(checkpoints)) {
+    apply_rules(index, series, request.rules, std::span(choices).subspan(series.data() - checkpoints.data()));
   }
   const std::string index_file = resolve_location(request.index_file);
-  for (std::size_t i = 0; i < standings.size(); ++i) {
+  for (std::size_t i = 0; i < checkpoints.size(); ++i) {
     Choice& choice = choices[i];
-    if (!standings[i].is_in_scope) choice = {};
-    if (choice.is_candidate) choice.hold = hold_in_index(index, standings[i], request, index_file);
+    if (!checkpoints[i].is_in_scope) choice = {};
+    if (choice.is_candidate) choice.hold = hold_in_index(index, checkpoints[i], request, index_file);
     choice.is_candidate &= !choice.hold;
   }
   return choices;
 }
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

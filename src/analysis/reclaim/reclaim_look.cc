@@ -8,7 +8,7 @@
 #include "util/clock.h"
 #include "util/location.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 namespace {
 
 bool is_reached_through_link(const std::string& location) { return resolve_location(location) != location; }
@@ -20,15 +20,15 @@ std::string as_clause(const Error& error) {
 }
 
 std::optional<Hold> hold_on(const checkpoint::Survey& survey, std::uint64_t device_of_run) {
-  const source::Directory* top = survey.place.directory.get();
+  const storage::Directory* top = survey.place.directory.get();
   if (is_reached_through_link(survey.place.location)) return Hold::behind_link;
   if (!survey.nested.empty()) return Hold::holds_checkpoint;
   if (survey.holds_mount_point || (top != nullptr && (top->is_mount_point() || top->device() != device_of_run))) {
     return Hold::holds_mount_point;
   }
-  for (const source::Directory* directory : survey.directories) {
-    for (const source::Skipped& skipped : directory->skipped()) {
-      if (skipped.why == source::Skipped::Why::excluded) return Hold::holds_excluded;
+  for (const storage::Directory* directory : survey.directories) {
+    for (const storage::Skipped& skipped : directory->skipped()) {
+      if (skipped.why == storage::Skipped::Why::excluded) return Hold::holds_excluded;
     }
   }
   return std::nullopt;
@@ -36,7 +36,7 @@ std::optional<Hold> hold_on(const checkpoint::Survey& survey, std::uint64_t devi
 
 // Deleting a symlink frees nothing of what it leads to.
 void count_own_files(const checkpoint::Survey& survey, std::uint64_t device, CheckpointLook& look) {
-  const auto count = [&](const source::Entry& file) {
+  const auto count = [&](const storage::Entry& file) {
     if (file.is_link()) return;
     if (file.hard_links > 1) {
       look.shared_files.push_back({{device, file.inode}, file.hard_links, file.size});
@@ -46,24 +46,24 @@ void count_own_files(const checkpoint::Survey& survey, std::uint64_t device, Che
   };
   if (survey.place.file) count(*survey.place.file);
   const bool may_leave = survey.place.view->options.follow_symlinks && !survey.tally.links.empty();
-  for (const source::Directory* directory : survey.directories) {
+  for (const storage::Directory* directory : survey.directories) {
     if (may_leave && is_reached_through_link(directory->location())) continue;
-    for (const source::Entry& file : directory->files()) count(file);
+    for (const storage::Entry& file : directory->files()) count(file);
   }
 }
 
 void collect_symlinks(const checkpoint::Survey& survey, std::vector<std::string>& symlinks) {
-  for (const source::Directory* directory : survey.directories) {
-    const auto collect = [&](const source::Entry& entry) {
+  for (const storage::Directory* directory : survey.directories) {
+    const auto collect = [&](const storage::Entry& entry) {
       if (entry.is_link()) symlinks.push_back(child_of(directory->location(), entry.name));
     };
-    for (const source::Entry& file : directory->files()) collect(file);
-    for (const source::Skipped& skipped : directory->skipped()) collect(skipped.entry);
+    for (const storage::Entry& file : directory->files()) collect(file);
+    for (const storage::Skipped& skipped : directory->skipped()) collect(skipped.entry);
   }
 }
 
-CheckpointLook look_at_checkpoint(const Standing& checkpoint, const RootStorage& storage, std::uint64_t device_of_run,
-                                  std::vector<std::string>& symlinks) {
+CheckpointLook look_at_checkpoint(const CheckpointRow& checkpoint, const RootStorage& storage,
+                                  std::uint64_t device_of_run, std::vector<std::string>& symlinks) {
   const Result<checkpoint::Survey> survey = storage.survey(checkpoint.location);
   if (!survey) return {.doubt = as_clause(survey.error())};
   collect_symlinks(*survey, symlinks);
@@ -94,31 +94,31 @@ std::filesystem::path trace_path(const std::filesystem::path& absolute, std::vec
 
 }  // namespace
 
-RunLook look_at_run(std::span<const Standing> run, Storages& storages) {
+RunLook look_at_run(std::span<const CheckpointRow> run, Storages& storages) {
   const std::string location(run.front().run());
   const RootStorage& storage = storages.of(run.front().location);
-  const Result<source::Listing> listing = storage.source().list(location);
+  const Result<storage::Listing> listing = storage.source().list(location);
   if (!listing) return {.doubt = "it " + as_clause(listing.error())};
 
   RunLook look{.symlinks = symlinks_in(location, *listing)};
   std::set<std::string_view> indexed;
-  for (const Standing& checkpoint : run) {
+  for (const CheckpointRow& checkpoint : run) {
     indexed.insert(name_of(checkpoint.location));
     look.checkpoints.push_back(
         look_at_checkpoint(checkpoint, storages.of(checkpoint.location), listing->device, look.symlinks));
   }
   if (is_url(location)) return look;
   // A step saved since the scan may link into an older one.
-  for (const source::Entry& entry : listing->entries) {
-    if (entry.kind != source::Kind::directory || entry.is_link() || indexed.contains(entry.name)) continue;
+  for (const storage::Entry& entry : listing->entries) {
+    if (entry.kind != storage::Kind::directory || entry.is_link() || indexed.contains(entry.name)) continue;
     if (const auto survey = storage.survey(child_of(location, entry.name))) collect_symlinks(*survey, look.symlinks);
   }
   return look;
 }
 
-std::vector<std::string> symlinks_in(const std::string& directory, const source::Listing& listing) {
+std::vector<std::string> symlinks_in(const std::string& directory, const storage::Listing& listing) {
   std::vector<std::string> symlinks;
-  for (const source::Entry& entry : listing.entries) {
+  for (const storage::Entry& entry : listing.entries) {
     if (entry.is_link()) symlinks.push_back(child_of(directory, entry.name));
   }
   return symlinks;
@@ -132,4 +132,4 @@ std::vector<std::string> needs_of_symlink(const std::string& link) {
   return needs;
 }
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

@@ -9,7 +9,7 @@
 #include "analysis/reclaim/reclaim.h"
 
 // What `reclaim` learns from storage itself.
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 
 // A file with more than one name.
 struct SharedFile {
@@ -32,13 +32,13 @@ struct RunLook {
   std::vector<std::string> symlinks;        // In the run's directory, and in all its checkpoints, indexed or not.
 };
 
-RunLook look_at_run(std::span<const Standing> run, Storages& storages);
+RunLook look_at_run(std::span<const CheckpointRow> run, Storages& storages);
 
 // The symlinks directly in a directory, whatever --exclude says.
-std::vector<std::string> symlinks_in(const std::string& directory, const source::Listing& listing);
+std::vector<std::string> symlinks_in(const std::string& directory, const storage::Listing& listing);
 
 // What a local symlink needs in order to work as it does now: each further link on the way, each directory that it
 // leaves by `..`, and its target.
 std::vector<std::string> needs_of_symlink(const std::string& link);
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

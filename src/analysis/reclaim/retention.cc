@@ -4,7 +4,7 @@
 #include <cmath>
 #include <functional>
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 namespace {
 
 std::int64_t lowest_of_last_steps(std::span<const Contender> series, std::int64_t count) {
@@ -42,4 +42,4 @@ std::vector<bool> kept_by(const KeepRules& rules, std::span<const Contender> ser
   return kept;
 }
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

@@ -8,7 +8,7 @@
 #include "util/checked.h"
 
 // Which checkpoints keep rules ask for. It looks at neither the index nor storage, and so is not enough to delete by.
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 
 struct BestRule {
   std::string metric;
@@ -34,4 +34,4 @@ struct Contender {
 // share a step count once towards `last`, and all that tie for best stay.
 std::vector<bool> kept_by(const KeepRules& rules, std::span<const Contender> series);
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

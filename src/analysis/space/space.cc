@@ -14,7 +14,7 @@
 #include "util/text.h"
 #include "util/utf8.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 namespace {
 
 constexpr std::string_view kOutsideNote = "outside checkpoints";
@@ -164,4 +164,4 @@ Space measure_space(db::Connection& index, const Scope& scope, const SpaceKey& k
   return SpaceMeter(index, scope, key).measure();
 }
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

@@ -6,7 +6,7 @@
 
 #include "analysis/common/scope.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 
 struct SpaceKey {
   enum class Kind : std::uint8_t { run, owner, status, role, dtype, label };
@@ -40,4 +40,4 @@ struct Space {
 // Throws Fatal for a label that no root has.
 Space measure_space(db::Connection& index, const Scope& scope, const SpaceKey& key);
 
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

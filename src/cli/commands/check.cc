@@ -13,7 +13,7 @@
 namespace ckptdb::cli {
 namespace {
 
-std::string deep_progress_text(const answers::DeepProgress& progress, double seconds) {
+std::string deep_progress_text(const analysis::DeepProgress& progress, double seconds) {
   constexpr std::size_t kBarWidth = 20;
   const auto total = static_cast<double>(std::max<std::int64_t>(progress.total_bytes, 1));
   const double done = std::clamp(static_cast<double>(progress.done_bytes) / total, 0.0, 1.0);
@@ -27,44 +27,44 @@ std::string deep_progress_text(const answers::DeepProgress& progress, double sec
   return text;
 }
 
-void print_concern_rows(const answers::HealthReport& report, output::Format format) {
+void print_finding_rows(const analysis::HealthReport& report, output::Format format) {
   const auto path = [](const std::optional<std::string>& location) {
     return location ? db::Value(escape_bytes(*location)) : db::Value();
   };
   output::RowPrinter rows(format, {"severity", "code", "location", "checkpoint", "last_good", "message"});
-  for (const auto& [problem, checkpoint, last_good] : report.concerns) {
+  for (const auto& [problem, checkpoint, last_good] : report.findings) {
     rows.add({std::string(model::to_string(problem.severity)), problem.code, path(problem.location), path(checkpoint),
               path(last_good), problem.message});
   }
   rows.finish();
 }
 
-answers::HealthReport check_with_progress(db::Connection& index, const answers::Scope& scope,
-                                          const Arguments& arguments) {
-  answers::HealthRequest request{unix_seconds(), arguments.duration("max-age")};
+analysis::HealthReport check_with_progress(db::Connection& index, const analysis::Scope& scope,
+                                           const Arguments& arguments) {
+  analysis::HealthRequest request{unix_seconds(), arguments.duration("max-age")};
   const auto jobs = static_cast<unsigned>(arguments.integer("jobs", 1, 256).value_or(0));
   output::ProgressLine line(!arguments.flag("quiet"));
   const Stopwatch stopwatch;
-  const auto show = [&](const answers::DeepProgress& progress) {
+  const auto show = [&](const analysis::DeepProgress& progress) {
     line.show(deep_progress_text(progress, stopwatch.seconds()));
   };
   if (arguments.flag("deep")) request.deep = {jobs, show};
-  return answers::check_health(index, scope, request);
+  return analysis::check_health(index, scope, request);
 }
 
 ExitCode run_check(const Arguments& arguments) {
   const output::Format format = arguments.format();
   const std::unique_ptr<db::Connection> index = db::open_for_reading(arguments.index_file());
-  const answers::Scope scope = answers::complete_scope(*index, arguments.text("PATH"));
-  answers::HealthReport report = check_with_progress(*index, scope, arguments);
+  const analysis::Scope scope = analysis::complete_scope(*index, arguments.text("PATH"));
+  analysis::HealthReport report = check_with_progress(*index, scope, arguments);
   const bool is_quiet = arguments.flag("quiet");
   if (is_quiet) {
-    std::erase_if(report.concerns, [](const auto& one) { return one.problem.severity != model::Severity::error; });
+    std::erase_if(report.findings, [](const auto& one) { return one.problem.severity != model::Severity::error; });
   }
   if (format != output::Format::table) {
-    print_concern_rows(report, format);
-  } else if (!is_quiet || !report.concerns.empty()) {
-    print_concerns(report, ShortPaths(scope), arguments.flag("all"));
+    print_finding_rows(report, format);
+  } else if (!is_quiet || !report.findings.empty()) {
+    print_findings(report, ShortPaths(scope), arguments.flag("all"));
     print_health_summary(report, ShortPaths(scope), arguments.flag("deep"));
   }
   return report.error_count() > 0 ? kFindings : kDone;

@@ -15,8 +15,8 @@
 namespace ckptdb::cli {
 namespace {
 
-using answers::ChangeKind;
-using answers::Comparison;
+using analysis::ChangeKind;
+using analysis::Comparison;
 using output::Align;
 using output::Squeeze;
 using output::Style;
@@ -24,17 +24,17 @@ using output::Style;
 struct DiffSide {
   std::string location;
   std::string status;
-  answers::Contents contents;
+  analysis::Contents contents;
 };
 
-DiffSide read_side(const answers::SubjectReader& reader, const std::string& location,
+DiffSide read_side(const analysis::CheckpointOpener& reader, const std::string& location,
                    const std::vector<std::string>& role_rules) {
   model::RootOptions options = reader.options_for(location);
   options.roles = role_rules;
-  const answers::Subject subject = read_subject(reader, location, options);
+  const analysis::OpenedCheckpoint subject = open_checkpoint(reader, location, options);
   db::Statement status = subject.views->prepare("SELECT status FROM checkpoints WHERE checkpoint_id = ?");
   status.with(subject.checkpoint_id).step();
-  DiffSide side{subject.location, std::string(status.text(0)), answers::contents_of(subject)};
+  DiffSide side{subject.location, std::string(status.text(0)), analysis::contents_of(subject)};
   if (side.contents.leaves.empty() && (side.contents.items.empty() || !side.contents.is_whole())) {
     throw Fatal(fmt::format("no tensor of {0} can be read. `ckptdb show {0}` says why", subject.location));
   }
@@ -43,7 +43,7 @@ DiffSide read_side(const answers::SubjectReader& reader, const std::string& loca
 
 db::Value value_or_null(const std::optional<std::string>& text) { return text ? db::Value(*text) : db::Value(); }
 
-db::Value side_of_change(const answers::LeafRow* tensor, ChangeKind kind) {
+db::Value side_of_change(const analysis::LeafRow* tensor, ChangeKind kind) {
   if (tensor == nullptr) return {};
   if (kind == ChangeKind::shape) return value_or_null(tensor->shape.whole);
   if (kind == ChangeKind::dtype) return value_or_null(tensor->dtype);
@@ -54,9 +54,9 @@ db::Value side_of_change(const answers::LeafRow* tensor, ChangeKind kind) {
 void print_change_rows(const Comparison& comparison, output::Format format) {
   output::RowPrinter printer(
       format, {"change", "item", "role", "slot", "name", "before", "after", "path", "renamed", "transposed"});
-  for (const answers::Change& change : comparison.changes) {
+  for (const analysis::Change& change : comparison.changes) {
     if (change.kind == ChangeKind::unsure) continue;
-    const answers::LeafRow& tensor = change.tensors.either();
+    const analysis::LeafRow& tensor = change.tensors.either();
     printer.add({std::string(to_string(change.kind)), tensor.item, std::string(to_string(tensor.role)),
                  value_or_null(tensor.slot), value_or_null(tensor.name),
                  side_of_change(change.tensors.before, change.kind), side_of_change(change.tensors.after, change.kind),
@@ -68,7 +68,7 @@ void print_change_rows(const Comparison& comparison, output::Format format) {
 
 void print_change_table(const Comparison& comparison, bool shows_all) {
   output::Table table({{"change"}, {"in"}, {"name"}, {"detail"}, {"tensors", Align::right, Squeeze::drop}});
-  for (const answers::DiffLine& line : answers::diff_lines(comparison, !shows_all)) {
+  for (const analysis::DiffLine& line : analysis::diff_lines(comparison, !shows_all)) {
     output::Cell change{std::string(to_string(line.kind)), Style::yellow};
     if (line.kind == ChangeKind::removed) change.style = Style::red;
     if (line.kind == ChangeKind::added) change.style = Style::green;
@@ -92,7 +92,7 @@ std::string diff_verdict(const Comparison& comparison) {
                    : fmt::format("The names match: {}.", matched);
   }
   const std::int64_t renames = std::count_if(comparison.changes.begin(), comparison.changes.end(),
-                                             [](const answers::Change& change) { return change.renamed != nullptr; }) /
+                                             [](const analysis::Change& change) { return change.renamed != nullptr; }) /
                                2;
   std::vector<std::string> parts;
   for (const auto& [count, what] : {std::pair(renames, "likely renamed"),
@@ -132,9 +132,9 @@ std::vector<std::string> diff_caveats(const Comparison& comparison, const DiffSi
 std::vector<std::string> restore_remarks(const Comparison& comparison, const DiffSide& before, const DiffSide& after) {
   std::int64_t moved = 0;
   std::int64_t resharded = 0;
-  const answers::TensorPair* example = nullptr;
-  const auto item_of = [](const answers::LeafRow& leaf) { return leaf.item_is_checkpoint ? "" : leaf.item; };
-  for (const answers::TensorPair& pair : comparison.matched) {
+  const analysis::TensorPair* example = nullptr;
+  const auto item_of = [](const analysis::LeafRow& leaf) { return leaf.item_is_checkpoint ? "" : leaf.item; };
+  for (const analysis::TensorPair& pair : comparison.matched) {
     const auto [a, b] = pair;
     if (a->mesh && b->mesh && (a->mesh != b->mesh || partition_text(*a) != partition_text(*b))) ++resharded;
     if (a->keys == b->keys &&
@@ -166,7 +166,7 @@ void print_side_heading(std::string_view mark, const DiffSide& side, Style style
 ExitCode run_diff(const Arguments& arguments) {
   const output::Format format = arguments.format();
   const std::vector<model::Role> roles = roles_wanted(arguments);
-  const answers::SubjectReader reader(index_if_any(arguments), read_choices(arguments));
+  const analysis::CheckpointOpener reader(index_if_any(arguments), read_choices(arguments));
   const std::string a = reader.locate(arguments.text("A").value_or(""));
   const std::string b = reader.locate(arguments.text("B").value_or(""));
   // With rules for one side only, the same tensor would look removed from one role and added to another.
@@ -177,7 +177,7 @@ ExitCode run_diff(const Arguments& arguments) {
   before.contents.keep_only(roles);
   after.contents.keep_only(roles);
 
-  const Comparison comparison = answers::compare(before.contents.leaves, after.contents.leaves);
+  const Comparison comparison = analysis::compare(before.contents.leaves, after.contents.leaves);
   const std::vector<std::string> caveats = diff_caveats(comparison, before, after);
   if (format == output::Format::table) {
     print_side_heading("---", before, Style::bold);

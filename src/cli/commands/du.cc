@@ -12,8 +12,8 @@
 namespace ckptdb::cli {
 namespace {
 
-using answers::SpaceKey;
-using answers::SpaceShare;
+using analysis::SpaceKey;
+using analysis::SpaceShare;
 
 double part_of(const SpaceShare& part, const SpaceShare& whole) {
   return whole.file_bytes > 0 ? static_cast<double>(part.file_bytes) / static_cast<double>(whole.file_bytes) : 0;
@@ -33,7 +33,7 @@ void keep_largest(std::vector<SpaceShare>& shares, std::size_t count, const Spac
   shares.push_back(rest);
 }
 
-void print_space_rows(const answers::Space& space, const SpaceKey& key, output::Format format) {
+void print_space_rows(const analysis::Space& space, const SpaceKey& key, output::Format format) {
   output::RowPrinter rows(format, {key.kind == SpaceKey::Kind::label ? "label" : key.name, "checkpoint_count",
                                    "file_bytes", "other_bytes", "share", "is_lower_bound", "note"});
   for (const SpaceShare& share : space.shares) {
@@ -46,7 +46,7 @@ void print_space_rows(const answers::Space& space, const SpaceKey& key, output::
   rows.finish();
 }
 
-void print_space_table(const answers::Space& space, const SpaceKey& key, const ShortPaths& shorten) {
+void print_space_table(const analysis::Space& space, const SpaceKey& key, const ShortPaths& shorten) {
   using output::Align;
   using output::Style;
   const output::Terminal terminal = output::Terminal::of(STDOUT_FILENO);
@@ -79,8 +79,8 @@ ExitCode run_du(const Arguments& arguments) {
   const output::Format format = arguments.format();
   const Amount top = arguments.integer("top", 1);
   const std::unique_ptr<db::Connection> index = db::open_for_reading(arguments.index_file());
-  const answers::Scope scope = answers::complete_scope(*index, arguments.text("PATH"));
-  answers::Space space = answers::measure_space(*index, scope, key);
+  const analysis::Scope scope = analysis::complete_scope(*index, arguments.text("PATH"));
+  analysis::Space space = analysis::measure_space(*index, scope, key);
 
   // On a terminal the largest, which come first, would scroll out of sight.
   constexpr std::size_t kScreenful = 25;

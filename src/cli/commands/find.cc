@@ -17,14 +17,14 @@ namespace {
 using output::Align;
 using output::Squeeze;
 
-answers::TensorFilter tensor_filter(const Arguments& arguments) {
-  answers::TensorFilter filter{.name = arguments.text("name"), .roles = roles_wanted(arguments)};
+analysis::TensorFilter tensor_filter(const Arguments& arguments) {
+  analysis::TensorFilter filter{.name = arguments.text("name"), .roles = roles_wanted(arguments)};
   if (const auto shape = arguments.text("shape")) filter.shape.emplace(*shape);
-  if (const auto dtype = arguments.text("dtype")) filter.dtype = answers::full_dtype_name(*dtype);
+  if (const auto dtype = arguments.text("dtype")) filter.dtype = analysis::full_dtype_name(*dtype);
   return filter;
 }
 
-void print_found_table(const answers::ViewRows& found, const answers::Search& search, const answers::Scope& scope) {
+void print_found_table(const analysis::ViewRows& found, const analysis::Search& search, const analysis::Scope& scope) {
   const bool has_tensors = !search.tensors.is_empty();
   output::Table table({{"checkpoint"},
                        {"status", Align::left, Squeeze::keep},
@@ -37,7 +37,7 @@ void print_found_table(const answers::ViewRows& found, const answers::Search& se
                        {"saved", Align::left, Squeeze::drop}});
   std::set<std::string> runs;
   for (std::size_t i = 0; i < found.size(); ++i) {
-    const answers::ViewRows::Row row = found[i];
+    const analysis::ViewRows::Row row = found[i];
     runs.insert(row.text("run"));
     std::vector<output::Cell> cells = {{pasteable_name(row.text("checkpoint"), scope)},
                                        status_cell(row.text("status"))};
@@ -48,7 +48,7 @@ void print_found_table(const answers::ViewRows& found, const answers::Search& se
       cells.push_back({with_commas(row.amount("matches").value_or(0))});
     } else {
       cells.resize(6);
-      cells.insert(cells.end(), {count_cell(row.params()), bytes_cell(answers::AtLeast::of(row.amount("file_bytes"))),
+      cells.insert(cells.end(), {count_cell(row.params()), bytes_cell(analysis::AtLeast::of(row.amount("file_bytes"))),
                                  time_cell(row.amount("saved_at"))});
     }
     table.add(std::move(cells));
@@ -61,23 +61,23 @@ void print_found_table(const answers::ViewRows& found, const answers::Search& se
 
 ExitCode run_find(const Arguments& arguments) {
   const output::Format format = arguments.format();
-  answers::Search search{.tensors = tensor_filter(arguments), .only_latest = arguments.flag("latest")};
+  analysis::Search search{.tensors = tensor_filter(arguments), .only_latest = arguments.flag("latest")};
   const std::shared_ptr<db::Connection> index = db::open_for_reading(arguments.index_file());
-  const answers::Scope scope = answers::complete_scope(*index, arguments.text("PATH"));
+  const analysis::Scope scope = analysis::complete_scope(*index, arguments.text("PATH"));
   if (const std::optional<std::string> like = arguments.text("like")) {
-    const answers::SubjectReader reader(index, read_choices(arguments));
-    search.like = answers::find_lookalikes(*index, scope, reader, reader.locate(*like));
+    const analysis::CheckpointOpener reader(index, read_choices(arguments));
+    search.like = analysis::find_lookalikes(*index, scope, reader, reader.locate(*like));
     if (search.like->why_recalled) output::note(printable(*search.like->why_recalled));
   }
 
-  const answers::SearchResult result = answers::find_checkpoints(*index, scope, search);
+  const analysis::SearchResult result = analysis::find_checkpoints(*index, scope, search);
   const bool has_found = result.checkpoints.size() > 0;
   if (format != output::Format::table) {
     print_view_rows(result.checkpoints, format);
   } else if (has_found) {
     print_found_table(result.checkpoints, search, scope);
   }
-  if (!has_found) output::note(printable("No checkpoint matches." + answers::advice_on(*index, search.tensors)));
+  if (!has_found) output::note(printable("No checkpoint matches." + analysis::advice_on(*index, search.tensors)));
   if (has_found && search.like && !search.like->has_shapes) {
     output::note(
         "The shapes at --like are unknown: these have its parameter names, and no shape that is known to differ.");

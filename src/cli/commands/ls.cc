@@ -15,8 +15,8 @@
 namespace ckptdb::cli {
 namespace {
 
-using answers::AtLeast;
-using answers::ViewRows;
+using analysis::AtLeast;
+using analysis::ViewRows;
 using output::Align;
 using output::Squeeze;
 using output::Style;
@@ -49,7 +49,7 @@ output::Cell run_trouble(const ViewRows::Row& run) {
   return {joined(parts, ", "), style};
 }
 
-void print_run_table(const ViewRows& runs, const answers::Scope& scope, bool is_by_time) {
+void print_run_table(const ViewRows& runs, const analysis::Scope& scope, bool is_by_time) {
   output::Table table({{"run"},
                        {"ckpts", Align::right},
                        {"latest", Align::right},
@@ -111,11 +111,11 @@ void print_checkpoint_table(db::Connection& index, const ViewRows& checkpoints) 
                                          {"params", Align::right},
                                          {"size", Align::right},
                                          {"saved", Align::left, Squeeze::drop}};
-  const auto is_metric = [](const std::string& column) { return column.starts_with(answers::kMetricPrefix); };
+  const auto is_metric = [](const std::string& column) { return column.starts_with(analysis::kMetricPrefix); };
   const std::size_t first_metric =
       std::find_if(checkpoints.columns.begin(), checkpoints.columns.end(), is_metric) - checkpoints.columns.begin();
   for (std::size_t i = first_metric; i < checkpoints.columns.size(); ++i) {
-    columns.push_back({checkpoints.columns[i].substr(answers::kMetricPrefix.size()), Align::right,
+    columns.push_back({checkpoints.columns[i].substr(analysis::kMetricPrefix.size()), Align::right,
                        i == first_metric ? Squeeze::keep : Squeeze::drop});
   }
   output::Table table(std::move(columns));
@@ -147,7 +147,7 @@ void print_checkpoint_table(db::Connection& index, const ViewRows& checkpoints) 
 void note_unmatched_metrics(const ViewRows& checkpoints, const std::vector<std::string>& globs) {
   for (const std::string& glob : globs) {
     const auto matches = [&](const std::string& column) {
-      return glob_matches(std::string(answers::kMetricPrefix) + glob, column);
+      return glob_matches(std::string(analysis::kMetricPrefix) + glob, column);
     };
     if (glob.empty() || std::any_of(checkpoints.columns.begin(), checkpoints.columns.end(), matches)) continue;
     output::note(fmt::format("No metric here matches '{}'.", printable(glob)));
@@ -157,8 +157,8 @@ void note_unmatched_metrics(const ViewRows& checkpoints, const std::vector<std::
 ExitCode run_ls(const Arguments& arguments) {
   const output::Format format = arguments.format();
   const std::unique_ptr<db::Connection> index = db::open_for_reading(arguments.index_file());
-  const answers::Scope scope = answers::complete_scope(*index, arguments.text("PATH"));
-  ViewRows runs = answers::list_runs(*index, scope);
+  const analysis::Scope scope = analysis::complete_scope(*index, arguments.text("PATH"));
+  ViewRows runs = analysis::list_runs(*index, scope);
   sort_listing(runs, arguments, "last_saved_at");
   if (arguments.flag("runs") || !(scope.is_run || scope.is_checkpoint)) {
     format == output::Format::table ? print_run_table(runs, scope, arguments.text("sort") == "time")
@@ -167,7 +167,7 @@ ExitCode run_ls(const Arguments& arguments) {
   }
 
   const std::vector<std::string> globs = arguments.list("metric").value_or(std::vector<std::string>());
-  ViewRows checkpoints = answers::list_checkpoints(*index, scope, globs);
+  ViewRows checkpoints = analysis::list_checkpoints(*index, scope, globs);
   sort_listing(checkpoints, arguments, "saved_at");
   format == output::Format::table ? print_checkpoint_table(*index, checkpoints) : print_view_rows(checkpoints, format);
   note_unmatched_metrics(checkpoints, globs);

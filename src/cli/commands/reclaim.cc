@@ -15,11 +15,11 @@
 namespace ckptdb::cli {
 namespace {
 
-std::string reason_for(const answers::Reclaimable& one) { return one.is_abandoned ? "abandoned" : "superseded"; }
+std::string reason_for(const analysis::Reclaimable& one) { return one.is_abandoned ? "abandoned" : "superseded"; }
 
 // Paths are whole, and a pipe gets no header, since any word may reach `rm`. For the same reason it gets
 // `39days`, never a bare `39`, which could name a step.
-void print_reclaim_table(const answers::ReclaimPlan& plan, std::int64_t now) {
+void print_reclaim_table(const analysis::ReclaimPlan& plan, std::int64_t now) {
   using output::Align;
   if (plan.reclaimable.empty()) return;
   const output::Terminal terminal = output::Terminal::of(STDOUT_FILENO);
@@ -29,7 +29,7 @@ void print_reclaim_table(const answers::ReclaimPlan& plan, std::int64_t now) {
   };
   output::Table table(
       {{"checkpoint"}, {"reason"}, {"age", Align::right}, {"size", Align::right}, {"frees", Align::right}});
-  for (const answers::Reclaimable& one : plan.reclaimable) {
+  for (const analysis::Reclaimable& one : plan.reclaimable) {
     table.add({{one.location},
                {reason_for(one), one.is_abandoned ? output::Style::yellow : output::Style::plain},
                quantity(human_age(one.written_at, now)),
@@ -40,34 +40,34 @@ void print_reclaim_table(const answers::ReclaimPlan& plan, std::int64_t now) {
   output::print(terminal.width ? drawn + '\n' : drawn.substr(drawn.find('\n') + 1));
 }
 
-void print_reclaim_rows(const answers::ReclaimPlan& plan, output::Format format) {
+void print_reclaim_rows(const analysis::ReclaimPlan& plan, output::Format format) {
   output::RowPrinter rows(format, {"checkpoint", "reason", "file_bytes", "freed_bytes", "step", "written_at"});
-  for (const answers::Reclaimable& one : plan.reclaimable) {
+  for (const analysis::Reclaimable& one : plan.reclaimable) {
     rows.add({escape_bytes(one.location), reason_for(one), one.file_bytes, one.freed_bytes, one.step, one.written_at});
   }
   rows.finish();
 }
 
-answers::ReclaimPlan plan_with_progress(db::Connection& index, const answers::Scope& scope,
-                                        answers::ReclaimRequest request) {
+analysis::ReclaimPlan plan_with_progress(db::Connection& index, const analysis::Scope& scope,
+                                         analysis::ReclaimRequest request) {
   output::ProgressLine line(true);
   request.on_progress = [&](std::size_t done, std::size_t total) {
     line.show(fmt::format("Confirming on storage: {} of {}", with_commas(done), counted(total, "run")));
   };
-  return answers::plan_reclaim(index, scope, request);
+  return analysis::plan_reclaim(index, scope, request);
 }
 
 ExitCode run_reclaim(const Arguments& arguments) {
   const output::Format format = arguments.format();
-  const answers::ReclaimRequest request = reclaim_request_from(arguments);
+  const analysis::ReclaimRequest request = reclaim_request_from(arguments);
   const std::unique_ptr<db::Connection> index = db::open_for_reading(request.index_file);
-  const answers::Scope scope = answers::resolve_scope(*index, arguments.text("PATH"));
-  const answers::ReclaimPlan plan = plan_with_progress(*index, scope, request);
+  const analysis::Scope scope = analysis::resolve_scope(*index, arguments.text("PATH"));
+  const analysis::ReclaimPlan plan = plan_with_progress(*index, scope, request);
   const std::vector<std::string> metrics =
-      request.rules.best.empty() ? std::vector<std::string>() : answers::metric_names_in(*index, scope);
+      request.rules.best.empty() ? std::vector<std::string>() : analysis::metric_names_in(*index, scope);
 
   if (arguments.flag("print0")) {
-    for (const answers::Reclaimable& one : plan.reclaimable) output::print(one.location + '\0');
+    for (const analysis::Reclaimable& one : plan.reclaimable) output::print(one.location + '\0');
   } else if (format == output::Format::table) {
     print_reclaim_table(plan, request.now);
   } else {

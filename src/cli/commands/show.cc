@@ -14,17 +14,17 @@
 namespace ckptdb::cli {
 namespace {
 
-using answers::AtLeast;
+using analysis::AtLeast;
 using output::Align;
 using output::Squeeze;
 using output::Style;
 
-std::string shown_metrics(const answers::Subject& subject, bool shows_all) {
+std::string shown_metrics(const analysis::OpenedCheckpoint& subject, bool shows_all) {
   constexpr std::size_t kMostShown = 8;
   db::Statement row = subject.views->prepare("SELECT name, value, non_finite FROM metrics WHERE checkpoint_id = ?");
   std::vector<std::string> metrics;
   for (row.with(subject.checkpoint_id); row.step();) {
-    metrics.push_back(fmt::format("{}={}", row.text(0), metric_cell(answers::metric_in(row, 1)).text));
+    metrics.push_back(fmt::format("{}={}", row.text(0), metric_cell(analysis::metric_in(row, 1)).text));
   }
   std::sort(metrics.begin(), metrics.end(), natural_less);
   if (!shows_all && metrics.size() > kMostShown + 1) {
@@ -34,9 +34,9 @@ std::string shown_metrics(const answers::Subject& subject, bool shows_all) {
   return joined(metrics, ", ");
 }
 
-std::string shown_items(const answers::Contents& contents) {
+std::string shown_items(const analysis::Contents& contents) {
   std::vector<std::string> items;
-  for (const answers::ItemRow& item : contents.items) {
+  for (const analysis::ItemRow& item : contents.items) {
     std::vector<std::string> facts;
     if (item.format) facts.push_back(*item.format);
     if (item.status != "complete") facts.push_back(item.status);
@@ -45,7 +45,8 @@ std::string shown_items(const answers::Contents& contents) {
   return joined(items, ", ");
 }
 
-void print_subject_facts(const answers::Subject& subject, const answers::Contents& contents, bool shows_all) {
+void print_checkpoint_facts(const analysis::OpenedCheckpoint& subject, const analysis::Contents& contents,
+                            bool shows_all) {
   db::Statement select = subject.views->prepare(
       "SELECT status, step, saved_at, save_seconds, file_count, file_bytes FROM checkpoints WHERE checkpoint_id = ?");
   select.with(subject.checkpoint_id).step();
@@ -75,7 +76,7 @@ void print_subject_facts(const answers::Subject& subject, const answers::Content
   print_fact("metrics", {shown_metrics(subject, shows_all)});
 }
 
-output::Cell tree_label(const answers::TreeLine& line) {
+output::Cell tree_label(const analysis::TreeLine& line) {
   std::string text;
   for (std::size_t level = 0; level < line.has_more.size(); ++level) {
     const bool is_own = level + 1 == line.has_more.size();
@@ -85,7 +86,7 @@ output::Cell tree_label(const answers::TreeLine& line) {
   return line.summary.empty() ? output::Cell{text} : output::Cell{text + " " + line.summary, Style::cyan};
 }
 
-void print_tree(const answers::Contents& contents, bool shows_all) {
+void print_tree(const analysis::Contents& contents, bool shows_all) {
   output::Table table({{"tree"},
                        {"shape", Align::left, Squeeze::keep},
                        {"dtype", Align::left, Squeeze::keep},
@@ -94,10 +95,10 @@ void print_tree(const answers::Contents& contents, bool shows_all) {
                        {"size", Align::right, Squeeze::drop}});
   // A column of nothing but question marks says less than the line under the table.
   const auto any_has = [&](auto has) { return std::any_of(contents.leaves.begin(), contents.leaves.end(), has); };
-  const bool has_dtypes = any_has([](const answers::LeafRow& leaf) { return leaf.dtype.has_value(); });
-  const bool has_counts = any_has([](const answers::LeafRow& leaf) { return leaf.totals.elements.value > 1; });
-  const bool has_sizes = any_has([](const answers::LeafRow& leaf) { return leaf.totals.logical_bytes.value > 0; });
-  for (const answers::TreeLine& line : answers::tree_lines(contents.leaves, !shows_all)) {
+  const bool has_dtypes = any_has([](const analysis::LeafRow& leaf) { return leaf.dtype.has_value(); });
+  const bool has_counts = any_has([](const analysis::LeafRow& leaf) { return leaf.totals.elements.value > 1; });
+  const bool has_sizes = any_has([](const analysis::LeafRow& leaf) { return leaf.totals.logical_bytes.value > 0; });
+  for (const analysis::TreeLine& line : analysis::tree_lines(contents.leaves, !shows_all)) {
     std::vector<output::Cell> cells(6);
     cells[0] = tree_label(line);
     if (line.leaf != nullptr && line.leaf->is_tensor) {
@@ -115,21 +116,21 @@ void print_tree(const answers::Contents& contents, bool shows_all) {
   output::print("\n" + table.draw(output::Terminal::of(STDOUT_FILENO)));
 }
 
-void print_role_totals(const answers::Contents& contents) {
+void print_role_totals(const analysis::Contents& contents) {
   output::Table table({{"role"},
                        {"tensors", Align::right},
                        {"elements", Align::right},
                        {"size", Align::right},
                        {"stored", Align::right}});
-  const auto add = [&](std::string_view name, const answers::TensorTotals& totals, Style style) {
+  const auto add = [&](std::string_view name, const analysis::TensorTotals& totals, Style style) {
     table.add({{std::string(name), style},
                {(totals.tensors.is_exact ? "" : "≥ ") + with_commas(totals.tensors.value)},
                count_cell(totals.elements),
                bytes_cell(totals.logical_bytes),
                bytes_cell(totals.stored_bytes)});
   };
-  const model::PerRole<answers::TensorTotals> by_role = contents.totals_by_role();
-  answers::TensorTotals total;
+  const model::PerRole<analysis::TensorTotals> by_role = contents.totals_by_role();
+  analysis::TensorTotals total;
   for (std::size_t role = 0; role < by_role.size(); ++role) {
     if (by_role[role].tensors.value == 0) continue;
     add(model::kRoleNames[role], by_role[role], Style::plain);
@@ -137,7 +138,7 @@ void print_role_totals(const answers::Contents& contents) {
   }
   if (table.row_count() > 1) add("total", total, Style::bold);
   if (table.row_count() > 0) output::print("\n" + table.draw(output::Terminal::of(STDOUT_FILENO)));
-  const auto is_bounded = [](const answers::LeafRow& leaf) { return !leaf.shape.whole && leaf.shape.piece; };
+  const auto is_bounded = [](const analysis::LeafRow& leaf) { return !leaf.shape.whole && leaf.shape.piece; };
   if (std::any_of(contents.leaves.begin(), contents.leaves.end(), is_bounded)) {
     output::print("\n");
     print_paragraph("A shape after ≥ is one device's piece. The whole tensor may be larger.", Style::dim);
@@ -145,7 +146,7 @@ void print_role_totals(const answers::Contents& contents) {
 }
 
 // Those of the checkpoint's other items are left out.
-void print_subject_problems(const answers::Subject& subject, bool is_table) {
+void print_checkpoint_problems(const analysis::OpenedCheckpoint& subject, bool is_table) {
   db::Statement row = subject.views->prepare(fmt::format(
       "SELECT severity, location, message FROM problems WHERE checkpoint_id = ?2 AND ({} OR location = checkpoint)",
       db::within("location")));
@@ -164,12 +165,12 @@ void print_subject_problems(const answers::Subject& subject, bool is_table) {
 ExitCode run_show(const Arguments& arguments) {
   const output::Format format = arguments.format();
   const std::vector<model::Role> roles = roles_wanted(arguments);
-  const answers::SubjectReader reader(index_if_any(arguments), read_choices(arguments));
+  const analysis::CheckpointOpener reader(index_if_any(arguments), read_choices(arguments));
   const std::string location = reader.locate(arguments.text("PATH").value_or(""));
-  const answers::Subject subject = read_subject(reader, location, reader.options_for(location));
+  const analysis::OpenedCheckpoint subject = open_checkpoint(reader, location, reader.options_for(location));
   if (format == output::Format::table) {
-    answers::Contents contents = answers::contents_of(subject);
-    print_subject_facts(subject, contents, arguments.flag("all"));
+    analysis::Contents contents = analysis::contents_of(subject);
+    print_checkpoint_facts(subject, contents, arguments.flag("all"));
     contents.keep_only(roles);
     if (!contents.leaves.empty()) print_tree(contents, arguments.flag("all"));
     print_role_totals(contents);
@@ -181,7 +182,7 @@ ExitCode run_show(const Arguments& arguments) {
     db::Statement tensors = subject.select(sql + " ORDER BY item_id, position");
     output::print_rows(tensors, format);
   }
-  print_subject_problems(subject, format == output::Format::table);
+  print_checkpoint_problems(subject, format == output::Format::table);
   return kDone;
 }
 

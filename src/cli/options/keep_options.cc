@@ -10,8 +10,8 @@
 namespace ckptdb::cli {
 namespace {
 
-answers::KeepRules given_keep_rules(const Arguments& arguments) {
-  answers::KeepRules rules{arguments.integer("keep-last", 0), arguments.integer("keep-every", 1)};
+analysis::KeepRules given_keep_rules(const Arguments& arguments) {
+  analysis::KeepRules rules{arguments.integer("keep-last", 0), arguments.integer("keep-every", 1)};
   for (const std::string& text : arguments.list("keep-best").value_or(std::vector<std::string>())) {
     const std::size_t colon = text.rfind(':');
     if (colon == 0 || colon == std::string::npos || !is_one_of(text.substr(colon + 1), {"min", "max"})) {
@@ -31,7 +31,7 @@ std::string as_shell_word(const std::string& text) {
 
 }  // namespace
 
-answers::ReclaimRequest reclaim_request_from(const Arguments& arguments) {
+analysis::ReclaimRequest reclaim_request_from(const Arguments& arguments) {
   return {given_keep_rules(arguments), arguments.duration("older-than"), unix_seconds(), arguments.index_file()};
 }
 

@@ -17,7 +17,7 @@ constexpr Option kKeepBestOption{"keep-best", "METRIC:min|max",
 constexpr Option kOlderThanOption{"older-than", "AGE",
                                   "Only what was last written this long ago can go, like 30d (default: 24h)"};
 
-answers::ReclaimRequest reclaim_request_from(const Arguments& arguments);
+analysis::ReclaimRequest reclaim_request_from(const Arguments& arguments);
 
 // Those that were given, as they would be typed into a shell.
 std::string keep_options_as_typed(const Arguments& arguments);

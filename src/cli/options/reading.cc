@@ -26,8 +26,8 @@ std::shared_ptr<db::Connection> index_if_any(const Arguments& arguments) {
   }
 }
 
-answers::ReadChoices read_choices(const Arguments& arguments) {
-  answers::ReadChoices choices{{}, arguments.setting("follow-symlinks"), arguments.setting("anonymous")};
+analysis::ReadChoices read_choices(const Arguments& arguments) {
+  analysis::ReadChoices choices{{}, arguments.setting("follow-symlinks"), arguments.setting("anonymous")};
   for (const std::string& text : arguments.list("role").value_or(std::vector<std::string>())) {
     if (!text.empty() && !contains(text, "=")) continue;
     if (!choices.role_rules) choices.role_rules.emplace();
@@ -49,9 +49,9 @@ std::vector<model::Role> roles_wanted(const Arguments& arguments) {
   return roles;
 }
 
-answers::Subject read_subject(const answers::SubjectReader& reader, const std::string& location,
-                              const model::RootOptions& options) {
-  answers::Subject subject = reader.read(location, options);
+analysis::OpenedCheckpoint open_checkpoint(const analysis::CheckpointOpener& reader, const std::string& location,
+                                           const model::RootOptions& options) {
+  analysis::OpenedCheckpoint subject = reader.read(location, options);
   if (subject.why_recalled) output::note(printable(*subject.why_recalled));
   return subject;
 }

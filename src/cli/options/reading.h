@@ -16,11 +16,11 @@ std::vector<Option> with_reading_options(std::vector<Option> own);
 std::shared_ptr<db::Connection> index_if_any(const Arguments& arguments);
 
 // A --role with `=` is a rule, as for `index`. One without narrows a command to that role.
-answers::ReadChoices read_choices(const Arguments& arguments);
+analysis::ReadChoices read_choices(const Arguments& arguments);
 std::vector<model::Role> roles_wanted(const Arguments& arguments);
 
 // Says so, on standard error, if it has to come from the index.
-answers::Subject read_subject(const answers::SubjectReader& reader, const std::string& location,
-                              const model::RootOptions& options);
+analysis::OpenedCheckpoint open_checkpoint(const analysis::CheckpointOpener& reader, const std::string& location,
+                                           const model::RootOptions& options);
 
 }  // namespace ckptdb::cli

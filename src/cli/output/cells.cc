@@ -16,15 +16,15 @@
 namespace ckptdb::cli {
 namespace {
 
-output::Cell bounded_cell(const answers::AtLeast& amount, std::string (*spell)(std::int64_t)) {
+output::Cell bounded_cell(const analysis::AtLeast& amount, std::string (*spell)(std::int64_t)) {
   if (amount.is_exact) return {spell(amount.value)};
   return amount.value == 0 ? output::Cell{"?", output::Style::dim} : output::Cell{"≥ " + spell(amount.value)};
 }
 
 }  // namespace
 
-output::Cell count_cell(const answers::AtLeast& count) { return bounded_cell(count, human_count); }
-output::Cell bytes_cell(const answers::AtLeast& bytes) { return bounded_cell(bytes, human_bytes); }
+output::Cell count_cell(const analysis::AtLeast& count) { return bounded_cell(count, human_count); }
+output::Cell bytes_cell(const analysis::AtLeast& bytes) { return bounded_cell(bytes, human_bytes); }
 
 output::Cell status_cell(std::string_view status) {
   if (status == "complete") return {std::string(status), output::Style::green};
@@ -55,19 +55,19 @@ std::string short_location(std::string_view location) {
   return (relative.starts_with('-') ? "./" : "") + std::string(relative);
 }
 
-std::string pasteable_name(std::string_view location, const answers::Scope& scope) {
+std::string pasteable_name(std::string_view location, const analysis::Scope& scope) {
   std::string nearby = short_location(location);
   if (nearby != location || scope.roots.size() != 1) return nearby;
   const std::string& root = scope.roots[0].location;
   return location.size() > root.size() ? std::string(relative_to(location, root)) : nearby;
 }
 
-std::string scope_text(const answers::Scope& scope) {
+std::string scope_text(const analysis::Scope& scope) {
   return scope.location.value_or(scope.roots.size() == 1 ? scope.roots[0].location
                                                          : counted(std::ssize(scope.roots), "root"));
 }
 
-void print_view_rows(const answers::ViewRows& rows, output::Format format) {
+void print_view_rows(const analysis::ViewRows& rows, output::Format format) {
   output::RowPrinter printer(format, rows.columns);
   for (const std::vector<db::Value>& row : rows.rows) printer.add(row);
   printer.finish();

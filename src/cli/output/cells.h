@@ -9,8 +9,8 @@
 namespace ckptdb::cli {
 
 // `1.6 M`; `≥ 1.6 M` for a lower bound; `?` if nothing is known.
-output::Cell count_cell(const answers::AtLeast& count);
-output::Cell bytes_cell(const answers::AtLeast& bytes);
+output::Cell count_cell(const analysis::AtLeast& count);
+output::Cell bytes_cell(const analysis::AtLeast& bytes);
 
 output::Cell status_cell(std::string_view status);
 output::Cell metric_cell(double value);
@@ -21,13 +21,13 @@ output::Cell time_cell(Amount unix_seconds);
 // From the current directory if it lies below that, so that it can be pasted into the next command.
 std::string short_location(std::string_view location);
 
-// As short_location, or else from the scope's root if it has only one: see answers::complete_from_roots.
-std::string pasteable_name(std::string_view location, const answers::Scope& scope);
+// As short_location, or else from the scope's root if it has only one: see analysis::complete_from_roots.
+std::string pasteable_name(std::string_view location, const analysis::Scope& scope);
 
 // Its path, or `3 roots`.
-std::string scope_text(const answers::Scope& scope);
+std::string scope_text(const analysis::Scope& scope);
 
-void print_view_rows(const answers::ViewRows& rows, output::Format format);
+void print_view_rows(const analysis::ViewRows& rows, output::Format format);
 
 // Prints to standard output, with control characters escaped. On a terminal it breaks lines between words. The caller
 // has already filled the `indent` of the first line.

@@ -14,7 +14,7 @@
 namespace ckptdb::cli {
 namespace {
 
-using answers::Concern;
+using analysis::Finding;
 using model::Severity;
 
 std::string title_of_code(std::string_view code) {
@@ -46,10 +46,10 @@ std::string title_of_code(std::string_view code) {
 }
 
 // The whole sentences that all the messages end with.
-std::string_view shared_ending(std::span<const Concern> group) {
+std::string_view shared_ending(std::span<const Finding> group) {
   if (group.size() < 2) return {};
   std::string_view ending = group.front().problem.message;
-  const auto has_it = [&](const Concern& one) {
+  const auto has_it = [&](const Finding& one) {
     return one.problem.message == ending || one.problem.message.ends_with(". " + std::string(ending));
   };
   while (!std::all_of(group.begin(), group.end(), has_it)) {
@@ -60,7 +60,7 @@ std::string_view shared_ending(std::span<const Concern> group) {
   return ending;
 }
 
-std::string draw_concern_group(std::span<const Concern> group, const ShortPaths& shorten, std::size_t most,
+std::string draw_finding_group(std::span<const Finding> group, const ShortPaths& shorten, std::size_t most,
                                const output::Terminal& terminal) {
   using output::Style;
   constexpr std::array kStyles = {Style::cyan, Style::yellow, Style::red};
@@ -69,7 +69,7 @@ std::string draw_concern_group(std::span<const Concern> group, const ShortPaths&
       "{}: {} {}\n", terminal.styled(model::to_string(first.severity), kStyles[static_cast<int>(first.severity)]),
       terminal.styled(title_of_code(first.code), Style::bold),
       terminal.styled(fmt::format("({}, {})", with_commas(std::ssize(group)), first.code), Style::dim));
-  const std::span<const Concern> shown = group.first(std::min(group.size(), most));
+  const std::span<const Finding> shown = group.first(std::min(group.size(), most));
   const std::string_view ending = shared_ending(shown);
   std::string_view last_place;
   for (const auto& [problem, checkpoint, last_good] : shown) {
@@ -92,20 +92,20 @@ std::string draw_concern_group(std::span<const Concern> group, const ShortPaths&
 
 }  // namespace
 
-void print_concerns(const answers::HealthReport& report, const ShortPaths& shorten, bool shows_all) {
+void print_findings(const analysis::HealthReport& report, const ShortPaths& shorten, bool shows_all) {
   const output::Terminal terminal = output::Terminal::of(STDOUT_FILENO);
-  for (std::span<const Concern> rest = report.concerns; !rest.empty();) {
+  for (std::span<const Finding> rest = report.findings; !rest.empty();) {
     const model::Problem& first = rest.front().problem;
-    const auto end = std::find_if(rest.begin(), rest.end(), [&](const Concern& one) {
+    const auto end = std::find_if(rest.begin(), rest.end(), [&](const Finding& one) {
       return one.problem.code != first.code || one.problem.severity != first.severity;
     });
     const std::size_t most = shows_all ? SIZE_MAX : first.severity == Severity::error ? 10 : 3;
-    output::print(draw_concern_group({rest.begin(), end}, shorten, most, terminal));
+    output::print(draw_finding_group({rest.begin(), end}, shorten, most, terminal));
     rest = {end, rest.end()};
   }
 }
 
-void print_health_summary(const answers::HealthReport& report, const ShortPaths& shorten, bool was_deep) {
+void print_health_summary(const analysis::HealthReport& report, const ShortPaths& shorten, bool was_deep) {
   const output::Terminal terminal = output::Terminal::of(STDOUT_FILENO);
   std::int64_t count = 0;
   std::vector<std::string> statuses;

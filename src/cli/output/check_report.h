@@ -7,8 +7,8 @@
 namespace ckptdb::cli {
 
 // Grouped by cause, with the advice that a group shares given once.
-void print_concerns(const answers::HealthReport& report, const ShortPaths& shorten, bool shows_all);
+void print_findings(const analysis::HealthReport& report, const ShortPaths& shorten, bool shows_all);
 
-void print_health_summary(const answers::HealthReport& report, const ShortPaths& shorten, bool was_deep);
+void print_health_summary(const analysis::HealthReport& report, const ShortPaths& shorten, bool was_deep);
 
 }  // namespace ckptdb::cli

@@ -10,7 +10,7 @@
 
 namespace ckptdb::cli {
 
-ShortPaths::ShortPaths(const answers::Scope& scope) {
+ShortPaths::ShortPaths(const analysis::Scope& scope) {
   if (scope.roots.size() == 1) base_ = scope.roots.front().location;
   if (scope.location && !is_within(base_, *scope.location)) base_ = *scope.location;
   if (scope.is_checkpoint) base_ = parent_of(base_);

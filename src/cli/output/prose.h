@@ -11,7 +11,7 @@ namespace ckptdb::cli {
 // Shortens locations by the directory that all of a scope's lie in.
 class ShortPaths {
  public:
-  explicit ShortPaths(const answers::Scope& scope);
+  explicit ShortPaths(const analysis::Scope& scope);
 
   [[nodiscard]] std::string operator()(std::string_view location) const;
 

@@ -14,7 +14,7 @@
 namespace ckptdb::cli {
 namespace {
 
-using answers::Hold;
+using analysis::Hold;
 
 std::string_view wording_of(Hold hold) {
   switch (hold) {
@@ -52,7 +52,7 @@ std::string_view wording_of(Hold hold) {
 
 class ReclaimSummary {
  public:
-  ReclaimSummary(const answers::ReclaimPlan& plan, const ShortPaths& shorten, bool shows_all)
+  ReclaimSummary(const analysis::ReclaimPlan& plan, const ShortPaths& shorten, bool shows_all)
       : plan_(plan), shorten_(shorten), shows_all_(shows_all) {}
 
   void say(std::string_view text, output::Style style = output::Style::plain, std::size_t indent = 0) const {
@@ -65,7 +65,7 @@ class ReclaimSummary {
     if (plan_.reclaimable.empty()) return say("Nothing to reclaim.", output::Style::bold);
     std::int64_t size = 0;
     std::int64_t freed = 0;
-    for (const answers::Reclaimable& one : plan_.reclaimable) {
+    for (const analysis::Reclaimable& one : plan_.reclaimable) {
       size = saturating_plus(size, one.file_bytes);
       freed = saturating_plus(freed, one.freed_bytes);
     }
@@ -103,13 +103,13 @@ class ReclaimSummary {
   }
 
   void say_warnings(std::int64_t now) const {
-    if (plan_.oldest_scan_at && !answers::is_recent(plan_.oldest_scan_at, now)) {
+    if (plan_.oldest_scan_at && !analysis::is_recent(plan_.oldest_scan_at, now)) {
       say(fmt::format("The last scan was {} ago, and symlinks made since in other directories are unknown. Run `ckptdb "
                       "index` before you delete.",
                       human_age(*plan_.oldest_scan_at, now)),
           output::Style::yellow);
     }
-    const auto is_awkward = [](const answers::Reclaimable& one) {
+    const auto is_awkward = [](const analysis::Reclaimable& one) {
       return printable(one.location) != one.location || one.location.find_first_of(" \"'\\*?[") != std::string::npos;
     };
     if (std::any_of(plan_.reclaimable.begin(), plan_.reclaimable.end(), is_awkward)) {
@@ -120,7 +120,7 @@ class ReclaimSummary {
   }
 
  private:
-  const answers::ReclaimPlan& plan_;
+  const analysis::ReclaimPlan& plan_;
   const ShortPaths& shorten_;
   bool shows_all_;
   output::Terminal terminal_ = output::Terminal::of(STDERR_FILENO);
@@ -128,14 +128,14 @@ class ReclaimSummary {
 
 }  // namespace
 
-void note_reclaim_summary(const answers::ReclaimPlan& plan, const answers::ReclaimRequest& request,
+void note_reclaim_summary(const analysis::ReclaimPlan& plan, const analysis::ReclaimRequest& request,
                           const std::vector<std::string>& metrics, const ShortPaths& shorten, bool shows_all) {
   const ReclaimSummary summary(plan, shorten, shows_all);
   summary.say_total();
   summary.say_held();
   summary.say_doubted();
   summary.say_warnings(request.now);
-  for (const answers::BestRule& rule : request.rules.best) {
+  for (const analysis::BestRule& rule : request.rules.best) {
     if (std::find(metrics.begin(), metrics.end(), rule.metric) != metrics.end()) continue;
     summary.say(fmt::format("No checkpoint here has the metric '{}', so all are kept.{}", rule.metric,
                             did_you_mean(rule.metric, metrics)),

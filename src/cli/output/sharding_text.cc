@@ -28,14 +28,14 @@ std::string unquoted(std::string_view json,
 
 }  // namespace
 
-std::string partition_text(const answers::LeafRow& leaf) {
+std::string partition_text(const analysis::LeafRow& leaf) {
   if (!leaf.partition_spec || !contains(*leaf.partition_spec, "\"")) return "";
   return unquoted(*leaf.partition_spec, {{"null", "-"}});
 }
 
-std::string meshes_text(const std::vector<answers::LeafRow>& leaves) {
+std::string meshes_text(const std::vector<analysis::LeafRow>& leaves) {
   std::set<std::string> meshes;
-  for (const answers::LeafRow& leaf : leaves) {
+  for (const analysis::LeafRow& leaf : leaves) {
     if (leaf.mesh) meshes.insert(unquoted(*leaf.mesh, {{"{", ""}, {"}", ""}, {":", "="}, {",", " × "}}));
   }
   return joined(meshes, ", ");

@@ -10,7 +10,7 @@
 namespace ckptdb::msgpack {
 namespace {
 
-using model::Nature;
+using model::LeafKind;
 using model::RawLeaf;
 
 enum Extension : std::int8_t { kArray = 1, kComplex = 2, kNumpyScalar = 3, kTuple = 4 };
@@ -24,8 +24,8 @@ class PyTreeReader {
   PyTree read() && {
     Result<> result = read_value();
     if (result && tokens_.remaining() > 0) result = not_msgpack("bytes are left over");
-    outline_.sort();
-    return {std::move(outline_), result ? std::nullopt : std::optional(std::move(result.error()))};
+    raw_tree_.sort();
+    return {std::move(raw_tree_), result ? std::nullopt : std::optional(std::move(result.error()))};
   }
 
  private:
@@ -46,7 +46,7 @@ class PyTreeReader {
   Result<> read_value(const Token& token) {
     switch (token.kind) {
       case Kind::nil:
-        return add({.nature = Nature::empty, .value_type = "None"});
+        return add({.kind = LeafKind::empty, .value_type = "None"});
       case Kind::boolean:
         return add_number("bool");
       case Kind::integer:
@@ -64,17 +64,17 @@ class PyTreeReader {
         break;
     }
     CKPTDB_TRY(tokens_.skip(token.number));
-    return add({.nature = Nature::opaque});
+    return add({.kind = LeafKind::opaque});
   }
 
   Result<> read_container(const Token& token) {
     const bool is_map = token.kind == Kind::map;
-    if (token.number == 0) return add({.nature = Nature::empty, .value_type = is_map ? "Dict" : "List"});
-    const std::size_t first_leaf = outline_.leaves.size();
+    if (token.number == 0) return add({.kind = LeafKind::empty, .value_type = is_map ? "Dict" : "List"});
+    const std::size_t first_leaf = raw_tree_.leaves.size();
     bool is_chunked = false;
     int spec_keys = 0;
     for (std::int64_t i = 0; i < token.number; ++i) {
-      path_.push_back(is_map ? CKPTDB_TRY(read_key()) : outline_.text.keep(std::to_string(i)));
+      path_.push_back(is_map ? CKPTDB_TRY(read_key()) : raw_tree_.text.keep(std::to_string(i)));
       is_chunked |= path_.back() == "__msgpack_chunked_array__";
       spec_keys += static_cast<int>(is_one_of(path_.back(), {"driver", "kvstore"}));
       CKPTDB_TRY(read_value());
@@ -87,7 +87,7 @@ class PyTreeReader {
   Result<std::string_view> read_key() {
     const Token token = CKPTDB_TRY(tokens_.next());
     if (token.kind == Kind::string || token.kind == Kind::binary) return read_text(token.number);
-    if (token.kind == Kind::integer) return outline_.text.keep(std::to_string(token.number));
+    if (token.kind == Kind::integer) return raw_tree_.text.keep(std::to_string(token.number));
     if (token.kind == Kind::boolean) return token.number != 0 ? "True" : "False";
     if (token.kind == Kind::nil) return "None";
     return not_msgpack("a key is neither text nor an integer");
@@ -96,7 +96,7 @@ class PyTreeReader {
   // Of longer text only the start is kept.
   Result<std::string_view> read_text(std::int64_t length) {
     const std::int64_t kept = std::min(length, kMaxTextBytes);
-    const std::string_view text = outline_.text.keep(valid_utf8(CKPTDB_TRY(tokens_.take(kept))));
+    const std::string_view text = raw_tree_.text.keep(valid_utf8(CKPTDB_TRY(tokens_.take(kept))));
     CKPTDB_TRY(tokens_.skip(length - kept));
     return text;
   }
@@ -108,7 +108,7 @@ class PyTreeReader {
     }
     // Flax keeps such an array beside the file, where we do not look: it is a tensor of unknown shape.
     if (text.starts_with("//GDAPlaceholder:")) return add({});
-    return add({.nature = Nature::string, .value_type = "string"}, {.text = text});
+    return add({.kind = LeafKind::string, .value_type = "string"}, {.text = text});
   }
 
   Result<> read_extension(const Token& token) {
@@ -119,7 +119,7 @@ class PyTreeReader {
       CKPTDB_TRY(read_value());
     } else {
       CKPTDB_TRY(tokens_.skip(token.number));
-      CKPTDB_TRY(token.extension_type == kComplex ? add_number("complex128") : add({.nature = Nature::opaque}));
+      CKPTDB_TRY(token.extension_type == kComplex ? add_number("complex128") : add({.kind = LeafKind::opaque}));
     }
     return tokens_.position() == end ? Result<>() : not_msgpack("a value has the wrong length");
   }
@@ -138,10 +138,10 @@ class PyTreeReader {
     for (std::int64_t& extent : shape) extent = CKPTDB_TRY(expect(Kind::integer));
     const std::int64_t dtype_length = CKPTDB_TRY(expect(Kind::string));
     const std::string_view dtype = CKPTDB_TRY(read_text(dtype_length));
-    CKPTDB_TRY(add({.nature = is_array ? Nature::array : Nature::number,
+    CKPTDB_TRY(add({.kind = is_array ? LeafKind::array : LeafKind::number,
                     .value_type = is_array ? "np.ndarray" : "scalar",
                     .dtype = dtype,
-                    .shape = outline_.text.keep(shape)}));
+                    .shape = raw_tree_.text.keep(shape)}));
     const std::int64_t length = CKPTDB_TRY(expect(Kind::binary));
     const Amount element_bytes = model::dtype_bytes(dtype);
     if (element_bytes && times(model::element_count(shape), element_bytes) != length) {
@@ -153,10 +153,10 @@ class PyTreeReader {
   // Calls `visit` for each leaf from `first_leaf` on that lies under `keys` in the current map.
   template <typename Visit>
   void for_each_under(std::size_t first_leaf, std::initializer_list<std::string_view> keys, Visit visit) const {
-    for (std::size_t i = first_leaf; i < outline_.leaves.size(); ++i) {
-      const auto below = outline_.leaves[i].keys.subspan(path_.size());
+    for (std::size_t i = first_leaf; i < raw_tree_.leaves.size(); ++i) {
+      const auto below = raw_tree_.leaves[i].keys.subspan(path_.size());
       if (below.size() >= keys.size() && std::equal(keys.begin(), keys.end(), below.begin())) {
-        visit(outline_.leaves[i], literals_[i]);
+        visit(raw_tree_.leaves[i], literals_[i]);
       }
     }
   }
@@ -168,11 +168,11 @@ class PyTreeReader {
     bool valid = true;
     for_each_under(first_leaf, keys, [&](const RawLeaf& leaf, const Literal& literal) {
       found = true;
-      if (leaf.nature == Nature::empty) return;
+      if (leaf.kind == LeafKind::empty) return;
       valid &= leaf.dtype == "int64" && literal.integer >= 0;
       shape.push_back(literal.integer);
     });
-    return found && valid && shape.size() <= limits::kRank ? std::optional(outline_.text.keep(shape)) : std::nullopt;
+    return found && valid && shape.size() <= limits::kRank ? std::optional(raw_tree_.text.keep(shape)) : std::nullopt;
   }
 
   // Flax cuts an array of over 1 GiB into flat pieces.
@@ -201,31 +201,31 @@ class PyTreeReader {
   }
 
   Result<> replace_from(std::size_t first_leaf, const RawLeaf& leaf) {
-    outline_.leaves.resize(first_leaf);
+    raw_tree_.leaves.resize(first_leaf);
     literals_.resize(first_leaf);
     return add(leaf);
   }
 
   Result<> add_number(std::string_view dtype, std::int64_t integer = 0) {
-    return add({.nature = Nature::number, .value_type = "scalar", .dtype = dtype, .shape = model::Shape()}, {integer});
+    return add({.kind = LeafKind::number, .value_type = "scalar", .dtype = dtype, .shape = model::Shape()}, {integer});
   }
 
   Result<> add(const RawLeaf& leaf) { return add(leaf, Literal{}); }
 
   Result<> add(RawLeaf leaf, Literal literal) {
     for (const std::string_view key : path_) key_bytes_ += key.size() + sizeof(std::string_view);
-    if (outline_.leaves.size() == limits::kLeaves || key_bytes_ + outline_.text.bytes() > limits::kLeafKeyBytes) {
+    if (raw_tree_.leaves.size() == limits::kLeaves || key_bytes_ + raw_tree_.text.bytes() > limits::kLeafKeyBytes) {
       return fail(Cause::limit, "The tree has more leaves, or longer names, than the limits allow");
     }
     MemoryGate::admit(key_bytes_);
-    leaf.keys = outline_.text.keep(path_);
-    outline_.leaves.push_back(leaf);
+    leaf.keys = raw_tree_.text.keep(path_);
+    raw_tree_.leaves.push_back(leaf);
     literals_.push_back(literal);
     return {};
   }
 
   Tokens& tokens_;
-  model::Outline outline_;
+  model::RawTree raw_tree_;
   std::vector<Literal> literals_;  // One for each leaf.
   std::vector<std::string_view> path_;
   std::size_t depth_ = 0;
@@ -261,8 +261,8 @@ bool starts_like_pytree(std::string_view head) {
 bool starts_with_array(std::string_view head) {
   Tokens tokens = tokens_in(head);
   const PyTree start = PyTreeReader(tokens).read();
-  return std::any_of(start.outline.leaves.begin(), start.outline.leaves.end(),
-                     [](const RawLeaf& leaf) { return leaf.nature == Nature::array; });
+  return std::any_of(start.raw_tree.leaves.begin(), start.raw_tree.leaves.end(),
+                     [](const RawLeaf& leaf) { return leaf.kind == LeafKind::array; });
 }
 
 }  // namespace ckptdb::msgpack

@@ -9,7 +9,7 @@
 namespace ckptdb::msgpack {
 
 struct PyTree {
-  model::Outline outline;  // Sorted. After an error, the leaves that came before it.
+  model::RawTree raw_tree;  // Sorted. After an error, the leaves that came before it.
   std::optional<Error> error;
 };
 

@@ -19,18 +19,18 @@ std::optional<std::string_view> prefix_of(std::string_view name) {
 
 bool has_default_name(std::string_view name) { return prefix_of(name) == "checkpoint_"; }
 
-class FlaxFormat final : public format::Format {
+class FlaxFormat final : public formats::Format {
  public:
   explicit FlaxFormat(std::vector<model::RoleRule> rules) : rules_(std::move(rules)) {}
 
-  [[nodiscard]] format::Likelihood likelihood(std::string_view name) const override {
-    if (has_default_name(name)) return format::Likelihood::likely;
+  [[nodiscard]] formats::Likelihood likelihood(std::string_view name) const override {
+    if (has_default_name(name)) return formats::Likelihood::likely;
     const std::optional<std::string_view> prefix = prefix_of(name);
     const bool is_numbered = prefix && (prefix->empty() || prefix->ends_with('_') || contains(*prefix, "checkpoint") ||
                                         contains(*prefix, "ckpt") || prefix->ends_with("step") ||
                                         prefix->ends_with("epoch") || prefix->ends_with("model"));
     const bool is_possible = is_numbered || name.ends_with(".msgpack") || name.ends_with(".flax");
-    return is_possible ? format::Likelihood::possible : format::Likelihood::none;
+    return is_possible ? formats::Likelihood::possible : formats::Likelihood::none;
   }
 
   [[nodiscard]] bool is_item_file(std::string_view name, std::string_view head) const override {
@@ -39,18 +39,18 @@ class FlaxFormat final : public format::Format {
     return msgpack::starts_with_array(head);
   }
 
-  format::Reading read(const format::ItemPlace& place, std::optional<model::Role> role) override {
-    format::Reading reading;
-    const source::File& file = place.file.value();
-    const model::Outline outline = format::read_msgpack(file, reading.health);
+  formats::Reading read(const formats::ItemPlace& place, std::optional<model::Role> role) override {
+    formats::Reading reading;
+    const storage::File& file = place.file.value();
+    const model::RawTree raw_tree = formats::read_msgpack(file, reading.health);
     reading.item.format = "msgpack";
-    if (outline.leaves.empty()) return reading;
+    if (raw_tree.leaves.empty()) return reading;
 
-    model::Tree tree = normalise::build_tree(outline.leaves, role, rules_);
+    model::Tree tree = normalise::build_tree(raw_tree.leaves, role, rules_);
     tree.mark_partial_if(reading.health.status != model::Status::complete);
     reading.item.tree = std::make_shared<const model::Tree>(std::move(tree));
     const auto is_elsewhere = [](const model::RawLeaf& leaf) { return leaf.is_tensor() && !leaf.shape; };
-    if (std::any_of(outline.leaves.begin(), outline.leaves.end(), is_elsewhere)) {
+    if (std::any_of(raw_tree.leaves.begin(), raw_tree.leaves.end(), is_elsewhere)) {
       reading.health.add({Cause::unsupported, "Some of its arrays are kept outside the file", file.location()});
     }
     return reading;
@@ -62,7 +62,7 @@ class FlaxFormat final : public format::Format {
 
 }  // namespace
 
-std::unique_ptr<format::Format> make_format(const std::vector<model::RoleRule>& rules) {
+std::unique_ptr<formats::Format> make_format(const std::vector<model::RoleRule>& rules) {
   return std::make_unique<FlaxFormat>(rules);
 }
 

@@ -22,14 +22,14 @@ class StoreReader final : public ocdbt::Visitor {
  public:
   explicit StoreReader(model::Health& health) : health_(health) {}
 
-  void read_database(source::Directory& directory) {
+  void read_database(storage::Directory& directory) {
     OcdbtDatabase database(directory);
     database_ = &database;
     window_file_ = nullptr;
     const ocdbt::Walk walk = database.walk(*this);
     for (const Error& error : walk.errors) lose_keys(error);
     for (const auto& [path, file] : walk.data_files) {
-      const Result<source::File> found = directory.find(path);
+      const Result<storage::File> found = directory.find(path);
       const Result<> whole = found ? found->require_bytes(file.bytes_needed) : fail(found.error());
       if (whole) continue;
       report(mention_arrays(whole.error(), file));
@@ -38,18 +38,18 @@ class StoreReader final : public ocdbt::Visitor {
     database_ = nullptr;
   }
 
-  void read_directories(source::Directory& directory, const std::string& prefix) {
+  void read_directories(storage::Directory& directory, const std::string& prefix) {
     if (const Result<>& opened = directory.open(); !opened) return lose_keys(opened.error());
-    for (const source::Skipped& skipped : directory.skipped()) {
+    for (const storage::Skipped& skipped : directory.skipped()) {
       if (prefix.empty() || directory.subdirectory(skipped.entry.name) != nullptr) continue;
       const Error why = directory.find(skipped.entry.name).error();
-      if (why.cause == Cause::skipped && skipped.why != source::Skipped::Why::excluded) lose_keys(why);
+      if (why.cause == Cause::skipped && skipped.why != storage::Skipped::Why::excluded) lose_keys(why);
     }
     bool looked_for_pointer = prefix.empty();
-    for (const source::Entry& file : directory.files()) {
+    for (const storage::Entry& file : directory.files()) {
       const std::string key = prefix + file.name;
       if (const auto version = zarr::metadata_version(key)) {
-        const source::File handle = directory.handle(file);
+        const storage::File handle = directory.handle(file);
         const Result<Buffer> text = handle.read_all(limits::kArrayMetadataBytes);
         add_array(key, *version, text ? Result<std::string_view>(text->view()) : fail(text.error()), handle.location());
         continue;
@@ -163,16 +163,16 @@ class StoreReader final : public ocdbt::Visitor {
   std::int64_t window_offset_ = 0;
 };
 
-bool is_process_directory(const std::unique_ptr<source::Directory>& directory) {
+bool is_process_directory(const std::unique_ptr<storage::Directory>& directory) {
   return directory->name().starts_with(kProcessPrefix);
 }
 
-bool is_data_file_name(const source::Entry& file) {
+bool is_data_file_name(const storage::Entry& file) {
   return file.name.size() == 32 && file.name.find_first_not_of("0123456789abcdef") == std::string::npos;
 }
 
 // Only the first process writes array metadata, so its database has every shape.
-void salvage_unmerged(source::Directory& item, StoreReader& reader) {
+void salvage_unmerged(storage::Directory& item, StoreReader& reader) {
   reader.lose_keys({Cause::missing,
                     "The OCDBT manifest is missing: the save never merged its parts, or the copy left it out",
                     child_of(item.location(), kManifestName)});
@@ -182,12 +182,12 @@ void salvage_unmerged(source::Directory& item, StoreReader& reader) {
 
 }  // namespace
 
-bool has_ocdbt(const source::Directory& directory) {
+bool has_ocdbt(const storage::Directory& directory) {
   const auto& below = directory.subdirectories();
   return directory.has(kManifestName) || std::any_of(below.begin(), below.end(), is_process_directory);
 }
 
-bool is_array_directory(const source::Directory& directory) {
+bool is_array_directory(const storage::Directory& directory) {
   return directory.has(".zarray") || (directory.has("zarr.json") && directory.subdirectories().size() <= 1);
 }
 
@@ -195,8 +195,8 @@ bool is_side_directory(std::string_view name) {
   return is_one_of(name, {"array_metadatas", "descriptor", "process_metadata"});
 }
 
-ArrayStore read_array_store(source::Directory& item, model::Health& health) {
-  const source::Directory* nodes = item.subdirectory("d");
+ArrayStore read_array_store(storage::Directory& item, model::Health& health) {
+  const storage::Directory* nodes = item.subdirectory("d");
   const bool is_ocdbt = has_ocdbt(item) || (nodes != nullptr && std::any_of(nodes->files().begin(),
                                                                             nodes->files().end(), is_data_file_name));
   StoreReader reader(health);

@@ -17,13 +17,13 @@ struct ArrayStore {
 };
 
 // Reads array metadata only. Problems go into `health`, and all that can still be read is returned.
-ArrayStore read_array_store(source::Directory& item, model::Health& health);
+ArrayStore read_array_store(storage::Directory& item, model::Health& health);
 
 // Whether an open directory has a manifest, or the remains of a database that lost it.
-bool has_ocdbt(const source::Directory& directory);
+bool has_ocdbt(const storage::Directory& directory);
 
 // Whether an open directory holds the metadata of one zarr array.
-bool is_array_directory(const source::Directory& directory);
+bool is_array_directory(const storage::Directory& directory);
 
 // The directories of an item that hold neither arrays nor their index.
 bool is_side_directory(std::string_view name);

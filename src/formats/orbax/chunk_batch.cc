@@ -48,14 +48,14 @@ class FileWindow {
   }
 
   std::int64_t piece_bytes_;
-  const source::Entry* file_ = nullptr;
+  const storage::Entry* file_ = nullptr;
   std::int64_t start_ = 0;
   Buffer bytes_;
 };
 
 }  // namespace
 
-void check_batch(std::vector<StoredChunk> chunks, const std::string& item, format::DataCheck& check) {
+void check_batch(std::vector<StoredChunk> chunks, const std::string& item, formats::DataCheck& check) {
   std::sort(chunks.begin(), chunks.end(), [](const auto& a, const auto& b) { return position_of(a) < position_of(b); });
   FileWindow window(check.piece_bytes());
   zarr::ChunkChecker checker;

@@ -13,13 +13,13 @@ namespace ckptdb::orbax {
 struct StoredChunk {
   std::string key;
   std::shared_ptr<const zarr::Codecs> codecs;
-  std::optional<source::File> file;  // None if it is inline.
+  std::optional<storage::File> file;  // None if it is inline.
   std::int64_t offset;
   std::int64_t length;
   std::string inline_bytes{};
 };
 
 // Reads and decodes chunks of the item at `item`. Small ones that lie side by side cost one read.
-void check_batch(std::vector<StoredChunk> chunks, const std::string& item, format::DataCheck& check);
+void check_batch(std::vector<StoredChunk> chunks, const std::string& item, formats::DataCheck& check);
 
 }  // namespace ckptdb::orbax

@@ -14,7 +14,7 @@ namespace {
 // A zarr v3 array's chunks sort before its metadata, so this is a second pass, after the one that finds the arrays.
 class ChunkWalker final : public ocdbt::Visitor {
  public:
-  ChunkWalker(source::Directory& item, zarr::Inventory& arrays, format::DataCheck& check)
+  ChunkWalker(storage::Directory& item, zarr::Inventory& arrays, formats::DataCheck& check)
       : item_(item), arrays_(arrays), check_(check) {}
 
   void walk_database() {
@@ -23,8 +23,8 @@ class ChunkWalker final : public ocdbt::Visitor {
     }
   }
 
-  void walk_directory(const source::Directory& directory, const std::string& prefix) {
-    for (const source::Entry& file : directory.files()) {
+  void walk_directory(const storage::Directory& directory, const std::string& prefix) {
+    for (const storage::Entry& file : directory.files()) {
       std::string key = prefix + file.name;
       if (auto codecs = codecs_for(key)) add({std::move(key), std::move(codecs), directory.handle(file), 0, file.size});
     }
@@ -82,9 +82,9 @@ class ChunkWalker final : public ocdbt::Visitor {
     return nullptr;
   }
 
-  source::Directory& item_;
+  storage::Directory& item_;
   zarr::Inventory& arrays_;
-  format::DataCheck& check_;
+  formats::DataCheck& check_;
   std::map<const zarr::Metadata*, std::shared_ptr<const zarr::Codecs>> codecs_;
   std::vector<StoredChunk> batch_;
   std::int64_t batch_bytes_ = 0;
@@ -92,8 +92,8 @@ class ChunkWalker final : public ocdbt::Visitor {
 
 }  // namespace
 
-void check_chunks(source::Directory& item, format::DataCheck& check) {
-  if (const source::Entry* aggregate = item.file("checkpoint")) format::read_through(item.handle(*aggregate), check);
+void check_chunks(storage::Directory& item, formats::DataCheck& check) {
+  if (const storage::Entry* aggregate = item.file("checkpoint")) formats::read_through(item.handle(*aggregate), check);
   model::Health health;
   ArrayStore store = read_array_store(item, health);
   if (health.met_storage_fault) check.report({Cause::io, "Some of its arrays could not be read", item.location()});

@@ -6,6 +6,6 @@
 namespace ckptdb::orbax {
 
 // Finds every chunk of an item's arrays, and has them decoded.
-void check_chunks(source::Directory& item, format::DataCheck& check);
+void check_chunks(storage::Directory& item, formats::DataCheck& check);
 
 }  // namespace ckptdb::orbax

@@ -35,22 +35,22 @@ model::Text format_name(const ArrayStore& store) {
 
 // A typed PRNG key is stored as uint32, and only `array_metadatas` tells it from a weight.
 bool may_hide_random_key(const model::Tree& tree) {
-  const auto is_uint32 = [](const model::Form& form) { return form.dtype == "uint32"; };
-  return std::any_of(tree.forms.begin(), tree.forms.end(), is_uint32) &&
+  const auto is_uint32 = [](const model::LeafType& type) { return type.dtype == "uint32"; };
+  return std::any_of(tree.types.begin(), tree.types.end(), is_uint32) &&
          std::any_of(tree.leaves.begin(), tree.leaves.end(), [&](const model::Leaf& leaf) {
-           return leaf.role != model::Role::rng && tree.form_of(leaf).rank > 0 && is_uint32(tree.form_of(leaf));
+           return leaf.role != model::Role::rng && tree.type_of(leaf).rank > 0 && is_uint32(tree.type_of(leaf));
          });
 }
 
 class ItemReader {
  public:
-  ItemReader(const format::ItemPlace& place, std::optional<model::Role> role, Shared& shared)
+  ItemReader(const formats::ItemPlace& place, std::optional<model::Role> role, Shared& shared)
       : place_(place), directory_(place.directory), role_(role), shared_(shared) {}
 
-  format::Reading read() && {
+  formats::Reading read() && {
     if (directory_ != nullptr) store_ = read_array_store(*directory_, health_);
-    read_outline();
-    if (outline_ != nullptr) {
+    read_raw_tree();
+    if (raw_tree_ != nullptr) {
       read_arrays();
       read_tree();
     }
@@ -67,7 +67,7 @@ class ItemReader {
   }
 
   Result<std::shared_ptr<const Listed>> read_metadata() {
-    const source::File file = place_.file ? *place_.file : CKPTDB_TRY(directory_->find("_METADATA"));
+    const storage::File file = place_.file ? *place_.file : CKPTDB_TRY(directory_->find("_METADATA"));
     const Buffer text = CKPTDB_TRY(file.read_all(limits::kTreeJsonBytes));
     Hash hash = hash_of(text.view());
     hash.high += static_cast<std::uint64_t>(has_store());
@@ -75,13 +75,13 @@ class ItemReader {
 
     auto listed =
         std::make_shared<Listed>(Listed{hash, CKPTDB_TRY(in_file(parse_tree_metadata(text), file.location()))});
-    if (has_store()) listed->prefixes = key_prefixes(listed->metadata.outline);
-    shared_.listed.add(hash, listed, 3 * listed->metadata.outline.memory_bytes() / 2);
+    if (has_store()) listed->prefixes = key_prefixes(listed->metadata.raw_tree);
+    shared_.listed.add(hash, listed, 3 * listed->metadata.raw_tree.memory_bytes() / 2);
     return listed;
   }
 
   // The leaves come from `_METADATA`, or else the msgpack file, or else the names of the arrays.
-  void read_outline() {
+  void read_raw_tree() {
     const bool has_metadata = place_.file || has("_METADATA");
     if (has_metadata) {
       auto listed = read_metadata();
@@ -90,12 +90,12 @@ class ItemReader {
     if (has_aggregate() && (!listed_ || listed_->metadata.has_aggregated_leaves)) read_aggregate();
 
     if (listed_) {
-      outline_ = &listed_->metadata.outline;
+      raw_tree_ = &listed_->metadata.raw_tree;
       reading_.custom_metadata = listed_->metadata.custom_metadata;
     } else if (aggregate_ && !aggregate_->leaves.empty()) {
-      outline_ = &*aggregate_;
+      raw_tree_ = &*aggregate_;
     } else if (!store_.inventory.arrays().empty() || (!has_metadata && health_.status == Status::complete)) {
-      outline_ = &guessed_.emplace(outline_from_arrays(store_));
+      raw_tree_ = &guessed_.emplace(raw_tree_from_arrays(store_));
       is_partial_ = !store_.saw_every_key;
       if (has_metadata) return;
       health_.warn(
@@ -105,25 +105,25 @@ class ItemReader {
   }
 
   void read_aggregate() {
-    const Result<source::File> file = directory_->find(kAggregateName);
+    const Result<storage::File> file = directory_->find(kAggregateName);
     model::Health health;
-    file ? void(aggregate_ = format::read_msgpack(*file, health)) : health.add(file.error());
+    file ? void(aggregate_ = formats::read_msgpack(*file, health)) : health.add(file.error());
     is_partial_ = !listed_ && health.status != Status::complete;
     health_.add(std::move(health));
   }
 
   void read_arrays() {
-    if (!has_store() && directory_ != nullptr && (!listed_ || has_remains_of_arrays(*directory_, *outline_))) {
+    if (!has_store() && directory_ != nullptr && (!listed_ || has_remains_of_arrays(*directory_, *raw_tree_))) {
       const auto is_stored = [](const RawLeaf& leaf) { return leaf.is_stored; };
-      if (std::any_of(outline_->leaves.begin(), outline_->leaves.end(), is_stored)) {
+      if (std::any_of(raw_tree_->leaves.begin(), raw_tree_->leaves.end(), is_stored)) {
         store_.container = Container::directories;
       }
     }
     if (has_store()) {
       matches_ = listed_ && listed_->prefixes ? match_arrays(*listed_->prefixes, store_)
-                                              : match_arrays(key_prefixes(*outline_), store_);
+                                              : match_arrays(key_prefixes(*raw_tree_), store_);
       const bool stores_every_chunk = listed_ && listed_->metadata.stores_every_chunk;
-      reading_.item.stored_bytes = check_arrays(*outline_, matches_, store_, stores_every_chunk, *directory_, health_);
+      reading_.item.stored_bytes = check_arrays(*raw_tree_, matches_, store_, stores_every_chunk, *directory_, health_);
     }
     if (listed_) check_what_metadata_promises(listed_->metadata);
   }
@@ -144,7 +144,7 @@ class ItemReader {
     }
     const auto needs_store = [](const RawLeaf& leaf) { return leaf.is_stored && leaf.is_tensor(); };
     if (lacks_aggregate || lacks_strings ||
-        std::any_of(outline_->leaves.begin(), outline_->leaves.end(), needs_store)) {
+        std::any_of(raw_tree_->leaves.begin(), raw_tree_->leaves.end(), needs_store)) {
       health_.add(Status::metadata_only,
                   {place_.location(), Severity::info, "metadata_only",
                    "Only the metadata is here, so it cannot be restored and most shapes are unknown. For true shapes, "
@@ -157,7 +157,7 @@ class ItemReader {
   }
 
   std::optional<SideFile> read_side_file(const std::string& path) {
-    const Result<source::File> file = directory_->find(path);
+    const Result<storage::File> file = directory_->find(path);
     Result<Buffer> text = file ? file->read_all(limits::kTreeJsonBytes) : fail(file.error());
     if (text) return SideFile{path, std::move(*text)};
     health_.add_optional(text.error());
@@ -166,7 +166,7 @@ class ItemReader {
 
   // The processes all say the same.
   std::optional<SideFile> read_array_notes() {
-    const source::Directory* notes = directory_ != nullptr ? directory_->subdirectory("array_metadatas") : nullptr;
+    const storage::Directory* notes = directory_ != nullptr ? directory_->subdirectory("array_metadatas") : nullptr;
     if (notes == nullptr || notes->files().empty()) return std::nullopt;
     return read_side_file("array_metadatas/" + notes->files().front().name);
   }
@@ -215,7 +215,7 @@ class ItemReader {
       if (!added) built.side_file_errors.emplace_back((*file)->path, added.error());
     }
 
-    std::vector<RawLeaf> leaves = outline_->leaves;
+    std::vector<RawLeaf> leaves = raw_tree_->leaves;
     if (listed_ && aggregate_) fill_in_aggregated(leaves, *aggregate_);
     Arena shapes;
     std::string name;
@@ -224,7 +224,7 @@ class ItemReader {
       if (const zarr::Metadata* array = array_of(i)) {
         leaf.shape = array->shape;
         leaf.dtype = array->dtype;
-        if (leaf.nature == model::Nature::opaque) leaf.nature = model::Nature::array;
+        if (leaf.kind == model::LeafKind::opaque) leaf.kind = model::LeafKind::array;
       }
       if (!leaf.is_tensor()) continue;
       if (!side_files.empty()) storage_name(leaf, name);
@@ -235,7 +235,7 @@ class ItemReader {
     return built;
   }
 
-  void fill_in_aggregated(std::vector<RawLeaf>& leaves, const model::Outline& aggregate) {
+  void fill_in_aggregated(std::vector<RawLeaf>& leaves, const model::RawTree& aggregate) {
     std::unordered_map<std::string, const RawLeaf*> by_keys;
     for (const RawLeaf& leaf : aggregate.leaves) by_keys.emplace(joined(leaf.keys, "\n"), &leaf);
     for (RawLeaf& leaf : leaves) {
@@ -251,25 +251,25 @@ class ItemReader {
     }
   }
 
-  const format::ItemPlace& place_;
-  source::Directory* directory_;  // Null for a lone file.
+  const formats::ItemPlace& place_;
+  storage::Directory* directory_;  // Null for a lone file.
   std::optional<model::Role> role_;
   Shared& shared_;
 
-  format::Reading reading_;
+  formats::Reading reading_;
   model::Health& health_ = reading_.health;
   ArrayStore store_;
   std::shared_ptr<const Listed> listed_;
-  std::optional<model::Outline> aggregate_;
-  std::optional<model::Outline> guessed_;
-  const model::Outline* outline_ = nullptr;  // One of the three above.
+  std::optional<model::RawTree> aggregate_;
+  std::optional<model::RawTree> guessed_;
+  const model::RawTree* raw_tree_ = nullptr;  // One of the three above.
   bool is_partial_ = false;
   Matches matches_;
 };
 
 }  // namespace
 
-format::Reading read_item(const format::ItemPlace& place, std::optional<model::Role> role, Shared& shared) {
+formats::Reading read_item(const formats::ItemPlace& place, std::optional<model::Role> role, Shared& shared) {
   return ItemReader(place, role, shared).read();
 }
 

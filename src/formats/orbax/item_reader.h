@@ -28,6 +28,6 @@ struct Shared {
 };
 
 // `place` is a PyTree directory, or a lone `_METADATA` file.
-format::Reading read_item(const format::ItemPlace& place, std::optional<model::Role> role, Shared& shared);
+formats::Reading read_item(const formats::ItemPlace& place, std::optional<model::Role> role, Shared& shared);
 
 }  // namespace ckptdb::orbax

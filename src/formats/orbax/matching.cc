@@ -30,9 +30,9 @@ class Affected {
 };
 
 // Whether what is missing may only be out of our view.
-bool hides_something(const source::Directory& directory) {
-  const auto is_unseen = [](const source::Skipped& skipped) {
-    return skipped.why != source::Skipped::Why::broken_link && skipped.why != source::Skipped::Why::special;
+bool hides_something(const storage::Directory& directory) {
+  const auto is_unseen = [](const storage::Skipped& skipped) {
+    return skipped.why != storage::Skipped::Why::broken_link && skipped.why != storage::Skipped::Why::special;
   };
   return std::any_of(directory.skipped().begin(), directory.skipped().end(), is_unseen) ||
          std::any_of(directory.subdirectories().begin(), directory.subdirectories().end(),
@@ -41,11 +41,11 @@ bool hides_something(const source::Directory& directory) {
 
 }  // namespace
 
-KeyPrefixes key_prefixes(const model::Outline& outline) {
+KeyPrefixes key_prefixes(const model::RawTree& raw_tree) {
   KeyPrefixes prefixes;
-  prefixes.of_leaf.reserve(outline.leaves.size());
+  prefixes.of_leaf.reserve(raw_tree.leaves.size());
   std::string name;
-  for (const model::RawLeaf& leaf : outline.leaves) {
+  for (const model::RawLeaf& leaf : raw_tree.leaves) {
     storage_name(leaf, name);
     if (!name.empty() && !name.ends_with('/')) name += '/';
     prefixes.of_leaf.push_back(leaf.is_stored ? model::Text(prefixes.text.keep(name)) : std::nullopt);
@@ -69,25 +69,25 @@ Matches match_arrays(const KeyPrefixes& prefixes, ArrayStore& store) {
   return matches;
 }
 
-bool has_remains_of_arrays(const source::Directory& item, const model::Outline& outline) {
+bool has_remains_of_arrays(const storage::Directory& item, const model::RawTree& raw_tree) {
   if (item.subdirectories().empty() && item.skipped().empty()) return false;
   std::string name;
-  return std::any_of(outline.leaves.begin(), outline.leaves.end(), [&](const model::RawLeaf& leaf) {
+  return std::any_of(raw_tree.leaves.begin(), raw_tree.leaves.end(), [&](const model::RawLeaf& leaf) {
     storage_name(leaf, name);
     name.resize(std::min(name.find('/'), name.size()));
     return leaf.is_stored && item.has(name) && item.file(name) == nullptr;
   });
 }
 
-std::vector<Amount> check_arrays(const model::Outline& outline, const Matches& matches, const ArrayStore& store,
-                                 bool stores_every_chunk, const source::Directory& item, model::Health& health) {
+std::vector<Amount> check_arrays(const model::RawTree& raw_tree, const Matches& matches, const ArrayStore& store,
+                                 bool stores_every_chunk, const storage::Directory& item, model::Health& health) {
   std::vector<Amount> stored_bytes(matches.size());
   Affected absent;
   Affected lost_chunks;
   Affected maybe_lost_chunks;
   Affected short_chunks;
   for (std::size_t i = 0; i < matches.size(); ++i) {
-    const model::RawLeaf& leaf = outline.leaves[i];
+    const model::RawLeaf& leaf = raw_tree.leaves[i];
     const zarr::Array* array = matches[i];
     if (array == nullptr && leaf.is_stored && leaf.is_tensor()) absent.add(leaf);
     if (array == nullptr || !array->metadata) continue;
@@ -122,28 +122,28 @@ std::vector<Amount> check_arrays(const model::Outline& outline, const Matches& m
   return stored_bytes;
 }
 
-model::Outline outline_from_arrays(const ArrayStore& store) {
-  model::Outline outline;
+model::RawTree raw_tree_from_arrays(const ArrayStore& store) {
+  model::RawTree raw_tree;
   for (const zarr::Array& array : store.inventory.arrays()) {
     std::string_view name = array.prefix;
     if (name.ends_with('/')) name.remove_suffix(1);
-    const std::string_view text = outline.text.keep(valid_utf8(name));
+    const std::string_view text = raw_tree.text.keep(valid_utf8(name));
     std::vector<std::string_view> keys = split(text, '.');
     if (keys.size() > limits::kNestingDepth) keys = {text};
-    outline.leaves.push_back(
-        {.keys = outline.text.keep(keys), .storage_name = outline.text.keep(array.prefix), .is_stored = true});
+    raw_tree.leaves.push_back(
+        {.keys = raw_tree.text.keep(keys), .storage_name = raw_tree.text.keep(array.prefix), .is_stored = true});
   }
-  const std::vector<model::RawLeaf> all = outline.leaves;
-  outline.sort();
-  if (outline.leaves.size() == all.size()) return outline;
+  const std::vector<model::RawLeaf> all = raw_tree.leaves;
+  raw_tree.sort();
+  if (raw_tree.leaves.size() == all.size()) return raw_tree;
 
   // `a` beside `a.b`: the dots are not all separators, so take each name whole.
-  outline.leaves = all;
-  for (model::RawLeaf& leaf : outline.leaves) {
-    leaf.keys = outline.text.keep(std::vector{outline.text.keep(joined(leaf.keys, "."))});
+  raw_tree.leaves = all;
+  for (model::RawLeaf& leaf : raw_tree.leaves) {
+    leaf.keys = raw_tree.text.keep(std::vector{raw_tree.text.keep(joined(leaf.keys, "."))});
   }
-  outline.sort();
-  return outline;
+  raw_tree.sort();
+  return raw_tree;
 }
 
 }  // namespace ckptdb::orbax

@@ -14,7 +14,7 @@ struct KeyPrefixes {
   Arena text;
 };
 
-KeyPrefixes key_prefixes(const model::Outline& outline);
+KeyPrefixes key_prefixes(const model::RawTree& raw_tree);
 
 // For each leaf, its array or null.
 using Matches = std::vector<const zarr::Array*>;
@@ -22,13 +22,13 @@ using Matches = std::vector<const zarr::Array*>;
 Matches match_arrays(const KeyPrefixes& prefixes, ArrayStore& store);
 
 // Whether `item` has a directory for one of the leaves, though no array metadata was found.
-bool has_remains_of_arrays(const source::Directory& item, const model::Outline& outline);
+bool has_remains_of_arrays(const storage::Directory& item, const model::RawTree& raw_tree);
 
 // Reports arrays and chunks that the leaves need and the store lacks. Returns each leaf's stored bytes.
-std::vector<Amount> check_arrays(const model::Outline& outline, const Matches& matches, const ArrayStore& store,
-                                 bool stores_every_chunk, const source::Directory& item, model::Health& health);
+std::vector<Amount> check_arrays(const model::RawTree& raw_tree, const Matches& matches, const ArrayStore& store,
+                                 bool stores_every_chunk, const storage::Directory& item, model::Health& health);
 
 // For an item that has lost its list of leaves. Splitting names at dots is only a guess at the keys.
-model::Outline outline_from_arrays(const ArrayStore& store);
+model::RawTree raw_tree_from_arrays(const ArrayStore& store);
 
 }  // namespace ckptdb::orbax

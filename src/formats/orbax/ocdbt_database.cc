@@ -17,7 +17,7 @@ bool is_numbered_manifest(std::string_view name) {
 }  // namespace
 
 Result<ocdbt::Manifest> OcdbtDatabase::read_manifest(std::string_view name) {
-  const source::File file = CKPTDB_TRY(directory_.find(name));
+  const storage::File file = CKPTDB_TRY(directory_.find(name));
   const Buffer bytes = CKPTDB_TRY(file.read_all(limits::kManifestBytes));
   return in_file(ocdbt::decode_manifest(bytes.view()), file.location());
 }
@@ -27,7 +27,7 @@ Result<std::optional<ocdbt::Root>> OcdbtDatabase::find_root() {
   if (!manifest.is_numbered) return manifest.root;
 
   std::string newest;
-  for (const source::Entry& file : directory_.files()) {
+  for (const storage::Entry& file : directory_.files()) {
     if (is_numbered_manifest(file.name)) newest = file.name;
   }
   if (newest.empty()) return std::nullopt;

@@ -13,7 +13,7 @@ constexpr std::string_view kProcessPrefix = "ocdbt.process_";
 // The OCDBT database in a directory that has a manifest.
 class OcdbtDatabase final : public ocdbt::Files {
  public:
-  explicit OcdbtDatabase(source::Directory& directory) : directory_(directory) {}
+  explicit OcdbtDatabase(storage::Directory& directory) : directory_(directory) {}
 
   // Reads the manifest, and visits the keys of its newest version.
   ocdbt::Walk walk(ocdbt::Visitor& visitor);
@@ -26,7 +26,7 @@ class OcdbtDatabase final : public ocdbt::Files {
   Result<ocdbt::Manifest> read_manifest(std::string_view name);
   Result<std::optional<ocdbt::Root>> find_root();
 
-  source::Directory& directory_;
+  storage::Directory& directory_;
 };
 
 }  // namespace ckptdb::orbax

@@ -14,7 +14,7 @@ namespace {
 bool is_aggregate(std::string_view head) { return is_lfs_pointer(head) || msgpack::starts_like_pytree(head); }
 
 // Arrays with no list of leaves. Other tools' zarr data comes in groups, or in directories named `*.zarr`.
-bool holds_bare_arrays(const source::Directory& directory) {
+bool holds_bare_arrays(const storage::Directory& directory) {
   if (directory.has(".zgroup") || directory.has("zarr.json") || directory.name().ends_with(".zarr")) return false;
   int looks_left = directory.has("_sharding") || directory.has("_strings.json") ? 8 : 1;
   for (const auto& below : directory.subdirectories()) {
@@ -25,21 +25,21 @@ bool holds_bare_arrays(const source::Directory& directory) {
   return false;
 }
 
-class OrbaxFormat final : public format::Format {
+class OrbaxFormat final : public formats::Format {
  public:
   explicit OrbaxFormat(const std::vector<model::RoleRule>& rules) : shared_{.rules = rules} {}
 
-  Result<bool> is_item(source::Directory& directory, bool is_below_item, format::Sniffer& sniffer) const override {
+  Result<bool> is_item(storage::Directory& directory, bool is_below_item, formats::Sniffer& sniffer) const override {
     if ((directory.has("_METADATA") && directory.subdirectory("_METADATA") == nullptr) || has_ocdbt(directory)) {
       return true;
     }
-    if (const source::Entry* aggregate = directory.file("checkpoint")) {
+    if (const storage::Entry* aggregate = directory.file("checkpoint")) {
       if (CKPTDB_TRY(sniffer.sniff(directory.handle(*aggregate), is_aggregate))) return true;
     }
     return !is_below_item && holds_bare_arrays(directory);
   }
 
-  [[nodiscard]] bool is_item_data(const source::Directory& directory) const override {
+  [[nodiscard]] bool is_item_data(const storage::Directory& directory) const override {
     const std::string_view name = directory.name();
     return name.starts_with(kProcessPrefix) || is_side_directory(name) ||
            (!directory.has("_METADATA") && (name == "d" || is_array_directory(directory)));
@@ -49,11 +49,11 @@ class OrbaxFormat final : public format::Format {
     return name == "_METADATA" || starts_like_tree_metadata(head);
   }
 
-  format::Reading read(const format::ItemPlace& place, std::optional<model::Role> role) override {
+  formats::Reading read(const formats::ItemPlace& place, std::optional<model::Role> role) override {
     return read_item(place, role, shared_);
   }
 
-  void check_data(const format::ItemPlace& place, format::DataCheck& check) const override {
+  void check_data(const formats::ItemPlace& place, formats::DataCheck& check) const override {
     if (place.directory != nullptr) check_chunks(*place.directory, check);
   }
 
@@ -63,7 +63,7 @@ class OrbaxFormat final : public format::Format {
 
 }  // namespace
 
-std::unique_ptr<format::Format> make_format(const std::vector<model::RoleRule>& rules) {
+std::unique_ptr<formats::Format> make_format(const std::vector<model::RoleRule>& rules) {
   return std::make_unique<OrbaxFormat>(rules);
 }
 

@@ -116,7 +116,7 @@ void SideFiles::describe(const std::string& storage_name, model::RawLeaf& leaf, 
     if (!write_shape) write_shape = note->second.write_shape;
   }
   if (leaf.shape) return;
-  if (leaf.nature == model::Nature::number) write_shape = model::Shape();
+  if (leaf.kind == model::LeafKind::number) write_shape = model::Shape();
   if (write_shape) prove_shape(*write_shape, sharding, leaf, text);
 }
 

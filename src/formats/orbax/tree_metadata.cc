@@ -9,22 +9,22 @@
 namespace ckptdb::orbax {
 namespace {
 
-using model::Nature;
+using model::LeafKind;
 
-Nature nature_of(std::string_view value_type, bool is_skipped) {
-  if (value_type == "jax.Array" || value_type == "np.ndarray") return Nature::array;
-  if (value_type == "scalar") return Nature::number;
-  if (value_type == "string") return Nature::string;
+LeafKind leaf_kind_of(std::string_view value_type, bool is_skipped) {
+  if (value_type == "jax.Array" || value_type == "np.ndarray") return LeafKind::array;
+  if (value_type == "scalar") return LeafKind::number;
+  if (value_type == "string") return LeafKind::string;
   const bool is_empty = is_one_of(value_type, {"None", "Dict", "List", "Tuple", "NamedTuple", "placeholder"});
-  return is_empty || is_skipped ? Nature::empty : Nature::opaque;
+  return is_empty || is_skipped ? LeafKind::empty : LeafKind::opaque;
 }
 
 class LeafParser {
  public:
-  explicit LeafParser(TreeMetadata& metadata) : metadata_(metadata), text_(metadata.outline.text) {}
+  explicit LeafParser(TreeMetadata& metadata) : metadata_(metadata), text_(metadata.raw_tree.text) {}
 
   Result<> add(json::Value entry) {
-    if (metadata_.outline.leaves.size() == limits::kLeaves) {
+    if (metadata_.raw_tree.leaves.size() == limits::kLeaves) {
       return fail(Cause::limit, "The tree has more leaves than the limit allows");
     }
     model::RawLeaf leaf;
@@ -38,13 +38,13 @@ class LeafParser {
     if (*value_type != value_type_) value_type_ = text_.keep(*value_type);
     leaf.value_type = value_type_;
     const bool is_skipped = skip.boolean().value_or(false);
-    leaf.nature = nature_of(value_type_, is_skipped);
-    leaf.is_stored = !is_skipped && (leaf.is_tensor() || leaf.nature == Nature::opaque);
+    leaf.kind = leaf_kind_of(value_type_, is_skipped);
+    leaf.is_stored = !is_skipped && (leaf.is_tensor() || leaf.kind == LeafKind::opaque);
     if (write_shape.read_shape(shape_)) leaf.write_shape = text_.keep(shape_);
 
     metadata_.has_aggregated_leaves |= is_skipped && leaf.is_tensor();
-    metadata_.has_stored_strings |= !is_skipped && leaf.nature == Nature::string;
-    metadata_.outline.leaves.push_back(leaf);
+    metadata_.has_stored_strings |= !is_skipped && leaf.kind == LeafKind::string;
+    metadata_.raw_tree.leaves.push_back(leaf);
     return {};
   }
 
@@ -78,9 +78,9 @@ Result<TreeMetadata> from_json(json::Value root) {
   TreeMetadata metadata;
   LeafParser parser(metadata);
   for (const json::Member& member : leaves.members()) CKPTDB_TRY(parser.add(member.value));
-  metadata.outline.sort();
+  metadata.raw_tree.sort();
   metadata.stores_every_chunk = root["store_array_data_equal_to_fill_value"].boolean().value_or(false);
-  if (const json::Value custom = root["custom_metadata"]; !format::is_blank(custom)) {
+  if (const json::Value custom = root["custom_metadata"]; !formats::is_blank(custom)) {
     metadata.custom_metadata = json::to_redacted(custom);
   }
   return metadata;

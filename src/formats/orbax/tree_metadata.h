@@ -11,7 +11,7 @@ namespace ckptdb::orbax {
 
 // What `_METADATA` says. It has no dtypes and no true shapes.
 struct TreeMetadata {
-  model::Outline outline;              // Sorted.
+  model::RawTree raw_tree;             // Sorted.
   bool stores_every_chunk = false;     // If not, a chunk of zeros may have been left out.
   bool was_pasted = false;             // There is other text around the JSON.
   bool has_aggregated_leaves = false;  // Their values are in the msgpack file `checkpoint`.

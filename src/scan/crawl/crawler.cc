@@ -15,11 +15,11 @@ namespace ckptdb::scan {
 namespace {
 
 using checkpoint::Place;
-using source::Directory;
+using storage::Directory;
 
 template <typename Function>
-std::unique_ptr<Task> make_task(Function function) {
-  struct Call final : Task {
+std::unique_ptr<parallel::Task> make_task(Function function) {
+  struct Call final : parallel::Task {
     explicit Call(Function moved) : function(std::move(moved)) {}
     void run() override { function(); }
     Function function;
@@ -40,10 +40,10 @@ class Crawler {
  public:
   explicit Crawler(const Crawl& job)
       : job_(job),
-        formats_(job.view.options),
+        formats_(job.context.options),
         sniffer_(job),
         layout_(formats_, sniffer_),
-        links_(job.view.root, job.other_roots) {
+        links_(job.context.root, job.other_roots) {
     for (const model::Link& link : job.known.followed_links) {
       if (!is_within(link.location, job.scope)) links_.add_followed(link);
     }
@@ -59,14 +59,14 @@ class Crawler {
       for (model::Link& link : folder.links) {
         if (std::string name = links_.as_crawled(link.target); name != link.location) link.target = std::move(name);
       }
-      job_.findings.push(std::move(folder), kSmallFindingBytes);
+      job_.records.push(std::move(folder), kSmallRecordBytes);
     }
     return std::move(gaps_);
   }
 
  private:
   template <typename Function>
-  std::unique_ptr<Task> guarded(std::string location, Function function) {
+  std::unique_ptr<parallel::Task> guarded(std::string location, Function function) {
     return make_task([this, location = std::move(location), function = std::move(function)]() mutable {
       try {
         if (!job_.stop) function();
@@ -78,10 +78,10 @@ class Crawler {
 
   void start() {
     const std::string& scope = job_.scope;
-    Result<source::Entry> entry = job_.view.source->stat(scope);
+    Result<storage::Entry> entry = job_.context.source->stat(scope);
     if (!entry) return note_gap(entry.error());
-    if (entry->kind == source::Kind::directory) {
-      return visit(std::make_unique<Directory>(job_.view, scope, depth_of(scope)), nullptr);
+    if (entry->kind == storage::Kind::directory) {
+      return visit(std::make_unique<Directory>(job_.context, scope, depth_of(scope)), nullptr);
     }
     Result<Place> place = place_of_file(std::move(*entry));
     if (!place) return note_gap(place.error());
@@ -90,27 +90,27 @@ class Crawler {
   }
 
   // Telling its format would open it, so an unchanged one goes without.
-  Result<Place> place_of_file(source::Entry entry) {
+  Result<Place> place_of_file(storage::Entry entry) {
     const db::KnownRows::Row* known = job_.known.checkpoints.find(job_.scope);
     checkpoint::Survey survey = checkpoint::survey(
-        {&job_.view, job_.scope, nullptr, std::make_unique<source::Entry>(std::move(entry))}, layout_);
+        {&job_.context, job_.scope, nullptr, std::make_unique<storage::Entry>(std::move(entry))}, layout_);
     if (known != nullptr && known->fingerprint == survey.tally.fingerprint()) return std::move(survey.place);
-    return checkpoint::open_place(job_.view, job_.scope, layout_);
+    return checkpoint::open_place(job_.context, job_.scope, layout_);
   }
 
   void follow(const std::vector<model::Link>& links) {
     for (const model::Link& link : links) {
-      spawn_visit(std::make_unique<Directory>(job_.view, link.location, depth_of(link.location)), nullptr);
+      spawn_visit(std::make_unique<Directory>(job_.context, link.location, depth_of(link.location)), nullptr);
     }
   }
 
   [[nodiscard]] std::size_t depth_of(const std::string& location) const {
-    return depth_under(location, job_.view.root);
+    return depth_under(location, job_.context.root);
   }
 
   [[nodiscard]] bool is_ours(const std::string& location, const Parent* parent = nullptr) const {
     return !job_.shard || (parent != nullptr && parent->is_ours) ||
-           job_.shard->owns(relative_to(location, job_.view.root));
+           job_.shard->owns(relative_to(location, job_.context.root));
   }
 
   void spawn_visit(std::unique_ptr<Directory> directory, std::shared_ptr<Parent> parent) {
@@ -159,8 +159,8 @@ class Crawler {
   }
 
   [[nodiscard]] std::shared_ptr<void> expect_walk(const Directory& directory) const {
-    return job_.view.source->expect_walk(directory.location(), [&view = job_.view](const std::string& below) {
-      return model::is_excluded(view.options.excludes, view.root, below);
+    return job_.context.source->expect_walk(directory.location(), [&context = job_.context](const std::string& below) {
+      return model::is_excluded(context.options.excludes, context.root, below);
     });
   }
 
@@ -207,22 +207,22 @@ class Crawler {
 
   void report_folder(model::Folder folder) {
     // What its links are called depends on which others are followed, so its listing cannot vouch for it.
-    const bool must_wait = job_.view.options.follow_symlinks && !folder.links.empty();
+    const bool must_wait = job_.context.options.follow_symlinks && !folder.links.empty();
     if (must_wait) folder.fingerprint = 0;
     const bool is_unchanged = job_.known.folders.see(folder.location, folder.fingerprint);
     if (must_wait) {
       const std::scoped_lock lock(mutex_);
       folders_with_links_.push_back(std::move(folder));
     } else if (!is_unchanged) {
-      const std::size_t bytes = kSmallFindingBytes * (1 + folder.links.size());
-      job_.findings.push(std::move(folder), bytes);
+      const std::size_t bytes = kSmallRecordBytes * (1 + folder.links.size());
+      job_.records.push(std::move(folder), bytes);
     }
   }
 
   void offer_links(const Directory& directory) {
-    if (!job_.view.options.follow_symlinks) return;
+    if (!job_.context.options.follow_symlinks) return;
     for (const auto& [why, entry] : directory.skipped()) {
-      if (why != source::Skipped::Why::link_to_directory) continue;
+      if (why != storage::Skipped::Why::link_to_directory) continue;
       links_.offer({child_of(directory.location(), entry.name), entry.detail->link_target});
     }
   }
@@ -252,7 +252,7 @@ class Crawler {
       if (record->health.met_storage_fault) note_fault();
       ++job_.progress.checkpoints_read;
       const std::size_t bytes = record->memory_bytes();
-      job_.findings.push(std::move(*record), bytes);
+      job_.records.push(std::move(*record), bytes);
     }
     if (known != nullptr) known->was_seen = true;
     ++job_.progress.checkpoints;
@@ -263,18 +263,18 @@ class Crawler {
   void report_run(const std::string& location, Parent* parent) {
     if (parent != nullptr && parent->directory) {
       if (!parent->is_known_as_run.exchange(true)) report_run(*parent->directory, parent->has_metadata_directory);
-    } else if (!is_within(location, job_.view.root)) {
+    } else if (!is_within(location, job_.context.root)) {
       // Above the root, nothing is read.
-      const Result<source::Entry> entry = job_.view.source->stat(location);
-      job_.findings.push(model::Run{location, entry ? source::owner_name(entry->owner) : std::nullopt},
-                         kSmallFindingBytes);
+      const Result<storage::Entry> entry = job_.context.source->stat(location);
+      job_.records.push(model::Run{location, entry ? storage::owner_name(entry->owner) : std::nullopt},
+                        kSmallRecordBytes);
     } else if (is_first_mention(location)) {
-      Directory directory(job_.view, location, depth_of(location));
+      Directory directory(job_.context, location, depth_of(location));
       if (directory.open()) return report_run(directory, directory.subdirectory("metadata") != nullptr);
       if (!model::is_storage_fault(directory.open().error().cause)) return;
       note_fault();
-      job_.findings.push(model::Run{.location = location, .problems = {model::to_problem(directory.open().error())}},
-                         kSmallFindingBytes);
+      job_.records.push(model::Run{.location = location, .problems = {model::to_problem(directory.open().error())}},
+                        kSmallRecordBytes);
     }
   }
 
@@ -284,9 +284,9 @@ class Crawler {
     const MemoryGate gate;
     model::Run run = files.read();
     if (!run.fingerprint) note_fault();
-    std::size_t bytes = kSmallFindingBytes;
+    std::size_t bytes = kSmallRecordBytes;
     for (const model::Document& document : run.documents) bytes += document.json.size();
-    job_.findings.push(std::move(run), bytes);
+    job_.records.push(std::move(run), bytes);
   }
 
   bool is_first_mention(const std::string& run) {
@@ -339,7 +339,7 @@ model::Folder folder_of(const Directory& directory, const checkpoint::Layout& la
   checkpoint::Tally tally;
   tally.add(directory, layout);
   if (is_mount_point) tally.add_fact("mount point");
-  return {directory.location(), source::owner_name(directory.owner()),
+  return {directory.location(), storage::owner_name(directory.owner()),
           tally.files,          std::move(tally.links),
           is_mount_point,       tally.fingerprint()};
 }

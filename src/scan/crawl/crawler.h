@@ -15,8 +15,8 @@
 
 namespace ckptdb::scan {
 
-using FindingQueue = BatchQueue<model::Finding>;
-constexpr std::size_t kSmallFindingBytes = 1024;
+using RecordQueue = parallel::BatchQueue<model::Record>;
+constexpr std::size_t kSmallRecordBytes = 1024;
 
 // Read by another thread while a crawl runs.
 struct Progress {
@@ -41,20 +41,20 @@ struct Gaps {
 };
 
 struct Crawl {
-  const source::View& view;
+  const storage::RootContext& context;
   std::string scope;  // The root or a part of it; a directory or one file.
   db::Known& known;   // What is seen gets marked.
   std::optional<Shard> shard;
   std::vector<std::string> other_roots;
   unsigned jobs;
-  Executor& executor;
-  FindingQueue& findings;  // Gets only what differs from `known`.
+  parallel::Executor& executor;
+  RecordQueue& records;  // Gets only what differs from `known`.
   Progress& progress;
   const std::atomic<bool>& stop;
 };
 
 // What a directory holds directly, once its checkpoints are taken out of it.
-model::Folder folder_of(const source::Directory& directory, const checkpoint::Layout& layout, bool is_mount_point);
+model::Folder folder_of(const storage::Directory& directory, const checkpoint::Layout& layout, bool is_mount_point);
 
 // Lists, recognises and reads on many threads. Blocks until all is done, or `stop` is set.
 Gaps crawl(const Crawl& job);

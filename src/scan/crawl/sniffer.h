@@ -9,11 +9,11 @@
 namespace ckptdb::scan {
 
 // Keeps its verdicts in the index, so that an unchanged file is not opened again.
-class RememberingSniffer final : public format::Sniffer {
+class RememberingSniffer final : public formats::Sniffer {
  public:
   explicit RememberingSniffer(const Crawl& job) : job_(job) {}
 
-  Result<bool> sniff(const source::File& file, const Judge& judge) override;
+  Result<bool> sniff(const storage::File& file, const Judge& judge) override;
 
  private:
   std::optional<Result<bool>> earlier_answer(const Hash& file);

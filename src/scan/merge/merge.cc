@@ -47,11 +47,11 @@ scan::Outcome merge_shards(const Request& request) {
 
   const bool allow_empty =
       request.allow_empty || std::ranges::all_of(shards, [](const auto& shard) { return shard.record.allow_empty; });
-  std::vector<scan::Settlement> settlements;
-  settlements.reserve(roots.size());
-  for (RootMerger& root : roots) settlements.push_back(root.settle(allow_empty, stopwatch.seconds()));
+  std::vector<scan::Reconciliation> reconciliations;
+  reconciliations.reserve(roots.size());
+  for (RootMerger& root : roots) reconciliations.push_back(root.reconcile(allow_empty, stopwatch.seconds()));
   remember_as_merged(index, shards);
-  return scan::publish(update, settlements, std::ranges::any_of(roots, &RootMerger::found_changes));
+  return scan::publish(update, reconciliations, std::ranges::any_of(roots, &RootMerger::found_changes));
 }
 
 }  // namespace ckptdb::merge

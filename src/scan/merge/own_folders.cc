@@ -18,14 +18,14 @@ OwnFolders::OwnFolders(const std::vector<std::string>& databases) {
 }
 
 std::optional<model::Folder> OwnFolders::recount(const std::string& folder, const db::Root& root) const {
-  const std::unique_ptr<source::Source> storage = storage::open(folder, {});
-  const source::View view{storage.get(), root.location, root.options, std::nullopt, files_};
-  source::Directory directory(view, folder);
+  const std::unique_ptr<storage::Source> storage = storage::open(folder, {});
+  const storage::RootContext context{storage.get(), root.location, root.options, std::nullopt, files_};
+  storage::Directory directory(context, folder);
   if (!directory.open()) return std::nullopt;
-  const Result<source::Listing> above = folder != root.location ? storage->list(std::string(parent_of(folder)))
-                                                                : fail(Cause::skipped, "It is outside the root");
+  const Result<storage::Listing> above = folder != root.location ? storage->list(std::string(parent_of(folder)))
+                                                                 : fail(Cause::skipped, "It is outside the root");
   const checkpoint::Formats formats(root.options);
-  format::Sniffer sniffer;
+  formats::Sniffer sniffer;
   const checkpoint::Layout layout(formats, sniffer);
   checkpoint::take_places(directory, layout.item_files(directory).found);
   return scan::folder_of(directory, layout,

@@ -45,14 +45,14 @@ RootMerger::RootMerger(db::Update& update, const std::vector<ShardFile>& shards,
       placement_(place_root(index_, shards, nth)),
       scan_(scan_of(shards, nth, placement_.root)),
       known_(db::load_known(index_, scan_.scope, 0)),
-      sightings_(nth_roots(shards, nth), shards.front().record.depth, known_.anchors),
+      coverage_(nth_roots(shards, nth), shards.front().record.depth, known_.anchors),
       root_id_(db::register_root(index_, placement_.root)) {}
 
 void RootMerger::take(const ShardFile& shard, db::ShardCopier& copier) {
   db::ShardPicks picks;
   pick_checkpoints(shard, copier.checkpoints_within(scan_.scope), picks);
   pick_folders(shard, copier.folders_within(scan_.scope), picks);
-  pick_verdicts(shard, copier.verdicts_within(scan_.scope), picks);
+  pick_sniffs(shard, copier.sniffs_within(scan_.scope), picks);
   if (picks.empty()) return;
   copier.copy(picks, root_id_, serial_, scan_.started_ns / kNanosecondsPerSecond);
   found_changes_ = true;
@@ -73,7 +73,7 @@ void RootMerger::pick_checkpoints(const ShardFile& shard, db::Statement rows, db
     const std::string location = rows.path(1);
     const Hash key = hash_of(location);
     if (old.contains(key)) continue;
-    sightings_.saw_checkpoint(shard.record.index, location);
+    coverage_.saw_checkpoint(shard.record.index, location);
     // Two shards can both claim one, if what is around it became a checkpoint between their looks.
     if (!checkpoints_taken_.insert(key).second) continue;
     ++scan_.seen;
@@ -97,7 +97,7 @@ void RootMerger::pick_folders(const ShardFile& shard, db::Statement rows, db::Sh
     const std::string location = rows.path(1);
     // Every shard has a bare row for a mount point above the split.
     if (old.contains(hash_of(location)) || !part.owns(relative_to(location, scan_.scope))) continue;
-    if (rows.integer(3) > 0) sightings_.saw_files_in(shard.record.index, location);
+    if (rows.integer(3) > 0) coverage_.saw_files_in(shard.record.index, location);
     if (own_folders_.contain(location) && recount_own_folder(location)) continue;
     if (differs(known_.folders, location, rows.amount(2), shard)) picks.folders.push_back(rows.integer(0));
   }
@@ -113,28 +113,29 @@ bool RootMerger::recount_own_folder(const std::string& location) {
 }
 
 // They are not in any view, but spare a later `index` from opening the same files.
-void RootMerger::pick_verdicts(const ShardFile& shard, db::Statement rows, db::ShardPicks& picks) {
-  const Paths old = noted(shard, NoteKind::old_verdict);
+void RootMerger::pick_sniffs(const ShardFile& shard, db::Statement rows, db::ShardPicks& picks) {
+  const Paths old = noted(shard, NoteKind::old_sniff);
   while (rows.step()) {
     const std::string location = rows.path(1);
-    if (!old.contains(hash_of(location)) && differs(known_.verdicts, location, rows.amount(2), shard)) {
-      picks.verdicts.push_back(rows.integer(0));
+    if (!old.contains(hash_of(location)) && differs(known_.sniffs, location, rows.amount(2), shard)) {
+      picks.sniffs.push_back(rows.integer(0));
     }
   }
 }
 
-scan::Settlement RootMerger::settle(bool allow_empty, double merge_seconds) {
+scan::Reconciliation RootMerger::reconcile(bool allow_empty, double merge_seconds) {
   scan_.seconds += merge_seconds;
-  const std::optional<Error> absent = sightings_.absent_root();
+  const std::optional<Error> absent = coverage_.absent_root();
   const bool is_mistaken = absent && known_.checkpoints.size() == 0 && !(allow_empty && placement_.is_known);
   const auto check = [&](const std::string& anchor) {
-    return allow_empty ? Result<>() : sightings_.require_not_emptied(anchor);
+    return allow_empty ? Result<>() : coverage_.require_not_emptied(anchor);
   };
-  scan::Settlement settlement = is_mistaken
-                                    ? scan::settle_failure(scan_, *absent)
-                                    : scan::settle(index_, scan_, known_, sightings_.gaps(), placement_.root, check);
-  if (settlement.scan.status == db::ScanStatus::failed && !placement_.is_known) db::unregister_root(index_, root_id_);
-  return settlement;
+  scan::Reconciliation reconciliation =
+      is_mistaken ? scan::reconcile_failure(scan_, *absent)
+                  : scan::reconcile(index_, scan_, known_, coverage_.gaps(), placement_.root, check);
+  if (reconciliation.scan.status == db::ScanStatus::failed && !placement_.is_known)
+    db::unregister_root(index_, root_id_);
+  return reconciliation;
 }
 
 }  // namespace ckptdb::merge

@@ -18,7 +18,7 @@ class RootMerger {
   void take(const ShardFile& shard, db::ShardCopier& copier);
 
   // Once all shards are taken. `merge_seconds` is added to the time of the slowest.
-  scan::Settlement settle(bool allow_empty, double merge_seconds);
+  scan::Reconciliation reconcile(bool allow_empty, double merge_seconds);
 
   [[nodiscard]] bool found_changes() const { return found_changes_; }
 
@@ -28,7 +28,7 @@ class RootMerger {
   [[nodiscard]] Paths noted(const ShardFile& shard, db::ShardNote::Kind kind) const;
   void pick_checkpoints(const ShardFile& shard, db::Statement rows, db::ShardPicks& picks);
   void pick_folders(const ShardFile& shard, db::Statement rows, db::ShardPicks& picks);
-  void pick_verdicts(const ShardFile& shard, db::Statement rows, db::ShardPicks& picks);
+  void pick_sniffs(const ShardFile& shard, db::Statement rows, db::ShardPicks& picks);
   bool recount_own_folder(const std::string& location);
 
   db::Connection& index_;
@@ -38,7 +38,7 @@ class RootMerger {
   Placement placement_;
   db::ScanRecord scan_;
   db::Known known_;
-  Sightings sightings_;
+  ShardCoverage coverage_;
   std::int64_t root_id_;
   Paths checkpoints_taken_;
   Paths runs_taken_;

@@ -10,8 +10,8 @@
 
 namespace ckptdb::merge {
 
-Sightings::Sightings(const std::vector<const db::ShardRoot*>& shards, unsigned depth,
-                     const std::vector<std::string>& anchors)
+ShardCoverage::ShardCoverage(const std::vector<const db::ShardRoot*>& shards, unsigned depth,
+                             const std::vector<std::string>& anchors)
     : root_(shards.front()->root.location), count_(static_cast<unsigned>(shards.size())), depth_(depth) {
   for (const std::string& anchor : anchors) anchors_[anchor];
   anchors_[root_].is_for_all = true;
@@ -30,7 +30,7 @@ Sightings::Sightings(const std::vector<const db::ShardRoot*>& shards, unsigned d
   gaps_.unseen.erase(repeats.begin(), repeats.end());
 }
 
-void Sightings::take(unsigned shard, const db::ShardNote& note) {
+void ShardCoverage::take(unsigned shard, const db::ShardNote& note) {
   using enum db::ShardNote::Kind;
   if (note.kind == gap) gaps_.unseen.push_back({note.cause, note.message, note.location});
   if (note.kind == gap_in_checkpoint) gaps_.unseen_in_checkpoints.push_back(note.location);
@@ -42,7 +42,7 @@ void Sightings::take(unsigned shard, const db::ShardNote& note) {
   if (shows_that_it_exists && note.location != root_) saw_something_in(shard, parent_of(note.location), false);
 }
 
-void Sightings::saw_something_in(unsigned shard, std::string_view location, bool is_checkpoint) {
+void ShardCoverage::saw_something_in(unsigned shard, std::string_view location, bool is_checkpoint) {
   for (;; location = parent_of(location)) {
     if (const auto found = anchors_.find(location); found != anchors_.end()) {
       found->second.occupied_for.insert(shard);
@@ -52,13 +52,13 @@ void Sightings::saw_something_in(unsigned shard, std::string_view location, bool
   }
 }
 
-std::optional<Error> Sightings::absent_root() const {
+std::optional<Error> ShardCoverage::absent_root() const {
   const Anchor& root = anchors_.at(root_);
   if (root.was_listed_empty || !root.occupied_for.empty() || !gaps_.unseen.empty()) return std::nullopt;
   return missing_root_.value_or(Error{Cause::missing, "It does not exist", root_});
 }
 
-std::optional<Error> Sightings::disagreement(const std::string& location, const Anchor& anchor) const {
+std::optional<Error> ShardCoverage::disagreement(const std::string& location, const Anchor& anchor) const {
   if (anchor.occupied_for.empty() || anchor.occupied_for.size() == count_) return std::nullopt;
   unsigned blind = 0;
   while (anchor.occupied_for.contains(blind)) ++blind;
@@ -69,7 +69,7 @@ std::optional<Error> Sightings::disagreement(const std::string& location, const 
                location};
 }
 
-scan::Gaps Sightings::gaps() const {
+scan::Gaps ShardCoverage::gaps() const {
   scan::Gaps gaps = gaps_;
   for (const auto& [location, anchor] : anchors_) {
     const std::optional<Error> error = disagreement(location, anchor);
@@ -82,7 +82,7 @@ scan::Gaps Sightings::gaps() const {
   return gaps;
 }
 
-Result<> Sightings::require_not_emptied(const std::string& location) const {
+Result<> ShardCoverage::require_not_emptied(const std::string& location) const {
   const Anchor& anchor = anchors_.at(location);
   if (anchor.occupied_for.empty()) return fail(scan::emptied(location, anchor.was_listed_empty));
   const std::optional<Error> error = disagreement(location, anchor);

@@ -12,10 +12,11 @@ namespace ckptdb::merge {
 
 // What the shards together can say of one root: where the gaps are, and which anchors (roots and mount points) are
 // empty. `index` asks the storage for the second; the machine that merges may not see the storage as the shards did.
-class Sightings {
+class ShardCoverage {
  public:
   // `shards` are in order, and `anchors` are those of db::Known.
-  Sightings(const std::vector<const db::ShardRoot*>& shards, unsigned depth, const std::vector<std::string>& anchors);
+  ShardCoverage(const std::vector<const db::ShardRoot*>& shards, unsigned depth,
+                const std::vector<std::string>& anchors);
 
   void saw_checkpoint(unsigned shard, std::string_view location) { saw_something_in(shard, location, true); }
   void saw_files_in(unsigned shard, std::string_view folder) { saw_something_in(shard, folder, false); }

@@ -14,11 +14,11 @@
 namespace ckptdb::bucket {
 namespace {
 
-using source::Entry;
-using source::Kind;
-using source::Listing;
+using storage::Entry;
+using storage::Kind;
+using storage::Listing;
 
-constexpr unsigned kDefaultLanes = 32;
+constexpr unsigned kDefaultListingThreads = 32;
 
 std::string top_of(const std::string& location) {
   return location.substr(0, location.find('/', location.find("://") + 3));
@@ -53,10 +53,10 @@ Result<> add_from_spool(const Spool& spool, const std::string& prefix, ListingBu
   }
 }
 
-class BucketSource final : public source::Source {
+class BucketSource final : public storage::Source {
  public:
-  BucketSource(std::string top, std::unique_ptr<Store> store, unsigned lanes)
-      : top_(std::move(top)), store_(std::move(store)), lanes_(lanes) {}
+  BucketSource(std::string top, std::unique_ptr<Store> store, unsigned pool)
+      : top_(std::move(top)), store_(std::move(store)), pool_(pool) {}
 
   Result<Listing> list(const std::string& directory) override { return in_file(list_swept(directory), directory); }
 
@@ -82,7 +82,7 @@ class BucketSource final : public source::Source {
     const auto skips_prefix = [top = top_, skips](std::string_view prefix) {
       return skips && skips(child_of(top, prefix.substr(0, prefix.size() - 1)));
     };
-    auto walk = std::make_shared<Walk>(Sweep::start(*store_, lanes_, prefix_of(*key), skips_prefix));
+    auto walk = std::make_shared<Walk>(Sweep::start(*store_, pool_, prefix_of(*key), skips_prefix));
     const std::scoped_lock lock(mutex_);
     if (walks_.size() >= walks_to_tidy_at_) {
       std::erase_if(walks_, [](const auto& known) { return known.second.expired(); });
@@ -94,7 +94,7 @@ class BucketSource final : public source::Source {
 
   bool is_remote(const std::string& /*location*/) override { return true; }
 
-  [[nodiscard]] std::optional<source::Requests> requests() const override { return store_->requests(); }
+  [[nodiscard]] std::optional<storage::Requests> requests() const override { return store_->requests(); }
 
  private:
   [[nodiscard]] Result<std::string> key_of(const std::string& location) const {
@@ -201,7 +201,7 @@ class BucketSource final : public source::Source {
 
   const std::string top_;
   const std::unique_ptr<Store> store_;
-  Lanes lanes_;
+  parallel::ThreadPool pool_;
 
   std::mutex mutex_;  // Guards all below.
   std::map<std::string, std::weak_ptr<Walk>, std::less<>> walks_;
@@ -221,10 +221,10 @@ std::string bucket_name(const std::string& location) {
   return name;
 }
 
-std::unique_ptr<source::Source> open(const std::string& location, std::unique_ptr<Store> store,
-                                     const source::SourceOptions& options) {
+std::unique_ptr<storage::Source> open(const std::string& location, std::unique_ptr<Store> store,
+                                      const storage::SourceOptions& options) {
   return std::make_unique<BucketSource>(top_of(location), std::move(store),
-                                        options.jobs == 0 ? kDefaultLanes : options.jobs);
+                                        options.jobs == 0 ? kDefaultListingThreads : options.jobs);
 }
 
 }  // namespace ckptdb::bucket

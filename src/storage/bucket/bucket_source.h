@@ -12,7 +12,7 @@ namespace ckptdb::bucket {
 std::string bucket_name(const std::string& location);
 
 // Presents the bucket that holds `location` as a tree of directories.
-std::unique_ptr<source::Source> open(const std::string& location, std::unique_ptr<Store> store,
-                                     const source::SourceOptions& options);
+std::unique_ptr<storage::Source> open(const std::string& location, std::unique_ptr<Store> store,
+                                      const storage::SourceOptions& options);
 
 }  // namespace ckptdb::bucket

@@ -7,20 +7,20 @@
 namespace ckptdb::bucket {
 
 Connection::Connection(std::string ca_bundle)
-    : patience_(http::Patience::from_environment()),
+    : policy_(http::RetryPolicy::from_environment()),
       client_({.ca_bundle = ca_bundle.empty() ? environment({"CURL_CA_BUNDLE", "SSL_CERT_FILE"}) : std::move(ca_bundle),
-               .timeout = patience_.timeout}),
-      retrier_(patience_) {}
+               .timeout = policy_.timeout}),
+      retrier_(policy_) {}
 
 Result<std::string> Connection::fetch(const http::Request& request, const Explain& explain) {
   std::string body;
-  CKPTDB_TRY(http::Retrier(patience_).run([&]() -> http::Attempt {
+  CKPTDB_TRY(http::Retrier(policy_).run([&]() -> http::Attempt {
     http::Response response = send(request);
     if (response.succeeded()) {
       body = std::move(response.body);
       return std::nullopt;
     }
-    return http::setback_of(response, {response.status == 404 ? Cause::missing : Cause::denied,
+    return http::failure_of(response, {response.status == 404 ? Cause::missing : Cause::denied,
                                        describe_status(response, explain ? explain(response) : "")});
   }));
   return body;
@@ -38,7 +38,7 @@ Error refusal_or_failure(std::string_view top, int status, bool sent_credentials
   return {Cause::denied, fmt::format("{} refuses access: {} need {} ({})", top, who, permission, said)};
 }
 
-http::Setback broken_listing() {
+http::AttemptFailure broken_listing() {
   return {.error = {Cause::io, "The server's listing is cut short, or is not a listing"}, .is_transient = true};
 }
 

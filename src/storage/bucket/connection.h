@@ -26,7 +26,7 @@ class Connection {
   Result<std::string> fetch(const http::Request& request, const Explain& explain = {});
 
  private:
-  const http::Patience patience_;
+  const http::RetryPolicy policy_;
   http::Client client_;
   http::Retrier retrier_;
 };
@@ -39,6 +39,6 @@ Error refusal_or_failure(std::string_view top, int status, bool sent_credentials
                          std::string_view said);
 
 // For a success whose body is not a whole page.
-http::Setback broken_listing();
+http::AttemptFailure broken_listing();
 
 }  // namespace ckptdb::bucket

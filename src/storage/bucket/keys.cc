@@ -26,12 +26,12 @@ std::string_view subdirectory_of(std::string_view key, std::string_view prefix) 
   return key.substr(0, slash + 1);
 }
 
-source::Entry file_entry(std::string_view name, const Object& object) {
+storage::Entry file_entry(std::string_view name, const Object& object) {
   return {.name = std::string(name),
           .size = object.size,
           .disk_bytes = object.size,
           .modified_ns = object.modified_ns,
-          .detail = std::make_unique<source::Detail>(source::Detail{
+          .detail = std::make_unique<storage::Detail>(storage::Detail{
               .version = object.version, .storage_class = object.storage_class, .archived = object.archived})};
 }
 
@@ -49,12 +49,12 @@ void ListingBuilder::add(const Object& object) {
 
 void ListingBuilder::add_directory(std::string_view name) {
   if (!can_name_directory(name)) return;
-  listing_.entries.push_back({.name = std::string(name), .kind = source::Kind::directory});
+  listing_.entries.push_back({.name = std::string(name), .kind = storage::Kind::directory});
 }
 
-source::Listing ListingBuilder::finish() {
-  std::vector<source::Entry>& entries = listing_.entries;
-  const auto identity = [](const source::Entry& entry) { return std::tie(entry.name, entry.kind); };
+storage::Listing ListingBuilder::finish() {
+  std::vector<storage::Entry>& entries = listing_.entries;
+  const auto identity = [](const storage::Entry& entry) { return std::tie(entry.name, entry.kind); };
   std::sort(entries.begin(), entries.end(), [&](const auto& a, const auto& b) { return identity(a) < identity(b); });
   const auto is_repeat = [&](const auto& a, const auto& b) { return identity(a) == identity(b); };
   entries.erase(std::unique(entries.begin(), entries.end(), is_repeat), entries.end());

@@ -19,7 +19,7 @@ std::string key_past(std::string_view prefix);
 // follows `prefix` is a name that no directory can have: nothing, `.` or `..`.
 std::string_view subdirectory_of(std::string_view key, std::string_view prefix);
 
-source::Entry file_entry(std::string_view name, const Object& object);
+storage::Entry file_entry(std::string_view name, const Object& object);
 
 // Collects the entries of one directory.
 class ListingBuilder {
@@ -33,14 +33,14 @@ class ListingBuilder {
   // False if no key at all was added.
   [[nodiscard]] bool exists() const { return exists_; }
 
-  source::Listing finish();
+  storage::Listing finish();
 
  private:
   void add_directory(std::string_view name);
 
   const std::string prefix_;
   bool exists_ = false;
-  source::Listing listing_;
+  storage::Listing listing_;
 };
 
 }  // namespace ckptdb::bucket

@@ -7,9 +7,9 @@
 namespace ckptdb::bucket {
 namespace {
 
-http::Setback object_changed() { return {.error = {Cause::changed, "The object was replaced during the scan"}}; }
+http::AttemptFailure object_changed() { return {.error = {Cause::changed, "The object was replaced during the scan"}}; }
 
-http::Setback wrong_bytes() {
+http::AttemptFailure wrong_bytes() {
   return {.error = {Cause::io, "The server sent other bytes than those asked for"}, .is_transient = true};
 }
 
@@ -26,7 +26,8 @@ bool is_about_range(const http::Response& response) {
 
 http::Attempt check_range(const http::Response& response, const Object& object, std::string_view version,
                           std::int64_t offset, std::size_t length) {
-  if (response.status == 404) return http::Setback{.error = {Cause::changed, "The object vanished during the scan"}};
+  if (response.status == 404)
+    return http::AttemptFailure{.error = {Cause::changed, "The object vanished during the scan"}};
   if (response.status / 100 != 2) return object_changed();
   // Some stores and caches ignore preconditions.
   if (!version.empty() && !object.version.empty() && version != object.version) return object_changed();
@@ -36,7 +37,7 @@ http::Attempt check_range(const http::Response& response, const Object& object, 
     if (range.substr(0, slash) != fmt::format("bytes {}-{}", offset, offset + length - 1)) return wrong_bytes();
     if (parse_digits(range.substr(slash + 1)).value_or(object.size) != object.size) return object_changed();
   } else if (static_cast<std::int64_t>(length) != object.size) {
-    return http::Setback{.error = {Cause::unsupported, "The server does not serve parts of objects"}};
+    return http::AttemptFailure{.error = {Cause::unsupported, "The server does not serve parts of objects"}};
   }
   if (!response.succeeded() || response.length != length) return wrong_bytes();
   return std::nullopt;

@@ -43,7 +43,7 @@ class Store {
   // Fills `out`, which is not empty and lies within the object, if the object is still of the given version and size.
   virtual Result<> read(const Object& object, std::int64_t offset, std::span<char> out) = 0;
 
-  [[nodiscard]] virtual source::Requests requests() const = 0;
+  [[nodiscard]] virtual storage::Requests requests() const = 0;
 };
 
 }  // namespace ckptdb::bucket

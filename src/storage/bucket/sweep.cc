@@ -30,8 +30,8 @@ std::span<const Object> objects_between(const std::vector<Object>& objects, std:
 
 }  // namespace
 
-std::shared_ptr<Sweep> Sweep::start(Store& store, Lanes& lanes, std::string prefix, Skips skips) {
-  auto sweep = std::make_shared<Sweep>(store, lanes, std::move(prefix), std::move(skips));
+std::shared_ptr<Sweep> Sweep::start(Store& store, parallel::ThreadPool& pool, std::string prefix, Skips skips) {
+  auto sweep = std::make_shared<Sweep>(store, pool, std::move(prefix), std::move(skips));
   sweep->begin();
   return sweep;
 }
@@ -65,7 +65,7 @@ void Sweep::stop(Error error) {
 }
 
 void Sweep::spawn(std::function<void()> task) {
-  lanes_.submit([self = shared_from_this(), task = std::move(task)] {
+  pool_.submit([self = shared_from_this(), task = std::move(task)] {
     std::unique_lock lock(self->mutex_);
     if (self->error_ || self->unfinished_parts_ == 0) return;
     lock.unlock();
@@ -105,7 +105,7 @@ void Sweep::fetch_page(const PartPointer& part) {
   if (error_) return;
   if (!ends_early) return stop(ends_early.error());
   if (*ends_early) {
-    successor_ = std::make_shared<Sweep>(store_, lanes_, prefix_, nullptr);
+    successor_ = std::make_shared<Sweep>(store_, pool_, prefix_, nullptr);
     successor_->begin();
     return stop({Cause::io, "The listing ended early"});
   }
@@ -158,7 +158,7 @@ std::size_t Sweep::extra_requests_left() const {
 }
 
 void Sweep::consider_cutting(const PartPointer& part, std::span<const Object> page) {
-  if (part->pages < part->pages_to_cut_at || lanes_.spare() == 0 || extra_requests_left() < kRequestsWorthScouting) {
+  if (part->pages < part->pages_to_cut_at || pool_.spare() == 0 || extra_requests_left() < kRequestsWorthScouting) {
     return;
   }
   part->pages_to_cut_at = 2 * part->pages + kPagesBeforeCutting;
@@ -195,7 +195,7 @@ bool Sweep::cut(Part& part, std::vector<std::string> cuts) {
   if (cuts.empty()) return false;
   std::sort(cuts.begin(), cuts.end());
   cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());
-  cuts = thin_out(std::move(cuts), std::max<std::size_t>(std::min(lanes_.spare(), extra_requests_left()), 1));
+  cuts = thin_out(std::move(cuts), std::max<std::size_t>(std::min(pool_.spare(), extra_requests_left()), 1));
   extra_requests_ += cuts.size();
   for (std::size_t i = 0; i < cuts.size(); ++i) start_part(cuts[i], i + 1 < cuts.size() ? cuts[i + 1] : part.end);
   part.end = cuts.front();

@@ -21,7 +21,7 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
   using Skips = std::function<bool(std::string_view prefix)>;
 
   // `store` must outlive `lanes`.
-  static std::shared_ptr<Sweep> start(Store& store, Lanes& lanes, std::string prefix, Skips skips);
+  static std::shared_ptr<Sweep> start(Store& store, parallel::ThreadPool& pool, std::string prefix, Skips skips);
 
   // Waits for the whole listing. Null if it cannot answer for the prefix `directory`: that was passed over, or the
   // store does not list in key order.
@@ -31,8 +31,8 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
   void cancel();
 
   // Without `skips`, it only ever follows tokens.
-  Sweep(Store& store, Lanes& lanes, std::string prefix, Skips skips)
-      : store_(store), lanes_(lanes), prefix_(std::move(prefix)), skips_(std::move(skips)) {}
+  Sweep(Store& store, parallel::ThreadPool& pool, std::string prefix, Skips skips)
+      : store_(store), pool_(pool), prefix_(std::move(prefix)), skips_(std::move(skips)) {}
 
  private:
   // The keys after `reached`, up to and including `end`.
@@ -66,7 +66,7 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
   void stop(Error error);
 
   Store& store_;
-  Lanes& lanes_;
+  parallel::ThreadPool& pool_;
   const std::string prefix_;
   const Skips skips_;
 

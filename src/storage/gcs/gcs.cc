@@ -80,8 +80,8 @@ class GcsStore final : public bucket::Store {
     bucket::Page page;
     CKPTDB_TRY(connection_.retry([&]() -> http::Attempt {
       const Result<Exchange> exchange = send(request, lists_);
-      if (!exchange) return http::Setback{exchange.error()};
-      if (!exchange->response.succeeded()) return setback(*exchange, "storage.objects.list");
+      if (!exchange) return http::AttemptFailure{exchange.error()};
+      if (!exchange->response.succeeded()) return failure(*exchange, "storage.objects.list");
       std::optional<bucket::Page> parsed = parse_page(exchange->response.body);
       if (!parsed) return bucket::broken_listing();
       page = *std::move(parsed);
@@ -97,18 +97,18 @@ class GcsStore final : public bucket::Store {
     request.url = fmt::format("{}/{}?{}", objects_url_, http::encode(object.key), http::encode(parameters));
     return connection_.retry([&]() -> http::Attempt {
       const Result<Exchange> exchange = send(request, gets_);
-      if (!exchange) return http::Setback{exchange.error()};
+      if (!exchange) return http::AttemptFailure{exchange.error()};
       const http::Response& response = exchange->response;
-      if (!bucket::is_about_range(response)) return setback(*exchange, "storage.objects.get");
+      if (!bucket::is_about_range(response)) return failure(*exchange, "storage.objects.get");
       // The service unpacks such an object whole, whatever the range, and lists only its packed size.
       if (response.header("x-goog-stored-content-encoding") == "gzip") {
-        return http::Setback{{Cause::unsupported, "The object was uploaded with Content-Encoding: gzip"}};
+        return http::AttemptFailure{{Cause::unsupported, "The object was uploaded with Content-Encoding: gzip"}};
       }
       return bucket::check_range(response, object, response.header("x-goog-generation"), offset, out.size());
     });
   }
 
-  [[nodiscard]] source::Requests requests() const override { return {.lists = lists_, .gets = gets_}; }
+  [[nodiscard]] storage::Requests requests() const override { return {.lists = lists_, .gets = gets_}; }
 
  private:
   struct Exchange {
@@ -131,8 +131,8 @@ class GcsStore final : public bucket::Store {
     }
   }
 
-  [[nodiscard]] http::Setback setback(const Exchange& exchange, std::string_view permission) const {
-    return http::setback_of(exchange.response, explain(exchange, permission));
+  [[nodiscard]] http::AttemptFailure failure(const Exchange& exchange, std::string_view permission) const {
+    return http::failure_of(exchange.response, explain(exchange, permission));
   }
 
   [[nodiscard]] Error explain(const Exchange& exchange, std::string_view permission) const {
@@ -164,7 +164,7 @@ class GcsStore final : public bucket::Store {
 
 }  // namespace
 
-std::unique_ptr<source::Source> open(const std::string& location, const source::SourceOptions& options) {
+std::unique_ptr<storage::Source> open(const std::string& location, const storage::SourceOptions& options) {
   auto store = std::make_unique<GcsStore>(bucket::bucket_name(location), emulator_endpoint(), options.anonymous);
   return bucket::open(location, std::move(store), options);
 }

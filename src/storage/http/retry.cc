@@ -35,15 +35,15 @@ Duration pause_after(int attempts_made, Duration retry_after) {
 
 }  // namespace
 
-Patience Patience::from_environment() {
-  const Patience usual;
+RetryPolicy RetryPolicy::from_environment() {
+  const RetryPolicy usual;
   return {
       .attempts = static_cast<int>(number_from_environment("CKPTDB_HTTP_ATTEMPTS", 100, usual.attempts)),
       .timeout = Duration(1000 * number_from_environment("CKPTDB_HTTP_TIMEOUT", 3600, usual.timeout.count() / 1000)),
   };
 }
 
-Setback setback_of(const Response& response, Error error) {
+AttemptFailure failure_of(const Response& response, Error error) {
   if (response.fault != Fault::none) {
     return {.error = {Cause::io, "The request failed: " + response.fault_text},
             .is_transient = response.fault != Fault::permanent && response.fault != Fault::too_long,
@@ -60,19 +60,19 @@ Result<> Retrier::run(const std::function<Attempt()>& attempt) {
   for (int made = 1;; ++made) {
     if (std::optional<Error> error = standing_error()) return fail(*std::move(error));
     const Clock::time_point started = Clock::now();
-    Attempt setback = attempt();
-    if (!setback || !setback->is_transient) {
+    Attempt failure = attempt();
+    if (!failure || !failure->is_transient) {
       note_answer();
-      return setback ? fail(std::move(setback->error)) : Result<>();
+      return failure ? fail(std::move(failure->error)) : Result<>();
     }
     const Clock::duration took = Clock::now() - started;
     spent_waiting_for_answers += took;
-    if (made >= attempts_allowed(*setback) || spent_waiting_for_answers >= kTimeoutsPerRequest * patience_.timeout) {
-      if (made > 1) setback->error.message += fmt::format(" (tried {} times)", made);
-      note_giving_up(*setback, took);
-      return fail(std::move(setback->error));
+    if (made >= attempts_allowed(*failure) || spent_waiting_for_answers >= kTimeoutsPerRequest * policy_.timeout) {
+      if (made > 1) failure->error.message += fmt::format(" (tried {} times)", made);
+      note_giving_up(*failure, took);
+      return fail(std::move(failure->error));
     }
-    std::this_thread::sleep_for(pause_after(made, setback->retry_after));
+    std::this_thread::sleep_for(pause_after(made, failure->retry_after));
   }
 }
 
@@ -81,11 +81,11 @@ std::optional<Error> Retrier::standing_error() {
   return Clock::now() < outage_ends_ ? outage_ : std::nullopt;
 }
 
-int Retrier::attempts_allowed(const Setback& setback) {
+int Retrier::attempts_allowed(const AttemptFailure& failure) {
   const std::scoped_lock lock(mutex_);
   if (give_ups_in_a_row_ >= kGiveUpsThatMeanDown) return 1;
-  if (setback.fault == Fault::unreachable && !has_answered_) return std::min(patience_.attempts, kAttemptsAtAStranger);
-  return patience_.attempts;
+  if (failure.fault == Fault::unreachable && !has_answered_) return std::min(policy_.attempts, kAttemptsAtAStranger);
+  return policy_.attempts;
 }
 
 void Retrier::note_answer() {
@@ -95,15 +95,15 @@ void Retrier::note_answer() {
   outage_.reset();
 }
 
-void Retrier::note_giving_up(const Setback& setback, Clock::duration last_attempt_took) {
+void Retrier::note_giving_up(const AttemptFailure& failure, Clock::duration last_attempt_took) {
   const std::scoped_lock lock(mutex_);
   // One object may stall while the rest are well, but silence from the start is the server's.
-  const bool blames_server = setback.fault == Fault::unreachable || (setback.fault == Fault::stalled && !has_answered_);
+  const bool blames_server = failure.fault == Fault::unreachable || (failure.fault == Fault::stalled && !has_answered_);
   give_ups_in_a_row_ = std::min(give_ups_in_a_row_ + (blames_server ? kGiveUpsThatMeanDown : 1), kGiveUpsThatMeanDown);
   // Where even one attempt is slow to fail, make none for a while.
-  if (give_ups_in_a_row_ == kGiveUpsThatMeanDown && last_attempt_took >= patience_.timeout / 2) {
-    outage_ = setback.error;
-    outage_ends_ = Clock::now() + kTimeoutsPerRequest * patience_.timeout;
+  if (give_ups_in_a_row_ == kGiveUpsThatMeanDown && last_attempt_took >= policy_.timeout / 2) {
+    outage_ = failure.error;
+    outage_ends_ = Clock::now() + kTimeoutsPerRequest * policy_.timeout;
   }
 }
 

@@ -10,16 +10,16 @@
 
 namespace ckptdb::http {
 
-struct Patience {
+struct RetryPolicy {
   int attempts = 8;
   Duration timeout{10'000};  // See ClientOptions.
 
   // With CKPTDB_HTTP_ATTEMPTS and CKPTDB_HTTP_TIMEOUT. Throws Fatal for a bad value.
-  static Patience from_environment();
+  static RetryPolicy from_environment();
 };
 
 // How one attempt at a request went wrong.
-struct Setback {
+struct AttemptFailure {
   Error error;
   bool is_transient = false;
   Fault fault = Fault::none;
@@ -27,16 +27,16 @@ struct Setback {
 };
 
 // Nothing for success.
-using Attempt = std::optional<Setback>;
+using Attempt = std::optional<AttemptFailure>;
 
 // For a response that did not succeed. `error` is what it means if it came whole.
-Setback setback_of(const Response& response, Error error);
+AttemptFailure failure_of(const Response& response, Error error);
 
 // Repeats requests to one server, with jittered exponential back-off. Once the server is plainly down it stops
 // waiting, so that thousands of checkpoints do not each sit through the whole back-off. Any thread may use it.
 class Retrier {
  public:
-  explicit Retrier(Patience patience) : patience_(patience) {}
+  explicit Retrier(RetryPolicy policy) : policy_(policy) {}
 
   Result<> run(const std::function<Attempt()>& attempt);
 
@@ -44,11 +44,11 @@ class Retrier {
   using Clock = std::chrono::steady_clock;
 
   std::optional<Error> standing_error();
-  int attempts_allowed(const Setback& setback);
+  int attempts_allowed(const AttemptFailure& failure);
   void note_answer();
-  void note_giving_up(const Setback& setback, Clock::duration last_attempt_took);
+  void note_giving_up(const AttemptFailure& failure, Clock::duration last_attempt_took);
 
-  const Patience patience_;
+  const RetryPolicy policy_;
   std::mutex mutex_;  // Guards all below.
   bool has_answered_ = false;
   int give_ups_in_a_row_ = 0;

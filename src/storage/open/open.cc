@@ -7,11 +7,11 @@
 
 namespace ckptdb::storage {
 
-std::unique_ptr<source::Source> open(const std::string& location, const source::SourceOptions& options) {
+std::unique_ptr<storage::Source> open(const std::string& location, const storage::SourceOptions& options) {
   if (location.starts_with("gs://")) return gcs::open(location, options);
   if (location.starts_with("s3://")) return s3::open(location, options);
   if (is_url(location)) throw Fatal(location + ": ckptdb reads directories, gs:// and s3://, not this kind of URL");
-  return source::open_local(options);
+  return storage::open_local(options);
 }
 
 }  // namespace ckptdb::storage

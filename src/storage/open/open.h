@@ -8,6 +8,6 @@
 namespace ckptdb::storage {
 
 // The kind of storage that holds `location`. Throws Fatal for a URL of no known kind. Makes no request.
-std::unique_ptr<source::Source> open(const std::string& location, const source::SourceOptions& options = {});
+std::unique_ptr<storage::Source> open(const std::string& location, const storage::SourceOptions& options = {});
 
 }  // namespace ckptdb::storage

@@ -68,7 +68,7 @@ Result<Keys> Roles::ask_sts(const Role& role, http::Parameters form, const Keys&
   http::Request request{
       .method = "POST", .headers = {{"content-type", "application/x-www-form-urlencoded"}}, .body = http::encode(form)};
   address_and_sign(request, sts_, {}, keys, {region_, "sts"});
-  const auto explain = [&](const http::Response& response) { return parse_complaint(response.body).quote(keys); };
+  const auto explain = [&](const http::Response& response) { return parse_s3_error(response.body).quote(keys); };
   return parse_role_keys(CKPTDB_TRY(connection_.fetch(request, explain)));
 }
 
@@ -96,7 +96,7 @@ Result<std::string> Roles::metadata_token() {
   if (response.fault == http::Fault::unreachable) return fail(Cause::denied, response.fault_text);
   // The first version of the service needs no token. Imitations of it may know no other, and the answer to a PUT does
   // not reach a container that is one hop too far.
-  const bool gives_no_tokens = response.fault == http::Fault::stalled || !http::setback_of(response, {}).is_transient;
+  const bool gives_no_tokens = response.fault == http::Fault::stalled || !http::failure_of(response, {}).is_transient;
   if (gives_no_tokens && !needs_metadata_token_) return "";
   return std::string(trimmed(CKPTDB_TRY(connection_.fetch(request))));
 }

@@ -19,8 +19,8 @@ namespace {
 // How often one attempt may start again, with another region or fresh keys.
 constexpr int kMostCorrections = 3;
 
-bool says_keys_expired(const Complaint& complaint) {
-  return is_one_of(complaint.code, {"ExpiredToken", "TokenRefreshRequired", "InvalidToken"});
+bool says_keys_expired(const S3Error& s3_error) {
+  return is_one_of(s3_error.code, {"ExpiredToken", "TokenRefreshRequired", "InvalidToken"});
 }
 
 class S3Store final : public bucket::Store {
@@ -52,8 +52,8 @@ class S3Store final : public bucket::Store {
     bucket::Page page;
     CKPTDB_TRY(connection_.retry([&]() -> http::Attempt {
       const Result<Exchange> exchange = send(request, "", parameters, lists_);
-      if (!exchange) return http::Setback{exchange.error()};
-      if (!exchange->response.succeeded()) return setback(*exchange, "s3:ListBucket");
+      if (!exchange) return http::AttemptFailure{exchange.error()};
+      if (!exchange->response.succeeded()) return failure(*exchange, "s3:ListBucket");
       std::optional<bucket::Page> parsed = parse_page(exchange->response.body);
       if (!parsed) return bucket::broken_listing();
       page = *std::move(parsed);
@@ -67,20 +67,20 @@ class S3Store final : public bucket::Store {
     if (!object.version.empty()) request.headers["if-match"] = '"' + object.version + '"';
     return connection_.retry([&]() -> http::Attempt {
       const Result<Exchange> exchange = send(request, '/' + http::encode_path(object.key), {}, gets_);
-      if (!exchange) return http::Setback{exchange.error()};
+      if (!exchange) return http::AttemptFailure{exchange.error()};
       const http::Response& response = exchange->response;
-      if (!bucket::is_about_range(response)) return setback(*exchange, "s3:GetObject");
+      if (!bucket::is_about_range(response)) return failure(*exchange, "s3:GetObject");
       return bucket::check_range(response, object, bare_etag(response.header("etag")), offset, out.size());
     });
   }
 
-  [[nodiscard]] source::Requests requests() const override { return {.lists = lists_, .gets = gets_}; }
+  [[nodiscard]] storage::Requests requests() const override { return {.lists = lists_, .gets = gets_}; }
 
  private:
   struct Exchange {
     std::shared_ptr<const Keys> keys;
     http::Response response;
-    Complaint complaint;
+    S3Error s3_error;
   };
 
   // Sends a request again at once where the answer says what to put right.
@@ -97,9 +97,9 @@ class S3Store final : public bucket::Store {
       exchange.response = connection_.send(request);
       if (exchange.response.status < 300) return exchange;
 
-      exchange.complaint = parse_complaint(exchange.response.body);
+      exchange.s3_error = parse_s3_error(exchange.response.body);
       if (corrections == kMostCorrections) return exchange;
-      if (says_keys_expired(exchange.complaint)) {
+      if (says_keys_expired(exchange.s3_error)) {
         keys_.reject(exchange.keys);
       } else if (!learn_region(exchange, region)) {
         return exchange;
@@ -115,31 +115,31 @@ class S3Store final : public bucket::Store {
   // Only the region's name is taken from a redirect. The host is ours to work out.
   bool learn_region(const Exchange& exchange, const std::string& tried) {
     std::string region = exchange.response.header("x-amz-bucket-region");
-    if (region.empty()) region = exchange.complaint.region;
+    if (region.empty()) region = exchange.s3_error.region;
     if (exchange.response.status >= 404 || region == tried || !is_region_name(region)) return false;
     const std::scoped_lock lock(mutex_);
     region_ = region;
     return true;
   }
 
-  [[nodiscard]] http::Setback setback(const Exchange& exchange, std::string_view permission) const {
-    http::Setback setback = http::setback_of(exchange.response, explain(exchange, permission));
+  [[nodiscard]] http::AttemptFailure failure(const Exchange& exchange, std::string_view permission) const {
+    http::AttemptFailure failure = http::failure_of(exchange.response, explain(exchange, permission));
     // S3 sends this one with status 400.
-    if (exchange.complaint.code == "RequestTimeout") setback.is_transient = true;
-    return setback;
+    if (exchange.s3_error.code == "RequestTimeout") failure.is_transient = true;
+    return failure;
   }
 
   [[nodiscard]] Error explain(const Exchange& exchange, std::string_view permission) const {
-    const std::string& code = exchange.complaint.code;
+    const std::string& code = exchange.s3_error.code;
     const int status = exchange.response.status;
-    const std::string said = bucket::describe_status(exchange.response, exchange.complaint.quote(*exchange.keys));
+    const std::string said = bucket::describe_status(exchange.response, exchange.s3_error.quote(*exchange.keys));
     if (code == "NoSuchBucket") return {Cause::missing, "There is no bucket s3://" + name_};
     if (code == "InvalidObjectState") return {Cause::archived, "The object is archived, and must be restored first"};
     if (code == "RequestTimeTooSkewed") {
       return {Cause::denied,
               fmt::format("s3://{} refuses requests while this machine's clock is wrong ({})", name_, said)};
     }
-    if (says_keys_expired(exchange.complaint) || is_one_of(code, {"InvalidAccessKeyId", "SignatureDoesNotMatch"})) {
+    if (says_keys_expired(exchange.s3_error) || is_one_of(code, {"InvalidAccessKeyId", "SignatureDoesNotMatch"})) {
       return {Cause::denied, fmt::format("s3://{} does not accept the credentials ({})", name_, said)};
     }
     return bucket::refusal_or_failure("s3://" + name_, status, !exchange.keys->id.empty(), permission, said);
@@ -159,7 +159,7 @@ class S3Store final : public bucket::Store {
 
 }  // namespace
 
-std::unique_ptr<source::Source> open(const std::string& location, const source::SourceOptions& options) {
+std::unique_ptr<storage::Source> open(const std::string& location, const storage::SourceOptions& options) {
   std::string name = bucket::bucket_name(location);
   if (name.ends_with("--x-s3")) throw Fatal(location + ": S3 Express directory buckets are not supported");
   const Result<Profiles> profiles = Profiles::load();

@@ -70,11 +70,11 @@ std::optional<bucket::Page> parse_page(std::string_view xml) {
   return page;
 }
 
-std::string Complaint::quote(const Keys& keys) const {
+std::string S3Error::quote(const Keys& keys) const {
   return bucket::quote_server(code + (message.empty() ? "" : ": ") + message, {keys.secret, keys.session_token});
 }
 
-Complaint parse_complaint(std::string_view xml) {
+S3Error parse_s3_error(std::string_view xml) {
   pugi::xml_document document;
   pugi::xml_node error = load_xml(document, xml);
   if (const pugi::xml_node inner = error.child("Error")) error = inner;  // STS wraps it.

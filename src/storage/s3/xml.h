@@ -14,7 +14,7 @@ namespace ckptdb::s3 {
 std::optional<bucket::Page> parse_page(std::string_view xml);
 
 // Each is empty where the response does not say.
-struct Complaint {
+struct S3Error {
   std::string code;
   std::string message;
   std::string region;
@@ -22,7 +22,7 @@ struct Complaint {
   // The code and message, fit to be shown.
   [[nodiscard]] std::string quote(const Keys& keys) const;
 };
-Complaint parse_complaint(std::string_view xml);
+S3Error parse_s3_error(std::string_view xml);
 
 // From the result of AssumeRole or AssumeRoleWithWebIdentity.
 Result<Keys> parse_role_keys(std::string_view xml);

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <utility>
 
-namespace ckptdb::scan {
+namespace ckptdb::parallel {
 namespace {
 
 class TbbExecutor final : public Executor {
@@ -61,4 +61,4 @@ class TbbExecutor final : public Executor {
 
 std::unique_ptr<Executor> make_tbb_executor() { return std::make_unique<TbbExecutor>(); }
 
-}  // namespace ckptdb::scan
+}  // namespace ckptdb::parallel

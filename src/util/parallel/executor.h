@@ -2,7 +2,7 @@
 
 #include <memory>
 
-namespace ckptdb::scan {
+namespace ckptdb::parallel {
 
 class Task {
  public:
@@ -27,4 +27,4 @@ class Executor {
 
 std::unique_ptr<Executor> make_tbb_executor();
 
-}  // namespace ckptdb::scan
+}  // namespace ckptdb::parallel

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-namespace ckptdb::scan {
+namespace ckptdb::parallel {
 
 // From many producers to one consumer, bounded in bytes. The consumer takes whole batches, since waking it for each
 // value would cost more than the value's own work.
@@ -26,10 +26,10 @@ class BatchQueue {
     if (is_worth_waking()) has_batch_.notify_one();
   }
 
-  // All that has come, which may be nothing once `patience` runs out. None when the queue is closed and drained.
-  std::optional<std::vector<T>> take(std::chrono::milliseconds patience) {
+  // All that has come, which may be nothing once `timeout` runs out. None when the queue is closed and drained.
+  std::optional<std::vector<T>> take(std::chrono::milliseconds timeout) {
     std::unique_lock lock(mutex_);
-    has_batch_.wait_for(lock, patience, [&] { return is_worth_waking() || closed_; });
+    has_batch_.wait_for(lock, timeout, [&] { return is_worth_waking() || closed_; });
     if (closed_ && values_.empty()) return std::nullopt;
     bytes_ = 0;
     has_room_.notify_all();
@@ -55,4 +55,4 @@ class BatchQueue {
   bool closed_ = false;
 };
 
-}  // namespace ckptdb::scan
+}  // namespace ckptdb::parallel

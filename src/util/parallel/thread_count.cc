@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <chrono>
 
-namespace ckptdb::scan {
+namespace ckptdb::parallel {
 
 Usage Usage::now() {
   rusage used{};
@@ -36,4 +36,4 @@ unsigned ThreadCount::update(const Usage& now) {
   return count_;
 }
 
-}  // namespace ckptdb::scan
+}  // namespace ckptdb::parallel

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace ckptdb::scan {
+namespace ckptdb::parallel {
 
 // What the whole process has used so far.
 struct Usage {
@@ -33,4 +33,4 @@ class ThreadCount {
   Usage last_;
 };
 
-}  // namespace ckptdb::scan
+}  // namespace ckptdb::parallel

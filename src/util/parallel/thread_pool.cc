@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-namespace ckptdb::bucket {
+namespace ckptdb::parallel {
 
-Lanes::~Lanes() {
+ThreadPool::~ThreadPool() {
   {
     const std::scoped_lock lock(mutex_);
     is_closing_ = true;
@@ -13,7 +13,7 @@ Lanes::~Lanes() {
   for (std::thread& thread : threads_) thread.join();
 }
 
-void Lanes::submit(std::function<void()> task) {
+void ThreadPool::submit(std::function<void()> task) {
   const std::scoped_lock lock(mutex_);
   if (is_closing_) return;
   try {
@@ -27,12 +27,12 @@ void Lanes::submit(std::function<void()> task) {
   wake_.notify_one();
 }
 
-std::size_t Lanes::spare() {
+std::size_t ThreadPool::spare() {
   const std::scoped_lock lock(mutex_);
   return most_ - std::min(most_, unfinished_);
 }
 
-void Lanes::work() {
+void ThreadPool::work() {
   std::unique_lock lock(mutex_);
   while (true) {
     wake_.wait(lock, [&] { return is_closing_ || !waiting_.empty(); });
@@ -47,4 +47,4 @@ void Lanes::work() {
   }
 }
 
-}  // namespace ckptdb::bucket
+}  // namespace ckptdb::parallel

@@ -7,18 +7,18 @@
 #include <thread>
 #include <vector>
 
-namespace ckptdb::bucket {
+namespace ckptdb::parallel {
 
 // Threads that wait on listing requests, started as they are needed. All the sweeps of a bucket share them, so their
 // number bounds the requests in flight.
-class Lanes {
+class ThreadPool {
  public:
-  explicit Lanes(std::size_t most) : most_(most) {}
+  explicit ThreadPool(std::size_t most) : most_(most) {}
 
   // Drops the tasks that have not started, and waits for the rest.
-  ~Lanes();
-  Lanes(const Lanes&) = delete;
-  Lanes& operator=(const Lanes&) = delete;
+  ~ThreadPool();
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
 
   // `task` must not throw.
   void submit(std::function<void()> task);
@@ -38,4 +38,4 @@ class Lanes {
   bool is_closing_ = false;
 };
 
-}  // namespace ckptdb::bucket
+}  // namespace ckptdb::parallel

@@ -13,7 +13,7 @@ using testing::IsEmpty;
 
 std::vector<std::string> changes(const LeafRows& before, const LeafRows& after, bool folds = true) {
   std::vector<std::string> lines;
-  for (const answers::DiffLine& line : answers::diff_lines(answers::compare(before, after), folds)) {
+  for (const analysis::DiffLine& line : analysis::diff_lines(analysis::compare(before, after), folds)) {
     lines.push_back(fmt::format("{}|{}|{}|{}|{}", line.is_rename ? "renamed" : to_string(line.kind),
                                 joined(line.holders, ","), line.name, line.detail, line.tensor_count));
   }
@@ -22,7 +22,7 @@ std::vector<std::string> changes(const LeafRows& before, const LeafRows& after, 
 
 LeafRows renamed(const LeafRows& weights, const std::string& from, const std::string& to) {
   LeafRows leaves;
-  for (const answers::LeafRow& leaf : weights) {
+  for (const analysis::LeafRow& leaf : weights) {
     std::string name = *leaf.name;
     if (contains(name, from)) name.replace(name.find(from), from.size(), to);
     leaves.push_back(weight(name, *leaf.shape.whole));
@@ -47,12 +47,12 @@ TEST(Compare, WhatOneItemLostIsNotWhatAnotherGained) {
   LeafRows after = before;
   before.push_back(weight("extra", "[4]", "actor"));
   after.push_back(weight("extra", "[4]", "critic"));
-  EXPECT_TRUE(answers::compare(before, after).has_differences());
+  EXPECT_TRUE(analysis::compare(before, after).has_differences());
 }
 
 TEST(Compare, FoldsLayersAndSlots) {
   LeafRows after = layers(12);
-  for (answers::LeafRow& leaf : after) {
+  for (analysis::LeafRow& leaf : after) {
     if (leaf.name->ends_with("up")) leaf.shape.whole = "[32,8]";
   }
   EXPECT_THAT(changes(with_adam(layers(12)), with_adam(after)),
@@ -66,21 +66,21 @@ TEST(Compare, NamesWholeModulesAndSlotsOnce) {
 }
 
 TEST(Compare, AShapeAndADtypeAreTwoChanges) {
-  answers::LeafRow after = weight("w", "[3]");
+  analysis::LeafRow after = weight("w", "[3]");
   after.dtype = "int8";
   EXPECT_THAT(changes({weight("w", "[2]")}, {after}),
               ElementsAre("shape|param|w|[2] → [3]|1", "dtype|param|w|float32 → int8|1"));
 }
 
 TEST(Compare, UnknownIsNeitherSameNorChanged) {
-  answers::LeafRow a = weight("w", "[2]");
-  answers::LeafRow b = a;
+  analysis::LeafRow a = weight("w", "[2]");
+  analysis::LeafRow b = a;
   a.shape = {std::nullopt, "[2]"};
   b.shape = {std::nullopt, "[4]"};
   b.dtype.reset();
   const LeafRows before = {a};
   const LeafRows after = {b};
-  const answers::Comparison comparison = answers::compare(before, after);
+  const analysis::Comparison comparison = analysis::compare(before, after);
   EXPECT_FALSE(comparison.has_differences());
   EXPECT_EQ(comparison.identical, 0);
   EXPECT_EQ(comparison.unknown_shapes, 1);

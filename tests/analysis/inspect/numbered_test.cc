@@ -15,7 +15,7 @@ namespace {
 
 std::string folded_text(const std::vector<std::string_view>& names) {
   std::vector<std::string> texts;
-  for (const answers::FoldedName& name : answers::fold_names(names)) texts.push_back(name.text);
+  for (const analysis::FoldedName& name : analysis::fold_names(names)) texts.push_back(name.text);
   return joined(texts, " ");
 }
 

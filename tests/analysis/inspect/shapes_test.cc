@@ -7,8 +7,8 @@
 namespace ckptdb::test {
 namespace {
 
-using answers::KnownShape;
-using answers::ShapePattern;
+using analysis::KnownShape;
+using analysis::ShapePattern;
 
 TEST(ShapePattern, MatchesOneDimensionAtATime) {
   for (const char* typed :

@@ -13,7 +13,7 @@ using testing::IsSupersetOf;
 
 std::vector<std::string> drawn(const LeafRows& leaves, bool folds = true) {
   std::vector<std::string> lines;
-  for (const answers::TreeLine& line : answers::tree_lines(leaves, folds)) {
+  for (const analysis::TreeLine& line : analysis::tree_lines(leaves, folds)) {
     lines.push_back(line.label + (line.summary.empty() ? "" : " " + line.summary));
   }
   return lines;
@@ -24,7 +24,7 @@ TEST(TreeLines, AThousandLeavesTakeADozenLines) {
   EXPECT_THAT(drawn(leaves), ElementsAre("state/", "params/block_{0..69}/", "attn/", "key", "query", "value", "mlp/",
                                          "down", "up", "opt/", "mu/ like params/", "nu/ like params/"));
   std::int64_t elements = 0;
-  for (const answers::TreeLine& line : answers::tree_lines(leaves, true)) {
+  for (const analysis::TreeLine& line : analysis::tree_lines(leaves, true)) {
     if (line.leaf != nullptr || !line.summary.empty()) elements += line.totals.elements.value;
   }
   EXPECT_EQ(elements, 3 * 70 * (3 * 64 + 2 * 256));
@@ -34,7 +34,7 @@ TEST(TreeLines, UnfoldedHasEveryLeafInNaturalOrder) {
   LeafRows leaves = layers(11);
   std::reverse(leaves.begin(), leaves.end());
   std::vector<std::string> names;
-  for (const answers::TreeLine& line : answers::tree_lines(leaves, false)) {
+  for (const analysis::TreeLine& line : analysis::tree_lines(leaves, false)) {
     if (line.leaf != nullptr) names.push_back(*line.leaf->name);
   }
   ASSERT_EQ(names.size(), 55);
@@ -45,7 +45,7 @@ TEST(TreeLines, UnfoldedHasEveryLeafInNaturalOrder) {
 TEST(TreeLines, ALayerThatDiffersInAnyWayStandsApart) {
   for (int way = 0; way < 3; ++way) {
     LeafRows leaves = layers(6);
-    answers::LeafRow& odd = leaves[4 * 5];
+    analysis::LeafRow& odd = leaves[4 * 5];
     if (way == 0) odd.shape.whole = "[8,9]";
     if (way == 1) odd.dtype = "int8";
     if (way == 2) odd.partition_spec = R"(["data"])";
@@ -55,7 +55,7 @@ TEST(TreeLines, ALayerThatDiffersInAnyWayStandsApart) {
 
 TEST(TreeLines, SaysHowACopyDiffers) {
   LeafRows leaves = with_adam(layers(2));
-  for (answers::LeafRow& leaf : leaves) {
+  for (analysis::LeafRow& leaf : leaves) {
     if (leaf.slot == "mu") leaf.dtype = "bfloat16";
     if (leaf.slot == "nu") leaf.partition_spec = R"(["data"])";
   }
@@ -65,7 +65,7 @@ TEST(TreeLines, SaysHowACopyDiffers) {
 
 TEST(TreeLines, FactoredStateIsCountedButNotCalledACopy) {
   LeafRows leaves = layers(2);
-  for (answers::LeafRow leaf : layers(2)) {
+  for (analysis::LeafRow leaf : layers(2)) {
     leaf.shape.whole = "[8]";
     leaves.push_back(slot_of(leaf, "v_row"));
   }

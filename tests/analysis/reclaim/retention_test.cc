@@ -6,7 +6,7 @@
 
 #include "analysis/common/abandoned.h"
 
-namespace ckptdb::answers {
+namespace ckptdb::analysis {
 namespace {
 
 using Kept = std::vector<bool>;
@@ -45,4 +45,4 @@ TEST(Retention, ASaveOfUnknownOrFutureTimeIsNotAbandoned) {
 }
 
 }  // namespace
-}  // namespace ckptdb::answers
+}  // namespace ckptdb::analysis

@@ -11,7 +11,7 @@ using testing::Not;
 
 class Check : public AgedArchive {
  protected:
-  [[nodiscard]] Lines concerns(Lines options = {}) const {
+  [[nodiscard]] Lines findings(Lines options = {}) const {
     options.insert(options.begin(), "check");
     return columns(options, {"severity", "code", "checkpoint", "last_good"});
   }
@@ -35,7 +35,7 @@ TEST_F(Check, TellsAnAbandonedSaveFromOneInProgress) {
   save("dead/1");
   save("dead/2.orbax-checkpoint-tmp", 25 * kHour);
   index();
-  EXPECT_THAT(concerns(), ElementsAre("error abandoned_save dead/2.orbax-checkpoint-tmp",
+  EXPECT_THAT(findings(), ElementsAre("error abandoned_save dead/2.orbax-checkpoint-tmp",
                                       "error newest_is_bad dead/2.orbax-checkpoint-tmp dead/1",
                                       "info save_in_progress live/2.orbax-checkpoint-tmp"));
   EXPECT_EQ(ckptdb({"check"}).exit_code, 1);
@@ -50,9 +50,9 @@ TEST_F(Check, NamesTheLastGoodCheckpointOfEachSeries) {
   damage("a/actor_10");
   damage("b/1");
   index();
-  EXPECT_THAT(concerns(), ElementsAre("error missing_data a/actor_10", "error missing_data b/1",
+  EXPECT_THAT(findings(), ElementsAre("error missing_data a/actor_10", "error missing_data b/1",
                                       "error newest_is_bad a/actor_10 a/actor_2"));
-  EXPECT_THAT(concerns({at("a/actor_2")}), IsEmpty());
+  EXPECT_THAT(findings({at("a/actor_2")}), IsEmpty());
 }
 
 TEST_F(Check, GroupsByCauseAndGivesAdviceOnce) {
@@ -79,7 +79,7 @@ TEST_F(Check, FlagsMetricsThatTurnedNan) {
     for (std::size_t step = 0; step < losses.size(); ++step) save(run + "/" + std::to_string(step), kDay, losses[step]);
   }
   index();
-  EXPECT_THAT(concerns(), ElementsAre("error metric_diverged diverged/2 diverged/1",
+  EXPECT_THAT(findings(), ElementsAre("error metric_diverged diverged/2 diverged/1",
                                       "error metric_diverged soared/2 soared/1", "warning metric_not_finite seldom/2"));
   EXPECT_EQ(ckptdb({"check", at("seldom")}).exit_code, 0);
 }
@@ -92,7 +92,7 @@ TEST_F(Check, FailsAStaleIndexOnlyWhenAsked) {
   EXPECT_EQ(ckptdb({"check"}).exit_code, 0);
   EXPECT_EQ(ckptdb({"check", "--max-age", "28h"}).exit_code, 0);
   ASSERT_EQ(ckptdb({"index", at("a")}).exit_code, 0);
-  EXPECT_THAT(concerns({"--max-age", "26h"}), ElementsAre("error stale_index"));
+  EXPECT_THAT(findings({"--max-age", "26h"}), ElementsAre("error stale_index"));
   EXPECT_EQ(ckptdb({"check", at("a"), "--max-age", "26h"}).exit_code, 0);
   EXPECT_EQ(ckptdb({"check", at("b"), "--max-age", "26h"}).exit_code, 1);
   EXPECT_EQ(ckptdb({"check", "--max-age", "26"}).exit_code, 2);
@@ -135,7 +135,7 @@ TEST_F(Check, DeepFindsZeroedDataInEveryFormat) {
   EXPECT_EQ(ckptdb({"check"}).exit_code, 0);
   const std::string before = read_file(db);
   for (const char* jobs : {"1", "8"}) {
-    EXPECT_THAT(concerns({"--deep", "--jobs", jobs}),
+    EXPECT_THAT(findings({"--deep", "--jobs", jobs}),
                 ElementsAre("error corrupt_chunk ocdbt-zarr2", "error corrupt_chunk ocdbt-zarr3",
                             "error corrupt_chunk zarr2", "error corrupt_chunk zarr3"));
   }
@@ -151,7 +151,7 @@ TEST_F(Check, DeepSaysWhatItCannotDecode) {
   std::string metadata = read_file(at("model/step/.zarray"));
   write_file(at("model/step/.zarray"), metadata.replace(metadata.find("zstd"), 4, "blosc"));
   index();
-  EXPECT_THAT(concerns({"--deep"}), ElementsAre("warning not_decoded model"));
+  EXPECT_THAT(findings({"--deep"}), ElementsAre("warning not_decoded model"));
 }
 
 TEST_F(Check, DeepJudgesStorageAsItIsNow) {
@@ -163,7 +163,7 @@ TEST_F(Check, DeepJudgesStorageAsItIsNow) {
   fs::remove_all(at("run/1"));
   fs::remove_all(at("unmounted/1"));
   fill_with_zeros(largest_file("run/3"));
-  EXPECT_THAT(concerns({"--deep"}), ElementsAre("error corrupt_chunk run/3", "error newest_is_bad run/3 run/2",
+  EXPECT_THAT(findings({"--deep"}), ElementsAre("error corrupt_chunk run/3", "error newest_is_bad run/3 run/2",
                                                 "error run_gone unmounted/1", "info gone run/1"));
 }
 

@@ -90,19 +90,19 @@ TEST_F(Du, TakesAnySpellingOfAPath) {
 }
 
 TEST_F(Du, SaysWhatToDoNext) {
-  const auto complaint = [&](const Lines& words) {
+  const auto s3_error = [&](const Lines& words) {
     const Finished run = ckptdb(words);
     EXPECT_EQ(run.exit_code, 2);
     EXPECT_EQ(run.out, "");
     return run.err;
   };
-  EXPECT_THAT(complaint({"du", "--by", "rol"}), HasSubstr("Did you mean role?"));
-  EXPECT_THAT(complaint({"du", "--by", "label:tem"}), HasSubstr("Did you mean team?"));
-  EXPECT_THAT(complaint({"du", at("bleu")}), HasSubstr("does not exist"));
-  EXPECT_THAT(complaint({"du", root + "2"}), HasSubstr("outside every root"));
-  EXPECT_THAT(complaint({"du", "gs://bucket/runs"}), HasSubstr("`ckptdb index gs://bucket/runs`"));
+  EXPECT_THAT(s3_error({"du", "--by", "rol"}), HasSubstr("Did you mean role?"));
+  EXPECT_THAT(s3_error({"du", "--by", "label:tem"}), HasSubstr("Did you mean team?"));
+  EXPECT_THAT(s3_error({"du", at("bleu")}), HasSubstr("does not exist"));
+  EXPECT_THAT(s3_error({"du", root + "2"}), HasSubstr("outside every root"));
+  EXPECT_THAT(s3_error({"du", "gs://bucket/runs"}), HasSubstr("`ckptdb index gs://bucket/runs`"));
   save("new/1");
-  EXPECT_THAT(complaint({"du", at("new")}), HasSubstr("If one is new"));
+  EXPECT_THAT(s3_error({"du", at("new")}), HasSubstr("If one is new"));
 }
 
 }  // namespace

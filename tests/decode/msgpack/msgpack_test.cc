@@ -42,7 +42,7 @@ TEST(Msgpack, StepsOverGigabytesWithoutFetchingThem) {
         return Buffer((head + std::string(length, '\0')).substr(offset, length));
       });
   EXPECT_FALSE(tree.error);
-  EXPECT_THAT(tree.outline.leaves.at(0).shape.value(), ElementsAre(kData));
+  EXPECT_THAT(tree.raw_tree.leaves.at(0).shape.value(), ElementsAre(kData));
   EXPECT_LT(fetched, 100'000);
 }
 
@@ -51,7 +51,7 @@ TEST(Msgpack, PlainValuesAndTuples) {
                                          "\xff" + packed("PLACEHOLDER://x.y") + packed("d") + "\x80");
   ASSERT_FALSE(tree.error);
   std::vector<std::string> leaves;
-  for (const model::RawLeaf& leaf : tree.outline.leaves) {
+  for (const model::RawLeaf& leaf : tree.raw_tree.leaves) {
     leaves.push_back(joined(leaf.keys, "/") + " " + std::string(leaf.dtype.value_or(leaf.storage_name.value_or("-"))));
   }
   EXPECT_THAT(leaves, ElementsAre("-1 x.y", "a int64", "b/0 bool", "b/1 -", "d -"));
@@ -62,10 +62,10 @@ TEST(Msgpack, AT5xSpecIsOneArray) {
       pytree_of("\x81" + packed("w") + "\x84" + packed("driver") + packed("zarr") + packed("dtype") +
                 packed("float32") + packed("kvstore") + "\x81" + packed("path") + packed("target.w/") +
                 packed("metadata") + "\x81" + packed("shape") + "\x92\x0a\x05");
-  ASSERT_EQ(tree.outline.leaves.size(), 1U);
-  EXPECT_EQ(tree.outline.leaves[0].storage_name, "target.w/");
-  EXPECT_EQ(tree.outline.leaves[0].dtype, "float32");
-  EXPECT_THAT(tree.outline.leaves[0].shape.value(), ElementsAre(10, 5));
+  ASSERT_EQ(tree.raw_tree.leaves.size(), 1U);
+  EXPECT_EQ(tree.raw_tree.leaves[0].storage_name, "target.w/");
+  EXPECT_EQ(tree.raw_tree.leaves[0].dtype, "float32");
+  EXPECT_THAT(tree.raw_tree.leaves[0].shape.value(), ElementsAre(10, 5));
 }
 
 TEST(Msgpack, DepthIsLimited) { EXPECT_EQ(pytree_of(std::string(100'000, '\x91')).error.value().cause, Cause::limit); }

@@ -121,7 +121,7 @@ TEST(Ocdbt, ABadNodeCostsOnlyTheKeysBelowIt) {
   const model::Checkpoint read =
       with_nodes(good + std::string(30, 'x') + root, {good.size() + 30, root.size()}, 1, 4).read();
   EXPECT_EQ(status_of(read), "damaged");
-  EXPECT_EQ(read.items.at(0).tree->forms.at(0).shape, "[4]");
+  EXPECT_EQ(read.items.at(0).tree->types.at(0).shape, "[4]");
   EXPECT_EQ(read.sizes().param_count, std::nullopt);
   EXPECT_EQ(read.sizes().min_param_count, 4);
 }

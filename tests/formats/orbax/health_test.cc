@@ -159,7 +159,7 @@ TEST(PlainArrays, OddMetadata) {
   const auto read = [](const std::string& zarray) { return plain_array(true, zarray).read(); };
   EXPECT_EQ(read(R"("shape":[0,4],"chunks":[1,4],"dtype":">i2")").sizes().logical_bytes, 0);
   const model::Checkpoint text = read(R"("shape":[4,4],"chunks":[2,2],"dtype":"<U5")");
-  EXPECT_EQ(text.items.at(0).tree->forms.at(0).dtype, "<U5");
+  EXPECT_EQ(text.items.at(0).tree->types.at(0).dtype, "<U5");
   EXPECT_EQ(text.sizes().logical_bytes, std::nullopt);
   for (const char* bad :
        {R"("shape":[4294967296,4294967296],"chunks":[2,2],"dtype":"<f4")", R"("shape":[4,-4],"chunks":[2,2])",

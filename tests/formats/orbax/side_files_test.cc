@@ -18,10 +18,10 @@ std::string proved(const std::string& value_metadata, const std::string& shardin
   }
   const model::Checkpoint read = item.read();
   EXPECT_EQ(status_of(read), "metadata_only");
-  const model::Form& form = read.items.at(0).tree->forms.at(0);
-  EXPECT_EQ(form.dtype, std::nullopt);
+  const model::LeafType& type = read.items.at(0).tree->types.at(0);
+  EXPECT_EQ(type.dtype, std::nullopt);
   EXPECT_EQ(read.items[0].tree->structure, std::nullopt);
-  return fmt::format("{} {}", form.shape.value_or("?"), form.min_elements.value_or(-1));
+  return fmt::format("{} {}", type.shape.value_or("?"), type.min_elements.value_or(-1));
 }
 
 std::string on_mesh(const std::string& spec) {

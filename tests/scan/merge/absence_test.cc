@@ -122,7 +122,7 @@ TEST_F(Absence, ANodeThatLacksAMountRemovesNothing) {
     mount("team_0");
     scan_shards();
     fs::remove(shard_file(1));
-    hooks.after_list = [&](const std::string& directory, source::Listing& listing) {
+    hooks.after_list = [&](const std::string& directory, storage::Listing& listing) {
       if (directory == at(unmounted)) listing.entries.clear();
     };
     scan_shard(1);

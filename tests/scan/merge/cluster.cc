@@ -62,7 +62,7 @@ void ClusterTest::expect_night_like_one_machines(const scan::Request& request) {
 }
 
 void ClusterTest::mount(std::string_view path) {
-  hooks.after_list = [mounted = at(path)](const std::string& directory, source::Listing& listing) {
+  hooks.after_list = [mounted = at(path)](const std::string& directory, storage::Listing& listing) {
     listing.is_mount_point = directory == mounted;
   };
 }

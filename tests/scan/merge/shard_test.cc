@@ -34,7 +34,7 @@ TEST_F(Shards, ShareOnlyTheDirectoriesAboveTheSplit) {
   for (const char* path : {"a/x/1", "a/x/2", "a/y/1", "b/x/1", "b/z/1"}) put(path);
   std::mutex mutex;
   std::multiset<std::string> listed;
-  hooks.after_list = [&](const std::string& directory, source::Listing&) {
+  hooks.after_list = [&](const std::string& directory, storage::Listing&) {
     const std::scoped_lock lock(mutex);
     listed.insert(directory);
   };

@@ -18,7 +18,7 @@ class EitherBucket : public testing::TestWithParam<std::string> {
   [[nodiscard]] std::string at(const std::string& key) const { return bucket->top() + '/' + key; }
 
   // Every file, by way of a sweep.
-  [[nodiscard]] std::map<std::string, std::int64_t> sweep(const source::SourceOptions& options = {}) const {
+  [[nodiscard]] std::map<std::string, std::int64_t> sweep(const storage::SourceOptions& options = {}) const {
     const auto source = bucket->open(options);
     const auto walk = source->expect_walk(bucket->top());
     return files_under(*source, bucket->top());

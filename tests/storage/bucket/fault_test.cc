@@ -144,7 +144,7 @@ TEST_P(Faults, ASweepThatFailsAtAnyRequestIsWholeOrAnError) {
 
 TEST_P(Faults, ReadsArePinnedToTheListedVersion) {
   const auto source = bucket->open();
-  const source::Entry listed = entry_of(*source, at("r/f"));
+  const storage::Entry listed = entry_of(*source, at("r/f"));
   bucket->put("r/f", "abcdefghij");
   int status = 0;
   spoil(0, 1, [&](const HttpResponse& response) { status = response.status; });

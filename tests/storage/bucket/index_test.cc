@@ -51,7 +51,7 @@ TEST_P(Indexing, GivesTheSameRowsAsOnDisk) {
 TEST_P(Indexing, TakesAtMostEightGetsACheckpointAndNoneToRescan) {
   put_steps("runs/a", 10);
   put_steps("runs/b", 10);
-  const source::Requests first = index(at("runs")).requests.value_or(source::Requests());
+  const storage::Requests first = index(at("runs")).requests.value_or(storage::Requests());
   EXPECT_EQ(statuses(), "complete|20");
   EXPECT_EQ(first.gets, bucket->received().gets);
   EXPECT_EQ(first.lists, bucket->received().lists);

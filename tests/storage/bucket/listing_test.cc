@@ -34,7 +34,7 @@ TEST_P(Listings, MarkersMakeDirectoriesAndAreNotFiles) {
   EXPECT_EQ(names("r"), "a/ b/ c/ d/");
   for (const char* empty : {"r/a", "r/b", "r/d"}) {
     EXPECT_EQ(names(empty), "");
-    EXPECT_EQ(entry_of(*bucket->open(), at(empty)).kind, source::Kind::directory);
+    EXPECT_EQ(entry_of(*bucket->open(), at(empty)).kind, storage::Kind::directory);
   }
   EXPECT_EQ(names("r/c"), "f");
   EXPECT_THAT(names("r/e"), StartsWith("missing"));
@@ -43,7 +43,7 @@ TEST_P(Listings, MarkersMakeDirectoriesAndAreNotFiles) {
 TEST_P(Listings, AFileAndADirectoryMayShareAName) {
   for (const char* key : {"r/a", "r/a-1", "r/a/f"}) bucket->put(key);
   EXPECT_EQ(names("r"), "a a/ a-1");
-  EXPECT_EQ(entry_of(*bucket->open(), at("r/a")).kind, source::Kind::directory);
+  EXPECT_EQ(entry_of(*bucket->open(), at("r/a")).kind, storage::Kind::directory);
 }
 
 TEST_P(Listings, KeysThatNoPathCouldSpellKeepTheirBytes) {
@@ -63,8 +63,8 @@ TEST_P(Listings, EntriesCarryWhatTheServiceSays) {
   bucket->put("r/f", "123", "COLDLINE");
   const auto source = bucket->open();
   const auto walk = source->expect_walk(at("r"));
-  const source::Listing listing = source->list(at("r")).value();
-  const source::Entry& entry = listing.entries.at(0);
+  const storage::Listing listing = source->list(at("r")).value();
+  const storage::Entry& entry = listing.entries.at(0);
   EXPECT_EQ(entry.disk_bytes, 3);
   EXPECT_EQ(entry.modified_ns, MockBucket::kModifiedNs);
   EXPECT_EQ(entry.detail->storage_class, "COLDLINE");
@@ -76,7 +76,7 @@ TEST_P(Listings, EntriesCarryWhatTheServiceSays) {
 
 TEST_P(Listings, ManyRootsShareTheirConnections) {
   bucket->is_public = true;
-  std::vector<std::unique_ptr<source::Source>> sources;
+  std::vector<std::unique_ptr<storage::Source>> sources;
   for (int i = 0; i < 5; ++i) {
     sources.push_back(bucket->open({.anonymous = true}));
     EXPECT_EQ(names_in(sources.back()->list(bucket->top())), "");
@@ -99,7 +99,7 @@ TEST_P(Listings, APolicyMayGrantOnlyWhatIsUnderAPrefix) {
   bucket->tamper([&](const HttpRequest& request, HttpResponse& response) {
     if (!request.query.get("prefix").starts_with("team/")) response = bucket->error(403, "AccessDenied", "No");
   });
-  EXPECT_EQ(entry_of(*bucket->open(), at("team")).kind, source::Kind::directory);
+  EXPECT_EQ(entry_of(*bucket->open(), at("team")).kind, storage::Kind::directory);
   EXPECT_EQ(names_in(bucket->open()->list(at("team"))), "f");
   EXPECT_THAT(error_of(bucket->open()->stat(at("other"))), StartsWith("denied"));
 }

@@ -157,7 +157,7 @@ class DepthFirstStore : public bucket::Store {
   Result<> read(const bucket::Object& /*object*/, std::int64_t /*offset*/, std::span<char> /*out*/) override {
     return fail(Cause::unsupported, "The files are empty");
   }
-  [[nodiscard]] source::Requests requests() const override { return {}; }
+  [[nodiscard]] storage::Requests requests() const override { return {}; }
 };
 
 TEST(Sweep, GivesWayToDelimitedListingsWhereKeysAreOutOfOrder) {

@@ -44,7 +44,7 @@ class Gcs : public testing::Test {
   void use_file(const std::string& json) {
     set("GOOGLE_APPLICATION_CREDENTIALS", bucket.environment.write("key.json", json));
   }
-  std::string list(const source::SourceOptions& options = {}) {
+  std::string list(const storage::SourceOptions& options = {}) {
     return names_in(bucket.open(options)->list(bucket.top()));
   }
 

@@ -26,7 +26,7 @@ class S3Credentials : public testing::Test {
 
   void set(const std::string& name, const std::string& value) { bucket.environment.set(name, value); }
   void configure(const std::string& text) { bucket.environment.write(".aws/config", text); }
-  std::string list(const source::SourceOptions& options = {}) {
+  std::string list(const storage::SourceOptions& options = {}) {
     return names_in(bucket.open(options)->list(bucket.top()));
   }
 

@@ -5,7 +5,9 @@
 namespace ckptdb::test {
 namespace {
 
-unsigned threads_after(const scan::Usage& first_second) { return scan::ThreadCount(2, {}).update(first_second); }
+unsigned threads_after(const parallel::Usage& first_second) {
+  return parallel::ThreadCount(2, {}).update(first_second);
+}
 
 TEST(ThreadCount, GrowsOnlyWhileWaitingForStorage) {
   EXPECT_EQ(threads_after({1, 0.4, 5000, 10}), 8U);
@@ -15,10 +17,10 @@ TEST(ThreadCount, GrowsOnlyWhileWaitingForStorage) {
 }
 
 TEST(ThreadCount, HasACeilingAndNeverShrinks) {
-  scan::ThreadCount small(2, {});
+  parallel::ThreadCount small(2, {});
   for (const int second : {1, 2, 3}) small.update({1.0 * second, 0, 5000L * second, 0});
-  EXPECT_EQ(small.update({4, 2, 15000, 0}), scan::ThreadCount::kMostOnDisk);
-  EXPECT_EQ(scan::ThreadCount(48, {}).update({1, 0, 50000, 0}), 48U);
+  EXPECT_EQ(small.update({4, 2, 15000, 0}), parallel::ThreadCount::kMostOnDisk);
+  EXPECT_EQ(parallel::ThreadCount(48, {}).update({1, 0, 50000, 0}), 48U);
 }
 
 }  // namespace
