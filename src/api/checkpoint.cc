@@ -1,6 +1,7 @@
 #include "ckptdb/checkpoint.h"
 
 #include "checkpoint/locate.h"
+#include "model/problem_codes.h"
 #include "storage/open/open.h"
 #include "util/location.h"
 #include "util/text.h"
@@ -39,8 +40,8 @@ Checkpoint public_checkpoint(const model::Checkpoint& record) {
   for (const model::Item& item : record.items) result.items.push_back(public_item(item));
   for (const model::Metric& metric : record.metrics) result.metrics.emplace(metric.name, metric.value);
   for (const model::Problem& problem : record.health.problems) {
-    result.problems.push_back(
-        {problem.location, std::string(to_string(problem.severity)), problem.code, problem.message});
+    result.problems.push_back({problem.location, std::string(to_string(problem.severity)),
+                               std::string(to_string(problem.code)), problem.message});
   }
   return result;
 }

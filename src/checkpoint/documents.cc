@@ -8,6 +8,7 @@
 #include "checkpoint/names.h"
 #include "decode/json/canonical.h"
 #include "formats/json_file.h"
+#include "model/problem_codes.h"
 #include "storage/local.h"
 #include "util/limits.h"
 #include "util/location.h"
@@ -83,7 +84,7 @@ void Documents::add_json_files(const storage::Directory& directory) {
   for (const storage::Entry& file : directory.files()) {
     if (!wanted_ || !is_users_json(file)) continue;
     if (++count > limits::kDocumentsPerDirectory) {
-      return health_.warn(directory.location(), "limit_exceeded",
+      return health_.warn(model::Code::limit_exceeded, directory.location(),
                           fmt::format("Only its first {} JSON files are indexed.", limits::kDocumentsPerDirectory));
     }
     add_file(file.name, directory.handle(file));
@@ -95,7 +96,7 @@ void add_metrics(json::Value metrics, const std::string& location, model::Checkp
   MetricsByName by_name;
   for (model::Metric& earlier : checkpoint.metrics) by_name.emplace(std::move(earlier.name), earlier.value);
   if (std::size_t name_bytes = 0; !flatten(metrics, "", by_name, name_bytes)) {
-    checkpoint.health.warn(location, "limit_exceeded",
+    checkpoint.health.warn(model::Code::limit_exceeded, location,
                            "It has more metrics than the limit; only the first are indexed.");
   }
   checkpoint.metrics.clear();

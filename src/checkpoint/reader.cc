@@ -9,6 +9,7 @@
 #include "checkpoint/documents.h"
 #include "checkpoint/names.h"
 #include "formats/json_file.h"
+#include "model/problem_codes.h"
 #include "normalise/roles.h"
 #include "storage/local.h"
 #include "util/clock.h"
@@ -79,8 +80,7 @@ class CheckpointReader {
   void mark_unfinished(const std::string& location, std::string_view why) {
     if (is_unfinished(location)) return;
     unfinished_.push_back(location);
-    record_.health.add(Status::incomplete,
-                       {location, Severity::warning, "unfinished_save", fmt::format("{} {}", why, kUnfinishedAdvice)});
+    record_.health.add(model::Code::unfinished_save, location, fmt::format("{} {}", why, kUnfinishedAdvice));
   }
 
   [[nodiscard]] bool is_unfinished(std::string_view location) const {
@@ -124,8 +124,8 @@ class CheckpointReader {
     }
     for (const Place& nested : survey_.nested) gone.erase(name_of(nested.location));
     for (const std::string_view name : gone) {
-      record_.health.warn(
-          child_of(directory.location(), name), "item_removed",
+      record_.health.add(
+          model::Code::item_removed, child_of(directory.location(), name),
           fmt::format("The item '{}' was saved here and is gone. The others can still be restored.", name));
     }
   }
@@ -187,12 +187,11 @@ class CheckpointReader {
     model::Health& health = record_.health;
     for (const Error& error : errors_) health.add(error);
     if (record_.items.empty() && health.status == Status::complete) {
-      health.add(Status::metadata_only,
-                 {location_, Severity::info, "no_items",
-                  "It is marked as a checkpoint but holds no saved tree. Check whether its items "
-                  "were deleted or left out of a copy."});
+      health.add(model::Code::no_items, location_,
+                 "It is marked as a checkpoint but holds no saved tree. Check whether its items "
+                 "were deleted or left out of a copy.");
     }
-    std::set<std::tuple<std::string, std::string, std::string>> seen;
+    std::set<std::tuple<std::string, model::Code, std::string>> seen;
     std::erase_if(health.problems, [&](const model::Problem& problem) {
       return !seen.emplace(problem.location, problem.code, problem.message).second;
     });
@@ -221,7 +220,8 @@ class CheckpointReader {
 bool looks_disturbed(const model::Checkpoint& record) {
   // A file that was replaced since it was listed is read at the wrong length, and seems corrupt.
   const auto changed = [](const model::Problem& problem) {
-    return is_one_of(problem.code, {"changed_during_scan", "corrupt_file", "no_items"});
+    return problem.code == model::Code::changed_during_scan || problem.code == model::Code::corrupt_file ||
+           problem.code == model::Code::no_items;
   };
   return record.health.status == Status::damaged ||
          std::any_of(record.health.problems.begin(), record.health.problems.end(), changed);
@@ -238,9 +238,10 @@ void wait_if_just_changed(const Tally& tally) {
 void mark_as_changing(model::Checkpoint& record) {
   record.fingerprint.reset();
   record.health = {Status::incomplete,
-                   {{record.location, Severity::warning, "still_changing",
-                     "Its files kept changing during the scan: it is being written, copied or deleted. The next scan "
-                     "looks again."}}};
+                   {model::make_problem(
+                       model::Code::still_changing, record.location,
+                       "Its files kept changing during the scan: it is being written, copied or deleted. The next scan "
+                       "looks again.")}};
   for (model::Item& item : record.items) {
     if (item.status != Status::complete) item.status = Status::incomplete;
   }

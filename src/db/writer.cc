@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "model/problem_codes.h"
 #include "util/location.h"
 #include "util/utf8.h"
 
@@ -23,7 +24,7 @@ std::optional<std::string> as_utf8(const std::optional<std::string>& text) {
 
 void add_problem(Connection& index, const model::Problem& problem, Amount checkpoint_id, Amount run_id) {
   index.cached("INSERT INTO _problem VALUES (?, ?, ?, ?, ?, ?)")
-      .run(checkpoint_id, run_id, Path{problem.location}, to_string(problem.severity), problem.code,
+      .run(checkpoint_id, run_id, Path{problem.location}, to_string(problem.severity), to_string(problem.code),
            valid_utf8(problem.message));
 }
 

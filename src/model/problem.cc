@@ -4,42 +4,37 @@
 #include <array>
 #include <iterator>
 
+#include "model/problem_codes.h"
+
 namespace ckptdb::model {
 namespace {
 
-struct Meaning {
-  Status status;
-  std::string_view code;
-  std::string_view advice;
-};
-
-Meaning meaning_of(Cause cause) {
-  constexpr std::string_view kCopyAgain = "Copy it again from the original, or use another step.";
+Code code_of(Cause cause) {
   switch (cause) {
     case Cause::missing:
-      return {Status::damaged, "missing_data", kCopyAgain};
+      return Code::missing_data;
     case Cause::truncated:
-      return {Status::damaged, "truncated_file", kCopyAgain};
+      return Code::truncated_file;
     case Cause::corrupt:
-      return {Status::damaged, "corrupt_file", kCopyAgain};
+      return Code::corrupt_file;
     case Cause::lfs_pointer:
-      return {Status::damaged, "lfs_pointer", "Run `git lfs pull` to fetch the real file."};
+      return Code::lfs_pointer;
     case Cause::denied:
-      return {Status::unreadable, "permission_denied", "Grant read access, or leave it out with --exclude."};
+      return Code::permission_denied;
     case Cause::io:
-      return {Status::unreadable, "io_error", "The next scan tries again."};
+      return Code::io_error;
     case Cause::changed:
-      return {Status::unreadable, "changed_during_scan", "The next scan tries again."};
+      return Code::changed_during_scan;
     case Cause::archived:
-      return {Status::unreadable, "archived", "Restore it to a readable storage class to have it indexed."};
+      return Code::archived;
     case Cause::skipped:
-      return {Status::unreadable, "skipped_file", ""};
+      return Code::skipped_file;
     case Cause::limit:
-      return {Status::unreadable, "limit_exceeded", "The manual's page on limits lists them all."};
+      return Code::limit_exceeded;
     case Cause::unsupported:
       break;
   }
-  return {Status::unreadable, "unsupported", "A later release of ckptdb may read it."};
+  return Code::unsupported;
 }
 
 }  // namespace
@@ -54,19 +49,24 @@ std::string_view to_string(Severity severity) {
   return kNames[static_cast<std::size_t>(severity)];
 }
 
-Problem to_problem(const Error& error) {
-  const Meaning meaning = meaning_of(error.cause);
-  std::string message = error.message;
-  if (!message.ends_with('.')) message += '.';
-  if (!meaning.advice.empty()) (message += ' ') += meaning.advice;
-  return {error.location, Severity::error, std::string(meaning.code), std::move(message)};
+Problem make_problem(Code code, std::string location, std::string message) {
+  return {std::move(location), info_of(code).severity, code, std::move(message)};
 }
 
-bool is_storage_fault(Cause cause) { return cause == Cause::denied || cause == Cause::io || cause == Cause::changed; }
+Problem to_problem(const Error& error) {
+  const Code code = code_of(error.cause);
+  std::string message = error.message;
+  if (!message.ends_with('.')) message += '.';
+  // The message about a skipped file already names the one option that applies.
+  if (code != Code::skipped_file) (message += ' ') += info_of(code).remedy;
+  return make_problem(code, error.location, std::move(message));
+}
+
+bool is_storage_fault(Cause cause) { return info_of(code_of(cause)).is_storage_fault; }
 
 void Health::add(const Error& error) {
   met_storage_fault |= is_storage_fault(error.cause);
-  add(meaning_of(error.cause).status, to_problem(error));
+  add(info_of(code_of(error.cause)).status, to_problem(error));
 }
 
 void Health::add_optional(const Error& error) {
@@ -75,7 +75,11 @@ void Health::add_optional(const Error& error) {
     problems.push_back(to_problem(error));
     return;
   }
-  warn(error.location, std::string(meaning_of(error.cause).code), error.message + ". It is left out of the index.");
+  warn(code_of(error.cause), error.location, error.message + ". It is left out of the index.");
+}
+
+void Health::add(Code code, std::string location, std::string message) {
+  add(info_of(code).status, make_problem(code, std::move(location), std::move(message)));
 }
 
 void Health::add(Status at_best, Problem problem) {
@@ -89,8 +93,8 @@ void Health::add(Health other) {
   std::move(other.problems.begin(), other.problems.end(), std::back_inserter(problems));
 }
 
-void Health::warn(std::string location, std::string code, std::string message) {
-  problems.push_back({std::move(location), Severity::warning, std::move(code), std::move(message)});
+void Health::warn(Code code, std::string location, std::string message) {
+  problems.push_back({std::move(location), Severity::warning, code, std::move(message)});
 }
 
 }  // namespace ckptdb::model

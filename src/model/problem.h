@@ -16,14 +16,19 @@ enum class Severity : std::uint8_t { info, warning, error };
 std::string_view to_string(Status status);
 std::string_view to_string(Severity severity);
 
+enum class Code : std::uint8_t;  // model/problem_codes.h lists them.
+
 struct Problem {
   std::string location;
   Severity severity;
-  std::string code;  // docs/problems.md lists them.
+  Code code;
   std::string message;
 };
 
-// The problem that an error amounts to, with advice added.
+// A problem with the severity that its code usually has.
+Problem make_problem(Code code, std::string location, std::string message);
+
+// The problem that an error amounts to, with the remedy added.
 Problem to_problem(const Error& error);
 
 // Whether trying again later, or with other rights, could succeed.
@@ -41,9 +46,12 @@ struct Health {
   // For a file that a restore can do without: the status stays, and bad content is only a warning.
   void add_optional(const Error& error);
 
+  // Takes the status and the severity from the table of codes.
+  void add(Code code, std::string location, std::string message);
+
   void add(Status at_best, Problem problem);
   void add(Health other);
-  void warn(std::string location, std::string code, std::string message);
+  void warn(Code code, std::string location, std::string message);
 };
 
 }  // namespace ckptdb::model

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "model/problem_codes.h"
 #include "util/clock.h"
 #include "util/location.h"
 
@@ -26,7 +27,7 @@ class Subtrees {
 
 model::Problem gap_problem(const Error& error) {
   if (error.cause != Cause::missing) return model::to_problem(error);
-  return {error.location, model::Severity::error, "root_missing", error.message + "."};
+  return model::make_problem(model::Code::root_missing, error.location, error.message + ".");
 }
 
 bool is_excluded_at_any_level(const db::Root& root, std::string_view location) {

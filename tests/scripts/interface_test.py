@@ -119,5 +119,9 @@ class Interface(unittest.TestCase):
         message = "run: ckptdb generate markdown > docs/commands.md"
         self.assertEqual(self.ckptdb("generate", "markdown").stdout, (TOP / "docs/commands.md").read_text(), message)
 
+    def test_the_page_on_problems_is_current(self):
+        message = "run: ckptdb generate problems > docs/problems.md"
+        self.assertEqual(self.ckptdb("generate", "problems").stdout, (TOP / "docs/problems.md").read_text(), message)
+
 
 unittest.main(argv=sys.argv[:1])

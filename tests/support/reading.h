@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "checkpoint/locate.h"
+#include "model/problem_codes.h"
 #include "support/files.h"
 #include "support/fixtures.h"
 #include "support/memory_source.h"
@@ -48,7 +49,7 @@ class InMemory {
 
 inline std::vector<std::string> codes_of(const model::Checkpoint& checkpoint) {
   std::vector<std::string> codes;
-  for (const model::Problem& problem : checkpoint.health.problems) codes.push_back(problem.code);
+  for (const model::Problem& problem : checkpoint.health.problems) codes.emplace_back(to_string(problem.code));
   return codes;
 }
 

@@ -6,6 +6,7 @@
 
 #include "analysis/common/root_storage.h"
 #include "checkpoint/reader.h"
+#include "model/problem_codes.h"
 #include "util/human.h"
 #include "util/limits.h"
 #include "util/location.h"
@@ -27,10 +28,10 @@ DeepResult result_for_unopened(const CheckpointRow& checkpoint, const RootStorag
     const Result<storage::Listing> run = storage.source().list_again(std::string(checkpoint.run()));
     const bool run_remains = run && !run->entries.empty();
     result.is_gone = true;
-    result.health.problems.push_back(
-        {checkpoint.location, run_remains ? Severity::info : Severity::error, run_remains ? "gone" : "run_gone",
-         run_remains ? "It has been deleted or renamed since the last scan. Run `ckptdb index`."
-                     : "Its run is missing or empty. Is it mounted? If it was deleted, run `ckptdb index`."});
+    result.health.problems.push_back(model::make_problem(
+        run_remains ? model::Code::gone : model::Code::run_gone, checkpoint.location,
+        run_remains ? "It has been deleted or renamed since the last scan. Run `ckptdb index`."
+                    : "Its run is missing or empty. Is it mounted? If it was deleted, run `ckptdb index`."));
   }
   return result;
 }
@@ -127,10 +128,10 @@ class CheckpointCheck final : public formats::DataCheck, public std::enable_shar
           message += fmt::format(". In all, {} of this checkpoint are corrupt", counted(faults.count, "chunk"));
         }
         model::Problem problem = model::to_problem({cause, message, location});
-        problem.code = "corrupt_chunk";
+        problem.code = model::Code::corrupt_chunk;
         health.add(Status::damaged, std::move(problem));
       } else if (cause == Cause::unsupported) {
-        health.warn(location, "not_decoded", message + ". Such chunks were not checked.");
+        health.add(model::Code::not_decoded, location, message + ". Such chunks were not checked.");
       } else if (!is_explained || !has_problem_at(location)) {
         health.add({cause, message, location});
       }

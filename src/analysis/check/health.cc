@@ -7,6 +7,7 @@
 
 #include "analysis/check/run_health.h"
 #include "analysis/common/abandoned.h"
+#include "model/problem_codes.h"
 #include "util/human.h"
 #include "util/location.h"
 #include "util/text.h"
@@ -47,7 +48,7 @@ class HealthCheck {
  private:
   static bool comes_first(const Finding& a, const Finding& b) {
     if (a.problem.severity != b.problem.severity) return a.problem.severity > b.problem.severity;
-    if (a.problem.code != b.problem.code) return a.problem.code < b.problem.code;
+    if (a.problem.code != b.problem.code) return to_string(a.problem.code) < to_string(b.problem.code);
     return natural_less(a.problem.location, b.problem.location);
   }
 
@@ -59,7 +60,7 @@ class HealthCheck {
                              severity == "error"     ? Severity::error
                              : severity == "warning" ? Severity::warning
                                                      : Severity::info,
-                             std::string(select.text(3)), std::string(select.text(4))};
+                             model::code_named(select.text(3)), std::string(select.text(4))};
       // What could not be listed above PATH leaves all of PATH in doubt.
       const bool hides_scope =
           scope_.location && problem.severity == Severity::error && is_within(*scope_.location, problem.location);
@@ -74,7 +75,7 @@ class HealthCheck {
   void check_freshness() {
     const Amount max_age = request_.max_age_seconds;
     const auto add_stale = [&](const std::string& location, std::string message) {
-      report_.findings.push_back({{location, Severity::error, "stale_index", std::move(message)}});
+      report_.findings.push_back({model::make_problem(model::Code::stale_index, location, std::move(message))});
     };
     if (max_age && scope_.roots.empty()) add_stale(index_.file(), "The index has no roots. Run `ckptdb index`.");
     for (const db::Root& root : scope_.roots) {
@@ -118,8 +119,8 @@ class HealthCheck {
     bool is_unfinished = false;
     if (const auto found = problems_.find(checkpoint.id); found != problems_.end()) {
       for (const model::Problem& problem : found->second) {
-        is_unfinished |= problem.code == "unfinished_save";
-        if (problem.code != "unfinished_save") report_.findings.push_back({problem, checkpoint.location});
+        is_unfinished |= problem.code == model::Code::unfinished_save;
+        if (problem.code != model::Code::unfinished_save) report_.findings.push_back({problem, checkpoint.location});
       }
     }
     if (is_unfinished) report_.findings.push_back({unfinished_save(checkpoint), checkpoint.location});
@@ -130,11 +131,11 @@ class HealthCheck {
         fmt::format("It holds {} and was last written {} ago.", human_bytes(checkpoint.file_bytes),
                     human_age(checkpoint.written_at, request_.now));
     if (is_given_up(checkpoint)) {
-      return {checkpoint.location, Severity::error, "abandoned_save",
-              facts + " See `ckptdb reclaim` for what can be deleted."};
+      return model::make_problem(model::Code::abandoned_save, checkpoint.location,
+                                 facts + " See `ckptdb reclaim` for what can be deleted.");
     }
-    return {checkpoint.location, Severity::info, "save_in_progress",
-            facts + " It counts as abandoned once a scan finds it untouched for a day."};
+    return model::make_problem(model::Code::save_in_progress, checkpoint.location,
+                               facts + " It counts as abandoned once a scan finds it untouched for a day.");
   }
 
   [[nodiscard]] bool is_given_up(const CheckpointRow& checkpoint) const {

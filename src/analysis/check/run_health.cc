@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "model/problem_codes.h"
 #include "util/location.h"
 #include "util/text.h"
 
@@ -20,12 +21,10 @@ const CheckpointRow* last_complete(std::span<const CheckpointRow> series) {
   return found != series.rend() ? &*found : nullptr;
 }
 
-Finding about_run(const CheckpointRow& culprit, Severity severity, std::string code, const std::string& what,
-                  const CheckpointRow* good) {
+Finding about_run(const CheckpointRow& culprit, model::Code code, const std::string& what, const CheckpointRow* good) {
   const std::string way_back =
       good != nullptr ? fmt::format("The last good one is {}.", name_of(good->location)) : "There is no good one.";
-  return {{std::string(culprit.run()), severity, std::move(code), what + " " + way_back},
-          culprit.location,
+  return {model::make_problem(code, std::string(culprit.run()), what + " " + way_back), culprit.location,
           good != nullptr ? std::optional(good->location) : std::nullopt};
 }
 
@@ -78,11 +77,11 @@ std::optional<Finding> metric_finding(db::Connection& index, std::span<const Che
   if (courses.size() > 1)
     what += fmt::format(", and {} more {} not finite", courses.size() - 1, courses.size() > 2 ? "are" : "is");
   if (has_turned) {
-    return about_run(*first.bad_since, Severity::error, "metric_diverged", what + ".",
+    return about_run(*first.bad_since, model::Code::metric_diverged, what + ".",
                      last_complete(series.first(series.size() - since.size())));
   }
-  return Finding{{std::string(series.front().run()), Severity::warning, "metric_not_finite",
-                  what + ". That may only mean that it was not measured."},
+  return Finding{model::make_problem(model::Code::metric_not_finite, std::string(series.front().run()),
+                                     what + ". That may only mean that it was not measured."),
                  first.bad_since->location};
 }
 
@@ -94,7 +93,7 @@ std::optional<Finding> newest_is_bad(std::span<const CheckpointRow> series) {
   if (!newest.step || !newest.is_in_scope || (good != nullptr && good->step == newest.step)) return std::nullopt;
   // A copy of the metadata alone was never meant to be restored.
   if (good == nullptr && newest.status == Status::metadata_only) return std::nullopt;
-  return about_run(newest, Severity::error, "newest_is_bad",
+  return about_run(newest, model::Code::newest_is_bad,
                    fmt::format("{} {}.", name_of(newest.location), how_it_is_bad(newest.status)), good);
 }
 

@@ -45,7 +45,7 @@ void count_own_files(const checkpoint::Survey& survey, std::uint64_t device, Che
     }
   };
   if (survey.place.file) count(*survey.place.file);
-  const bool may_leave = survey.place.view->options.follow_symlinks && !survey.tally.links.empty();
+  const bool may_leave = survey.place.context->options.follow_symlinks && !survey.tally.links.empty();
   for (const storage::Directory* directory : survey.directories) {
     if (may_leave && is_reached_through_link(directory->location())) continue;
     for (const storage::Entry& file : directory->files()) count(file);

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "analysis/common/tensor_bytes.h"
+#include "model/problem_codes.h"
 #include "normalise/labels.h"
 #include "util/location.h"
 #include "util/result.h"
@@ -18,8 +19,10 @@ namespace ckptdb::analysis {
 namespace {
 
 constexpr std::string_view kOutsideNote = "outside checkpoints";
-constexpr std::string_view kCouldNotList =
-    "code IN ('permission_denied', 'io_error', 'changed_during_scan', 'root_missing')";
+
+std::string could_not_list() {
+  return fmt::format("code IN ({}, '{}')", model::storage_faults_in_sql(), to_string(model::Code::root_missing));
+}
 
 void require_label(const Scope& scope, const std::string& name) {
   std::set<std::string> known;
@@ -69,7 +72,7 @@ class SpaceMeter {
              checkpoint_id IN (SELECT checkpoint_id FROM _problem WHERE checkpoint_id IS NOT NULL AND {}),
              (SELECT value FROM labels AS l WHERE l.run = c.run AND name = ?2)
       FROM checkpoints AS c WHERE {})",
-                                                      kCouldNotList, scope_.condition("checkpoint")));
+                                                      could_not_list(), scope_.condition("checkpoint")));
     for (select.with(scope_.parameter(), key_.name); select.step();) {
       const SpaceShare amount{
           .checkpoint_count = 1, .file_bytes = select.integer(4), .is_lower_bound = select.integer(6) != 0};
@@ -108,7 +111,7 @@ class SpaceMeter {
   void add_gaps() {
     db::Statement select = index_.prepare(
         fmt::format("SELECT location FROM _problem WHERE checkpoint_id IS NULL AND run_id IS NULL AND {} AND {}",
-                    kCouldNotList, scope_.condition("location")));
+                    could_not_list(), scope_.condition("location")));
     for (select.with(scope_.parameter()); select.step();) {
       add_outside(select.path(0), std::nullopt, {.is_lower_bound = true});
     }

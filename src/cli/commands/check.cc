@@ -6,6 +6,7 @@
 #include "cli/output/check_report.h"
 #include "cli/output/progress_line.h"
 #include "db/schema.h"
+#include "model/problem_codes.h"
 #include "util/human.h"
 #include "util/location.h"
 #include "util/utf8.h"
@@ -33,8 +34,8 @@ void print_finding_rows(const analysis::HealthReport& report, output::Format for
   };
   output::RowPrinter rows(format, {"severity", "code", "location", "checkpoint", "last_good", "message"});
   for (const auto& [problem, checkpoint, last_good] : report.findings) {
-    rows.add({std::string(model::to_string(problem.severity)), problem.code, path(problem.location), path(checkpoint),
-              path(last_good), problem.message});
+    rows.add({std::string(model::to_string(problem.severity)), std::string(to_string(problem.code)),
+              path(problem.location), path(checkpoint), path(last_good), problem.message});
   }
   rows.finish();
 }

@@ -3,28 +3,32 @@
 #include "cli/options/command.h"
 #include "cli/options/completions.h"
 #include "cli/options/manual.h"
+#include "cli/options/problems_page.h"
 
 namespace ckptdb::cli {
 namespace {
 
 ExitCode run_generate(const Arguments& arguments) {
-  constexpr std::pair<std::string_view, std::string (*)()> kKinds[] = {
-      {"bash", bash_completion}, {"zsh", zsh_completion}, {"man", man_page}, {"markdown", markdown_reference}};
+  constexpr std::pair<std::string_view, std::string (*)()> kKinds[] = {{"bash", bash_completion},
+                                                                       {"zsh", zsh_completion},
+                                                                       {"man", man_page},
+                                                                       {"markdown", markdown_reference},
+                                                                       {"problems", problems_page}};
   const std::string kind = arguments.text("KIND").value_or("");
   for (const auto& [name, make] : kKinds) {
     if (name != kind) continue;
     output::print(make());
     return kDone;
   }
-  throw Fatal(fmt::format("cannot generate '{}': expected bash, zsh, man or markdown", kind));
+  throw Fatal(fmt::format("cannot generate '{}': expected bash, zsh, man, markdown or problems", kind));
 }
 
 }  // namespace
 
 Command generate_command() {
   return {"generate",
-          "Print shell completions or the reference of commands",
-          {{"KIND", "bash, zsh, man or markdown"}},
+          "Print shell completions or a reference of the commands or the problem codes",
+          {{"KIND", "bash, zsh, man, markdown or problems"}},
           {},
           "source <(ckptdb generate bash)\nckptdb generate man | man -l -",
           run_generate};

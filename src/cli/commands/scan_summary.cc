@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "model/problem_codes.h"
 #include "util/human.h"
 #include "util/text.h"
 #include "util/utf8.h"
@@ -60,11 +61,12 @@ void note_health(db::Connection& index, std::int64_t first_scan) {
 
 void note_what_was_not_read(db::Connection& index, std::int64_t first_scan) {
   constexpr std::int64_t kMostShown = 10;
-  db::Statement problems = index.prepare(R"(
+  db::Statement problems = index.prepare(fmt::format(R"(
     SELECT location, message FROM problems
-    WHERE severity = 'error' AND (checkpoint IS NULL OR code IN ('permission_denied', 'io_error', 'changed_during_scan'))
+    WHERE severity = 'error' AND (checkpoint IS NULL OR code IN ({}))
       AND EXISTS (SELECT 1 FROM scans WHERE scan_id >= ? AND instr(location || '/', rtrim(scope, '/') || '/') = 1)
-    ORDER BY location)");
+    ORDER BY location)",
+                                                     model::storage_faults_in_sql()));
   std::int64_t count = 0;
   for (problems.with(first_scan); problems.step();) {
     if (++count <= kMostShown)

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "model/problem_codes.h"
 #include "util/clock.h"
 #include "util/human.h"
 #include "util/location.h"
@@ -16,34 +17,6 @@ namespace {
 
 using analysis::Finding;
 using model::Severity;
-
-std::string title_of_code(std::string_view code) {
-  constexpr auto kTitles = std::to_array<std::pair<std::string_view, std::string_view>>({
-      {"abandoned_save", "Abandoned saves"},
-      {"archived", "In cold storage"},
-      {"changed_during_scan", "Changed while being read"},
-      {"chunks_omitted", "Chunks that restore as zeros"},
-      {"corrupt_chunk", "Chunks that do not decode"},
-      {"corrupt_file", "Corrupt files"},
-      {"gone", "Gone since the last scan"},
-      {"io_error", "I/O errors"},
-      {"item_removed", "Items that were removed"},
-      {"lfs_pointer", "Git LFS pointers in place of files"},
-      {"metric_diverged", "Runs whose metrics turned NaN or infinite"},
-      {"metric_not_finite", "Metrics that are not finite"},
-      {"newest_is_bad", "Runs whose newest checkpoint is bad"},
-      {"save_in_progress", "Saves that may be in progress"},
-      {"skipped_file", "Needed files that were skipped"},
-      {"truncated_file", "Files that are cut short"},
-  });
-  for (const auto& [known, title] : kTitles) {
-    if (known == code) return std::string(title);
-  }
-  std::string title(code);
-  std::replace(title.begin(), title.end(), '_', ' ');
-  if (!title.empty()) title[0] = static_cast<char>(std::toupper(title[0]));
-  return title;
-}
 
 // The whole sentences that all the messages end with.
 std::string_view shared_ending(std::span<const Finding> group) {
@@ -67,8 +40,8 @@ std::string draw_finding_group(std::span<const Finding> group, const ShortPaths&
   const model::Problem& first = group.front().problem;
   std::string out = fmt::format(
       "{}: {} {}\n", terminal.styled(model::to_string(first.severity), kStyles[static_cast<int>(first.severity)]),
-      terminal.styled(title_of_code(first.code), Style::bold),
-      terminal.styled(fmt::format("({}, {})", with_commas(std::ssize(group)), first.code), Style::dim));
+      terminal.styled(info_of(first.code).title, Style::bold),
+      terminal.styled(fmt::format("({}, {})", with_commas(std::ssize(group)), to_string(first.code)), Style::dim));
   const std::span<const Finding> shown = group.first(std::min(group.size(), most));
   const std::string_view ending = shared_ending(shown);
   std::string_view last_place;

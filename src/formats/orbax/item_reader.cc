@@ -5,6 +5,7 @@
 
 #include "formats/msgpack_file.h"
 #include "formats/orbax/side_files.h"
+#include "model/problem_codes.h"
 #include "normalise/build_tree.h"
 #include "util/location.h"
 #include "util/text.h"
@@ -98,8 +99,8 @@ class ItemReader {
       raw_tree_ = &guessed_.emplace(raw_tree_from_arrays(store_));
       is_partial_ = !store_.saw_every_key;
       if (has_metadata) return;
-      health_.warn(
-          place_.location(), "no_tree_metadata",
+      health_.add(
+          model::Code::no_tree_metadata, place_.location(),
           "There is no _METADATA, so paths are guessed from the arrays' names. A restore must be given the tree.");
     }
   }
@@ -134,7 +135,7 @@ class ItemReader {
     const std::string file = place_.file ? place_.location() : child_of(place_.location(), "_METADATA");
     if (metadata.was_pasted) {
       health_.add(has_store() ? Status::damaged : Status::complete,
-                  {file, has_store() ? Severity::error : Severity::warning, "pasted_metadata",
+                  {file, has_store() ? Severity::error : Severity::warning, model::Code::pasted_metadata,
                    "There is other text around the JSON. Remove it, or Orbax cannot read the file."});
     }
     if (has_store()) {
@@ -145,10 +146,9 @@ class ItemReader {
     const auto needs_store = [](const RawLeaf& leaf) { return leaf.is_stored && leaf.is_tensor(); };
     if (lacks_aggregate || lacks_strings ||
         std::any_of(raw_tree_->leaves.begin(), raw_tree_->leaves.end(), needs_store)) {
-      health_.add(Status::metadata_only,
-                  {place_.location(), Severity::info, "metadata_only",
-                   "Only the metadata is here, so it cannot be restored and most shapes are unknown. For true shapes, "
-                   "dtypes and sizes, index the whole checkpoint."});
+      health_.add(model::Code::metadata_only, place_.location(),
+                  "Only the metadata is here, so it cannot be restored and most shapes are unknown. For true shapes, "
+                  "dtypes and sizes, index the whole checkpoint.");
     }
   }
 

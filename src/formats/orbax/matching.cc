@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "formats/orbax/tree_metadata.h"
+#include "model/problem_codes.h"
 #include "util/human.h"
 #include "util/limits.h"
 #include "util/text.h"
@@ -114,10 +115,10 @@ std::vector<Amount> check_arrays(const model::RawTree& raw_tree, const Matches& 
   if (absent) health.add({Cause::missing, "The array store has no metadata for " + absent.text(), item.location()});
   if (lost_chunks) health.add({Cause::missing, "Chunks are missing from " + lost_chunks.text(), item.location()});
   if (maybe_lost_chunks) {
-    health.warn(item.location(), "chunks_omitted",
-                fmt::format("Chunks are absent from {}. They restore as zeros, which this version of Orbax may have "
-                            "meant: compare with the original if it is a copy.",
-                            maybe_lost_chunks.text()));
+    health.add(model::Code::chunks_omitted, item.location(),
+               fmt::format("Chunks are absent from {}. They restore as zeros, which this version of Orbax may have "
+                           "meant: compare with the original if it is a copy.",
+                           maybe_lost_chunks.text()));
   }
   return stored_bytes;
 }

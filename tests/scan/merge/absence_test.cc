@@ -6,9 +6,9 @@ namespace {
 
 using testing::HasSubstr;
 
-class Absence : public ClusterTest {
+class ShardAbsence : public ClusterTest {
  protected:
-  Absence() { put_archive(); }
+  ShardAbsence() { put_archive(); }
 
   void start_with_new_shards() {
     fs::remove_all(shard_folder);
@@ -22,7 +22,7 @@ class Absence : public ClusterTest {
   }
 };
 
-TEST_F(Absence, WhatIsUnreadableKeepsWhatTheIndexKnew) {
+TEST_F(ShardAbsence, WhatIsUnreadableKeepsWhatTheIndexKnew) {
   expect_night_like_one_machines();
   const Lines tensors = rows("SELECT count(*) FROM tensors");
   for (const char* broken : {"team_0", "team_0/run_2", "team_0/run_2/1", "team_0/run_2/1/state"}) {
@@ -35,7 +35,7 @@ TEST_F(Absence, WhatIsUnreadableKeepsWhatTheIndexKnew) {
   }
 }
 
-TEST_F(Absence, AFaultInADamagedOrUnfinishedCheckpointKeepsItsRowsToo) {
+TEST_F(ShardAbsence, AFaultInADamagedOrUnfinishedCheckpointKeepsItsRowsToo) {
   put("team_0/run_0/3.orbax-checkpoint-tmp");
   expect_night_like_one_machines();
   damage("team_0/run_0/1");
@@ -47,7 +47,7 @@ TEST_F(Absence, AFaultInADamagedOrUnfinishedCheckpointKeepsItsRowsToo) {
   EXPECT_EQ(rows("SELECT count(DISTINCT checkpoint) FROM metrics"), Lines{"13"});
 }
 
-TEST_F(Absence, AShardsOldRowsAreNoNews) {
+TEST_F(ShardAbsence, AShardsOldRowsAreNoNews) {
   expect_night_like_one_machines();
   fs::remove_all(at("team_0/run_2/1"));
   index();
@@ -57,7 +57,7 @@ TEST_F(Absence, AShardsOldRowsAreNoNews) {
   EXPECT_EQ(checkpoints().size(), 11);
 }
 
-TEST_F(Absence, AnEmptyRootKeepsItsRows) {
+TEST_F(ShardAbsence, AnEmptyRootKeepsItsRows) {
   scan_and_merge();
   empty_out("");
   start_with_new_shards();
@@ -67,7 +67,7 @@ TEST_F(Absence, AnEmptyRootKeepsItsRows) {
   EXPECT_EQ(last_scan(), "ok|0|0|0|12");
 }
 
-TEST_F(Absence, AllowEmptyMayBeGivenToTheShards) {
+TEST_F(ShardAbsence, AllowEmptyMayBeGivenToTheShards) {
   expect_night_like_one_machines();
   fs::remove_all(root);
   start_with_new_shards();
@@ -75,7 +75,7 @@ TEST_F(Absence, AllowEmptyMayBeGivenToTheShards) {
   EXPECT_EQ(last_scan(), "ok|0|0|0|12");
 }
 
-TEST_F(Absence, ARootWithOnlyEmptyFoldersIsNotEmpty) {
+TEST_F(ShardAbsence, ARootWithOnlyEmptyFoldersIsNotEmpty) {
   expect_night_like_one_machines();
   empty_out("team_0");
   fs::remove_all(at("team_1"));
@@ -83,7 +83,7 @@ TEST_F(Absence, ARootWithOnlyEmptyFoldersIsNotEmpty) {
   EXPECT_EQ(last_scan(), "ok|0|0|0|12");
 }
 
-TEST_F(Absence, OneRootOfSeveralMayFail) {
+TEST_F(ShardAbsence, OneRootOfSeveralMayFail) {
   const scan::Request request{.roots = {at("mistyped"), at("team_0"), at("team_1")}};
   expect_night_like_one_machines(request);
   fs::remove_all(at("team_1"));
@@ -93,7 +93,7 @@ TEST_F(Absence, OneRootOfSeveralMayFail) {
   EXPECT_EQ(checkpoints().size(), 12);
 }
 
-TEST_F(Absence, AnEmptyMountPointKeepsItsRows) {
+TEST_F(ShardAbsence, AnEmptyMountPointKeepsItsRows) {
   for (split.depth = 1; split.depth <= 3; ++split.depth) {
     put("team_0/disk/run/1");
     put("team_0/disk/run/2");
@@ -114,7 +114,7 @@ TEST_F(Absence, AnEmptyMountPointKeepsItsRows) {
   }
 }
 
-TEST_F(Absence, ANodeThatLacksAMountRemovesNothing) {
+TEST_F(ShardAbsence, ANodeThatLacksAMountRemovesNothing) {
   mount("team_0");
   scan_and_merge();
   for (const char* unmounted : {"", "team_0"}) {
@@ -133,7 +133,7 @@ TEST_F(Absence, ANodeThatLacksAMountRemovesNothing) {
   }
 }
 
-TEST_F(Absence, TheMergeNeedsNoAccessToTheRoot) {
+TEST_F(ShardAbsence, TheMergeNeedsNoAccessToTheRoot) {
   index();
   const std::string first_seen = "SELECT DISTINCT first_seen_at FROM checkpoints";
   execute_in(db, "UPDATE _checkpoint SET first_seen_at = 5");

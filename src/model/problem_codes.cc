@@ -1,0 +1,132 @@
+#include "model/problem_codes.h"
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "util/text.h"
+
+namespace ckptdb::model {
+namespace {
+
+constexpr auto code_table() {
+  using enum CodeGroup;
+  using enum Severity;
+  using enum Status;
+  constexpr std::string_view kCopyAgain = "Copy it again from the original, or use another step.";
+  constexpr std::string_view kTriesAgain = "The next scan tries again.";
+  constexpr std::string_view kResume = "Resume from `last_good`.";
+  constexpr bool kStorageFault = true;
+  return std::to_array<CodeInfo>({
+      {Code::missing_data, "missing_data", bad_data, error, damaged, "Missing data",
+       "A file, array or chunk that a restore needs is not there.", kCopyAgain},
+      {Code::truncated_file, "truncated_file", bad_data, error, damaged, "Files that are cut short",
+       "A file ends before the bytes that the checkpoint refers to, usually after an interrupted copy.", kCopyAgain},
+      {Code::corrupt_file, "corrupt_file", bad_data, error, damaged, "Corrupt files",
+       "A header, index or metadata file does not parse, or fails its checksum.", kCopyAgain},
+      {Code::lfs_pointer, "lfs_pointer", bad_data, error, damaged, "Git LFS pointers in place of files",
+       "The file is a Git LFS pointer.", "Run `git lfs pull` to fetch the real file."},
+      {Code::pasted_metadata, "pasted_metadata", bad_data, error, damaged, "Pasted metadata",
+       "There is other text around the JSON of the tree metadata. It is only a warning where there is no array store.",
+       "Remove the text."},
+      {Code::permission_denied, "permission_denied", not_read, error, unreadable, "Permission denied",
+       "The user or credentials may not list or read it.", "Grant read access, or leave it out with --exclude.",
+       kStorageFault},
+      {Code::io_error, "io_error", not_read, error, unreadable, "I/O errors", "The file system or object store failed.",
+       kTriesAgain, kStorageFault},
+      {Code::changed_during_scan, "changed_during_scan", not_read, error, unreadable, "Changed while being read",
+       "It was replaced, cut short or deleted between listing and reading.", kTriesAgain, kStorageFault},
+      {Code::archived, "archived", not_read, error, unreadable, "In cold storage", "The object is in cold storage.",
+       "Restore it to a readable storage class to have it indexed."},
+      {Code::skipped_file, "skipped_file", not_read, error, unreadable, "Needed files that were skipped",
+       "The checkpoint needs a file that is excluded, on another file system, or behind a symlink that was not "
+       "followed.",
+       "Change `--exclude` or `--one-file-system`, or add `--follow-symlinks`."},
+      {Code::limit_exceeded, "limit_exceeded", not_read, error, unreadable, "Limit exceeded",
+       "It is past one of ckptdb's [limits](limits.md), which the message names. The checkpoint itself may be sound.",
+       "The manual's page on limits lists them all."},
+      {Code::unsupported, "unsupported", not_read, error, unreadable, "Unsupported",
+       "It uses a version or feature of its format that ckptdb does not read.",
+       "A later release of ckptdb may read it."},
+      {Code::root_missing, "root_missing", not_read, error, complete, "Root missing",
+       "A root, mount point or prefix is missing, or held checkpoints and is now empty. Its rows are kept.",
+       "Mount it. If it is really gone, run `index --allow-empty` or `forget`."},
+      {Code::unfinished_save, "unfinished_save", unfinished, warning, incomplete, "Unfinished saves",
+       "It or one of its items has a temporary name, or it was never committed.",
+       "Wait. If no job is writing it, `reclaim` lists it once it is abandoned."},
+      {Code::still_changing, "still_changing", unfinished, warning, incomplete, "Still changing",
+       "Its files kept changing during the scan.", kTriesAgain},
+      {Code::metadata_only, "metadata_only", notice, info, metadata_only, "Metadata only",
+       "The JSON files are there, with no trace of an array store.",
+       "For true shapes and sizes, index the whole checkpoint."},
+      {Code::no_items, "no_items", notice, info, metadata_only, "No items",
+       "It is marked as a checkpoint and holds no saved tree.",
+       "See whether its items were deleted or left out of a copy."},
+      {Code::item_removed, "item_removed", notice, warning, complete, "Items that were removed",
+       "An item that the checkpoint's metadata lists is gone.", "Nothing is needed if it was deleted on purpose."},
+      {Code::no_tree_metadata, "no_tree_metadata", notice, warning, complete, "No tree metadata",
+       "The tree metadata is absent, so paths are guessed from the arrays' names.",
+       "Give the tree when you restore it."},
+      {Code::chunks_omitted, "chunks_omitted", notice, warning, complete, "Chunks that restore as zeros",
+       "Chunks are absent, and the writer may have left them out for being all zeros.",
+       "If it is a copy, compare it with the original."},
+      {Code::abandoned_save, "abandoned_save", check, error, complete, "Abandoned saves",
+       "An unfinished save had not been written to for 24 hours when it was last seen.",
+       "See `reclaim` for what can be deleted."},
+      {Code::save_in_progress, "save_in_progress", check, info, complete, "Saves that may be in progress",
+       "An unfinished save is younger than that.", "Wait."},
+      {Code::newest_is_bad, "newest_is_bad", check, error, complete, "Runs whose newest checkpoint is bad",
+       "The highest step of a run and series is not complete, saves in progress aside.", kResume},
+      {Code::metric_diverged, "metric_diverged", check, error, complete, "Runs whose metrics turned NaN or infinite",
+       "A metric was finite, and has been NaN or infinite from some step on.", kResume},
+      {Code::metric_not_finite, "metric_not_finite", check, warning, complete, "Metrics that are not finite",
+       "A metric's last value is NaN or infinite, but it was never finite, or has come back from NaN before.",
+       "See whether the job writes NaN for \"not measured\"."},
+      {Code::stale_index, "stale_index", check, error, complete, "Stale index",
+       "With `--max-age`: no scan has read all of a root within that time.",
+       "Run `index`, and look at the `scans` view."},
+      {Code::corrupt_chunk, "corrupt_chunk", check, error, damaged, "Chunks that do not decode",
+       "With `--deep`: a chunk does not decode, fails a checksum or has the wrong length.", kCopyAgain},
+      {Code::not_decoded, "not_decoded", check, warning, complete, "Not decoded",
+       "With `--deep`: an array has a codec that ckptdb cannot decode.", "Check it by restoring it."},
+      {Code::gone, "gone", check, info, complete, "Gone since the last scan",
+       "With `--deep`: the checkpoint was deleted or renamed since the scan.", "Run `index`."},
+      {Code::run_gone, "run_gone", check, error, complete, "Run gone",
+       "With `--deep`: its whole run is missing or empty.", "Mount it, or run `index`."},
+      {Code::unknown, "unknown", check, warning, complete, "Other problems",
+       "A later release of ckptdb wrote a code that this one does not know.", "Read the message, or upgrade."},
+  });
+}
+
+constexpr auto kCodes = code_table();
+
+constexpr bool is_in_order() {
+  for (std::size_t i = 0; i < kCodes.size(); ++i) {
+    if (static_cast<std::size_t>(kCodes[i].code) != i) return false;
+  }
+  return kCodes.back().code == Code::unknown;
+}
+static_assert(is_in_order(), "The table needs one row for each Code, in the order of the enum.");
+
+}  // namespace
+
+std::span<const CodeInfo> all_codes() { return kCodes; }
+
+const CodeInfo& info_of(Code code) { return kCodes[static_cast<std::size_t>(code)]; }
+
+std::string_view to_string(Code code) { return info_of(code).name; }
+
+Code code_named(std::string_view name) {
+  const auto* found = std::find_if(kCodes.begin(), kCodes.end(), [&](const CodeInfo& one) { return one.name == name; });
+  return found == kCodes.end() ? Code::unknown : found->code;
+}
+
+std::string storage_faults_in_sql() {
+  std::vector<std::string> names;
+  for (const CodeInfo& one : kCodes) {
+    if (one.is_storage_fault) names.push_back("'" + std::string(one.name) + "'");
+  }
+  return joined(names, ", ");
+}
+
+}  // namespace ckptdb::model
