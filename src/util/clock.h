@@ -7,20 +7,36 @@ namespace ckptdb {
 
 constexpr std::int64_t kNanosecondsPerSecond = 1'000'000'000;
 
-inline std::int64_t unix_nanoseconds() {
-  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
-}
+// Where the functions below get the time. This class is the system's clock, and tests derive their own.
+class Clock {
+ public:
+  virtual ~Clock() = default;
 
+  virtual std::int64_t unix_nanoseconds();
+  virtual std::int64_t steady_nanoseconds();
+  virtual void sleep_nanoseconds(std::int64_t duration);
+};
+
+// Makes the whole process use `clock`, and returns the one that it replaces.
+Clock& replace_clock(Clock& clock);
+
+std::int64_t unix_nanoseconds();
 inline std::int64_t unix_seconds() { return unix_nanoseconds() / kNanosecondsPerSecond; }
+
+// For measuring intervals. It never goes back, and its zero means nothing.
+std::int64_t steady_nanoseconds();
+
+// Returns at once if `duration` is not positive.
+void sleep_nanoseconds(std::int64_t duration);
 
 class Stopwatch {
  public:
   [[nodiscard]] double seconds() const {
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+    return static_cast<double>(steady_nanoseconds() - start_) / kNanosecondsPerSecond;
   }
 
  private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  std::int64_t start_ = steady_nanoseconds();
 };
 
 }  // namespace ckptdb
