@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "analysis/reclaim/reclaim_choice.h"
+#include "analysis/reclaim/candidates.h"
 #include "report/json_text.h"
 #include "util/text.h"
 

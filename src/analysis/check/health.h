@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/check/deep.h"
+#include "analysis/check/deep_check.h"
 
 namespace ckptdb::analysis {
 

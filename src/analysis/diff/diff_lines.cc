@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "analysis/diff/renames.h"
-#include "analysis/inspect/numbered.h"
+#include "analysis/inspect/name_folding.h"
 #include "util/text.h"
 
 namespace ckptdb::analysis {

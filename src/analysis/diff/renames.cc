@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "analysis/inspect/numbered.h"
+#include "analysis/inspect/name_folding.h"
 #include "util/text.h"
 
 namespace ckptdb::analysis {

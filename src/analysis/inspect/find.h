@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/inspect/likeness.h"
 #include "analysis/inspect/listing.h"
+#include "analysis/inspect/model_search.h"
 
 namespace ckptdb::analysis {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "analysis/inspect/numbered.h"
+#include "analysis/inspect/name_folding.h"
 #include "util/result.h"
 #include "util/text.h"
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "analysis/inspect/numbered.h"
+#include "analysis/inspect/name_folding.h"
 #include "util/hash.h"
 #include "util/human.h"
 #include "util/text.h"

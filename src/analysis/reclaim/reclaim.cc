@@ -6,8 +6,8 @@
 #include <atomic>
 
 #include "analysis/common/tensor_bytes.h"
-#include "analysis/reclaim/reclaim_choice.h"
-#include "analysis/reclaim/reclaim_look.h"
+#include "analysis/reclaim/candidates.h"
+#include "analysis/reclaim/storage_state.h"
 #include "util/location.h"
 
 namespace ckptdb::analysis {

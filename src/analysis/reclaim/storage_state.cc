@@ -1,4 +1,4 @@
-#include "analysis/reclaim/reclaim_look.h"
+#include "analysis/reclaim/storage_state.h"
 
 #include <fmt/core.h>
 

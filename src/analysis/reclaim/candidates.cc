@@ -1,4 +1,4 @@
-#include "analysis/reclaim/reclaim_choice.h"
+#include "analysis/reclaim/candidates.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "analysis/inspect/likeness.h"
+#include "analysis/inspect/model_search.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "analysis/inspect/numbered.h"
+#include "analysis/inspect/name_folding.h"
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>

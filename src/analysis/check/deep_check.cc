@@ -1,4 +1,4 @@
-#include "analysis/check/deep.h"
+#include "analysis/check/deep_check.h"
 
 #include <fmt/core.h>
 
