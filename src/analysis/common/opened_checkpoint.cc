@@ -146,7 +146,7 @@ std::optional<OpenedCheckpoint> CheckpointOpener::recall(const std::string& loca
   // A mistyped name inside a checkpoint must not stand for the whole of it.
   if (subject.location != location && child_of(subject.location, "_METADATA") != location) return std::nullopt;
   if (!subject.select("SELECT 1 FROM leaves WHERE {}").step()) return std::nullopt;
-  subject.why_recalled = failure + (failure.ends_with('.') ? "" : ".") + " Using what the index last saw there.";
+  subject.fallback_note = failure + (failure.ends_with('.') ? "" : ".") + " Using what the index last saw there.";
   return subject;
 }
 

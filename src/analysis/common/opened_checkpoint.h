@@ -17,8 +17,8 @@ struct OpenedCheckpoint {
   std::shared_ptr<db::Connection> views;
   std::int64_t checkpoint_id = 0;
   std::string checkpoint;
-  std::string location;                     // The checkpoint's, or that of the part of it that holds the items meant.
-  std::optional<std::string> why_recalled;  // Set if it comes from the user's index.
+  std::string location;                      // The checkpoint's, or that of the part of it that holds the items meant.
+  std::optional<std::string> fallback_note;  // Set if it comes from the user's index.
 
   // Starts `sql`, in which {} stands for the condition that a row with `checkpoint_id` and `item` is the subject's.
   [[nodiscard]] db::Statement select(std::string_view sql) const;

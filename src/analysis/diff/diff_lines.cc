@@ -25,7 +25,7 @@ std::vector<std::string> modules_of(const std::string& name) {
   return modules;
 }
 
-std::string holder_of(const LeafRow& tensor) {
+std::string group_of(const LeafRow& tensor) {
   return tensor.slot && tensor.name ? *tensor.slot : std::string(to_string(tensor.role));
 }
 
@@ -33,7 +33,7 @@ std::string rename_detail(const Change& change) {
   const LeafRow& before = *change.tensors.before;
   const LeafRow& after = *change.renamed;
   std::vector<std::string> parts;
-  if (holder_of(before) != holder_of(after)) parts.push_back(holder_of(before) + " → " + holder_of(after));
+  if (group_of(before) != group_of(after)) parts.push_back(group_of(before) + " → " + group_of(after));
   if (before.name_or_path() != after.name_or_path()) {
     parts.push_back(renaming(before.name_or_path(), after.name_or_path()));
   }
@@ -52,16 +52,16 @@ std::string change_detail(const Change& change) {
 }
 
 // What each side has, changed or not.
-class HolderCensus {
+class GroupSizes {
  public:
-  explicit HolderCensus(const Comparison& comparison) {
+  explicit GroupSizes(const Comparison& comparison) {
     std::vector<TensorPair> pairs = comparison.matched;
     for (const Change& change : comparison.changes) {
       if (change.kind <= ChangeKind::added) pairs.push_back(change.tensors);
     }
     for (const TensorPair& pair : pairs) {
-      if (pair.before != nullptr) before_[holder_of(*pair.before)].items.insert(pair.before->item);
-      if (pair.after != nullptr) after_[holder_of(*pair.after)].items.insert(pair.after->item);
+      if (pair.before != nullptr) before_[group_of(*pair.before)].items.insert(pair.before->item);
+      if (pair.after != nullptr) after_[group_of(*pair.after)].items.insert(pair.after->item);
     }
     for (const TensorPair& pair : pairs) {
       if (pair.before != nullptr) count(before_, *pair.before);
@@ -73,8 +73,9 @@ class HolderCensus {
     return name_on(side_of(change.kind), change.tensors.either());
   }
 
-  [[nodiscard]] std::int64_t size_of(ChangeKind kind, const std::string& holder, const std::string& module = "") const {
-    return side_of(kind).at(holder).tensors_by_module.at(module);
+  [[nodiscard]] std::int64_t size_of(ChangeKind kind, const std::string& group_name,
+                                     const std::string& module = "") const {
+    return side_of(kind).at(group_name).tensors_by_module.at(module);
   }
 
  private:
@@ -86,11 +87,11 @@ class HolderCensus {
 
   // The name, after its item's where several items have such tensors.
   static std::string name_on(const Side& side, const LeafRow& tensor) {
-    return (side.at(holder_of(tensor)).items.size() > 1 ? tensor.item + "/" : "") + tensor.name_or_path();
+    return (side.at(group_of(tensor)).items.size() > 1 ? tensor.item + "/" : "") + tensor.name_or_path();
   }
 
   static void count(Side& side, const LeafRow& tensor) {
-    Held& held = side[holder_of(tensor)];
+    Held& held = side[group_of(tensor)];
     ++held.tensors_by_module[""];
     for (const std::string& module : modules_of(name_on(side, tensor))) ++held.tensors_by_module[module];
   }
@@ -115,17 +116,17 @@ std::vector<std::vector<DiffLine>> group_lines(std::vector<DiffLine> lines, KeyO
 }
 
 // When a whole optimizer is gone, or all weights are recast, their names say nothing more.
-std::vector<DiffLine> fold_whole_holders(std::vector<DiffLine> lines, const HolderCensus& census) {
+std::vector<DiffLine> fold_whole_groups(std::vector<DiffLine> lines, const GroupSizes& sizes) {
   const auto shared_detail = [](const DiffLine& line) {
     return line.is_rename || line.kind > ChangeKind::added ? line.detail : "";
   };
   std::vector<DiffLine> folded;
   for (std::vector<DiffLine>& group : group_lines(
-           std::move(lines), [&](const DiffLine& line) { return line.holders[0] + '\0' + shared_detail(line); })) {
+           std::move(lines), [&](const DiffLine& line) { return line.groups[0] + '\0' + shared_detail(line); })) {
     const DiffLine& first = group[0];
     const std::int64_t count = std::ssize(group);
-    if (count >= kFewestToFold && count == census.size_of(first.kind, first.holders[0])) {
-      folded.push_back({first.kind, first.is_rename, first.holders, "", shared_detail(first), count});
+    if (count >= kFewestToFold && count == sizes.size_of(first.kind, first.groups[0])) {
+      folded.push_back({first.kind, first.is_rename, first.groups, "", shared_detail(first), count});
     } else {
       std::move(group.begin(), group.end(), std::back_inserter(folded));
     }
@@ -134,25 +135,25 @@ std::vector<DiffLine> fold_whole_holders(std::vector<DiffLine> lines, const Hold
 }
 
 // A module that only one side has is named once, as `layers_7/...`, if that saves several lines.
-std::vector<DiffLine> fold_whole_modules(std::vector<DiffLine> lines, const HolderCensus& census) {
+std::vector<DiffLine> fold_whole_modules(std::vector<DiffLine> lines, const GroupSizes& sizes) {
   std::map<std::tuple<ChangeKind, std::string, std::string>, std::int64_t> changed;
   const auto can_fold = [](const DiffLine& line) { return line.kind <= ChangeKind::added && !line.is_rename; };
   for (const DiffLine& line : lines) {
     if (!can_fold(line)) continue;
-    for (const std::string& module : modules_of(line.name)) ++changed[{line.kind, line.holders[0], module}];
+    for (const std::string& module : modules_of(line.name)) ++changed[{line.kind, line.groups[0], module}];
   }
   std::vector<DiffLine> folded;
   std::set<std::tuple<ChangeKind, std::string, std::string>> named;
   for (DiffLine& line : lines) {
     const std::vector<std::string> modules = can_fold(line) ? modules_of(line.name) : std::vector<std::string>();
     const auto whole = std::find_if(modules.begin(), modules.end(), [&](const std::string& module) {
-      const std::int64_t count = changed[{line.kind, line.holders[0], module}];
-      return count >= kFewestToFold && count == census.size_of(line.kind, line.holders[0], module);
+      const std::int64_t count = changed[{line.kind, line.groups[0], module}];
+      return count >= kFewestToFold && count == sizes.size_of(line.kind, line.groups[0], module);
     });
     if (whole == modules.end()) {
       folded.push_back(std::move(line));
-    } else if (const auto [key, is_new] = named.emplace(line.kind, line.holders[0], *whole); is_new) {
-      folded.push_back({line.kind, false, line.holders, *whole + "...", "", changed[*key]});
+    } else if (const auto [key, is_new] = named.emplace(line.kind, line.groups[0], *whole); is_new) {
+      folded.push_back({line.kind, false, line.groups, *whole + "...", "", changed[*key]});
     }
   }
   return folded;
@@ -161,7 +162,7 @@ std::vector<DiffLine> fold_whole_modules(std::vector<DiffLine> lines, const Hold
 std::vector<DiffLine> fold_layers(std::vector<DiffLine> lines) {
   std::vector<DiffLine> folded;
   for (const std::vector<DiffLine>& group :
-       group_lines(std::move(lines), [](const DiffLine& line) { return line.holders[0] + '\0' + line.detail; })) {
+       group_lines(std::move(lines), [](const DiffLine& line) { return line.groups[0] + '\0' + line.detail; })) {
     std::vector<std::string_view> names;
     for (const DiffLine& line : group) names.push_back(line.name);
     for (FoldedName& name : fold_names(names)) {
@@ -179,7 +180,7 @@ std::vector<DiffLine> fold_slots(std::vector<DiffLine> lines) {
        group_lines(std::move(lines), [](const DiffLine& line) { return line.name + '\0' + line.detail; })) {
     DiffLine& line = folded.emplace_back(group[0]);
     for (std::size_t i = 1; i < group.size(); ++i) {
-      if (line.holders.back() != group[i].holders[0]) line.holders.push_back(group[i].holders[0]);
+      if (line.groups.back() != group[i].groups[0]) line.groups.push_back(group[i].groups[0]);
       line.tensor_count += group[i].tensor_count;
     }
   }
@@ -194,19 +195,19 @@ std::string type_and_shape(const LeafRow& tensor) {
 }
 
 std::vector<DiffLine> diff_lines(const Comparison& comparison, bool folds) {
-  const HolderCensus census(comparison);
+  const GroupSizes sizes(comparison);
   std::vector<DiffLine> lines;
   for (const Change& change : comparison.changes) {
     if (change.kind == ChangeKind::added && change.renamed != nullptr) continue;
     lines.push_back({change.kind,
                      change.renamed != nullptr,
-                     {holder_of(change.tensors.either())},
-                     census.name_of(change),
+                     {group_of(change.tensors.either())},
+                     sizes.name_of(change),
                      change_detail(change),
                      1});
   }
   if (!folds) return lines;
-  lines = fold_whole_modules(fold_whole_holders(std::move(lines), census), census);
+  lines = fold_whole_modules(fold_whole_groups(std::move(lines), sizes), sizes);
   lines = fold_slots(fold_layers(std::move(lines)));
   std::stable_sort(lines.begin(), lines.end(), [](const DiffLine& a, const DiffLine& b) {
     if (a.kind != b.kind || a.is_rename != b.is_rename) {

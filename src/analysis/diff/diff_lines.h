@@ -11,9 +11,9 @@ namespace ckptdb::analysis {
 struct DiffLine {
   ChangeKind kind;
   bool is_rename = false;
-  std::vector<std::string> holders;  // Roles, or optimizer slots: `param`, `mu`, `nu`.
-  std::string name;                  // `layers_{0..5}/mlp/up/kernel`, or empty for all that the holders have.
-  std::string detail;                // `[96,10] → [96,100]`
+  std::vector<std::string> groups;  // Roles, or optimizer slots: `param`, `mu`, `nu`.
+  std::string name;                 // `layers_{0..5}/mlp/up/kernel`, or empty for all that the groups have.
+  std::string detail;               // `[96,10] → [96,100]`
   std::int64_t tensor_count = 0;
 };
 

@@ -21,7 +21,7 @@ struct TensorFilter {
 
 struct Search {
   TensorFilter tensors;
-  std::optional<Lookalikes> like;
+  std::optional<ModelMatches> like;
   bool only_latest = false;
 };
 

@@ -102,13 +102,13 @@ class ModelMatcher {
 
 }  // namespace
 
-Lookalikes find_lookalikes(db::Connection& index, const Scope& scope, const CheckpointOpener& reader,
-                           const std::string& location) {
+ModelMatches find_same_model(db::Connection& index, const Scope& scope, const CheckpointOpener& reader,
+                             const std::string& location) {
   std::map<std::vector<std::string>, std::vector<std::string>> roots_by_rules;
   for (const db::Root& root : scope.roots) {
     roots_by_rules[reader.choices().role_rules.value_or(root.options.roles)].push_back(root.location);
   }
-  Lookalikes lookalikes;
+  ModelMatches matches;
   bool has_model = roots_by_rules.empty();
   model::RootOptions options = reader.options_for(location);
   for (const auto& [rules, roots] : roots_by_rules) {
@@ -124,17 +124,17 @@ Lookalikes find_lookalikes(db::Connection& index, const Scope& scope, const Chec
     ModelMatcher matcher(index, subject, contents);
     has_model |= matcher.has_model();
     if (!matcher.has_model()) continue;
-    lookalikes.has_shapes &= matcher.has_shapes();
-    lookalikes.why_recalled = subject.why_recalled;
+    matches.has_shapes &= matcher.has_shapes();
+    matches.fallback_note = subject.fallback_note;
     db::Statement checkpoints = index.prepare("SELECT checkpoint_id FROM checkpoints WHERE root = ?");
     for (const std::string& root : roots) {
       for (checkpoints.with(db::Path{root}); checkpoints.step();) {
         const std::int64_t id = checkpoints.integer(0);
-        if (const std::optional<Resemblance> found = matcher.match(id)) lookalikes.by_checkpoint[id] = *found;
+        if (const std::optional<Resemblance> found = matcher.match(id)) matches.by_checkpoint[id] = *found;
       }
     }
   }
-  if (has_model) return lookalikes;
+  if (has_model) return matches;
   throw Fatal(
       fmt::format("{} has no parameters to compare. Name the checkpoint or the item that holds the weights, or "
                   "say which they are with --role 'GLOB=param'",

@@ -14,15 +14,15 @@ enum class Resemblance : std::uint8_t {
   architecture,  // The same parameter names and shapes.
 };
 
-struct Lookalikes {
+struct ModelMatches {
   std::map<std::int64_t, Resemblance> by_checkpoint;
   bool has_shapes = true;  // Whether all the shapes of the model that was sought are known.
-  std::optional<std::string> why_recalled;
+  std::optional<std::string> fallback_note;
 };
 
 // The checkpoints whose parameters are those at `location`. If that is an item, one item of a checkpoint is enough.
 // It is read under each root's --role rules in turn, so that both sides mean the same by a parameter.
-Lookalikes find_lookalikes(db::Connection& index, const Scope& scope, const CheckpointOpener& reader,
-                           const std::string& location);
+ModelMatches find_same_model(db::Connection& index, const Scope& scope, const CheckpointOpener& reader,
+                             const std::string& location);
 
 }  // namespace ckptdb::analysis

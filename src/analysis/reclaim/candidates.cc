@@ -57,7 +57,7 @@ std::optional<Hold> hold_in_index(db::Connection& index, const CheckpointRow& ch
   const bool is_unfinished = checkpoint.status == Status::incomplete;
   if (!checkpoint.step) return Hold::no_step;
   if (checkpoint.status == Status::unreadable) return Hold::unreadable;
-  if (!is_unfinished && checkpoint.status != Status::complete) return Hold::not_sound;
+  if (!is_unfinished && checkpoint.status != Status::complete) return Hold::damaged_or_no_data;
   if (is_too_recent(checkpoint, checkpoint.written_at, request)) return Hold::recent;
   if (exists("SELECT 1 FROM _problem WHERE checkpoint_id = ? AND severity = 'error'", checkpoint.id)) {
     return Hold::unreadable;
@@ -66,12 +66,12 @@ std::optional<Hold> hold_in_index(db::Connection& index, const CheckpointRow& ch
       exists("SELECT 1 FROM _item WHERE checkpoint_id = ? AND status != 'incomplete'", checkpoint.id)) {
     return Hold::has_finished_item;
   }
-  if (exists("SELECT 1 FROM _root WHERE " + db::within("path"), path)) return Hold::holds_root;
+  if (exists("SELECT 1 FROM _root WHERE " + db::within("path"), path)) return Hold::contains_root;
   if (exists("SELECT 1 FROM _checkpoint WHERE path != ?1 AND " + db::within("path"), path))
-    return Hold::holds_checkpoint;
+    return Hold::contains_checkpoint;
   // `step_9/shard_0` looks like a step, and may be a part of `step_9`.
   if (db::indexed_checkpoint_around(index, checkpoint.run())) return Hold::inside_checkpoint;
-  if (is_within(index_file, checkpoint.location)) return Hold::holds_index;
+  if (is_within(index_file, checkpoint.location)) return Hold::contains_index;
   return std::nullopt;
 }
 

@@ -90,7 +90,7 @@ class ReclaimPlanner {
         look.doubt = fmt::format("{} {}", name_of(run[i].location), *doubt);
       }
     }
-    if (look.doubt) plan_.doubted.push_back({std::string(run.front().run()), *look.doubt});
+    if (look.doubt) plan_.mismatched_runs.push_back({std::string(run.front().run()), *look.doubt});
     for (std::size_t i = 0; i < run.size(); ++i) {
       Choice& choice = choices_[place_of(run[i])];
       if (look.doubt) choice = {};

@@ -23,17 +23,17 @@ enum class Hold : std::uint8_t {
   recent,
   no_step,
   lacks_metric,
-  not_sound,
+  damaged_or_no_data,
   unreadable,
   has_finished_item,
   linked_to,
   behind_link,
-  holds_checkpoint,
+  contains_checkpoint,
   inside_checkpoint,
-  holds_root,
-  holds_mount_point,
-  holds_excluded,
-  holds_index,
+  contains_root,
+  contains_mount_point,
+  contains_excluded,
+  contains_index,
 };
 
 struct Reclaimable {
@@ -46,7 +46,7 @@ struct Reclaimable {
 };
 
 // A run that is not on storage as it is in the index. Nothing of it is listed.
-struct DoubtedRun {
+struct MismatchedRun {
   std::string run;
   std::string why;
 };
@@ -54,7 +54,7 @@ struct DoubtedRun {
 struct ReclaimPlan {
   std::vector<Reclaimable> reclaimable;
   std::map<Hold, std::vector<std::string>> held;
-  std::vector<DoubtedRun> doubted;
+  std::vector<MismatchedRun> mismatched_runs;
   Amount oldest_scan_at;  // Of what is listed.
 
   // Of the complete checkpoints that stay and are not the latest.

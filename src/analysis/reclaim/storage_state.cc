@@ -22,13 +22,13 @@ std::string as_clause(const Error& error) {
 std::optional<Hold> hold_on(const checkpoint::Survey& survey, std::uint64_t device_of_run) {
   const storage::Directory* top = survey.place.directory.get();
   if (is_reached_through_link(survey.place.location)) return Hold::behind_link;
-  if (!survey.nested.empty()) return Hold::holds_checkpoint;
+  if (!survey.nested.empty()) return Hold::contains_checkpoint;
   if (survey.holds_mount_point || (top != nullptr && (top->is_mount_point() || top->device() != device_of_run))) {
-    return Hold::holds_mount_point;
+    return Hold::contains_mount_point;
   }
   for (const storage::Directory* directory : survey.directories) {
     for (const storage::Skipped& skipped : directory->skipped()) {
-      if (skipped.why == storage::Skipped::Why::excluded) return Hold::holds_excluded;
+      if (skipped.why == storage::Skipped::Why::excluded) return Hold::contains_excluded;
     }
   }
   return std::nullopt;

@@ -74,7 +74,7 @@ void print_change_table(const Comparison& comparison, bool shows_all) {
     if (line.kind == ChangeKind::added) change.style = Style::green;
     if (line.is_rename) change = {"renamed?", Style::cyan};
     table.add({change,
-               {joined(line.holders, ", ")},
+               {joined(line.groups, ", ")},
                line.name.empty() ? output::Cell{"(all)", Style::bold} : output::Cell{line.name},
                {line.detail},
                {shows_all ? "" : with_commas(line.tensor_count)}});

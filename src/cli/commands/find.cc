@@ -66,8 +66,8 @@ ExitCode run_find(const Arguments& arguments) {
   const analysis::Scope scope = analysis::complete_scope(*index, arguments.text("PATH"));
   if (const std::optional<std::string> like = arguments.text("like")) {
     const analysis::CheckpointOpener reader(index, read_choices(arguments));
-    search.like = analysis::find_lookalikes(*index, scope, reader, reader.locate(*like));
-    if (search.like->why_recalled) output::note(printable(*search.like->why_recalled));
+    search.like = analysis::find_same_model(*index, scope, reader, reader.locate(*like));
+    if (search.like->fallback_note) output::note(printable(*search.like->fallback_note));
   }
 
   const analysis::SearchResult result = analysis::find_checkpoints(*index, scope, search);

@@ -52,7 +52,7 @@ std::vector<model::Role> roles_wanted(const Arguments& arguments) {
 analysis::OpenedCheckpoint open_checkpoint(const analysis::CheckpointOpener& reader, const std::string& location,
                                            const model::RootOptions& options) {
   analysis::OpenedCheckpoint subject = reader.read(location, options);
-  if (subject.why_recalled) output::note(printable(*subject.why_recalled));
+  if (subject.fallback_note) output::note(printable(*subject.fallback_note));
   return subject;
 }
 

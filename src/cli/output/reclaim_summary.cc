@@ -24,7 +24,7 @@ std::string_view wording_of(Hold hold) {
       return "with no step";
     case Hold::lacks_metric:
       return "without the --keep-best metric";
-    case Hold::not_sound:
+    case Hold::damaged_or_no_data:
       return "damaged or without data";
     case Hold::unreadable:
       return "not wholly readable";
@@ -34,17 +34,17 @@ std::string_view wording_of(Hold hold) {
       return "needed by a symlink";
     case Hold::behind_link:
       return "reached through a symlink";
-    case Hold::holds_checkpoint:
+    case Hold::contains_checkpoint:
       return "with another checkpoint inside";
     case Hold::inside_checkpoint:
       return "inside another checkpoint";
-    case Hold::holds_root:
+    case Hold::contains_root:
       return "with a root at or inside it";
-    case Hold::holds_mount_point:
+    case Hold::contains_mount_point:
       return "with a mount point at or inside it";
-    case Hold::holds_excluded:
+    case Hold::contains_excluded:
       return "with excluded files";
-    case Hold::holds_index:
+    case Hold::contains_index:
       break;
   }
   return "with the index inside";
@@ -91,15 +91,16 @@ class ReclaimSummary {
   }
 
   void say_doubted() const {
-    if (plan_.doubted.empty()) return;
+    if (plan_.mismatched_runs.empty()) return;
     say(fmt::format("Nothing is listed for {} where storage and the index differ. Run `ckptdb index` first:",
-                    counted(std::ssize(plan_.doubted), "run")),
+                    counted(std::ssize(plan_.mismatched_runs), "run")),
         output::Style::yellow);
-    const std::size_t shown = std::min<std::size_t>(plan_.doubted.size(), shows_all_ ? SIZE_MAX : 10);
+    const std::size_t shown = std::min<std::size_t>(plan_.mismatched_runs.size(), shows_all_ ? SIZE_MAX : 10);
     for (std::size_t i = 0; i < shown; ++i) {
-      say(fmt::format("{}: {}", shorten_(plan_.doubted[i].run), plan_.doubted[i].why), output::Style::plain, 2);
+      say(fmt::format("{}: {}", shorten_(plan_.mismatched_runs[i].run), plan_.mismatched_runs[i].why),
+          output::Style::plain, 2);
     }
-    if (shown < plan_.doubted.size()) say("… (see --all)", output::Style::plain, 2);
+    if (shown < plan_.mismatched_runs.size()) say("… (see --all)", output::Style::plain, 2);
   }
 
   void say_warnings(std::int64_t now) const {

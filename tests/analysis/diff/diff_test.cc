@@ -15,7 +15,7 @@ std::vector<std::string> changes(const LeafRows& before, const LeafRows& after, 
   std::vector<std::string> lines;
   for (const analysis::DiffLine& line : analysis::diff_lines(analysis::compare(before, after), folds)) {
     lines.push_back(fmt::format("{}|{}|{}|{}|{}", line.is_rename ? "renamed" : to_string(line.kind),
-                                joined(line.holders, ","), line.name, line.detail, line.tensor_count));
+                                joined(line.groups, ","), line.name, line.detail, line.tensor_count));
   }
   return lines;
 }
