@@ -45,7 +45,7 @@ target_compile_definitions(ckptdb_util PRIVATE $<$<BOOL:${CKPTDB_XXHASH_DISPATCH
 ckptdb_embed(ckptdb_db schema_files ${PROJECT_SOURCE_DIR}/schema *.sql)
 ckptdb_embed(ckptdb_report page_files ${CMAKE_CURRENT_SOURCE_DIR}/report/page *.html *.css *.js)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc cli/commands/*.cc cli/options/*.cc)
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc cli/commands/*.cc cli/manual/*.cc cli/options/*.cc)
 add_executable(ckptdb_program ${cli_sources})
 target_link_libraries(ckptdb_program PRIVATE ckptdb ckptdb_internal CLI11::CLI11 tomlplusplus::tomlplusplus)
 set_target_properties(ckptdb_program PROPERTIES OUTPUT_NAME ckptdb RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

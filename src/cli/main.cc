@@ -3,7 +3,7 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "cli/commands/signals.h"
+#include "cli/commands/stop_signals.h"
 #include "cli/options/parser.h"
 #include "db/lock.h"
 #include "util/text.h"

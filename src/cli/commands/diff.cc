@@ -4,9 +4,9 @@
 #include <algorithm>
 
 #include "analysis/diff/diff_lines.h"
-#include "cli/options/reading.h"
-#include "cli/output/cells.h"
+#include "cli/options/checkpoint_options.h"
 #include "cli/output/sharding_text.h"
+#include "cli/output/value_cells.h"
 #include "util/human.h"
 #include "util/location.h"
 #include "util/text.h"

@@ -4,7 +4,7 @@
 #include "analysis/common/opened_checkpoint.h"
 #include "analysis/space/space.h"
 #include "cli/options/command.h"
-#include "cli/output/prose.h"
+#include "cli/output/paragraph.h"
 #include "db/schema.h"
 #include "util/human.h"
 #include "util/utf8.h"

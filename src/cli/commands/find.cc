@@ -5,8 +5,8 @@
 
 #include <set>
 
-#include "cli/options/reading.h"
-#include "cli/output/cells.h"
+#include "cli/options/checkpoint_options.h"
+#include "cli/output/value_cells.h"
 #include "db/schema.h"
 #include "util/human.h"
 #include "util/utf8.h"

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
+#include "cli/manual/command_pages.h"
+#include "cli/manual/completions.h"
+#include "cli/manual/problems_page.h"
 #include "cli/options/command.h"
-#include "cli/options/completions.h"
-#include "cli/options/manual.h"
-#include "cli/options/problems_page.h"
 
 namespace ckptdb::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "cli/commands/scan_summary.h"
-#include "cli/commands/signals.h"
+#include "cli/commands/stop_signals.h"
 #include "cli/options/command.h"
 #include "cli/output/progress_line.h"
 #include "util/human.h"

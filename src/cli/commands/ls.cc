@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "cli/options/command.h"
-#include "cli/output/cells.h"
+#include "cli/output/value_cells.h"
 #include "db/schema.h"
 #include "util/human.h"
 #include "util/location.h"

@@ -1,7 +1,7 @@
 #include "scan/merge/merge.h"
 
 #include "cli/commands/scan_summary.h"
-#include "cli/commands/signals.h"
+#include "cli/commands/stop_signals.h"
 #include "cli/options/command.h"
 
 namespace ckptdb::cli {

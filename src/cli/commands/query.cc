@@ -6,7 +6,7 @@
 #include <map>
 
 #include "cli/options/command.h"
-#include "cli/options/files.h"
+#include "cli/options/text_file.h"
 #include "db/schema.h"
 #include "util/result.h"
 #include "util/suggest.h"

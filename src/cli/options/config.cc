@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "cli/options/files.h"
+#include "cli/options/text_file.h"
 #include "util/result.h"
 #include "util/suggest.h"
 #include "util/text.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/check/health.h"
-#include "cli/output/prose.h"
+#include "cli/output/paragraph.h"
 
 // The outcome of `check`, for people.
 namespace ckptdb::cli {

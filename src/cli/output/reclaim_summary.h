@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/reclaim/reclaim.h"
-#include "cli/output/prose.h"
+#include "cli/output/paragraph.h"
 
 namespace ckptdb::cli {
 

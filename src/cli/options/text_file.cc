@@ -1,4 +1,4 @@
-#include "cli/options/files.h"
+#include "cli/options/text_file.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>

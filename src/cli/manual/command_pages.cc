@@ -1,4 +1,4 @@
-#include "cli/options/manual.h"
+#include "cli/manual/command_pages.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "cli/output/cells.h"
+#include "cli/output/value_cells.h"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -8,7 +8,7 @@
 #include <ctime>
 #include <filesystem>
 
-#include "cli/output/prose.h"
+#include "cli/output/paragraph.h"
 #include "util/human.h"
 #include "util/location.h"
 #include "util/text.h"

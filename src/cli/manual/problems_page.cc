@@ -1,4 +1,4 @@
-#include "cli/options/problems_page.h"
+#include "cli/manual/problems_page.h"
 
 #include <fmt/core.h>
 

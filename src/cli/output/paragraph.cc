@@ -1,4 +1,4 @@
-#include "cli/output/prose.h"
+#include "cli/output/paragraph.h"
 
 #include <algorithm>
 #include <array>

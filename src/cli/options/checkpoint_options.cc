@@ -1,4 +1,4 @@
-#include "cli/options/reading.h"
+#include "cli/options/checkpoint_options.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "cli/commands/signals.h"
+#include "cli/commands/stop_signals.h"
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-#include "cli/options/completions.h"
+#include "cli/manual/completions.h"
 
 #include <fmt/core.h>
 
