@@ -56,6 +56,9 @@ class Storages {
 // Threads for work that may block, and may add more.
 class Workers {
  public:
+  // Without an executor, the work runs on oneTBB.
+  explicit Workers(parallel::Executor* executor = nullptr) : executor_(executor != nullptr ? executor : tbb_.get()) {}
+
   // Calls `work` with each number below `count`, and returns when that and all that it added are done. Meanwhile the
   // calling thread calls `on_tick` ten times a second.
   void run(std::size_t count, unsigned jobs, const std::function<void(std::size_t)>& work,
@@ -65,7 +68,8 @@ class Workers {
   void add(std::function<void()> more);
 
  private:
-  std::unique_ptr<parallel::Executor> executor_ = parallel::make_tbb_executor();
+  std::unique_ptr<parallel::Executor> tbb_ = parallel::make_tbb_executor();
+  parallel::Executor* executor_;
 };
 
 }  // namespace ckptdb::analysis
