@@ -4,7 +4,7 @@ set_target_properties(ckptdb PROPERTIES OUTPUT_NAME ckptdb_core)
 target_link_libraries(ckptdb PRIVATE fmt::fmt Threads::Threads)
 
 # tools/check-includes says which folder may include which.
-ckptdb_module(util PkgConfig::xxhash)
+ckptdb_module(util OpenSSL::Crypto PkgConfig::xxhash)
 ckptdb_module(util/parallel TBB::tbb)
 ckptdb_module(model)
 ckptdb_module(normalise)

@@ -7,6 +7,7 @@
 #include <memory>
 #include <vector>
 
+#include "util/base64.h"
 #include "util/result.h"
 
 namespace ckptdb::report {
@@ -35,21 +36,12 @@ std::vector<std::uint8_t> gzipped(std::string_view text) {
   return bytes;
 }
 
-std::string as_base64(const std::vector<std::uint8_t>& bytes) {
-  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  for (std::size_t at = 0; at < bytes.size(); at += 3) {
-    const std::size_t length = std::min<std::size_t>(3, bytes.size() - at);
-    std::uint32_t bits = 0;
-    for (std::size_t i = 0; i < 3; ++i) bits = (bits << 8U) | (i < length ? bytes[at + i] : 0U);
-    for (std::size_t i = 0; i < 4; ++i) text += i <= length ? kDigits[(bits >> (18 - 6 * i)) & 63U] : '=';
-  }
-  return text;
-}
-
 }  // namespace
 
-std::string packed(std::string_view json) { return as_base64(gzipped(json)); }
+std::string packed(std::string_view json) {
+  const std::vector<std::uint8_t> bytes = gzipped(json);
+  return encode_base64({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+}
 
 PackedList pack_list(std::size_t most_bytes, std::int64_t count,
                      const std::function<std::string(std::int64_t)>& entry) {

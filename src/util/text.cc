@@ -9,14 +9,6 @@
 namespace ckptdb {
 namespace {
 
-int base64_digit(char c) {
-  if (c >= 'A' && c <= 'Z') return c - 'A';
-  if (c >= 'a' && c <= 'z') return c - 'a' + 26;
-  if (is_digit(c)) return c - '0' + 52;
-  if (c == '+' || c == '-') return 62;
-  return c == '/' || c == '_' ? 63 : -1;
-}
-
 // A longer number sorts later; leading zeros only break ties.
 void append_number_key(std::string& out, std::string_view digits) {
   const std::size_t zeros = std::min(digits.find_first_not_of('0'), digits.size());
@@ -121,25 +113,6 @@ bool natural_less(std::string_view a, std::string_view b) {
   append_natural_key(key_a, a);
   append_natural_key(key_b, b);
   return key_a < key_b;
-}
-
-std::optional<std::string> decode_base64(std::string_view text) {
-  while (text.ends_with('=')) text.remove_suffix(1);
-  if (text.size() % 4 == 1) return std::nullopt;
-  std::string bytes;
-  unsigned bits = 0;
-  int bit_count = 0;
-  for (const char c : text) {
-    const int digit = base64_digit(c);
-    if (digit < 0) return std::nullopt;
-    bits = (bits << 6U) | static_cast<unsigned>(digit);
-    bit_count += 6;
-    if (bit_count >= 8) {
-      bit_count -= 8;
-      bytes += static_cast<char>(bits >> bit_count);
-    }
-  }
-  return bytes;
 }
 
 }  // namespace ckptdb

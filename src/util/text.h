@@ -54,7 +54,4 @@ std::string format_real(double number);
 void append_natural_key(std::string& out, std::string_view text);
 bool natural_less(std::string_view a, std::string_view b);
 
-// Accepts both the standard and the URL-safe alphabet, with or without padding.
-std::optional<std::string> decode_base64(std::string_view text);
-
 }  // namespace ckptdb

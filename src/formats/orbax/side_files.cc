@@ -1,6 +1,7 @@
 #include "formats/orbax/side_files.h"
 
 #include "decode/json/canonical.h"
+#include "util/base64.h"
 #include "util/text.h"
 
 namespace ckptdb::orbax {

@@ -5,9 +5,9 @@
 #include <openssl/evp.h>
 #include <openssl/pem.h>
 
-#include <algorithm>
 #include <memory>
 
+#include "util/base64.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -17,16 +17,6 @@ namespace {
 constexpr std::int64_t kAssertionSeconds = 3600;  // The most that Google allows.
 
 const unsigned char* as_bytes(std::string_view text) { return reinterpret_cast<const unsigned char*>(text.data()); }
-
-std::string base64_for_urls(std::string_view bytes) {
-  std::string text(4 * (bytes.size() / 3 + 1) + 1, '\0');
-  text.resize(
-      EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), as_bytes(bytes), static_cast<int>(bytes.size())));
-  std::replace(text.begin(), text.end(), '+', '-');
-  std::replace(text.begin(), text.end(), '/', '_');
-  std::erase(text, '=');
-  return text;
-}
 
 std::string json_string(std::string_view text) {
   std::string json;
@@ -64,8 +54,8 @@ Result<std::string> sign_assertion(const ServiceAccount& account, const std::str
   const std::string claims = fmt::format(
       R"({{"iss":{},"aud":{},"scope":"https://www.googleapis.com/auth/devstorage.read_only","iat":{},"exp":{}}})",
       json_string(account.email), json_string(token_url), now, now + kAssertionSeconds);
-  const std::string message = base64_for_urls(header) + '.' + base64_for_urls(claims);
-  return message + '.' + base64_for_urls(CKPTDB_TRY(sign_rs256(account.private_key, message)));
+  const std::string message = encode_base64_for_urls(header) + '.' + encode_base64_for_urls(claims);
+  return message + '.' + encode_base64_for_urls(CKPTDB_TRY(sign_rs256(account.private_key, message)));
 }
 
 }  // namespace ckptdb::gcs

@@ -9,6 +9,7 @@
 #include "mocks/mock_gcs.h"
 #include "storage/bucket/either_bucket.h"
 #include "storage/bucket/reply.h"
+#include "util/base64.h"
 #include "util/clock.h"
 #include "util/text.h"
 
