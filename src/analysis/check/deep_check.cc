@@ -168,7 +168,7 @@ std::vector<DeepResult> check_deeply(db::Connection& index, const std::vector<Ch
     progress.total_bytes = saturating_plus(progress.total_bytes, checkpoint->file_bytes);
   }
   std::vector<DeepResult> results(checkpoints.size());
-  Workers workers;
+  Workers workers(options.executor);
   const auto check = [&](std::size_t i) {
     std::make_shared<CheckpointCheck>(*checkpoints[i], *storage[i], workers, progress, results[i])->start();
   };

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/common/checkpoint_row.h"
+#include "util/parallel/executor.h"
 
 namespace ckptdb::analysis {
 
@@ -19,6 +20,7 @@ struct DeepProgress {
 struct DeepOptions {
   unsigned jobs = 0;  // 0 for what suits the storage.
   std::function<void(const DeepProgress&)> on_progress;
+  parallel::Executor* executor = nullptr;  // Null for oneTBB.
 };
 
 // A checkpoint as storage has it now.
