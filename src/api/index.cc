@@ -8,8 +8,13 @@ std::vector<Scan> update_index(const std::string& index_file, const std::vector<
                                const IndexOptions& options) try {
   const scan::Request request{.index_file = index_file,
                               .roots = roots,
-                              .options = {options.exclude, options.label, options.role, options.one_file_system,
-                                          options.follow_symlinks, options.no_documents, options.anonymous},
+                              .options = {.excludes = options.exclude,
+                                          .labels = options.label,
+                                          .roles = options.role,
+                                          .one_file_system = options.one_file_system,
+                                          .follow_symlinks = options.follow_symlinks,
+                                          .no_documents = options.no_documents,
+                                          .anonymous = options.anonymous},
                               .jobs = options.jobs,
                               .full = options.full,
                               .allow_empty = options.allow_empty};

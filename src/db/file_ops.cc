@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <vector>
 
+#include "db/side_files.h"
 #include "util/descriptor.h"
 #include "util/location.h"
 #include "util/result.h"
@@ -49,7 +50,7 @@ std::string stamp_of(const std::string& file) {
 }
 
 void remove_journals(const std::string& file) {
-  for (const char* suffix : {"-journal", "-wal", "-shm"}) remove_if_there(file + suffix);
+  for (const std::string& journal : journals_of(file)) remove_if_there(journal);
 }
 
 void remove_database(const std::string& file) {

@@ -8,6 +8,8 @@
 #include <array>
 #include <ctime>
 
+#include "db/side_files.h"
+
 namespace ckptdb::db {
 namespace {
 
@@ -40,7 +42,7 @@ bool is_still_at(const Descriptor& handle, const std::string& file) {
 
 }  // namespace
 
-Lock::Lock(const std::string& index_file) : file_(index_file + "-lock") {
+Lock::Lock(const std::string& index_file) : file_(lock_file_of(index_file)) {
   constexpr int kFlags = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
   for (int tries = 0; tries == 0 || !is_still_at(handle_, file_); ++tries) {
     handle_ = Descriptor(::open(file_.c_str(), O_RDWR | O_CREAT | kFlags, 0666));

@@ -22,8 +22,6 @@ class Lock {
   Lock(const Lock&) = delete;
   Lock& operator=(const Lock&) = delete;
 
-  [[nodiscard]] const std::string& file() const { return file_; }
-
  private:
   std::string file_;
   Descriptor handle_;

@@ -36,7 +36,7 @@ void name_and_label_runs(Connection& index) {
   while (runs.step()) {
     const std::int64_t id = runs.integer(0);
     const std::string name(relative_to(runs.text(1), runs.text(2)));
-    const model::RootOptions options = model::RootOptions::decode(runs.text(3));
+    const model::RootOptions options = model::decode_options(runs.text(3));
     index.cached("UPDATE _run SET name = ?, is_stale = 0 WHERE id = ?").run(name, id);
     index.cached("DELETE FROM _label WHERE run_id = ?").run(id);
     for (const auto& [label, value] : normalise::labels_of(name, options.labels)) {
@@ -50,14 +50,13 @@ void name_and_label_runs(Connection& index) {
 std::vector<Root> load_roots(Connection& index) {
   std::vector<Root> roots;
   Statement select = index.prepare("SELECT path, options FROM _root ORDER BY path");
-  while (select.step()) roots.push_back({select.path(0), model::RootOptions::decode(select.path(1))});
+  while (select.step()) roots.push_back({select.path(0), model::decode_options(select.path(1))});
   return roots;
 }
 
 std::int64_t register_root(Connection& index, const Root& root) {
   Statement earlier = index.prepare("SELECT options FROM _root WHERE path = ?");
-  const bool had_none =
-      earlier.with(Path{root.location}).step() && model::RootOptions::decode(earlier.text(0)).no_documents;
+  const bool had_none = earlier.with(Path{root.location}).step() && model::decode_options(earlier.text(0)).no_documents;
   earlier.reset();
   if (root.options.no_documents && !had_none) drop_documents(index, root.location);
 
@@ -66,7 +65,7 @@ std::int64_t register_root(Connection& index, const Root& root) {
       .cached(
           "INSERT INTO _root (path, options) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET options = ?2 WHERE options != "
           "?2")
-      .run(Path{root.location}, Path{root.options.encode()});
+      .run(Path{root.location}, Path{model::encode(root.options)});
   if (index.total_changes() != changes_before) mark_runs_stale(index, root.location);
   return index.cached("SELECT id FROM _root WHERE path = ?").integer_for(Path{root.location}).value_or(0);
 }

@@ -27,8 +27,8 @@ void save_shard_record(Connection& shard, const ShardRecord& record) {
   shard.execute("INSERT OR REPLACE INTO _meta VALUES ('shard', ?)", fmt::format("{}/{}", record.index, record.count));
   Statement add_note = shard.prepare("INSERT INTO _shard_note VALUES (?, ?, ?, ?, ?)");
   for (const auto& [root, met_storage_fault, notes] : record.roots) {
-    shard.execute("INSERT INTO _shard_root VALUES (NULL, ?, ?, ?)", Path{root.location}, Path{root.options.encode()},
-                  met_storage_fault);
+    shard.execute("INSERT INTO _shard_root VALUES (NULL, ?, ?, ?)", Path{root.location},
+                  Path{model::encode(root.options)}, met_storage_fault);
     const std::int64_t root_id = shard.last_id();
     for (const ShardNote& note : notes) {
       add_note.run(root_id, static_cast<int>(note.kind), Path{note.location}, static_cast<int>(note.cause),
@@ -54,7 +54,7 @@ std::optional<ShardRecord> load_shard_record(Connection& index) {
                      .given_options = std::string(row.text(9))};
   Statement roots = index.prepare("SELECT id, path, options, met_storage_fault FROM _shard_root ORDER BY path");
   while (roots.step()) {
-    record.roots.push_back({{roots.path(1), model::RootOptions::decode(roots.path(2))},
+    record.roots.push_back({{roots.path(1), model::decode_options(roots.path(2))},
                             roots.integer(3) != 0,
                             load_notes(index, roots.integer(0))});
   }
@@ -67,7 +67,5 @@ void require_whole_index(Connection& index, const std::string& file) {
   throw Fatal(fmt::format("{} is shard {}/{} of a scan, and only `index --shard` changes it. Name the index with --db",
                           file, row.integer(0), row.integer(1)));
 }
-
-std::string unfinished_marker(const std::string& shard_file) { return shard_file + "-unfinished"; }
 
 }  // namespace ckptdb::db

@@ -62,7 +62,4 @@ std::optional<ShardRecord> load_shard_record(Connection& index);
 // Throws Fatal if the index in `file` is a shard, which only `index --shard` may change.
 void require_whole_index(Connection& index, const std::string& file);
 
-// A file that stands beside a shard from when a scan of it starts until one succeeds.
-std::string unfinished_marker(const std::string& shard_file);
-
 }  // namespace ckptdb::db

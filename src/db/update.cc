@@ -6,6 +6,7 @@
 #include <random>
 
 #include "db/file_ops.h"
+#include "db/side_files.h"
 #include "util/location.h"
 #include "util/text.h"
 
@@ -41,8 +42,8 @@ Update::Update(const std::string& index_file, std::string request, const Migrati
     : known_(known),
       request_(std::move(request)),
       index_file_(checked_index_file(index_file, known)),
-      work_file_(index_file_ + "-work"),
-      spare_file_(index_file_ + "-spare"),
+      work_file_(work_file_of(index_file_)),
+      spare_file_(spare_file_of(index_file_)),
       lock_(index_file_) {
   remove_database(spare_file_);
   resumed_ = has_progress_ = try_to_resume();
@@ -59,12 +60,10 @@ Update::Update(const std::string& index_file, std::string request, const Migrati
 Update::~Update() {
   work_.reset();
   if (has_progress_) return;
-  for (const std::string& file : {work_file_, work_file_ + "-journal", spare_file_}) ::unlink(file.c_str());
+  for (const std::string& file : {work_file_, rollback_journal_of(work_file_), spare_file_}) ::unlink(file.c_str());
 }
 
-std::vector<std::string> Update::own_files() const {
-  return {index_file_, work_file_, work_file_ + "-journal", lock_.file()};
-}
+std::vector<std::string> Update::own_files() const { return files_during_crawl(index_file_); }
 
 // Null if there is no index yet. Opening it for writing lets SQLite undo what a user's crashed program left half done.
 std::unique_ptr<Connection> Update::open_published() {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <utility>
 
 #include "util/location.h"
 #include "util/result.h"
@@ -13,14 +12,63 @@
 namespace ckptdb::model {
 namespace {
 
-constexpr std::array<std::pair<std::string_view, std::vector<std::string> RootOptions::*>, 3> kLists = {
-    {{"exclude", &RootOptions::excludes}, {"label", &RootOptions::labels}, {"role", &RootOptions::roles}}};
+bool has_relative_exclude(const RootOptions& options) {
+  return std::ranges::any_of(options.excludes, [](std::string_view glob) {
+    return contains(glob.substr(0, glob.find_last_not_of('/')), "/") && !glob.starts_with('/') && !is_url(glob);
+  });
+}
 
-constexpr std::array<std::pair<std::string_view, bool RootOptions::*>, 4> kFlags = {
-    {{"one-file-system", &RootOptions::one_file_system},
-     {"follow-symlinks", &RootOptions::follow_symlinks},
-     {"no-documents", &RootOptions::no_documents},
-     {"anonymous", &RootOptions::anonymous}}};
+constexpr std::array kRootOptions = {
+    RootOption{.name = "exclude",
+               .list = {&RootOptions::excludes, &OptionChanges::excludes},
+               .effect = OptionEffect::files_seen,
+               .help = "Skip what has this name or, if GLOB has a slash, this path",
+               .value_name = "GLOB",
+               .depends_on_root = has_relative_exclude},
+    RootOption{.name = "label",
+               .list = {&RootOptions::labels, &OptionChanges::labels},
+               .effect = OptionEffect::nothing_scanned,
+               .help = "Label runs by their path under the root, like '{team}/{project}'",
+               .value_name = "PATTERN"},
+    RootOption{.name = "role",
+               .list = {&RootOptions::roles, &OptionChanges::roles},
+               .effect = OptionEffect::checkpoint_rows,
+               .help = "Give the leaves whose path matches this role; the first match wins",
+               .value_name = "GLOB=ROLE"},
+    RootOption{.name = "one-file-system",
+               .flag = {&RootOptions::one_file_system, &OptionChanges::one_file_system},
+               .effect = OptionEffect::files_seen,
+               .help = "Stay on the root's file system",
+               .opposite = "no-one-file-system",
+               .letter = 'x',
+               .depends_on_root = [](const RootOptions& options) { return options.one_file_system; }},
+    RootOption{.name = "follow-symlinks",
+               .flag = {&RootOptions::follow_symlinks, &OptionChanges::follow_symlinks},
+               .effect = OptionEffect::files_seen,
+               .help = "Follow symlinks that lead out of the root",
+               .opposite = "no-follow-symlinks"},
+    RootOption{.name = "no-documents",
+               .flag = {&RootOptions::no_documents, &OptionChanges::no_documents},
+               .effect = OptionEffect::checkpoint_rows,
+               .help = "Store no configs or custom metadata",
+               .opposite = "documents"},
+    RootOption{.name = "anonymous",
+               .flag = {&RootOptions::anonymous, &OptionChanges::anonymous},
+               .effect = OptionEffect::nothing_scanned,
+               .help = "Read a public bucket with no credentials",
+               .opposite = "no-anonymous"},
+};
+
+// Empty if the option has its default value.
+std::string lines_of(const RootOption& option, const RootOptions& options) {
+  if (option.flag) return options.*option.flag.value ? fmt::format("{}=true\n", option.name) : "";
+  std::string text;
+  for (const std::string& value : options.*option.list.value) {
+    if (contains(value, "\n")) throw Fatal(fmt::format("--{} cannot hold a newline; match one with ?", option.name));
+    text += fmt::format("{}={}\n", option.name, value);
+  }
+  return text;
+}
 
 }  // namespace
 
@@ -32,30 +80,68 @@ RoleRule parse_role_rule(const std::string& text) {
   return {text.substr(0, equals), *role};
 }
 
-std::string RootOptions::encode() const {
+std::span<const RootOption> root_options() { return kRootOptions; }
+
+std::string encode(const RootOptions& options) {
   std::string text;
-  for (const auto& [name, list] : kLists) {
-    for (const std::string& value : this->*list) {
-      if (contains(value, "\n")) throw Fatal(fmt::format("--{} cannot hold a newline; match one with ?", name));
-      text += fmt::format("{}={}\n", name, value);
-    }
+  for (const RootOption& option : kRootOptions) text += lines_of(option, options);
+  return text;
+}
+
+RootOptions decode_options(std::string_view text) {
+  RootOptions options;
+  for (const std::string_view line : split(text, '\n')) {
+    const std::string_view name = line.substr(0, line.find('='));
+    const auto option = std::ranges::find(kRootOptions, name, &RootOption::name);
+    if (option == kRootOptions.end()) continue;
+    if (option->flag) options.*option->flag.value = true;
+    if (option->list) (options.*option->list.value).emplace_back(line.substr(std::min(name.size() + 1, line.size())));
   }
-  for (const auto& [name, flag] : kFlags) {
-    if (this->*flag) text += fmt::format("{}=true\n", name);
+  return options;
+}
+
+std::string encode(const OptionChanges& changes) {
+  const RootOptions values = with_changes({}, changes);
+  std::string text;
+  for (const RootOption& option : kRootOptions) {
+    const bool is_set =
+        option.flag ? (changes.*option.flag.change).has_value() : (changes.*option.list.change).has_value();
+    if (!is_set) continue;
+    const std::string lines = lines_of(option, values);
+    text += lines.empty() ? fmt::format("{}=\n", option.name) : lines;
   }
   return text;
 }
 
-RootOptions RootOptions::decode(std::string_view text) {
-  RootOptions options;
-  for (const std::string_view line : split(text, '\n')) {
-    const std::string_view key = line.substr(0, line.find('='));
-    for (const auto& [name, list] : kLists) {
-      if (key == name) (options.*list).emplace_back(line.substr(std::min(key.size() + 1, line.size())));
+RootOptions with_changes(RootOptions options, const OptionChanges& changes) {
+  const auto change = [&](const auto& field) {
+    options.*field.value = (changes.*field.change).value_or(options.*field.value);
+  };
+  for (const RootOption& option : kRootOptions) {
+    if (option.flag) {
+      change(option.flag);
+    } else {
+      change(option.list);
+      std::erase(options.*option.list.value, "");
     }
-    for (const auto& [name, flag] : kFlags) options.*flag |= key == name;
   }
   return options;
+}
+
+bool must_scan_whole(const RootOptions& before, const RootOptions& after) {
+  return std::ranges::any_of(kRootOptions, [&](const RootOption& option) {
+    return option.effect != OptionEffect::nothing_scanned && lines_of(option, before) != lines_of(option, after);
+  });
+}
+
+std::string fingerprint_text(const RootOptions& options) {
+  // These two keep the spelling of release 1.0, so that the fingerprints in its indexes stay valid.
+  std::string text = (options.no_documents ? "-" : "+") + joined(options.roles, "\n");
+  for (const RootOption& option : kRootOptions) {
+    if (option.effect != OptionEffect::checkpoint_rows || is_one_of(option.name, {"no-documents", "role"})) continue;
+    text += lines_of(option, options);
+  }
+  return text;
 }
 
 bool is_excluded(const std::vector<std::string>& globs, std::string_view root, const std::string& location) {

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "model/role.h"
@@ -15,22 +19,78 @@ struct RoleRule {
 // Throws Fatal unless `text` is `GLOB=ROLE`.
 RoleRule parse_role_rule(const std::string& text);
 
-// What a root remembers from one scan to the next.
-struct RootOptions {
-  std::vector<std::string> excludes;
-  std::vector<std::string> labels;
-  std::vector<std::string> roles;
-  bool one_file_system = false;
-  bool follow_symlinks = false;
-  bool no_documents = false;
-  bool anonymous = false;
+using OptionList = std::vector<std::string>;
 
-  // One `name=value` per line, as the index stores them.
-  [[nodiscard]] std::string encode() const;
-  static RootOptions decode(std::string_view text);
+template <typename T>
+using Plain = T;
 
-  bool operator==(const RootOptions&) const = default;
+// The options that a root remembers from one scan to the next. Each field has a row in root_options().
+template <template <typename> typename Field>
+struct OptionFields {
+  Field<OptionList> excludes{};
+  Field<OptionList> labels{};
+  Field<OptionList> roles{};
+  Field<bool> one_file_system{};
+  Field<bool> follow_symlinks{};
+  Field<bool> no_documents{};
+  Field<bool> anonymous{};
+
+  bool operator==(const OptionFields&) const = default;
 };
+
+// The values that a root has.
+using RootOptions = OptionFields<Plain>;
+
+// The values that one command was given. Each one that is set replaces what the root remembers.
+using OptionChanges = OptionFields<std::optional>;
+
+// What a new value of an option changes.
+enum class OptionEffect : std::uint8_t {
+  nothing_scanned,  // A part of the root can still be scanned alone.
+  files_seen,       // The whole root is scanned.
+  checkpoint_rows,  // The whole root is scanned, and every checkpoint in it is read again.
+};
+
+template <typename T>
+struct OptionField {
+  T RootOptions::* value = nullptr;
+  std::optional<T> OptionChanges::* change = nullptr;
+
+  explicit operator bool() const { return value != nullptr; }
+};
+
+// Describes one option. It has either a `list` or a `flag`.
+struct RootOption {
+  std::string_view name;  // The same on the command line, in a config file and in the index.
+  OptionField<OptionList> list{};
+  OptionField<bool> flag{};
+  OptionEffect effect;
+  std::string_view help;
+  std::string_view value_name{};  // What the help calls a list's value.
+  std::string_view opposite{};    // The flag that turns a flag off again.
+  char letter = 0;
+  // Whether its value would mean something else if a subdirectory were the root. Null if it never does.
+  bool (*depends_on_root)(const RootOptions&) = nullptr;
+};
+
+// All the options, in the order in which they are stored and documented.
+std::span<const RootOption> root_options();
+
+// The index stores options as one `name=value` a line. Encoding throws Fatal if a value holds a newline.
+std::string encode(const RootOptions& options);
+RootOptions decode_options(std::string_view text);
+
+// Has a line for every option that is set, even if it is set to false or to an empty list.
+std::string encode(const OptionChanges& changes);
+
+// An empty string in a list is dropped, which is how a user clears the list.
+RootOptions with_changes(RootOptions options, const OptionChanges& changes);
+
+// Whether going from one set of options to the other requires a scan of the whole root.
+bool must_scan_whole(const RootOptions& before, const RootOptions& after);
+
+// The options that affect a checkpoint's rows, as text for its fingerprint.
+std::string fingerprint_text(const RootOptions& options);
 
 // Whether `--exclude` drops a file or directory under `root`, by its own name or path: its ancestors are not tested.
 bool is_excluded(const std::vector<std::string>& globs, std::string_view root, const std::string& location);

@@ -12,18 +12,10 @@
 
 namespace ckptdb::scan {
 
-// Each that is set replaces what the root remembers.
-struct OptionChanges {
-  std::optional<std::vector<std::string>> excludes;
-  std::optional<std::vector<std::string>> labels;
-  std::optional<std::vector<std::string>> roles;
-  std::optional<bool> one_file_system;
-  std::optional<bool> follow_symlinks;
-  std::optional<bool> no_documents;
-  std::optional<bool> anonymous;
+using model::OptionChanges;
 
-  [[nodiscard]] model::RootOptions applied_to(model::RootOptions options) const;
-};
+// Throws Fatal if a pattern or a rule is malformed.
+void check_options(const OptionChanges& changes);
 
 struct Request {
   std::string index_file;

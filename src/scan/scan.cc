@@ -24,9 +24,7 @@ namespace {
 // Progress is resumed only by the command that made it.
 std::string identify(const Request& request) {
   Hasher hasher;
-  hasher.add(checkpoint::kReaderVersion).add(request.options.applied_to({}).encode());
-  // An option that is cleared differs from one that is left as it was.
-  hasher.add(request.options.applied_to({{"*"}, {"{x}"}, {"*=other"}, true, true, true, true}).encode());
+  hasher.add(checkpoint::kReaderVersion).add(model::encode(request.options));
   for (const std::string& root : request.roots) hasher.add(resolve_location(root));
   if (const auto& shard = request.shard) hasher.add(shard->index).add(shard->count).add(shard->depth);
   return short_hex(hasher.finish());
@@ -221,7 +219,6 @@ Outcome publish(db::Update& update, const std::vector<Reconciliation>& reconcili
   std::vector<std::string> failures;
   for (const Reconciliation& reconciliation : reconciliations) {
     outcome.saw_everything &= reconciliation.scan.status == db::ScanStatus::ok;
-    outcome.problems.insert(outcome.problems.end(), reconciliation.problems.begin(), reconciliation.problems.end());
     if (reconciliation.scan.status != db::ScanStatus::failed) continue;
     failures.push_back(fmt::format("{}: {}", reconciliation.scan.scope, reconciliation.problems.front().message));
   }
@@ -238,6 +235,7 @@ Outcome publish(db::Update& update, const std::vector<Reconciliation>& reconcili
 
 Outcome update_index(const Request& request, const Environment& environment) {
   if (request.roots.empty()) throw Fatal("name at least one directory or bucket to index");
+  check_options(request.options);
   return Scanner(request, environment).run();
 }
 

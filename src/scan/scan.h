@@ -10,8 +10,7 @@
 namespace ckptdb::scan {
 
 struct Outcome {
-  std::vector<std::int64_t> scan_ids;    // The new rows in `scans`.
-  std::vector<model::Problem> problems;  // Storage that could not be read, outside checkpoints.
+  std::vector<std::int64_t> scan_ids;  // The new rows in `scans`.
   bool saw_everything = true;
   bool resumed = false;
   std::optional<storage::Requests> requests;  // To buckets.

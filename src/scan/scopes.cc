@@ -15,17 +15,8 @@ db::Root root_of(const std::string& location, const std::vector<db::Root>& known
   const auto found =
       std::find_if(known.begin(), known.end(), [&](const auto& root) { return is_within(location, root.location); });
   db::Root root = found != known.end() ? *found : db::Root{location};
-  root.options = changes.applied_to(root.options);
+  root.options = model::with_changes(root.options, changes);
   return root;
-}
-
-// New options hold for all of a root, so giving them with a part of it scans the whole, unless only names depend on
-// them.
-bool must_scan_whole(const db::Root& root, const OptionChanges& changes) {
-  model::RootOptions options = changes.applied_to(root.options);
-  options.labels = root.options.labels;
-  options.anonymous = root.options.anonymous;
-  return options != root.options;
 }
 
 // The next scan of the whole would only take it out again.
@@ -52,7 +43,11 @@ std::vector<Scope> plan_scopes(db::Connection& index, const Request& request, co
   for (const std::string& typed : request.roots) {
     std::string location = resolve_location(typed);
     for (const db::Root& root : known) {
-      if (is_within(location, root.location) && must_scan_whole(root, request.options)) location = root.location;
+      if (!is_within(location, root.location)) continue;
+      // New options apply to all of a root, even when they are given with a part of it.
+      if (model::must_scan_whole(root.options, model::with_changes(root.options, request.options))) {
+        location = root.location;
+      }
     }
     std::shared_ptr source =
         environment.open(location, root_of(location, known, request.options).options, request.jobs);

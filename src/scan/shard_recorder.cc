@@ -8,6 +8,7 @@
 #include "checkpoint/formats.h"
 #include "db/file_ops.h"
 #include "db/history.h"
+#include "db/side_files.h"
 #include "util/clock.h"
 #include "util/location.h"
 
@@ -15,18 +16,6 @@ namespace ckptdb::scan {
 namespace {
 
 using NoteKind = db::ShardNote::Kind;
-
-std::string names_given(const OptionChanges& changes) {
-  const auto stand_in = [](const auto& list) { return std::vector<std::string>(list ? 1 : 0); };
-  const model::RootOptions given{stand_in(changes.excludes),
-                                 stand_in(changes.labels),
-                                 stand_in(changes.roles),
-                                 changes.one_file_system.has_value(),
-                                 changes.follow_symlinks.has_value(),
-                                 changes.no_documents.has_value(),
-                                 changes.anonymous.has_value()};
-  return given.encode();
-}
 
 // The split is counted from the root, so a root that the file knows must not take in the ones that are asked for now.
 void forget_other_roots(db::Connection& shard, const std::vector<std::string>& wanted) {
@@ -42,7 +31,7 @@ std::string shard_release() { return fmt::format(CKPTDB_VERSION " (reader {})", 
 
 ShardRecorder::ShardRecorder(db::Update& update, const Request& request, const Shard& shard)
     : index_(update.connection()),
-      marker_(db::unfinished_marker(resolve_location(request.index_file))),
+      marker_(db::unfinished_marker_of(resolve_location(request.index_file))),
       record_{.index = shard.index,
               .count = shard.count,
               .depth = shard.depth,
@@ -51,7 +40,7 @@ ShardRecorder::ShardRecorder(db::Update& update, const Request& request, const S
               .started_ns = unix_nanoseconds(),
               .full = request.full,
               .allow_empty = request.allow_empty,
-              .given_options = names_given(request.options)} {
+              .given_options = model::encode(request.options)} {
   if (index_.prepare("SELECT 1 FROM _scan WHERE NOT EXISTS (SELECT 1 FROM _shard)").integer_for()) {
     throw Fatal(fmt::format(
         "{} is a whole index, so it was left alone. Give each shard a file of its own with --db, then `merge` them",

@@ -86,7 +86,7 @@ class RandomChanges : public ArchiveTest, public testing::WithParamInterface<int
     // Of two roots that link to one place, the first to get there keeps it, so history would show.
     if (kind >= 9 && has_one_root)
       options.follow_symlinks = change.follow_symlinks = !options.follow_symlinks.value_or(false);
-    log += "options " + options.applied_to({}).encode() + "\n";
+    log += "options " + model::encode(options) + "\n";
     return change;
   }
 

@@ -1,9 +1,12 @@
 #include <fmt/core.h>
 
+#include <map>
+
 #include "cli/commands/scan_summary.h"
 #include "cli/commands/stop_signals.h"
 #include "cli/options/command.h"
 #include "cli/output/progress_line.h"
+#include "model/options.h"
 #include "util/human.h"
 
 namespace ckptdb::cli {
@@ -20,12 +23,19 @@ std::optional<scan::Shard> shard_to_scan(const Arguments& arguments) {
   return shard;
 }
 
+model::OptionChanges option_changes(const Arguments& arguments) {
+  model::OptionChanges changes;
+  for (const model::RootOption& option : model::root_options()) {
+    if (option.flag) changes.*option.flag.change = arguments.setting(option.name);
+    if (option.list) changes.*option.list.change = arguments.list(option.name);
+  }
+  return changes;
+}
+
 scan::Request index_request(const Arguments& arguments) {
   return {.index_file = arguments.index_file(),
           .roots = arguments.list("ROOT").value_or(std::vector<std::string>()),
-          .options = {arguments.list("exclude"), arguments.list("label"), arguments.list("role"),
-                      arguments.setting("one-file-system"), arguments.setting("follow-symlinks"),
-                      arguments.setting("no-documents"), arguments.setting("anonymous")},
+          .options = option_changes(arguments),
           .jobs = static_cast<unsigned>(arguments.integer("jobs", 1, 256).value_or(0)),
           .full = arguments.flag("full"),
           .allow_empty = arguments.flag("allow-empty"),
@@ -48,6 +58,33 @@ ExitCode run_index(const Arguments& arguments) {
   return report_scans(scan_with_progress(arguments), arguments);
 }
 
+std::vector<Option> index_options() {
+  // An Option only points to its help, so the marked texts are kept here.
+  static std::map<std::string_view, std::string> marked_help;
+  std::vector<Option> options = {
+      {"jobs", "N", "Threads (default: one a core, more if they wait for the disk, and 64 on network storage)", 'j'}};
+  for (const model::RootOption& option : model::root_options()) {
+    options.push_back({.name = option.name,
+                       .value_name = option.value_name,
+                       .help = marked_help.try_emplace(option.name, fmt::format("* {}", option.help)).first->second,
+                       .letter = option.letter,
+                       .repeats = static_cast<bool>(option.list),
+                       .opposite = option.opposite});
+  }
+  options.insert(
+      options.end(),
+      {
+          {"full", "", "Read every checkpoint again, even if it looks unchanged"},
+          {"allow-empty", "", "Remove the rows of a root or mount point that is now empty"},
+          {"shard", "I/N", "Scan only part I of N, counting from 0, into a --db of its own for `merge`"},
+          {"shard-depth", "D", "With --shard: share out the directories D levels under the root (default: 2)"},
+          {"batch", "ID", "With --shard: a name for this scan, by which `merge` tells its shards from older ones"},
+          {"quiet", "", "Print only what could not be read", 'q'},
+          kFormatOption,
+      });
+  return options;
+}
+
 }  // namespace
 
 Command index_command() {
@@ -57,24 +94,7 @@ Command index_command() {
             "A directory, gs:// or s3:// prefix, Flax checkpoint or _METADATA file. A root remembers the options "
             "marked * until you give new ones; an empty value clears a list",
             true, true}},
-          {
-              {"jobs", "N", "Threads (default: one a core, more if they wait for the disk, and 64 on network storage)",
-               'j'},
-              {"exclude", "GLOB", "* Skip what has this name or, if GLOB has a slash, this path", 0, true},
-              {"label", "PATTERN", "* Label runs by their path under the root, like '{team}/{project}'", 0, true},
-              {"role", "GLOB=ROLE", "* Give the leaves whose path matches this role; the first match wins", 0, true},
-              {"one-file-system", "", "* Stay on the root's file system", 'x', false, "no-one-file-system"},
-              {"follow-symlinks", "", "* Follow symlinks that lead out of the root", 0, false, "no-follow-symlinks"},
-              {"no-documents", "", "* Store no configs or custom metadata", 0, false, "documents"},
-              {"anonymous", "", "* Read a public bucket with no credentials", 0, false, "no-anonymous"},
-              {"full", "", "Read every checkpoint again, even if it looks unchanged"},
-              {"allow-empty", "", "Believe that a root or mount point that is now empty has lost its checkpoints"},
-              {"shard", "I/N", "Scan only part I of N, counting from 0, into a --db of its own for `merge`"},
-              {"shard-depth", "D", "With --shard: share out the directories D levels under the root (default: 2)"},
-              {"batch", "ID", "With --shard: a name for this scan, by which `merge` tells its shards from older ones"},
-              {"quiet", "", "Print only what could not be read", 'q'},
-              kFormatOption,
-          },
+          index_options(),
           "ckptdb index /data/checkpoints\n"
           "ckptdb index /data/checkpoints --label '{team}/{project}' --exclude 'tmp*'\n"
           "ckptdb index gs://my-bucket/runs s3://my-archive --db /var/lib/ckptdb/index.sqlite --quiet",

@@ -9,6 +9,7 @@
 #include "cli/output/terminal.h"
 #include "db/file_ops.h"
 #include "db/roots.h"
+#include "db/side_files.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
 #include "util/location.h"
@@ -30,13 +31,6 @@ std::string output_target(const std::string& typed) {
     path = path.parent_path() / std::filesystem::read_symlink(path);
   }
   return resolve_location(path);
-}
-
-bool is_part_of_index(const std::string& path, const std::string& index) {
-  for (const char* suffix : {"", "-lock", "-work", "-work-journal", "-spare", "-journal", "-wal", "-shm"}) {
-    if (path == index + suffix) return true;
-  }
-  return false;
 }
 
 bool is_sqlite_file(const std::string& path) {
@@ -68,7 +62,8 @@ OutputFile::OutputFile(const std::string& typed, db::Connection& index, const st
   is_stream_ = exists && !S_ISREG(status.st_mode);
   path_ = is_stream_ ? typed : output_target(typed);
   if (is_stream_) return;
-  if (is_part_of_index(path_, output_target(index_file))) refuse_output(typed, "it is the index, or one of its files");
+  if (db::belongs_to_index(path_, output_target(index_file)))
+    refuse_output(typed, "it is the index, or one of its files");
   if (is_sqlite_file(path_)) refuse_output(typed, "it is a database. To read an index, name it with --db");
   if (const std::optional<std::string> checkpoint = db::indexed_checkpoint_around(index, path_)) {
     refuse_output(typed, "that would change the checkpoint " + *checkpoint);

@@ -2,7 +2,7 @@
 
 #include "checkpoint/formats.h"
 #include "checkpoint/survey.h"
-#include "db/shard_record.h"
+#include "db/side_files.h"
 #include "scan/crawl/crawler.h"
 #include "storage/open/open.h"
 #include "util/location.h"
@@ -12,8 +12,8 @@ namespace ckptdb::merge {
 OwnFolders::OwnFolders(const std::vector<std::string>& databases) {
   for (const std::string& file : databases) {
     folders_.emplace(parent_of(file));
-    files_.push_back(db::unfinished_marker(file));
-    for (const char* suffix : {"", "-work", "-work-journal", "-lock"}) files_.push_back(file + suffix);
+    files_.push_back(db::unfinished_marker_of(file));
+    for (const std::string& own : db::files_during_crawl(file)) files_.push_back(own);
   }
 }
 

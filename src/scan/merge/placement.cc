@@ -25,8 +25,8 @@ std::map<std::string, std::string> by_name(const std::string& encoded) {
 
 // A root remembers its options until new ones are given, but a shard's file has a memory of its own, or none.
 void require_remembered_options(const db::Root& known, const db::Root& scanned, const std::vector<ShardFile>& shards) {
-  auto remembered = by_name(known.options.encode());
-  auto used = by_name(scanned.options.encode());
+  auto remembered = by_name(model::encode(known.options));
+  auto used = by_name(model::encode(scanned.options));
   for (const auto& [name, text] : used) remembered.try_emplace(name, "no --" + name);
   for (const ShardFile& shard : shards) {
     for (const auto& [name, stand_in] : by_name(shard.record.given_options)) remembered.erase(name);
@@ -54,15 +54,13 @@ bool has_link_out_of_part(const ShardFile& shard, const std::string& part, const
 // The shards took the part for a root, and a few rules depend on where the root is.
 std::optional<std::string> obstacle_to_part(db::Connection& index, const db::Root& known, const db::Root& part,
                                             const std::vector<ShardFile>& shards) {
-  const auto is_relative = [](std::string_view glob) {
-    return contains(glob.substr(0, glob.find_last_not_of('/')), "/") && !glob.starts_with('/') && !is_url(glob);
-  };
   const auto links_out = [&](const ShardFile& shard) {
     return has_link_out_of_part(shard, part.location, known.location);
   };
   if (part.options != known.options) return "their options are not that root's";
-  if (part.options.one_file_system || std::ranges::any_of(part.options.excludes, is_relative)) {
-    return "--one-file-system and an --exclude with a relative path depend on where the root is";
+  for (const model::RootOption& option : model::root_options()) {
+    if (option.depends_on_root == nullptr || !option.depends_on_root(part.options)) continue;
+    return fmt::format("the meaning of their --{} would depend on where the root is", option.name);
   }
   if (db::indexed_checkpoint_around(index, parent_of(part.location))) return "it is inside a checkpoint";
   if (std::ranges::any_of(shards, links_out)) return "its symlinks into the rest of that root were not followed";

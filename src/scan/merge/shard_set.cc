@@ -8,6 +8,7 @@
 
 #include "db/file_ops.h"
 #include "db/schema.h"
+#include "db/side_files.h"
 #include "scan/shard_recorder.h"
 #include "util/clock.h"
 #include "util/human.h"
@@ -34,7 +35,7 @@ std::string roots_of(const db::ShardRecord& record) {
 std::string options_of(const db::ShardRecord& record) {
   std::vector<std::string> by_root;
   for (const db::ShardRoot& one : record.roots) {
-    const std::string encoded = one.root.options.encode();
+    const std::string encoded = model::encode(one.root.options);
     std::vector<std::string_view> lines = split(encoded, '\n');
     std::erase(lines, "");
     by_root.push_back(fmt::format("[{}]", joined(lines, " ")));
@@ -109,7 +110,7 @@ class Inspection {
       faults_.push_back(names_it ? error.what() : fmt::format("{}: {}", name, error.what()));
       return;
     }
-    const std::string marker = db::unfinished_marker(shards_.back().file);
+    const std::string marker = db::unfinished_marker_of(shards_.back().file);
     if (!db::stamp_of(marker).empty()) {
       blame(shards_.back(), "is left from an earlier scan: its last one failed, was killed or is still running");
     }
