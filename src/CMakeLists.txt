@@ -26,6 +26,7 @@ ckptdb_module(formats/orbax)
 
 ckptdb_module(checkpoint)
 ckptdb_module(db SQLite::SQLite3)
+ckptdb_module(db/queries)
 
 ckptdb_module(scan/crawl)
 ckptdb_module(scan)

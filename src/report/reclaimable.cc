@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "analysis/reclaim/candidates.h"
+#include "analysis/reclaim/reclaim.h"
 #include "report/json_text.h"
 #include "util/text.h"
 
@@ -10,16 +10,6 @@ namespace ckptdb::report {
 namespace {
 
 using Candidates = std::vector<const analysis::CheckpointRow*>;
-
-Candidates candidates_among(db::Connection& index, const std::vector<analysis::CheckpointRow>& checkpoints,
-                            const analysis::ReclaimRequest& request) {
-  const std::vector<analysis::Choice> choices = analysis::choose_candidates(index, checkpoints, request);
-  Candidates candidates;
-  for (std::size_t i = 0; i < checkpoints.size(); ++i) {
-    if (choices[i].is_candidate) candidates.push_back(&checkpoints[i]);
-  }
-  return candidates;
-}
 
 std::string totals_json(const std::string& rules, const Candidates& candidates) {
   double bytes = 0;
@@ -30,8 +20,8 @@ std::string totals_json(const std::string& rules, const Candidates& candidates) 
 }  // namespace
 
 std::string list_reclaimable(db::Connection& index, const ReportOptions& options) {
-  const std::vector<analysis::CheckpointRow> checkpoints = analysis::load_checkpoint_rows(index, analysis::Scope{});
-  const Candidates chosen = candidates_among(index, checkpoints, options.reclaim);
+  const analysis::ReclaimPlanner planner(index, analysis::Scope{});
+  const Candidates chosen = planner.estimate(options.reclaim);
   index.execute("CREATE TEMP TABLE reclaimable (run, checkpoint, file_bytes, PRIMARY KEY (run, checkpoint))");
   for (const analysis::CheckpointRow* checkpoint : chosen) {
     index.cached("INSERT INTO temp.reclaimable VALUES (?, ?, ?)")
@@ -43,7 +33,7 @@ std::string list_reclaimable(db::Connection& index, const ReportOptions& options
     const std::string words = last ? fmt::format("--keep-last {}", *last) : "";
     if (words == options.reclaim_words) continue;
     const analysis::ReclaimRequest request{{last}, {}, options.reclaim.now, options.reclaim.index_file};
-    totals.push_back(totals_json(words, candidates_among(index, checkpoints, request)));
+    totals.push_back(totals_json(words, planner.estimate(request)));
   }
   return "[" + joined(totals, ",") + "]";
 }

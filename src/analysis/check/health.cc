@@ -40,7 +40,8 @@ class HealthCheck {
     for (const std::span<const CheckpointRow> series : by_series(checkpoints_)) {
       if (auto finding = newest_is_bad(series)) report_.findings.push_back(std::move(*finding));
     }
-    for (Finding& finding : metrics_gone_bad(index_, checkpoints_)) report_.findings.push_back(std::move(finding));
+    for (Finding& finding : find_non_finite_metrics(index_, checkpoints_))
+      report_.findings.push_back(std::move(finding));
     std::stable_sort(report_.findings.begin(), report_.findings.end(), comes_first);
     return std::move(report_);
   }
@@ -66,7 +67,7 @@ class HealthCheck {
           scope_.location && problem.severity == Severity::error && is_within(*scope_.location, problem.location);
       if (!select.is_null(0)) {
         problems_[select.integer(0)].push_back(std::move(problem));
-      } else if (scope_.holds(problem.location) || hides_scope) {
+      } else if (scope_.contains(problem.location) || hides_scope) {
         report_.findings.push_back({std::move(problem)});
       }
     }
@@ -79,11 +80,11 @@ class HealthCheck {
     };
     if (max_age && scope_.roots.empty()) add_stale(index_.file(), "The index has no roots. Run `ckptdb index`.");
     for (const db::Root& root : scope_.roots) {
-      const std::string& top = scope_.holds(root.location) ? root.location : *scope_.location;
-      if (const Amount seen = scans_.last_seen(top)) {
+      const std::string& top = scope_.contains(root.location) ? root.location : *scope_.location;
+      if (const Amount seen = scans_.last_scan(top)) {
         report_.oldest_scan_at = std::min(report_.oldest_scan_at.value_or(*seen), *seen);
       }
-      const Amount read = scans_.last_read_whole(top);
+      const Amount read = scans_.last_full_scan(top);
       if (!max_age || (read && request_.now - *read <= *max_age)) continue;
       const std::string what =
           read ? fmt::format("The last scan that read all of it was {} ago", human_age(*read, request_.now))
@@ -140,7 +141,7 @@ class HealthCheck {
 
   [[nodiscard]] bool is_given_up(const CheckpointRow& checkpoint) const {
     const Amount seen_at =
-        request_.deep && checkpoint.is_in_scope ? request_.now : scans_.last_seen(checkpoint.location);
+        request_.deep && checkpoint.is_in_scope ? request_.now : scans_.last_scan(checkpoint.location);
     return seen_at && is_abandoned(checkpoint.written_at, *seen_at);
   }
 

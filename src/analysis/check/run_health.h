@@ -9,6 +9,6 @@ namespace ckptdb::analysis {
 std::optional<Finding> newest_is_bad(std::span<const CheckpointRow> series);
 
 // One for each series that has a metric whose last value is NaN or infinite.
-std::vector<Finding> metrics_gone_bad(db::Connection& index, std::span<const CheckpointRow> checkpoints);
+std::vector<Finding> find_non_finite_metrics(db::Connection& index, std::span<const CheckpointRow> checkpoints);
 
 }  // namespace ckptdb::analysis

@@ -1,53 +1,46 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "analysis/common/scope.h"
-#include "model/problem.h"
+#include "db/queries/checkpoint_summaries.h"
 
 namespace ckptdb::analysis {
 
-// A checkpoint's place in its run, as the index has it.
-struct CheckpointRow {
-  std::int64_t id;
-  std::string location;
-  std::string series;
-  Amount step;
-  model::Status status;
-  bool is_latest;
-  std::int64_t written_at;  // Its `saved_at`; or, if it has no file to tell by, when it was first seen.
-  std::int64_t file_bytes;
-  Amount fingerprint;
+struct CheckpointRow : db::CheckpointSummary {
   bool is_in_scope;
 
   [[nodiscard]] std::string_view run() const;
 };
 
-// All the checkpoints of the runs that have one in the scope, by run, series and step.
+// Loads every checkpoint of each run that has one in the scope. They are sorted by run, series and step.
 std::vector<CheckpointRow> load_checkpoint_rows(db::Connection& index, const Scope& scope);
 
 std::vector<std::span<const CheckpointRow>> by_run(std::span<const CheckpointRow> checkpoints);
 std::vector<std::span<const CheckpointRow>> by_series(std::span<const CheckpointRow> checkpoints);
 
-// When each place was last crawled.
+// Says when a location was last scanned.
 class ScanTimes {
  public:
   explicit ScanTimes(db::Connection& index);
 
-  // By a scan that may have missed parts of it.
-  [[nodiscard]] Amount last_seen(std::string_view location) const { return newest_over(location, seen_); }
+  // Counts partial scans too.
+  [[nodiscard]] Amount last_scan(std::string_view location) const { return newest_at_or_above(location, last_scans_); }
 
-  // By a scan that met no fault.
-  [[nodiscard]] Amount last_read_whole(std::string_view location) const { return newest_over(location, read_whole_); }
+  // Counts only scans that met no storage fault.
+  [[nodiscard]] Amount last_full_scan(std::string_view location) const {
+    return newest_at_or_above(location, last_full_scans_);
+  }
 
  private:
-  using ByPlace = std::map<std::string, Amount, std::less<>>;
-  static Amount newest_over(std::string_view location, const ByPlace& times);
+  using TimeByLocation = std::map<std::string, Amount, std::less<>>;
+  static Amount newest_at_or_above(std::string_view location, const TimeByLocation& times);
 
-  ByPlace seen_;
-  ByPlace read_whole_;
+  TimeByLocation last_scans_;
+  TimeByLocation last_full_scans_;
 };
 
 }  // namespace ckptdb::analysis

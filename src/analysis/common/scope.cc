@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "db/queries/locations.h"
 #include "util/location.h"
 #include "util/result.h"
 #include "util/suggest.h"
@@ -13,8 +14,9 @@
 namespace ckptdb::analysis {
 namespace {
 
-// What --follow-symlinks reached, and a checkpoint file that is a symlink, are indexed under the link's name. So after
-// the real path come those with ever more of the last parts left as they were typed.
+// Returns the locations under which the index might have `typed`. The real path comes first. A followed symlink, and a
+// checkpoint file that is a symlink, are indexed under the link's name, so each later spelling leaves one more trailing
+// component unresolved.
 std::vector<std::string> spellings_of(const std::string& typed) {
   std::vector<std::string> spellings{resolve_location(typed)};
   if (is_url(typed)) return spellings;
@@ -30,22 +32,11 @@ std::vector<std::string> spellings_of(const std::string& typed) {
   return spellings;
 }
 
-bool has_rows_within(db::Connection& index, const std::string& location) {
-  const std::string sql = fmt::format(
-      "SELECT 1 FROM _root WHERE {0} UNION ALL SELECT 1 FROM _checkpoint WHERE {0} UNION ALL "
-      "SELECT 1 FROM _folder WHERE {0} UNION ALL SELECT 1 FROM _problem WHERE {1} LIMIT 1",
-      db::within("path"), db::within("location"));
-  return index.cached(sql).integer_for(db::Path{location}).has_value();
-}
-
-// Names in the index that are in the same directory as `location`.
+// Returns the indexed names that are in the same directory as `location`.
 std::vector<std::string> siblings_of(db::Connection& index, const std::string& location) {
   const std::string_view parent = parent_of(location);
-  db::Statement select =
-      index.prepare(fmt::format("SELECT path FROM _run WHERE path != ?1 AND {} ORDER BY path", db::within("path")));
   std::vector<std::string> names;
-  for (select.with(db::Path{parent}); select.step();) {
-    const std::string run = select.path(0);
+  for (const std::string& run : db::runs_below(index, parent)) {
     const std::string_view below = relative_to(run, parent);
     const std::string_view name = below.substr(0, below.find('/'));
     if (names.empty() || names.back() != name) names.emplace_back(name);
@@ -54,8 +45,8 @@ std::vector<std::string> siblings_of(db::Connection& index, const std::string& l
 }
 
 std::string why_unknown(db::Connection& index, const std::vector<db::Root>& roots, const std::string& location) {
-  const auto holds = [&](const db::Root& root) { return is_within(location, root.location); };
-  if (std::any_of(roots.begin(), roots.end(), holds)) {
+  const auto is_its_root = [&](const db::Root& root) { return is_within(location, root.location); };
+  if (std::any_of(roots.begin(), roots.end(), is_its_root)) {
     std::error_code ignored;
     if (!is_url(location) &&
         std::filesystem::status(location, ignored).type() == std::filesystem::file_type::not_found) {
@@ -79,7 +70,7 @@ std::string Scope::condition(std::string_view column) const {
   return location ? db::within(column) : "(?1 IS NOT NULL)";
 }
 
-bool Scope::holds(std::string_view other) const { return !location || is_within(other, *location); }
+bool Scope::contains(std::string_view other) const { return !location || is_within(other, *location); }
 
 const db::Root* Scope::root_of(std::string_view other) const {
   const auto found =
@@ -93,15 +84,12 @@ Scope resolve_scope(db::Connection& index, const std::optional<std::string>& typ
   const std::vector<std::string> spellings = spellings_of(*typed);
   for (const std::string& spelling : spellings) {
     const std::optional<std::string> around = db::indexed_checkpoint_around(index, spelling);
-    // A run may lie inside a checkpoint, and then it stands for itself.
-    const bool holds_checkpoints = index.cached("SELECT 1 FROM _checkpoint WHERE " + db::within("path"))
-                                       .integer_for(db::Path{spelling})
-                                       .has_value();
-    if (!around && !has_rows_within(index, spelling)) continue;
-    const std::string location = holds_checkpoints ? spelling : around.value_or(spelling);
+    if (!around && !db::has_anything_within(index, spelling)) continue;
+    // A path inside a checkpoint means that checkpoint, unless there are other checkpoints under the path.
+    const std::string location = db::has_checkpoint_within(index, spelling) ? spelling : around.value_or(spelling);
     scope.location = location;
     scope.is_checkpoint = location == around;
-    scope.is_run = index.cached("SELECT 1 FROM _run WHERE path = ?").integer_for(db::Path{location}).has_value();
+    scope.is_run = db::is_indexed_run(index, location);
     std::erase_if(scope.roots, [&](const db::Root& root) {
       return !is_within(root.location, location) && !is_within(location, root.location);
     });

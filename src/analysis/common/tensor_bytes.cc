@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "db/queries/role_sizes.h"
+
 namespace ckptdb::analysis {
 namespace {
 
@@ -16,14 +18,12 @@ void add_bytes(BytesByName& sums, std::string_view name, std::int64_t bytes) {
 BytesByName TensorBytes::by_role(std::int64_t checkpoint_id) {
   BytesByName sums;
   db::Statement& items = index_.cached("SELECT item_id, stored_bytes FROM items WHERE checkpoint_id = ?");
-  db::Statement& roles =
-      index_.cached("SELECT role, stored_bytes FROM _role_size WHERE item_id = ? AND tensor_count > 0");
   for (items.with(checkpoint_id); items.step();) {
     if (items.is_null(1)) {
       add_tensor_by_tensor(items.integer(0), "role", sums);
       continue;
     }
-    for (roles.with(items.integer(0)); roles.step();) add_bytes(sums, roles.text(0), roles.integer(1));
+    for (const auto& [role, bytes] : db::stored_bytes_by_role(index_, items.integer(0))) add_bytes(sums, role, bytes);
   }
   return sums;
 }

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <limits>
 
+#include "db/queries/metrics.h"
 #include "util/text.h"
 
 namespace ckptdb::analysis {
@@ -12,11 +12,9 @@ namespace {
 
 void add_metric_columns(ViewRows& checkpoints, db::Connection& index, const std::vector<std::string>& globs) {
   std::map<std::string, std::map<std::size_t, double>> by_name;
-  db::Statement select = index.prepare("SELECT name, value, non_finite FROM metrics WHERE checkpoint_id = ?");
   for (std::size_t i = 0; i < checkpoints.size(); ++i) {
-    for (select.with(checkpoints[i].amount("checkpoint_id")); select.step();) {
-      by_name[std::string(select.text(0))][i] = metric_in(select, 1);
-    }
+    for (const auto& [name, value] : db::metrics_of(index, *checkpoints[i].amount("checkpoint_id")))
+      by_name[name][i] = value;
   }
   std::vector<std::string> names;
   for (const auto& metric : by_name) {
@@ -95,13 +93,6 @@ ViewRows list_checkpoints(db::Connection& index, const Scope& scope, const std::
   ViewRows checkpoints = read_rows(select.with(scope.parameter()));
   add_metric_columns(checkpoints, index, metric_globs);
   return checkpoints;
-}
-
-double metric_in(const db::Statement& row, int column) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  if (const std::optional<double> value = row.real(column)) return *value;
-  if (row.text(column + 1) == "nan") return std::numeric_limits<double>::quiet_NaN();
-  return row.text(column + 1) == "inf" ? kInfinity : -kInfinity;
 }
 
 }  // namespace ckptdb::analysis

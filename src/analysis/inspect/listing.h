@@ -44,7 +44,4 @@ constexpr std::string_view kMetricPrefix = "metric:";
 // there is if no glob is given. The scope is a run or a checkpoint.
 ViewRows list_checkpoints(db::Connection& index, const Scope& scope, const std::vector<std::string>& metric_globs);
 
-// The number in a row of `metrics`, given the place of `value`, with `non_finite` after it.
-double metric_in(const db::Statement& row, int column);
-
 }  // namespace ckptdb::analysis

@@ -1,20 +1,23 @@
 #pragma once
 
+#include <optional>
+#include <span>
+#include <vector>
+
 #include "analysis/common/checkpoint_row.h"
 #include "analysis/reclaim/reclaim.h"
 
 namespace ckptdb::analysis {
 
-// What the index alone says of a checkpoint. With neither member set, it simply stays.
-struct Choice {
+// What is to happen to a checkpoint. If it is neither a candidate nor held, a rule keeps it or it is out of scope.
+struct Decision {
   bool is_candidate = false;
   std::optional<Hold> hold;
 };
 
-// One for each of `standings`, as load_standings() gave them.
-std::vector<Choice> choose_candidates(db::Connection& index, std::span<const CheckpointRow> checkpoints,
-                                      const ReclaimRequest& request);
-
-bool is_too_recent(const CheckpointRow& checkpoint, std::int64_t written_at, const ReclaimRequest& request);
+// Applies the keep rules, and then the holds of index_holds.h. `checkpoints` are in the order that
+// load_checkpoint_rows() gives, and the result has one decision for each.
+std::vector<Decision> choose_candidates(db::Connection& index, std::span<const CheckpointRow> checkpoints,
+                                        const ReclaimRequest& request);
 
 }  // namespace ckptdb::analysis

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/common/checkpoint_row.h"
 #include "analysis/common/scope.h"
 #include "analysis/reclaim/retention.h"
 
@@ -12,13 +13,13 @@ namespace ckptdb::analysis {
 
 struct ReclaimRequest {
   KeepRules rules;
-  Amount older_than_seconds;  // In place of kRecentSeconds. It can only raise that for an unfinished save.
+  Amount older_than_seconds;  // Replaces kRecentSeconds, but never lowers it for an unfinished save.
   std::int64_t now;
   std::string index_file;
   std::function<void(std::size_t confirmed, std::size_t total)> on_progress{};
 };
 
-// Why a checkpoint that no rule asks for is not listed all the same.
+// A reason not to list a checkpoint, even though no keep rule keeps it.
 enum class Hold : std::uint8_t {
   recent,
   no_step,
@@ -39,13 +40,13 @@ enum class Hold : std::uint8_t {
 struct Reclaimable {
   std::string location;
   std::int64_t step;
-  bool is_abandoned;  // Or else complete, and asked for by no rule.
+  bool is_abandoned;  // If not, it is complete and no rule keeps it.
   std::int64_t written_at;
   std::int64_t file_bytes;
-  std::int64_t freed_bytes;  // A file that several of these share counts for the last of them.
+  std::int64_t freed_bytes;  // A file that several listed checkpoints share counts towards the last one.
 };
 
-// A run that is not on storage as it is in the index. Nothing of it is listed.
+// A run whose files differ from what the index says. None of its checkpoints is listed.
 struct MismatchedRun {
   std::string run;
   std::string why;
@@ -55,15 +56,29 @@ struct ReclaimPlan {
   std::vector<Reclaimable> reclaimable;
   std::map<Hold, std::vector<std::string>> held;
   std::vector<MismatchedRun> mismatched_runs;
-  Amount oldest_scan_at;  // Of what is listed.
+  Amount oldest_scan_at;  // The oldest of the last scans of the listed checkpoints' roots.
 
-  // Of the complete checkpoints that stay and are not the latest.
+  // The optimizer state in complete checkpoints that stay and are not the latest.
   std::int64_t optimizer_checkpoints = 0;
   std::int64_t optimizer_bytes = 0;
 };
 
-// Reads the index, and then lists on storage the runs that have something to give up. It changes neither.
-ReclaimPlan plan_reclaim(db::Connection& index, const Scope& scope, const ReclaimRequest& request);
+// Decides what can be reclaimed, for both `reclaim` and the report. It changes neither the index nor storage.
+class ReclaimPlanner {
+ public:
+  ReclaimPlanner(db::Connection& index, const Scope& scope);
+
+  // Returns what plan() would list if storage were still as indexed. It does not touch storage, so the result is not
+  // safe to delete by. The pointers last as long as the planner.
+  [[nodiscard]] std::vector<const CheckpointRow*> estimate(const ReclaimRequest& request) const;
+
+  // Chooses candidates from the index, and then lists their runs on storage to confirm them.
+  [[nodiscard]] ReclaimPlan plan(const ReclaimRequest& request) const;
+
+ private:
+  db::Connection& index_;
+  std::vector<CheckpointRow> checkpoints_;
+};
 
 // The names of the metrics of the checkpoints in the scope.
 std::vector<std::string> metric_names_in(db::Connection& index, const Scope& scope);

@@ -7,19 +7,19 @@
 namespace ckptdb::analysis {
 namespace {
 
-std::int64_t lowest_of_last_steps(std::span<const Contender> series, std::int64_t count) {
+std::int64_t lowest_of_last_steps(std::span<const SavedStep> series, std::int64_t count) {
   std::vector<std::int64_t> steps;
-  for (const Contender& one : series) steps.push_back(one.step);
+  for (const SavedStep& one : series) steps.push_back(one.step);
   std::sort(steps.begin(), steps.end(), std::greater());
   steps.erase(std::unique(steps.begin(), steps.end()), steps.end());
   return steps[std::clamp<std::int64_t>(count, 1, std::ssize(steps)) - 1];
 }
 
-// An infinite value more often means divergence than perfection, so it must not push out the best finite one.
-void keep_best(std::span<const Contender> series, std::size_t rule, bool wants_max, std::vector<bool>& kept) {
+// An infinite value usually means that the run diverged, so the best finite value is kept as well.
+void keep_best(std::span<const SavedStep> series, std::size_t rule, bool wants_max, std::vector<bool>& kept) {
   const double sign = wants_max ? 1 : -1;
   double best = -HUGE_VAL;
-  for (const Contender& one : series) {
+  for (const SavedStep& one : series) {
     const double value = one.metrics[rule].value_or(NAN);
     if (std::isfinite(value)) best = std::max(best, sign * value);
   }
@@ -31,12 +31,12 @@ void keep_best(std::span<const Contender> series, std::size_t rule, bool wants_m
 
 }  // namespace
 
-std::vector<bool> kept_by(const KeepRules& rules, std::span<const Contender> series) {
+std::vector<bool> kept_by(const KeepRules& rules, std::span<const SavedStep> series) {
   std::vector<bool> kept;
   if (series.empty()) return kept;
   const std::int64_t lowest = lowest_of_last_steps(series, rules.last.value_or(1));
   const std::int64_t every = rules.every.value_or(0);
-  for (const Contender& one : series) kept.push_back(one.step >= lowest || (every > 0 && one.step % every == 0));
+  for (const SavedStep& one : series) kept.push_back(one.step >= lowest || (every > 0 && one.step % every == 0));
   for (std::size_t rule = 0; rule < rules.best.size(); ++rule)
     keep_best(series, rule, rules.best[rule].wants_max, kept);
   return kept;

@@ -7,7 +7,7 @@
 
 #include "util/checked.h"
 
-// Which checkpoints keep rules ask for. It looks at neither the index nor storage, and so is not enough to delete by.
+// Evaluates the keep rules. This reads neither the index nor storage, so its result is not safe to delete by.
 namespace ckptdb::analysis {
 
 struct BestRule {
@@ -15,23 +15,23 @@ struct BestRule {
   bool wants_max = false;
 };
 
-// A checkpoint stays if any of them asks for it.
+// A checkpoint stays if any one rule keeps it.
 struct KeepRules {
-  Amount last;   // This many of the highest steps.
-  Amount every;  // Steps that are multiples of this.
+  Amount last;   // Keeps this many of the highest steps.
+  Amount every;  // Keeps the steps that are multiples of this.
   std::vector<BestRule> best;
 
   [[nodiscard]] bool empty() const { return !last && !every && best.empty(); }
 };
 
 // A complete checkpoint that has a step.
-struct Contender {
+struct SavedStep {
   std::int64_t step;
-  std::vector<std::optional<double>> metrics{};  // One for each of KeepRules::best. None if it lacks that metric.
+  std::vector<std::optional<double>> metrics{};  // One for each of KeepRules::best. Null if that metric is missing.
 };
 
-// For the contenders of one run and series, in any order: whether each stays. The highest step always does. Those that
-// share a step count once towards `last`, and all that tie for best stay.
-std::vector<bool> kept_by(const KeepRules& rules, std::span<const Contender> series);
+// Returns whether each checkpoint of one series stays. They may come in any order. The highest step always stays.
+// Checkpoints that share a step count once towards `last`, and all that tie for best stay.
+std::vector<bool> kept_by(const KeepRules& rules, std::span<const SavedStep> series);
 
 }  // namespace ckptdb::analysis

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "analysis/common/tensor_bytes.h"
-#include "model/problem_codes.h"
+#include "db/queries/listing_failures.h"
 #include "normalise/labels.h"
 #include "util/location.h"
 #include "util/result.h"
@@ -19,10 +19,6 @@ namespace ckptdb::analysis {
 namespace {
 
 constexpr std::string_view kOutsideNote = "outside checkpoints";
-
-std::string could_not_list() {
-  return fmt::format("code IN ({}, '{}')", model::storage_faults_in_sql(), to_string(model::Code::root_missing));
-}
 
 void require_label(const Scope& scope, const std::string& name) {
   std::set<std::string> known;
@@ -49,7 +45,7 @@ class SpaceMeter {
   Space measure() && {
     add_checkpoints();
     add_folders();
-    add_gaps();
+    add_listing_failures();
     for (auto& [identity, share] : shares_) space_.shares.push_back(std::move(share));
     std::stable_sort(space_.shares.begin(), space_.shares.end(), [](const SpaceShare& a, const SpaceShare& b) {
       if (a.file_bytes != b.file_bytes) return a.file_bytes > b.file_bytes;
@@ -69,19 +65,19 @@ class SpaceMeter {
   void add_checkpoints() {
     db::Statement select = index_.prepare(fmt::format(R"(
       SELECT checkpoint_id, run, owner, status, file_bytes, disk_bytes,
-             checkpoint_id IN (SELECT checkpoint_id FROM _problem WHERE checkpoint_id IS NOT NULL AND {}),
              (SELECT value FROM labels AS l WHERE l.run = c.run AND name = ?2)
       FROM checkpoints AS c WHERE {})",
-                                                      could_not_list(), scope_.condition("checkpoint")));
+                                                      scope_.condition("checkpoint")));
     for (select.with(scope_.parameter(), key_.name); select.step();) {
-      const SpaceShare amount{
-          .checkpoint_count = 1, .file_bytes = select.integer(4), .is_lower_bound = select.integer(6) != 0};
+      const SpaceShare amount{.checkpoint_count = 1,
+                              .file_bytes = select.integer(4),
+                              .is_lower_bound = failures_.checkpoint_ids.contains(select.integer(0))};
       space_.total.add(amount);
       space_.disk_bytes = saturating_plus(space_.disk_bytes, select.integer(5));
       if (key_.kind == Kind::run) add(select.path(1), "", amount);
       if (key_.kind == Kind::owner) add(select.optional_text(2), "no owner", amount);
       if (key_.kind == Kind::status) add(select.optional_text(3), "", amount);
-      if (key_.kind == Kind::label) add(select.optional_text(7), "no label", amount);
+      if (key_.kind == Kind::label) add(select.optional_text(6), "no label", amount);
       if (key_.is_of_tensors()) add_tensors(select.integer(0), select.text(3) == "complete", amount);
     }
   }
@@ -108,12 +104,9 @@ class SpaceMeter {
     }
   }
 
-  void add_gaps() {
-    db::Statement select = index_.prepare(
-        fmt::format("SELECT location FROM _problem WHERE checkpoint_id IS NULL AND run_id IS NULL AND {} AND {}",
-                    could_not_list(), scope_.condition("location")));
-    for (select.with(scope_.parameter()); select.step();) {
-      add_outside(select.path(0), std::nullopt, {.is_lower_bound = true});
+  void add_listing_failures() {
+    for (const std::string& location : failures_.other_locations) {
+      if (scope_.contains(location)) add_outside(location, std::nullopt, {.is_lower_bound = true});
     }
   }
 
@@ -139,6 +132,7 @@ class SpaceMeter {
   const Scope& scope_;
   const SpaceKey& key_;
   std::map<std::pair<std::optional<std::string>, std::string_view>, SpaceShare> shares_;
+  db::ListingFailures failures_ = db::load_listing_failures(index_);
   TensorBytes tensors_{index_};
   Space space_;
 };

@@ -54,7 +54,7 @@ analysis::ReclaimPlan plan_with_progress(db::Connection& index, const analysis::
   request.on_progress = [&](std::size_t done, std::size_t total) {
     line.show(fmt::format("Confirming on storage: {} of {}", with_commas(done), counted(total, "run")));
   };
-  return analysis::plan_reclaim(index, scope, request);
+  return analysis::ReclaimPlanner(index, scope).plan(request);
 }
 
 ExitCode run_reclaim(const Arguments& arguments) {

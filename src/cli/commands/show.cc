@@ -7,6 +7,7 @@
 #include "cli/options/checkpoint_options.h"
 #include "cli/output/sharding_text.h"
 #include "cli/output/value_cells.h"
+#include "db/queries/metrics.h"
 #include "util/human.h"
 #include "util/text.h"
 #include "util/utf8.h"
@@ -24,7 +25,7 @@ std::string shown_metrics(const analysis::OpenedCheckpoint& subject, bool shows_
   db::Statement row = subject.views->prepare("SELECT name, value, non_finite FROM metrics WHERE checkpoint_id = ?");
   std::vector<std::string> metrics;
   for (row.with(subject.checkpoint_id); row.step();) {
-    metrics.push_back(fmt::format("{}={}", row.text(0), metric_cell(analysis::metric_in(row, 1)).text));
+    metrics.push_back(fmt::format("{}={}", row.text(0), metric_cell(db::metric_in(row, 1)).text));
   }
   std::sort(metrics.begin(), metrics.end(), natural_less);
   if (!shows_all && metrics.size() > kMostShown + 1) {

@@ -12,7 +12,7 @@ namespace {
 using Kept = std::vector<bool>;
 
 TEST(Retention, AlwaysKeepsTheHighestStep) {
-  const std::vector<Contender> series = {{5}, {30}, {10}};
+  const std::vector<SavedStep> series = {{5}, {30}, {10}};
   EXPECT_EQ(kept_by({.last = 0}, series), (Kept{false, true, false}));
   EXPECT_EQ(kept_by({.every = 7}, series), (Kept{false, true, false}));
   EXPECT_EQ(kept_by({.last = INT64_MAX}, series), (Kept{true, true, true}));
@@ -20,19 +20,19 @@ TEST(Retention, AlwaysKeepsTheHighestStep) {
 }
 
 TEST(Retention, CountsAStepThatIsSpelledTwiceOnce) {
-  EXPECT_EQ(kept_by({.last = 2}, std::vector<Contender>{{1}, {2}, {3}, {3}}), (Kept{false, true, true, true}));
+  EXPECT_EQ(kept_by({.last = 2}, std::vector<SavedStep>{{1}, {2}, {3}, {3}}), (Kept{false, true, true, true}));
 }
 
 TEST(Retention, KeepsAllThatTieForBestAndNeverNan) {
   const KeepRules lowest{.best = {{"loss"}}};
   EXPECT_EQ(
-      kept_by(lowest, std::vector<Contender>{{1, {NAN}}, {2, {1}}, {3, {1}}, {4, {2}}, {5, {std::nullopt}}, {6, {3}}}),
+      kept_by(lowest, std::vector<SavedStep>{{1, {NAN}}, {2, {1}}, {3, {1}}, {4, {2}}, {5, {std::nullopt}}, {6, {3}}}),
       (Kept{false, true, true, false, true, true}));
-  EXPECT_EQ(kept_by(lowest, std::vector<Contender>{{1, {NAN}}, {2, {NAN}}}), (Kept{false, true}));
+  EXPECT_EQ(kept_by(lowest, std::vector<SavedStep>{{1, {NAN}}, {2, {NAN}}}), (Kept{false, true}));
 }
 
 TEST(Retention, InfinityDoesNotPushOutTheBestFiniteValue) {
-  const std::vector<Contender> series = {{1, {INFINITY}}, {2, {9}}, {3, {-INFINITY}}, {4, {1}}, {5, {2}}};
+  const std::vector<SavedStep> series = {{1, {INFINITY}}, {2, {9}}, {3, {-INFINITY}}, {4, {1}}, {5, {2}}};
   EXPECT_EQ(kept_by({.best = {{"reward", true}}}, series), (Kept{true, true, false, false, true}));
 }
 
