@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::int64_t kRowsPerEntry = 100;
 
-// So that no one run or tree crowds out the rest. The page notices each cut, and says so.
+// These limits keep one run or tree from crowding out the rest. The page says when something was cut.
 constexpr std::int64_t kMostCheckpoints = 25'000;
 constexpr std::int64_t kMostItems = 100;
 constexpr std::int64_t kMostTensors = 20'000;
@@ -38,7 +38,7 @@ constexpr std::string_view kRankings = R"(
          severity, code, location, c.run, message
   FROM problems LEFT JOIN checkpoints AS c USING (checkpoint_id))";
 
-// Steps go as text throughout, since JavaScript's numbers end at 53 bits.
+// Steps are always sent as text, since JavaScript's numbers are exact only up to 53 bits.
 std::string runs_entry(db::Connection& index, std::int64_t entry) {
   db::Statement& runs = index.cached(R"(
     SELECT r.run, r.root, r.name, r.owner, r.checkpoint_count, r.file_bytes, r.last_saved_at,
@@ -68,7 +68,7 @@ std::string checkpoints_entry(db::Connection& index, std::int64_t run) {
   db::Statement& checkpoints = index.cached(R"(
     SELECT ltrim(substr(c.checkpoint, length(k.run) + 1), '/') AS name, CAST(c.step AS TEXT) AS step, c.status,
            c.is_latest, c.checkpoint = k.model AS is_model, c.saved_at, c.save_seconds, c.file_count, c.file_bytes,
-           (SELECT 1 FROM temp.reclaimable AS x WHERE x.run = k.run AND x.checkpoint = c.checkpoint) AS can_go
+           (SELECT 1 FROM temp.reclaimable AS x WHERE x.run = k.run AND x.checkpoint = c.checkpoint) AS is_reclaimable
     FROM ranked_runs AS k CROSS JOIN checkpoints AS c USING (run)
     WHERE k.number = ?1 ORDER BY c.step DESC, c.saved_at DESC, c.checkpoint LIMIT ?2)");
   db::Statement& items = index.cached(R"(
@@ -118,7 +118,7 @@ void add_details(JsonObject& data, db::Connection& index, const History& history
     index.cached("UPDATE ranked_runs SET growth = ? WHERE run = ?").run(bytes, run);
   }
 
-  // Each list may take a share of what those before it have left.
+  // Each list may take a share of the bytes that the earlier lists have left.
   std::size_t left = most_bytes;
   const auto add = [&](std::string_view name, std::size_t percent, std::int64_t count, auto entry) {
     const PackedList list = pack_list(left * percent / 100, count, [&](std::int64_t i) { return entry(index, i); });

@@ -8,9 +8,9 @@
 
 namespace ckptdb::report {
 
-// Adds the lists that grow with the index, each as a PackedList: runs, problems, checkpoints, metrics, documents and
-// trees. Together they take less than `most_bytes`, the largest runs and the worst problems first. Needs
-// temp.reclaimable.
+// Adds the lists that grow with the index: runs, problems, checkpoints, metrics, documents and trees. Each is a
+// PackedList. Together they take less than `most_bytes`, and the largest runs and worst problems are kept first.
+// list_reclaimable() must have run.
 void add_details(JsonObject& data, db::Connection& index, const History& history, bool with_documents,
                  std::size_t most_bytes);
 

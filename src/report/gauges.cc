@@ -9,7 +9,7 @@
 namespace ckptdb::report {
 namespace {
 
-// Roots come from `scans`, which also has those that have only ever failed.
+// Roots come from `scans`, because `roots` lacks those whose scans have all failed.
 constexpr std::string_view kGaugeTables = R"(
   BEGIN;
   CREATE TEMP TABLE by_root AS
@@ -60,7 +60,7 @@ constexpr std::array kGauges = std::to_array<Gauge>({
      "SELECT root, iif(count(*) = count(other_bytes), total(other_bytes), NULL) FROM by_root GROUP BY root"},
     {"label_checkpoints", "Checkpoints in the runs that have this value for this label.",
      "SELECT root, label, value, sum(checkpoints) FROM by_label GROUP BY 1, 2, 3"},
-    {"label_bytes", "Length of the files of those whose size is known.",
+    {"label_bytes", "Length of the files of those checkpoints whose size is known.",
      "SELECT root, label, value, total(bytes) FROM by_label GROUP BY 1, 2, 3"},
 });
 

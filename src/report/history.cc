@@ -11,7 +11,7 @@ namespace {
 // Under a day, so that yesterday's scan counts even if it started a few hours late.
 constexpr std::int64_t kBaselineSeconds = 20 * 3600;
 
-using Places = std::set<std::string, std::less<>>;
+using Locations = std::set<std::string, std::less<>>;
 
 struct Scan {
   std::int64_t id;
@@ -37,8 +37,8 @@ std::vector<Scan> load_scans(db::Connection& index) {
   return scans;
 }
 
-bool is_covered(std::string_view location, const Places& places) {
-  for (; !places.contains(location); location = parent_of(location)) {
+bool is_covered(std::string_view location, const Locations& locations) {
+  for (; !locations.contains(location); location = parent_of(location)) {
     if (is_top(location)) return false;
   }
   return true;
@@ -62,7 +62,7 @@ History load_history(db::Connection& index) {
 
   History history;
   std::map<std::string, RunSize> sizes;
-  Places scanned;
+  Locations scanned;
   Moment now{};
   bool has_rescan = false;
   for (std::size_t number = 0; number < scans.size(); ++number) {

@@ -15,7 +15,7 @@ struct Moment {
   std::int64_t at;
   double bytes = 0;
   std::int64_t checkpoints = 0;
-  // How much of those was there when its place was first scanned. A new root adds to the total, but is not growth.
+  // The part that already existed when its location was first scanned. A new root adds to the total, but is not growth.
   double found_bytes = 0;
   std::int64_t found_checkpoints = 0;
 };
@@ -23,8 +23,8 @@ struct Moment {
 struct History {
   std::vector<Moment> moments;  // One for each second in which a scan started, oldest first.
 
-  // What change is measured from: the latest moment about a day before the last, else the first. None until some
-  // place has been scanned twice.
+  // Change is measured from here. It is the latest moment about a day before the last one, or else the first moment.
+  // It is null until some location has been scanned twice.
   std::optional<Moment> baseline;
   std::map<std::string, double> growth_by_run;  // Since the baseline.
 };

@@ -16,7 +16,7 @@ struct Section {
   std::string_view sql;
 };
 
-// total() adds up what is known, so each comes with a count of what is not.
+// total() skips unknown values, so each total comes with a count of them.
 constexpr std::array kSections = std::to_array<Section>({
     {"statuses", R"(
       SELECT status, count(*) AS checkpoints, total(file_bytes) AS bytes, count(*) - count(file_bytes) AS unknown
@@ -25,7 +25,7 @@ constexpr std::array kSections = std::to_array<Section>({
       SELECT (SELECT count(*) FROM runs) AS runs, (SELECT count(DISTINCT root) FROM scans) AS roots,
              total(other_bytes) AS other_bytes, count(*) - count(other_bytes) AS other_unknown
       FROM roots)"},
-    // A root that has only ever failed has scans and nothing else. The stalest come first.
+    // A root whose scans have all failed appears only in `scans`. The oldest successful scan comes first.
     {"roots", R"(
       SELECT root, r.succeeded_at, r.checkpoint_count, r.file_bytes, r.other_bytes, s.started_at, s.seconds, s.status
       FROM (SELECT root, started_at, seconds, status, max(scan_id) FROM scans GROUP BY root) AS s
@@ -52,7 +52,7 @@ std::string moment_json(const Moment& moment) {
                      moment.bytes, moment.checkpoints, moment.found_bytes, moment.found_checkpoints);
 }
 
-// Evenly thinned, keeping the first and the last.
+// Thins the moments evenly, but keeps the first and the last.
 std::string moments_json(const std::vector<Moment>& moments) {
   const std::size_t stride = moments.size() / kMostMoments + 1;
   std::vector<std::string> kept;

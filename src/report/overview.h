@@ -8,7 +8,7 @@
 
 namespace ckptdb::report {
 
-// The figures that cover the whole index, however much detail is left out.
+// Returns the figures that always cover the whole index, even when detail is left out.
 JsonObject overview_of(db::Connection& index, const History& history);
 
 }  // namespace ckptdb::report

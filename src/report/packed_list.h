@@ -7,7 +7,7 @@
 
 namespace ckptdb::report {
 
-// Gzip, then base64. Whatever `json` holds, the result cannot end or alter the markup around it.
+// Compresses with gzip and encodes as base64, so that nothing in `json` can affect the markup around it.
 std::string packed(std::string_view json);
 
 // The first entries of a list, as many as fit. They are packed in groups, so the page unpacks only what is opened.
@@ -16,7 +16,7 @@ struct PackedList {
   std::int64_t count = 0;  // Entries that it holds.
 };
 
-// `entry` gives the JSON for a number below `count`. It is not called for those far beyond what fits.
+// `entry(i)` returns the JSON of entry i. It is no longer called once the list is full.
 PackedList pack_list(std::size_t most_bytes, std::int64_t count, const std::function<std::string(std::int64_t)>& entry);
 
 }  // namespace ckptdb::report

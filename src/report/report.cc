@@ -19,7 +19,7 @@ namespace {
 
 using Fields = std::map<std::string_view, std::string>;
 
-constexpr std::size_t kSpareBytes = 1000;  // For the names and brackets around the shelves.
+constexpr std::size_t kSpareBytes = 1000;  // For the names and brackets around the packed lists.
 
 std::string html_text(std::string_view text) {
   std::string html;
@@ -35,7 +35,7 @@ std::string style_sheet() {
   return css;
 }
 
-// The modules become one, so their imports go, and their top-level names must differ.
+// Joins the modules into one script and drops their imports. Their top-level names must therefore be unique.
 std::string one_script() {
   std::string script;
   for (const EmbeddedFile& file : page_files()) {
@@ -50,7 +50,7 @@ std::string one_script() {
   return script + "main();\n";
 }
 
-// For mail previews, which run no scripts.
+// This is shown in mail previews, which run no scripts.
 std::string one_line_summary(db::Connection& index) {
   db::Statement select = index.prepare(R"(
     SELECT count(*), total(file_bytes), count(*) - count(file_bytes),
@@ -62,7 +62,7 @@ std::string one_line_summary(db::Connection& index) {
                      with_commas(select.integer(3)), with_commas(select.integer(4)));
 }
 
-// Replaces each `/*name*/`, in one pass: what is put in is never searched.
+// Replaces each `/*name*/` in one pass, so that inserted text is never searched.
 std::string filled(std::string_view page, const Fields& fields) {
   std::string html;
   for (std::size_t open = page.find("/*"); open != std::string_view::npos; open = page.find("/*")) {

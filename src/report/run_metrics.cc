@@ -31,7 +31,7 @@ std::string curve_json(const Curve& curve, std::size_t most_points) {
   const std::size_t stride = (points.size() + most_points - 1) / most_points;
   std::vector<std::string> steps;
   std::vector<std::string_view> values;
-  bool shows_non_finite = false;  // Within this stride. Thinning must not hide that a run diverged.
+  bool shows_non_finite = false;  // Each stride keeps one non-finite value, so thinning never hides a divergence.
   for (std::size_t i = 0; i < points.size(); ++i) {
     if (i % stride == 0) shows_non_finite = false;
     const CurvePoint& point = points[i];

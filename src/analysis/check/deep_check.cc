@@ -17,7 +17,7 @@ namespace {
 using model::Severity;
 using model::Status;
 
-// Managers delete old steps all the time. A whole run that is gone may be a disk that is not mounted.
+// A missing step is normal, since checkpoint managers delete old ones. A missing run may mean an unmounted disk.
 DeepResult result_for_unopened(const CheckpointRow& checkpoint, const RootStorage& storage, const Error& error) {
   DeepResult result;
   if (error.cause == Cause::unsupported) {
@@ -36,7 +36,7 @@ DeepResult result_for_unopened(const CheckpointRow& checkpoint, const RootStorag
   return result;
 }
 
-// The check of one checkpoint. It lives until the last of the work that it has shared out is done.
+// The check of one checkpoint. It stays alive until all the work that it has queued is done.
 class CheckpointCheck final : public formats::DataCheck, public std::enable_shared_from_this<CheckpointCheck> {
  public:
   CheckpointCheck(const CheckpointRow& checkpoint, const RootStorage& storage, Workers& workers, DeepProgress& progress,
@@ -44,20 +44,20 @@ class CheckpointCheck final : public formats::DataCheck, public std::enable_shar
       : checkpoint_(checkpoint), storage_(storage), workers_(workers), progress_(progress), result_(result) {}
 
   void start() {
-    if (const Result<> started = read_and_share_out(); !started) {
+    if (const Result<> started = read_and_queue_chunks(); !started) {
       result_ = result_for_unopened(checkpoint_, storage_, started.error());
     }
-    end_one_part();
+    finish_part();
   }
 
   void share_out(std::function<void()> work) override {
-    // Past this, the walk does the work itself, so that what waits stays small.
+    // Beyond this many queued parts, the caller does the work itself. That bounds the queue's memory.
     constexpr int kMostWaiting = 128;
     if (parts_left_ > kMostWaiting) return work();
     ++parts_left_;
     workers_.add([self = shared_from_this(), work = std::move(work)] {
       work();
-      self->end_one_part();
+      self->finish_part();
     });
   }
 
@@ -87,7 +87,7 @@ class CheckpointCheck final : public formats::DataCheck, public std::enable_shar
     std::set<std::pair<std::string, std::string>> first;  // Location and message.
   };
 
-  Result<> read_and_share_out() {
+  Result<> read_and_queue_chunks() {
     survey_ = CKPTDB_TRY(storage_.survey(checkpoint_.location));
     {
       const MemoryGate gate;
@@ -99,16 +99,16 @@ class CheckpointCheck final : public formats::DataCheck, public std::enable_shar
     return {};
   }
 
-  void end_one_part() {
+  void finish_part() {
     if (--parts_left_ > 0) return;
-    if (!faults_.empty()) conclude();
+    if (!faults_.empty()) confirm_faults();
     progress_.done_bytes += checkpoint_.file_bytes - read_bytes_;
     const Status status = result_.health.status;
     if (status == Status::damaged || status == Status::unreadable) ++progress_.faulty_checkpoints;
   }
 
-  // Decoding takes long enough for a checkpoint to be deleted or replaced meanwhile, and that is no damage.
-  void conclude() {
+  // A checkpoint may be deleted or replaced while it is being decoded, and that must not be reported as damage.
+  void confirm_faults() {
     const Result<checkpoint::Survey> again = checkpoint::survey_again(survey_->place, storage_.layout());
     if (!again) {
       result_ = result_for_unopened(checkpoint_, storage_, again.error());
@@ -121,7 +121,7 @@ class CheckpointCheck final : public formats::DataCheck, public std::enable_shar
 
   void add_problems(Cause cause, const Faults& faults) {
     model::Health& health = result_.health;
-    const bool is_explained = health.status != Status::complete;
+    const bool was_already_bad = health.status != Status::complete;
     for (auto [location, message] : faults.first) {
       if (cause == Cause::corrupt) {
         if (faults.count > std::ssize(faults.first) && std::pair(location, message) == *faults.first.rbegin()) {
@@ -132,7 +132,7 @@ class CheckpointCheck final : public formats::DataCheck, public std::enable_shar
         health.add(Status::damaged, std::move(problem));
       } else if (cause == Cause::unsupported) {
         health.add(model::Code::not_decoded, location, message + ". Such chunks were not checked.");
-      } else if (!is_explained || !has_problem_at(location)) {
+      } else if (!was_already_bad || !has_problem_at(location)) {
         health.add({cause, message, location});
       }
     }
@@ -151,7 +151,7 @@ class CheckpointCheck final : public formats::DataCheck, public std::enable_shar
   DeepProgress& progress_;
   DeepResult& result_;
   std::optional<checkpoint::Survey> survey_;
-  std::atomic<int> parts_left_ = 1;  // start(), and what it has shared out.
+  std::atomic<int> parts_left_ = 1;  // Counts start() and each queued part.
   std::atomic<std::int64_t> read_bytes_ = 0;
   std::mutex mutex_;  // Guards faults_.
   std::map<Cause, Faults> faults_;

@@ -11,26 +11,26 @@ namespace ckptdb::analysis {
 
 struct DeepProgress {
   std::int64_t total_bytes = 0;
-  std::atomic<std::int64_t> done_bytes = 0;  // Of `total_bytes`, with what needed no reading.
+  std::atomic<std::int64_t> done_bytes = 0;  // Includes the bytes that did not need to be read.
   std::atomic<std::int64_t> read_bytes = 0;
   std::atomic<std::int64_t> chunks = 0;
   std::atomic<std::int64_t> faulty_checkpoints = 0;
 };
 
 struct DeepOptions {
-  unsigned jobs = 0;  // 0 for what suits the storage.
+  unsigned jobs = 0;  // 0 chooses a number that suits the storage.
   std::function<void(const DeepProgress&)> on_progress;
   parallel::Executor* executor = nullptr;  // Null for oneTBB.
 };
 
-// A checkpoint as storage has it now.
+// The current state of a checkpoint on storage.
 struct DeepResult {
   model::Health health;
   Amount written_at;
   bool is_gone = false;
 };
 
-// Reads each checkpoint anew and decodes all its chunks, unless its save is unfinished. One result for each.
+// Reads each checkpoint again and, unless its save is unfinished, decodes all its chunks. Returns one result for each.
 std::vector<DeepResult> check_deeply(db::Connection& index, const std::vector<CheckpointRow*>& checkpoints,
                                      const DeepOptions& options, DeepProgress& progress);
 

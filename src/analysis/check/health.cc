@@ -30,13 +30,14 @@ class HealthCheck {
   HealthReport run() && {
     load_problems();
     check_freshness();
-    if (request_.deep) look_at_storage();
+    if (request_.deep) apply_deep_check();
     for (const CheckpointRow& checkpoint : checkpoints_) {
       if (checkpoint.is_in_scope) add_findings_of(checkpoint);
     }
-    // Saves in progress say nothing yet about their run.
-    std::erase_if(checkpoints_,
-                  [&](const CheckpointRow& one) { return one.status == Status::incomplete && !is_given_up(one); });
+    // A save that is still in progress must not affect the findings about its run.
+    std::erase_if(checkpoints_, [&](const CheckpointRow& one) {
+      return one.status == Status::incomplete && !is_abandoned_save(one);
+    });
     for (const std::span<const CheckpointRow> series : by_series(checkpoints_)) {
       if (auto finding = newest_is_bad(series)) report_.findings.push_back(std::move(*finding));
     }
@@ -62,12 +63,12 @@ class HealthCheck {
                              : severity == "warning" ? Severity::warning
                                                      : Severity::info,
                              model::code_named(select.text(3)), std::string(select.text(4))};
-      // What could not be listed above PATH leaves all of PATH in doubt.
-      const bool hides_scope =
+      // An error in a directory above PATH may have hidden anything under PATH.
+      const bool is_above_scope =
           scope_.location && problem.severity == Severity::error && is_within(*scope_.location, problem.location);
       if (!select.is_null(0)) {
         problems_[select.integer(0)].push_back(std::move(problem));
-      } else if (scope_.contains(problem.location) || hides_scope) {
+      } else if (scope_.contains(problem.location) || is_above_scope) {
         report_.findings.push_back({std::move(problem)});
       }
     }
@@ -93,7 +94,7 @@ class HealthCheck {
     }
   }
 
-  void look_at_storage() {
+  void apply_deep_check() {
     std::vector<CheckpointRow*> chosen;
     for (CheckpointRow& checkpoint : checkpoints_) {
       if (checkpoint.is_in_scope) chosen.push_back(&checkpoint);
@@ -131,7 +132,7 @@ class HealthCheck {
     const std::string facts =
         fmt::format("It holds {} and was last written {} ago.", human_bytes(checkpoint.file_bytes),
                     human_age(checkpoint.written_at, request_.now));
-    if (is_given_up(checkpoint)) {
+    if (is_abandoned_save(checkpoint)) {
       return model::make_problem(model::Code::abandoned_save, checkpoint.location,
                                  facts + " See `ckptdb reclaim` for what can be deleted.");
     }
@@ -139,7 +140,7 @@ class HealthCheck {
                                facts + " It counts as abandoned once a scan finds it untouched for a day.");
   }
 
-  [[nodiscard]] bool is_given_up(const CheckpointRow& checkpoint) const {
+  [[nodiscard]] bool is_abandoned_save(const CheckpointRow& checkpoint) const {
     const Amount seen_at =
         request_.deep && checkpoint.is_in_scope ? request_.now : scans_.last_scan(checkpoint.location);
     return seen_at && is_abandoned(checkpoint.written_at, *seen_at);

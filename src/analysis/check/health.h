@@ -8,11 +8,11 @@
 
 namespace ckptdb::analysis {
 
-// Only one whose severity is `error` fails the check.
+// A finding fails the check only if its severity is `error`.
 struct Finding {
   model::Problem problem;
   std::optional<std::string> checkpoint{};
-  std::optional<std::string> last_good{};  // For a concern about a run: the checkpoint to go back to.
+  std::optional<std::string> last_good{};  // For a finding about a run, the checkpoint to resume from.
 };
 
 struct HealthRequest {
@@ -22,7 +22,7 @@ struct HealthRequest {
 };
 
 struct HealthReport {
-  std::vector<Finding> findings;  // The worst first, and those with one code together.
+  std::vector<Finding> findings;  // Sorted by severity, worst first, and then by code.
   std::map<model::Status, std::int64_t> checkpoints_by_status;
   Amount oldest_scan_at;
   std::int64_t decoded_chunks = 0;
@@ -31,7 +31,7 @@ struct HealthReport {
   [[nodiscard]] std::int64_t error_count() const;
 };
 
-// From the index alone, unless the request is deep.
+// Reads only the index, unless the request is deep.
 HealthReport check_health(db::Connection& index, const Scope& scope, const HealthRequest& request);
 
 }  // namespace ckptdb::analysis

@@ -2,13 +2,13 @@
 
 #include "analysis/check/health.h"
 
-// What is wrong with a run, rather than with one checkpoint. Saves in progress must be left out of the standings.
+// Finds problems with a run as a whole. The caller must leave out saves that are still in progress.
 namespace ckptdb::analysis {
 
-// Whether a job that resumes from the highest step of this series would fail.
+// Returns a finding if a job that resumes from the highest step of this series would fail.
 std::optional<Finding> newest_is_bad(std::span<const CheckpointRow> series);
 
-// One for each series that has a metric whose last value is NaN or infinite.
+// Returns a finding for each series that has a metric whose last value is NaN or infinite.
 std::vector<Finding> find_non_finite_metrics(db::Connection& index, std::span<const CheckpointRow> checkpoints);
 
 }  // namespace ckptdb::analysis

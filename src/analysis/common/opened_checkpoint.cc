@@ -16,25 +16,26 @@
 namespace ckptdb::analysis {
 namespace {
 
-// A location at or above some items means those. One inside an item means that item. Any other means the checkpoint.
-OpenedCheckpoint subject_in(std::shared_ptr<db::Connection> views, const std::string& checkpoint,
-                            const std::string& location) {
+// A location at or above some items selects those items, and one inside an item selects that item. Any other location
+// selects the whole checkpoint.
+OpenedCheckpoint select_part(std::shared_ptr<db::Connection> views, const std::string& checkpoint,
+                             const std::string& location) {
   const Amount id =
       views->prepare("SELECT checkpoint_id FROM checkpoints WHERE checkpoint = ?").integer_for(db::Path{checkpoint});
-  OpenedCheckpoint subject{std::move(views), id.value_or(0), checkpoint, checkpoint};
-  if (!is_within(location, checkpoint)) return subject;
-  db::Statement items = subject.select("SELECT item FROM items WHERE {}");
+  OpenedCheckpoint opened{std::move(views), id.value_or(0), checkpoint, checkpoint};
+  if (!is_within(location, checkpoint)) return opened;
+  db::Statement items = opened.select("SELECT item FROM items WHERE {}");
   std::string around = checkpoint;
   while (items.step()) {
     const std::string item = items.path(0);
     if (is_within(item, location)) around = location;
     if (is_within(location, item) && item.size() > around.size()) around = item;
   }
-  subject.location = around;
-  return subject;
+  opened.location = around;
+  return opened;
 }
 
-std::shared_ptr<db::Connection> index_of_one(model::Checkpoint checkpoint) {
+std::shared_ptr<db::Connection> temporary_index_of(model::Checkpoint checkpoint) {
   auto views = std::make_shared<db::Connection>("", db::Access::read_write);
   views->execute("BEGIN");
   db::migrate(*views);
@@ -44,7 +45,7 @@ std::shared_ptr<db::Connection> index_of_one(model::Checkpoint checkpoint) {
   return views;
 }
 
-// Naming a run in place of one of its steps is the usual slip.
+// The usual mistake is to name a run instead of one of its steps.
 std::string advice_for_directory(storage::Source& source, const std::string& location) {
   const storage::RootContext context{&source, location};
   storage::Directory directory(context, location);
@@ -69,8 +70,8 @@ std::string describe_failure(storage::Source& source, const std::string& locatio
   return error.cause == Cause::unsupported ? text + advice_for_directory(source, location) : text;
 }
 
-// The cause, if we were kept from seeing any of its leaves.
-std::optional<std::string> why_unseen(const model::Checkpoint& checkpoint) {
+// Returns the error if the checkpoint is unreadable and none of its leaves could be read.
+std::optional<std::string> why_no_leaves(const model::Checkpoint& checkpoint) {
   const auto has_tree = [](const model::Item& item) { return item.tree != nullptr; };
   if (checkpoint.health.status != model::Status::unreadable ||
       std::any_of(checkpoint.items.begin(), checkpoint.items.end(), has_tree)) {
@@ -99,11 +100,11 @@ std::string complete_from_roots(db::Connection& index, const std::string& typed)
   std::error_code ignored;
   if (typed.empty() || is_url(typed) || typed.starts_with('/') || std::filesystem::exists(typed, ignored)) return typed;
   std::vector<std::string> found;
-  db::Statement holds = index.prepare("SELECT 1 FROM checkpoints WHERE " + db::within("checkpoint") +
-                                      " UNION ALL SELECT 1 FROM items WHERE item = ?1");
+  db::Statement is_indexed = index.prepare("SELECT 1 FROM checkpoints WHERE " + db::within("checkpoint") +
+                                           " UNION ALL SELECT 1 FROM items WHERE item = ?1");
   for (const db::Root& root : db::load_roots(index)) {
     std::string location = resolve_location(child_of(root.location, typed));
-    if (holds.integer_for(db::Path{location})) found.push_back(std::move(location));
+    if (is_indexed.integer_for(db::Path{location})) found.push_back(std::move(location));
   }
   if (found.size() > 1) throw Fatal(fmt::format("{} could be {} or {}. Give the full path", typed, found[0], found[1]));
   return found.empty() ? typed : found[0];
@@ -128,26 +129,26 @@ OpenedCheckpoint CheckpointOpener::read(const std::string& location, const model
       storage::open(location, {.follow_symlinks = options.follow_symlinks, .anonymous = options.anonymous});
   Result<model::Checkpoint> found = checkpoint::read_at(*source, location, options);
   const std::optional<std::string> failure =
-      found ? why_unseen(*found) : describe_failure(*source, location, found.error());
+      found ? why_no_leaves(*found) : describe_failure(*source, location, found.error());
   if (!failure) {
     const std::string checkpoint = found->location;
-    return subject_in(index_of_one(std::move(*found)), checkpoint, location);
+    return select_part(temporary_index_of(std::move(*found)), checkpoint, location);
   }
-  if (std::optional<OpenedCheckpoint> recalled = recall(location, *failure)) return std::move(*recalled);
+  if (std::optional<OpenedCheckpoint> indexed = open_from_index(location, *failure)) return std::move(*indexed);
   throw Fatal(*failure);
 }
 
-std::optional<OpenedCheckpoint> CheckpointOpener::recall(const std::string& location,
-                                                         const std::string& failure) const {
+std::optional<OpenedCheckpoint> CheckpointOpener::open_from_index(const std::string& location,
+                                                                  const std::string& failure) const {
   if (!index_) return std::nullopt;
   const std::optional<std::string> checkpoint = db::indexed_checkpoint_around(*index_, location);
   if (!checkpoint) return std::nullopt;
-  OpenedCheckpoint subject = subject_in(index_, *checkpoint, location);
-  // A mistyped name inside a checkpoint must not stand for the whole of it.
-  if (subject.location != location && child_of(subject.location, "_METADATA") != location) return std::nullopt;
-  if (!subject.select("SELECT 1 FROM leaves WHERE {}").step()) return std::nullopt;
-  subject.fallback_note = failure + (failure.ends_with('.') ? "" : ".") + " Using what the index last saw there.";
-  return subject;
+  OpenedCheckpoint opened = select_part(index_, *checkpoint, location);
+  // A mistyped name inside a checkpoint must not select the whole checkpoint.
+  if (opened.location != location && child_of(opened.location, "_METADATA") != location) return std::nullopt;
+  if (!opened.select("SELECT 1 FROM leaves WHERE {}").step()) return std::nullopt;
+  opened.fallback_note = failure + (failure.ends_with('.') ? "" : ".") + " Using what the index last saw there.";
+  return opened;
 }
 
 }  // namespace ckptdb::analysis

@@ -11,31 +11,31 @@
 
 namespace ckptdb::analysis {
 
-// The checkpoint, item or lone _METADATA file that a user named. What is read from storage goes into a temporary index,
-// so that there is one way to ask about it, wherever it came from.
+// The checkpoint, item or metadata file that a user named. What is read from storage goes into a temporary index, so
+// that the same queries work whether it came from storage or from the user's index.
 struct OpenedCheckpoint {
   std::shared_ptr<db::Connection> views;
   std::int64_t checkpoint_id = 0;
   std::string checkpoint;
-  std::string location;                      // The checkpoint's, or that of the part of it that holds the items meant.
-  std::optional<std::string> fallback_note;  // Set if it comes from the user's index.
+  std::string location;                      // The checkpoint, or the part of it that was selected.
+  std::optional<std::string> fallback_note;  // Set if storage failed and the user's index was used instead.
 
-  // Starts `sql`, in which {} stands for the condition that a row with `checkpoint_id` and `item` is the subject's.
+  // Starts `sql`, replacing {} with a condition on `checkpoint_id` and `item` that matches the selected items.
   [[nodiscard]] db::Statement select(std::string_view sql) const;
 };
 
-// What the command line says. The rest is as the index's root for that location has it.
+// The options given on the command line. Any that is unset comes from the indexed root that contains the location.
 struct ReadChoices {
   std::optional<std::vector<std::string>> role_rules;
   std::optional<bool> follow_symlinks;
   std::optional<bool> anonymous;
 };
 
-// A relative path that does not exist may be one that `ls` printed, from a root. Returns the full path then, else
-// `typed`.
+// `ls` prints paths relative to their root. If `typed` does not exist but is such a path, this returns the full path.
+// Otherwise it returns `typed`.
 std::string complete_from_roots(db::Connection& index, const std::string& typed);
 
-// resolve_scope, of a PATH completed that way.
+// Calls complete_from_roots() and then resolve_scope().
 Scope complete_scope(db::Connection& index, const std::optional<std::string>& typed);
 
 class CheckpointOpener {
@@ -48,11 +48,12 @@ class CheckpointOpener {
   [[nodiscard]] model::RootOptions options_for(const std::string& location) const;
   [[nodiscard]] const ReadChoices& choices() const { return choices_; }
 
-  // Reads storage. What cannot be read there comes from the index, if that has it. Throws Fatal otherwise.
+  // Reads from storage, and falls back to the index if that fails. Throws Fatal if neither has the checkpoint.
   [[nodiscard]] OpenedCheckpoint read(const std::string& location, const model::RootOptions& options) const;
 
  private:
-  [[nodiscard]] std::optional<OpenedCheckpoint> recall(const std::string& location, const std::string& failure) const;
+  [[nodiscard]] std::optional<OpenedCheckpoint> open_from_index(const std::string& location,
+                                                                const std::string& failure) const;
 
   std::shared_ptr<db::Connection> index_;
   ReadChoices choices_;

@@ -46,7 +46,7 @@ Storages::Storages(db::Connection& index) {
 const RootStorage& Storages::of(std::string_view location) {
   std::string_view root = location;
   for (; !is_root(root); root = parent_of(root)) {
-    if (is_top(root)) throw Fatal(fmt::format("{} is in no root. Make the index anew", location));
+    if (is_top(root)) throw Fatal(fmt::format("{} is in no root. Rebuild the index", location));
   }
   const std::scoped_lock lock(mutex_);
   return opened_.try_emplace(std::string(root), roots_.find(root)->second).first->second;

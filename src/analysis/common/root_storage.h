@@ -9,15 +9,15 @@
 #include "db/roots.h"
 #include "util/parallel/executor.h"
 
-// Going back to storage for what the index has.
+// Gives commands access to the storage of indexed roots.
 namespace ckptdb::analysis {
 
-// A root's storage, seen as its last scan saw it. Threads share it.
+// A root's storage, opened with the options of its last scan. It is thread-safe.
 class RootStorage {
  public:
   explicit RootStorage(const db::Root& root);
 
-  // Lists the checkpoint that starts at `location`. Cause::unsupported if something else is there.
+  // Lists the checkpoint that starts at `location`. Fails with Cause::unsupported if something else is there.
   [[nodiscard]] Result<checkpoint::Survey> survey(const std::string& location) const;
 
   [[nodiscard]] storage::Source& source() const { return *source_; }
@@ -34,7 +34,7 @@ class RootStorage {
   bool is_remote_;
 };
 
-// Opens each root when it is first needed. Threads share it.
+// Opens each root when it is first needed. It is thread-safe.
 class Storages {
  public:
   explicit Storages(db::Connection& index);
@@ -53,7 +53,7 @@ class Storages {
   std::map<std::string, RootStorage, std::less<>> opened_;
 };
 
-// Threads for work that may block, and may add more.
+// Runs work in parallel. The work may block, and may add more work.
 class Workers {
  public:
   // Without an executor, the work runs on oneTBB.
@@ -64,7 +64,7 @@ class Workers {
   void run(std::size_t count, unsigned jobs, const std::function<void(std::size_t)>& work,
            const std::function<void()>& on_tick);
 
-  // From inside `work`.
+  // Call this only from inside `work`.
   void add(std::function<void()> more);
 
  private:

@@ -10,7 +10,7 @@ namespace ckptdb::analysis {
 
 using BytesByName = std::map<std::string, std::int64_t>;
 
-// What the tensors of a complete checkpoint take on storage.
+// Adds up the bytes that a complete checkpoint's tensors take on storage.
 class TensorBytes {
  public:
   explicit TensorBytes(db::Connection& index) : index_(index) {}
@@ -19,7 +19,8 @@ class TensorBytes {
   BytesByName by_dtype(std::int64_t checkpoint_id);
 
  private:
-  // Nearly all of a tree has one dtype, which then takes whatever the others leave of the item's total.
+  // Most tensors of a tree share one dtype. Only the others are looked up, and the rest of the total goes to that
+  // dtype.
   struct DtypeMix {
     std::string usual;
     std::vector<std::pair<std::int64_t, std::string>> others;  // Position and dtype.

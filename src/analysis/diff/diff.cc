@@ -30,28 +30,28 @@ std::set<std::string_view> item_names_of(const Unmatched& tensors) {
   return names;
 }
 
-// What two tensors must share besides role, slot and name. Those can repeat: each item of an agent has its `Dense_0`,
-// and an optimizer has several `count`s. So the closest likeness is tried first.
-struct Likeness {
+// What two tensors must share besides role, slot and name. Those three can repeat: each item of an agent has its own
+// `Dense_0`, and an optimizer has several `count`s. The strictest rule is therefore tried first.
+struct MatchRule {
   bool item;
   bool keys;
-  bool form;
+  bool shape;
 };
-constexpr std::array<Likeness, 6> kLikenesses = {{{true, true, false},
-                                                  {true, false, true},
-                                                  {true, false, false},
-                                                  {false, true, true},
-                                                  {false, false, true},
-                                                  {false, false, false}}};
+constexpr std::array<MatchRule, 6> kMatchRules = {{{true, true, false},
+                                                   {true, false, true},
+                                                   {true, false, false},
+                                                   {false, true, true},
+                                                   {false, false, true},
+                                                   {false, false, false}}};
 
-Hash identity_under(const Likeness& likeness, const LeafRow& tensor) {
+Hash identity_under(const MatchRule& rule, const LeafRow& tensor) {
   Hasher hasher;
   hasher.add(to_string(tensor.role)).add(tensor.slot.value_or(""));
-  // With neither, the last key is all that two spellings of a step counter or a random key share.
+  // A step counter or a random key has no name or slot, so it is matched by the last part of its path.
   hasher.add(tensor.name ? std::string_view(*tensor.name) : tensor.slot ? "" : name_of(tensor.path));
-  if (likeness.item) hasher.add(tensor.item);
-  if (likeness.keys) hasher.add(tensor.keys);
-  if (likeness.form) hasher.add(tensor.shape.text());
+  if (rule.item) hasher.add(tensor.item);
+  if (rule.keys) hasher.add(tensor.keys);
+  if (rule.shape) hasher.add(tensor.shape.text());
   return hasher.finish();
 }
 
@@ -59,21 +59,21 @@ Hash identity_under(const Likeness& likeness, const LeafRow& tensor) {
 std::vector<TensorPair> match_tensors(Unmatched& before, Unmatched& after) {
   const std::set<std::string_view> items_before = item_names_of(before);
   const std::set<std::string_view> items_after = item_names_of(after);
-  // What one of two lasting items lost is not what the other gained.
+  // Tensors never move between two items that both exist on both sides.
   const auto may_pair = [&](const LeafRow& a, const LeafRow& b) {
     return a.item == b.item || !items_after.contains(a.item) || !items_before.contains(b.item);
   };
   std::vector<TensorPair> pairs;
-  for (const Likeness& likeness : kLikenesses) {
-    std::multimap<Hash, std::size_t> waiting;
-    for (std::size_t i = 0; i < after.size(); ++i) waiting.emplace(identity_under(likeness, *after[i]), i);
+  for (const MatchRule& rule : kMatchRules) {
+    std::multimap<Hash, std::size_t> unmatched;
+    for (std::size_t i = 0; i < after.size(); ++i) unmatched.emplace(identity_under(rule, *after[i]), i);
     for (const LeafRow*& tensor : before) {
-      const auto [first, end] = waiting.equal_range(identity_under(likeness, *tensor));
+      const auto [first, end] = unmatched.equal_range(identity_under(rule, *tensor));
       const auto found =
           std::find_if(first, end, [&](const auto& one) { return may_pair(*tensor, *after[one.second]); });
       if (found == end) continue;
       pairs.push_back({std::exchange(tensor, nullptr), std::exchange(after[found->second], nullptr)});
-      waiting.erase(found);
+      unmatched.erase(found);
     }
     std::erase(before, nullptr);
     std::erase(after, nullptr);

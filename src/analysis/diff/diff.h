@@ -14,7 +14,7 @@ struct TensorPair {
   [[nodiscard]] const LeafRow& either() const { return after != nullptr ? *after : *before; }
 };
 
-// `unsure` is no proven change: one device's pieces differ, and a true shape is unknown.
+// `unsure` means that the per-device shapes differ but a global shape is unknown, so no change is proven.
 enum class ChangeKind : std::uint8_t { removed, added, shape, dtype, unsure };
 
 std::string_view to_string(ChangeKind kind);
@@ -22,24 +22,24 @@ std::string_view to_string(ChangeKind kind);
 struct Change {
   ChangeKind kind;
   TensorPair tensors;
-  const LeafRow* renamed = nullptr;  // For one removed or added: the tensor on the other side that it likely is.
+  const LeafRow* renamed = nullptr;  // For a removed or added tensor, its likely match on the other side.
 
   [[nodiscard]] bool is_transposed() const;
 };
 
-// It points into the leaves that were compared.
+// A comparison points into the leaves that were compared, so they must outlive it.
 struct Comparison {
-  std::vector<Change> changes;  // By role, slot and name.
+  std::vector<Change> changes;  // Sorted by role, slot and name.
   std::vector<TensorPair> matched;
-  std::int64_t identical = 0;       // Of those matched, with a known and equal shape and dtype.
-  std::int64_t unknown_shapes = 0;  // Of those matched, with no proof either way.
+  std::int64_t identical = 0;       // Matched tensors whose shape and dtype are known and equal.
+  std::int64_t unknown_shapes = 0;  // Matched tensors whose shapes may or may not differ.
   std::int64_t unknown_dtypes = 0;
 
   [[nodiscard]] std::int64_t count(ChangeKind kind) const;
   [[nodiscard]] bool has_differences() const { return std::ssize(changes) > count(ChangeKind::unsure); }
 };
 
-// Matches tensors by role, slot and name, whatever items hold them. Other leaves are left out.
+// Matches tensors by role, slot and name, even across items. Other leaves are left out.
 Comparison compare(const std::vector<LeafRow>& before, const std::vector<LeafRow>& after);
 
 }  // namespace ckptdb::analysis

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::int64_t kFewestToFold = 5;
 
-// `a/` and `a/b/` for `a/b/c`.
+// Returns `a/` and `a/b/` for `a/b/c`.
 std::vector<std::string> modules_of(const std::string& name) {
   constexpr std::size_t kDeepestModule = 8;
   std::vector<std::string> modules;
@@ -35,7 +35,7 @@ std::string rename_detail(const Change& change) {
   std::vector<std::string> parts;
   if (group_of(before) != group_of(after)) parts.push_back(group_of(before) + " → " + group_of(after));
   if (before.name_or_path() != after.name_or_path()) {
-    parts.push_back(renaming(before.name_or_path(), after.name_or_path()));
+    parts.push_back(describe_rename(before.name_or_path(), after.name_or_path()));
   }
   if (parts.empty()) parts.push_back(before.path_in_checkpoint() + " → " + after.path_in_checkpoint());
   if (change.is_transposed()) parts.emplace_back("transposed");
@@ -51,7 +51,7 @@ std::string change_detail(const Change& change) {
   return before->shape.text() + " → " + after->shape.text() + (change.is_transposed() ? ", transposed" : "");
 }
 
-// What each side has, changed or not.
+// Counts the tensors of each group and module on both sides, whether or not they changed.
 class GroupSizes {
  public:
   explicit GroupSizes(const Comparison& comparison) {
@@ -79,21 +79,21 @@ class GroupSizes {
   }
 
  private:
-  struct Held {
+  struct Group {
     std::set<std::string_view> items;
     std::map<std::string, std::int64_t> tensors_by_module;  // The empty name counts all.
   };
-  using Side = std::map<std::string, Held>;
+  using Side = std::map<std::string, Group>;
 
-  // The name, after its item's where several items have such tensors.
+  // The item's name is put in front if the tensor's group spans several items.
   static std::string name_on(const Side& side, const LeafRow& tensor) {
     return (side.at(group_of(tensor)).items.size() > 1 ? tensor.item + "/" : "") + tensor.name_or_path();
   }
 
   static void count(Side& side, const LeafRow& tensor) {
-    Held& held = side[group_of(tensor)];
-    ++held.tensors_by_module[""];
-    for (const std::string& module : modules_of(name_on(side, tensor))) ++held.tensors_by_module[module];
+    Group& group = side[group_of(tensor)];
+    ++group.tensors_by_module[""];
+    for (const std::string& module : modules_of(name_on(side, tensor))) ++group.tensors_by_module[module];
   }
 
   [[nodiscard]] const Side& side_of(ChangeKind kind) const { return kind == ChangeKind::removed ? before_ : after_; }
@@ -102,20 +102,20 @@ class GroupSizes {
   Side after_;
 };
 
-// The lines, in groups with equal keys, in the order of each group's first.
+// Groups the lines that have equal keys. The groups come in the order of their first lines.
 template <typename KeyOf>
 std::vector<std::vector<DiffLine>> group_lines(std::vector<DiffLine> lines, KeyOf key_of) {
   std::vector<std::vector<DiffLine>> groups;
-  std::map<std::tuple<ChangeKind, bool, std::string>, std::size_t> places;
+  std::map<std::tuple<ChangeKind, bool, std::string>, std::size_t> positions;
   for (DiffLine& line : lines) {
-    const auto [place, is_new] = places.try_emplace({line.kind, line.is_rename, key_of(line)}, groups.size());
+    const auto [position, is_new] = positions.try_emplace({line.kind, line.is_rename, key_of(line)}, groups.size());
     if (is_new) groups.emplace_back();
-    groups[place->second].push_back(std::move(line));
+    groups[position->second].push_back(std::move(line));
   }
   return groups;
 }
 
-// When a whole optimizer is gone, or all weights are recast, their names say nothing more.
+// When a whole group changes in the same way, as when an optimizer is dropped, one line replaces all the names.
 std::vector<DiffLine> fold_whole_groups(std::vector<DiffLine> lines, const GroupSizes& sizes) {
   const auto shared_detail = [](const DiffLine& line) {
     return line.is_rename || line.kind > ChangeKind::added ? line.detail : "";

@@ -7,17 +7,17 @@
 
 namespace ckptdb::analysis {
 
-// Changes as people read them. A likely rename is one line, not two.
+// One line of the printed diff. A likely rename takes one line, not two.
 struct DiffLine {
   ChangeKind kind;
   bool is_rename = false;
   std::vector<std::string> groups;  // Roles, or optimizer slots: `param`, `mu`, `nu`.
-  std::string name;                 // `layers_{0..5}/mlp/up/kernel`, or empty for all that the groups have.
+  std::string name;                 // `layers_{0..5}/mlp/up/kernel`, or empty for the whole of the groups.
   std::string detail;               // `[96,10] → [96,100]`
   std::int64_t tensor_count = 0;
 };
 
-// `float32[96,10]`, with what is known of either part.
+// Returns text such as `float32[96,10]`, leaving out what is unknown.
 std::string type_and_shape(const LeafRow& tensor);
 
 // With `folds`, one change to many layers, or to a weight and its optimizer slots, takes one line.

@@ -43,7 +43,7 @@ LetterPairs letter_pairs_of(const LeafRow& tensor) {
 }
 
 // Dice's coefficient: 0 for nothing in common, 1 for the same.
-double closeness(const LetterPairs& a, const LetterPairs& b) {
+double similarity(const LetterPairs& a, const LetterPairs& b) {
   LetterPairs shared;
   std::set_intersection(a.begin(), a.end(), b.begin(), b.end(), std::back_inserter(shared));
   return 2.0 * static_cast<double>(shared.size()) / static_cast<double>(a.size() + b.size());
@@ -56,39 +56,39 @@ struct RenameBucket {
 
 void pair_closest(const RenameBucket& bucket, std::vector<TensorPair>& pairs) {
   constexpr std::size_t kMostComparisons = 20'000;
-  constexpr double kLeastCloseness = 0.3;
+  constexpr double kLeastSimilarity = 0.3;
   const std::size_t comparisons = bucket.removed.size() * bucket.added.size();
   if (comparisons == 0 || comparisons > kMostComparisons) return;
 
   std::vector<LetterPairs> added;
   for (const LeafRow* tensor : bucket.added) added.push_back(letter_pairs_of(*tensor));
-  std::map<double, std::vector<TensorPair>, std::greater<>> by_closeness;
+  std::map<double, std::vector<TensorPair>, std::greater<>> by_similarity;
   for (const LeafRow* tensor : bucket.removed) {
     const LetterPairs letters = letter_pairs_of(*tensor);
-    // The only two matrices of one shape need no likeness in name.
+    // If these are the only two matrices of their shape, their names need not be similar.
     const bool is_evident = comparisons == 1 && extents_of(tensor->shape.whole.value_or("")).size() > 1;
     for (std::size_t i = 0; i < added.size(); ++i) {
-      const double score = closeness(letters, added[i]);
-      if (is_evident || score >= kLeastCloseness) by_closeness[score].push_back({tensor, bucket.added[i]});
+      const double score = similarity(letters, added[i]);
+      if (is_evident || score >= kLeastSimilarity) by_similarity[score].push_back({tensor, bucket.added[i]});
     }
   }
 
-  std::set<const LeafRow*> settled;
-  for (auto& [score, tied] : by_closeness) {
+  std::set<const LeafRow*> decided;
+  for (auto& [score, tied] : by_similarity) {
     std::erase_if(
-        tied, [&](const TensorPair& pair) { return settled.contains(pair.before) || settled.contains(pair.after); });
+        tied, [&](const TensorPair& pair) { return decided.contains(pair.before) || decided.contains(pair.after); });
     std::map<const LeafRow*, int> claims;
     for (const TensorPair& pair : tied) {
       ++claims[pair.before];
       ++claims[pair.after];
-      settled.insert({pair.before, pair.after});
+      decided.insert({pair.before, pair.after});
     }
     std::copy_if(tied.begin(), tied.end(), std::back_inserter(pairs),
                  [&](const TensorPair& pair) { return claims[pair.before] == 1 && claims[pair.after] == 1; });
   }
 }
 
-// Runs of letters, runs of digits, and single marks between them.
+// Splits a name into runs of letters, runs of digits, and single separators.
 std::vector<std::string_view> words_of_name(std::string_view name) {
   const auto kind = [](char c) { return is_digit(c) ? 1 : contains("/_.-", {&c, 1}) ? 0 : 2; };
   std::vector<std::string_view> words;
@@ -120,7 +120,7 @@ std::vector<TensorPair> likely_renames(std::vector<const LeafRow*> removed, std:
   return pairs;
 }
 
-std::string renaming(std::string_view before, std::string_view after) {
+std::string describe_rename(std::string_view before, std::string_view after) {
   std::vector<std::string_view> from = split(before, '/');
   std::vector<std::string_view> to = split(after, '/');
   for (int end = 0; end < 2; ++end) {

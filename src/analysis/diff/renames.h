@@ -7,11 +7,12 @@
 
 namespace ckptdb::analysis {
 
-// Pairs tensors that are likely one under two names: they have the same shape, or its transpose, and each is the
-// other's closest in spelling. Where two are equally close, neither is chosen.
+// Pairs removed and added tensors that were likely renamed. They have the same shape, or its transpose, and each has
+// the name most similar to the other's. If two names are equally similar, neither is chosen.
 std::vector<TensorPair> likely_renames(std::vector<const LeafRow*> removed, std::vector<const LeafRow*> added);
 
-// The words that differ, `mlp → ffn`, with a number that both keep as `*`. All the layers of a renamed module share it.
-std::string renaming(std::string_view before, std::string_view after);
+// Returns the words that differ, such as `mlp → ffn`. A number that is in both names becomes `*`, so that every layer
+// of a renamed module gets the same text.
+std::string describe_rename(std::string_view before, std::string_view after);
 
 }  // namespace ckptdb::analysis

@@ -28,9 +28,9 @@ model::PerRole<TensorTotals> Contents::totals_by_role() const {
   return totals;
 }
 
-Contents contents_of(const OpenedCheckpoint& subject) {
+Contents contents_of(const OpenedCheckpoint& opened) {
   Contents contents;
-  for (db::Statement row = subject.select("SELECT name, status, format, tensor_count FROM items WHERE {}");
+  for (db::Statement row = opened.select("SELECT name, status, format, tensor_count FROM items WHERE {}");
        row.step();) {
     contents.items.push_back(
         {std::string(row.text(0)), std::string(row.text(1)), row.optional_text(2), !row.is_null(3)});
@@ -38,7 +38,7 @@ Contents contents_of(const OpenedCheckpoint& subject) {
   std::sort(contents.items.begin(), contents.items.end(),
             [](const ItemRow& a, const ItemRow& b) { return natural_less(a.name, b.name); });
 
-  db::Statement row = subject.select(R"(
+  db::Statement row = opened.select(R"(
     SELECT i.name, l.item = l.checkpoint, keys, path, role, l.name, slot,
            EXISTS (SELECT 1 FROM tree_tensors AS t WHERE t.tree_id = i.tree_id AND t.position = l.position),
            value_type, dtype, shape, write_shape, mesh, partition_spec,

@@ -72,13 +72,13 @@ struct Contents {
   std::vector<ItemRow> items;  // In natural order, as are the leaves.
   std::vector<LeafRow> leaves;
 
-  // No roles means all.
+  // Drops the leaves of other roles. An empty list keeps everything.
   void keep_only(const std::vector<model::Role>& roles);
 
   [[nodiscard]] bool is_whole() const;
   [[nodiscard]] model::PerRole<TensorTotals> totals_by_role() const;
 };
 
-Contents contents_of(const OpenedCheckpoint& subject);
+Contents contents_of(const OpenedCheckpoint& opened);
 
 }  // namespace ckptdb::analysis

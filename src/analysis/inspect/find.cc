@@ -13,7 +13,7 @@ namespace {
 
 struct TensorMatches {
   std::int64_t count = 0;
-  bool may_have_more = false;  // Some tensor passed every test that could be made, but not all could.
+  bool may_have_more = false;  // Some tensor might match, but its shape or dtype is unknown.
   model::Role first_role = model::Role::other;
   std::vector<db::Value> first;  // Name, dtype, shape.
 
@@ -122,8 +122,8 @@ SearchResult find_checkpoints(db::Connection& index, const Scope& scope, const S
     if (search.like) {
       const auto found = search.like->by_checkpoint.find(*id);
       if (found == search.like->by_checkpoint.end()) continue;
-      is_decided = found->second == Resemblance::architecture || !search.like->has_shapes;
-      row.emplace_back(found->second == Resemblance::architecture ? "architecture" : "names");
+      is_decided = found->second == MatchLevel::architecture || !search.like->has_shapes;
+      row.emplace_back(found->second == MatchLevel::architecture ? "architecture" : "names");
     }
     if (!search.tensors.is_empty()) {
       const TensorMatches matches = tensors.in_checkpoint(id);

@@ -9,7 +9,7 @@
 
 namespace ckptdb::analysis {
 
-// One tensor must pass all that are given.
+// A single tensor must meet all the conditions that are set.
 struct TensorFilter {
   std::optional<std::string> name;  // A glob for its name or its path.
   std::optional<ShapePattern> shape;
@@ -26,18 +26,18 @@ struct Search {
 };
 
 struct SearchResult {
-  // A few columns of `checkpoints`. With a tensor filter: `matches`, and the `name`, `dtype` and `shape` of the first,
-  // a weight if there is one. With `like`: `like`, which is `architecture` or `names`.
+  // Has a few columns of `checkpoints`. A tensor filter adds `matches`, and the `name`, `dtype` and `shape` of the
+  // first match, which is a weight if any matches. `like` adds the column `like`, which is `architecture` or `names`.
   ViewRows checkpoints;
-  std::int64_t undecided = 0;  // Checkpoints left out for want of a shape or dtype.
+  std::int64_t undecided = 0;  // Checkpoints left out because a shape or dtype is unknown.
 };
 
 SearchResult find_checkpoints(db::Connection& index, const Scope& scope, const Search& search);
 
-// NumPy's name for `bf16`, `f32` and the like. Any other is returned as it is.
+// Expands short names such as `bf16` and `f32` to NumPy's. Any other name is only made lower case.
 std::string full_dtype_name(const std::string& typed);
 
-// What to try in place of a filter that found nothing, or nothing.
+// Suggests what to try after a filter found nothing. The result may be empty.
 std::string advice_on(db::Connection& index, const TensorFilter& filter);
 
 }  // namespace ckptdb::analysis

@@ -21,7 +21,7 @@ void add_metric_columns(ViewRows& checkpoints, db::Connection& index, const std:
     const auto matches = [&](const std::string& glob) { return glob_matches(glob, metric.first); };
     if (globs.empty() || std::any_of(globs.begin(), globs.end(), matches)) names.push_back(metric.first);
   }
-  // A narrow terminal drops the last ones, and a loss is what people look for.
+  // Losses come first, because a narrow terminal drops the last columns.
   std::sort(names.begin(), names.end(), [](const std::string& a, const std::string& b) {
     const auto rank = [](const std::string& name) { return name == "loss" ? 0 : contains(name, "loss") ? 1 : 2; };
     return rank(a) != rank(b) ? rank(a) < rank(b) : natural_less(a, b);
@@ -29,7 +29,7 @@ void add_metric_columns(ViewRows& checkpoints, db::Connection& index, const std:
   for (const std::string& name : names) {
     checkpoints.columns.push_back(std::string(kMetricPrefix) + name);
     for (std::vector<db::Value>& row : checkpoints.rows) row.emplace_back();
-    for (const auto& [place, value] : by_name[name]) checkpoints.rows[place].back() = value;
+    for (const auto& [position, value] : by_name[name]) checkpoints.rows[position].back() = value;
   }
 }
 
@@ -37,7 +37,7 @@ void add_metric_columns(ViewRows& checkpoints, db::Connection& index, const std:
 
 const db::Value& ViewRows::Row::value(std::string_view column) const {
   const auto found = std::find(owner_->columns.begin(), owner_->columns.end(), column);
-  return owner_->rows[place_].at(found - owner_->columns.begin());
+  return owner_->rows[position_].at(found - owner_->columns.begin());
 }
 
 std::string ViewRows::Row::text(std::string_view column) const {
@@ -57,7 +57,7 @@ ViewRows read_rows(db::Statement& statement) {
   while (statement.step()) {
     std::vector<db::Value> row;
     for (int i = 0; i < statement.column_count(); ++i) row.push_back(statement.value(i));
-    // Part by part, so that `a/b` stays beside `a` and comes before `a-2`.
+    // Paths are sorted component by component, so that `a/b` stays beside `a` and comes before `a-2`.
     std::string key;
     for (const std::string_view part : split(statement.text(0), '/')) {
       append_natural_key(key, part);

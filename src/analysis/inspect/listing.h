@@ -10,14 +10,14 @@
 
 namespace ckptdb::analysis {
 
-// Rows of a view, with their values as the view has them.
+// Rows read from a view, with their values unconverted.
 struct ViewRows {
   std::vector<std::string> columns;
   std::vector<std::vector<db::Value>> rows;
 
   class Row {
    public:
-    Row(const ViewRows& owner, std::size_t place) : owner_(&owner), place_(place) {}
+    Row(const ViewRows& owner, std::size_t position) : owner_(&owner), position_(position) {}
     [[nodiscard]] const db::Value& value(std::string_view column) const;
     [[nodiscard]] std::string text(std::string_view column) const;  // Empty for NULL.
     [[nodiscard]] Amount amount(std::string_view column) const;
@@ -25,23 +25,23 @@ struct ViewRows {
 
    private:
     const ViewRows* owner_;
-    std::size_t place_;
+    std::size_t position_;
   };
-  [[nodiscard]] Row operator[](std::size_t place) const { return {*this, place}; }
+  [[nodiscard]] Row operator[](std::size_t position) const { return {*this, position}; }
   [[nodiscard]] std::size_t size() const { return rows.size(); }
 };
 
 // Runs a statement whose parameters are bound. The rows are in the natural order of their first column.
 ViewRows read_rows(db::Statement& statement);
 
-// The columns of `runs`; then `min_param_count`, and the number of checkpoints that have each status but `complete`.
-// A run with no complete checkpoint takes its `min_param_count` from its highest step.
+// Returns the columns of `runs`, then `min_param_count`, then a count of checkpoints for each status other than
+// `complete`. A run with no complete checkpoint takes its `min_param_count` from its highest step.
 ViewRows list_runs(db::Connection& index, const Scope& scope);
 
 constexpr std::string_view kMetricPrefix = "metric:";
 
-// The columns of `checkpoints`, and `metric:NAME` for each metric that one of the globs matches, or each
-// there is if no glob is given. The scope is a run or a checkpoint.
+// Returns the columns of `checkpoints`, and `metric:NAME` for each metric that matches a glob. With no globs, every
+// metric gets a column. The scope must be a run or a checkpoint.
 ViewRows list_checkpoints(db::Connection& index, const Scope& scope, const std::vector<std::string>& metric_globs);
 
 }  // namespace ckptdb::analysis

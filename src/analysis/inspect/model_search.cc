@@ -11,10 +11,10 @@
 namespace ckptdb::analysis {
 namespace {
 
-// By name. Names repeat where a checkpoint holds several models.
+// Maps parameter names to shapes. A name repeats if a checkpoint holds several models.
 using ModelShapes = std::multimap<std::string, KnownShape>;
 
-// An item that is only an EMA copy still says what the model is.
+// If there are no parameters, an EMA copy has the same names and shapes.
 ModelShapes model_in(const Contents& contents) {
   ModelShapes model;
   for (const model::Role role : {model::Role::param, model::Role::ema}) {
@@ -26,9 +26,9 @@ ModelShapes model_in(const Contents& contents) {
   return model;
 }
 
-std::optional<Resemblance> resemblance(ModelShapes sought, const ModelShapes& candidate) {
+std::optional<MatchLevel> compare_models(ModelShapes sought, const ModelShapes& candidate) {
   if (sought.size() != candidate.size()) return std::nullopt;
-  Resemblance result = Resemblance::architecture;
+  MatchLevel result = MatchLevel::architecture;
   for (const auto& [name, shape] : candidate) {
     const KnownShape& theirs = shape;
     const auto [first, end] = sought.equal_range(name);
@@ -36,7 +36,7 @@ std::optional<Resemblance> resemblance(ModelShapes sought, const ModelShapes& ca
         std::find_if(first, end, [&](const auto& one) { return theirs.whole && one.second.whole == theirs.whole; });
     if (found == end) {
       found = std::find_if(first, end, [&](const auto& one) { return !one.second.differs_from(theirs); });
-      result = Resemblance::names;
+      result = MatchLevel::names;
     }
     if (found == end) return std::nullopt;
     sought.erase(found);
@@ -46,18 +46,18 @@ std::optional<Resemblance> resemblance(ModelShapes sought, const ModelShapes& ca
 
 class ModelMatcher {
  public:
-  ModelMatcher(db::Connection& index, const OpenedCheckpoint& subject, const Contents& contents)
-      : index_(index), sought_(model_in(contents)), is_item_(subject.location != subject.checkpoint) {}
+  ModelMatcher(db::Connection& index, const OpenedCheckpoint& opened, const Contents& contents)
+      : index_(index), sought_(model_in(contents)), is_item_(opened.location != opened.checkpoint) {}
 
   [[nodiscard]] bool has_model() const { return !sought_.empty(); }
   [[nodiscard]] bool has_shapes() const {
     return std::all_of(sought_.begin(), sought_.end(), [](const auto& one) { return one.second.whole.has_value(); });
   }
 
-  std::optional<Resemblance> match(std::int64_t checkpoint_id) {
+  std::optional<MatchLevel> match(std::int64_t checkpoint_id) {
     Trees all;
     std::int64_t tensor_count = 0;
-    std::optional<Resemblance> best;
+    std::optional<MatchLevel> best;
     bool is_whole = true;
     db::Statement& items = index_.cached(R"(
       SELECT tree_id, tensor_count IS NOT NULL,
@@ -77,7 +77,7 @@ class ModelMatcher {
  private:
   using Trees = std::multiset<std::int64_t>;
 
-  std::optional<Resemblance> match_trees(const Trees& trees, std::int64_t tensor_count, bool is_whole) {
+  std::optional<MatchLevel> match_trees(const Trees& trees, std::int64_t tensor_count, bool is_whole) {
     if (tensor_count != std::ssize(sought_)) return std::nullopt;
     const auto [known, is_new] = by_trees_.try_emplace(trees);
     if (is_new) {
@@ -89,48 +89,48 @@ class ModelMatcher {
           candidate.emplace(row.text(0), KnownShape{row.optional_text(1), row.optional_text(2)});
         }
       }
-      known->second = resemblance(sought_, candidate);
+      known->second = compare_models(sought_, candidate);
     }
-    return known->second && !is_whole ? Resemblance::names : known->second;
+    return known->second && !is_whole ? MatchLevel::names : known->second;
   }
 
   db::Connection& index_;
   ModelShapes sought_;
   bool is_item_;
-  std::map<Trees, std::optional<Resemblance>> by_trees_;
+  std::map<Trees, std::optional<MatchLevel>> by_trees_;
 };
 
 }  // namespace
 
-ModelMatches find_same_model(db::Connection& index, const Scope& scope, const CheckpointOpener& reader,
+ModelMatches find_same_model(db::Connection& index, const Scope& scope, const CheckpointOpener& opener,
                              const std::string& location) {
   std::map<std::vector<std::string>, std::vector<std::string>> roots_by_rules;
   for (const db::Root& root : scope.roots) {
-    roots_by_rules[reader.choices().role_rules.value_or(root.options.roles)].push_back(root.location);
+    roots_by_rules[opener.choices().role_rules.value_or(root.options.roles)].push_back(root.location);
   }
   ModelMatches matches;
   bool has_model = roots_by_rules.empty();
-  model::RootOptions options = reader.options_for(location);
+  model::RootOptions options = opener.options_for(location);
   for (const auto& [rules, roots] : roots_by_rules) {
     options.roles = rules;
-    const OpenedCheckpoint subject = reader.read(location, options);
-    const Contents contents = contents_of(subject);
+    const OpenedCheckpoint opened = opener.read(location, options);
+    const Contents contents = contents_of(opened);
     if (!contents.is_whole()) {
       throw Fatal(
           fmt::format("not all the tensors of {0} can be read, so its architecture is unknown. "
                       "`ckptdb show {0}` says why",
-                      subject.location));
+                      opened.location));
     }
-    ModelMatcher matcher(index, subject, contents);
+    ModelMatcher matcher(index, opened, contents);
     has_model |= matcher.has_model();
     if (!matcher.has_model()) continue;
     matches.has_shapes &= matcher.has_shapes();
-    matches.fallback_note = subject.fallback_note;
+    matches.fallback_note = opened.fallback_note;
     db::Statement checkpoints = index.prepare("SELECT checkpoint_id FROM checkpoints WHERE root = ?");
     for (const std::string& root : roots) {
       for (checkpoints.with(db::Path{root}); checkpoints.step();) {
         const std::int64_t id = checkpoints.integer(0);
-        if (const std::optional<Resemblance> found = matcher.match(id)) matches.by_checkpoint[id] = *found;
+        if (const std::optional<MatchLevel> found = matcher.match(id)) matches.by_checkpoint[id] = *found;
       }
     }
   }

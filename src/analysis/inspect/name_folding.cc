@@ -10,7 +10,7 @@
 namespace ckptdb::analysis {
 namespace {
 
-// Text and digits by turns, starting and ending with text, which may be empty.
+// Splits a name into alternating runs of text and digits. The first and last are text, and may be empty.
 std::vector<std::string_view> text_and_digits(std::string_view name) {
   std::vector<std::string_view> parts;
   for (bool wants_digits = false; !name.empty() || !wants_digits; wants_digits = !wants_digits) {
@@ -21,7 +21,7 @@ std::vector<std::string_view> text_and_digits(std::string_view name) {
   return parts;
 }
 
-// The distance between the numbers if it is even and they are padded alike, else 0.
+// Returns the gap between the numbers if they are evenly spaced and padded alike, and 0 otherwise.
 std::int64_t stride_of(const std::vector<std::string>& numbers) {
   const std::optional<std::int64_t> first = parse_digits(numbers[0]);
   const std::optional<std::int64_t> second = parse_digits(numbers[1]);
@@ -44,7 +44,7 @@ std::string in_braces(const std::vector<std::string>& numbers) {
   if (stride == 1) return fmt::format("{{{}..{}}}", numbers.front(), numbers.back());
   if (stride > 1 && numbers.size() > 3) return fmt::format("{{{}..{}..{}}}", numbers.front(), numbers.back(), stride);
 
-  // Nested braces keep a gap from spelling out all the rest: {{0..10},{12..23}}.
+  // Nested braces keep a sequence with a gap short: {{0..10},{12..23}}.
   std::vector<std::string> pieces;
   for (std::size_t first = 0, end = 1; first < numbers.size(); first = end++) {
     while (end < numbers.size() && stride_of({numbers[end - 1], numbers[end]}) == 1) ++end;
@@ -60,18 +60,18 @@ struct NameFamily {
   std::vector<std::size_t> members;
 };
 
-// Merges the families that are the same but for the number at `place`, counted in parts from the end.
-std::vector<NameFamily> fold_one_number(std::vector<NameFamily> families, std::size_t place) {
+// Merges the families that differ only in the number at `position`, counted in parts from the end.
+std::vector<NameFamily> fold_one_number(std::vector<NameFamily> families, std::size_t position) {
   std::vector<NameFamily> merged;
   std::vector<std::vector<std::string>> numbers;
   std::map<std::vector<std::string>, std::size_t> by_the_rest;
   for (NameFamily& family : families) {
     std::size_t into = merged.size();
     std::string number;
-    if (place < family.parts.size()) {
-      number.swap(family.parts[family.parts.size() - 1 - place]);
+    if (position < family.parts.size()) {
+      number.swap(family.parts[family.parts.size() - 1 - position]);
       std::size_t& known = by_the_rest.try_emplace(family.parts, into).first->second;
-      if (known != into && numbers[known].back() == number) known = into;  // One name, given twice.
+      if (known != into && numbers[known].back() == number) known = into;  // The same name was given twice.
       into = known;
     }
     if (into == merged.size()) {
@@ -84,7 +84,7 @@ std::vector<NameFamily> fold_one_number(std::vector<NameFamily> families, std::s
   }
   for (std::size_t i = 0; i < merged.size(); ++i) {
     std::vector<std::string>& parts = merged[i].parts;
-    if (place < parts.size()) parts[parts.size() - 1 - place] = in_braces(numbers[i]);
+    if (position < parts.size()) parts[parts.size() - 1 - position] = in_braces(numbers[i]);
   }
   return merged;
 }
@@ -107,8 +107,8 @@ std::vector<FoldedName> fold_names(const std::vector<std::string_view>& names) {
     most_parts = std::max(most_parts, parts.size());
   }
   constexpr std::size_t kMostNumbers = 16;  // Each costs a pass over all the names.
-  for (std::size_t place = 1; place < std::min(most_parts, 2 * kMostNumbers); place += 2) {
-    families = fold_one_number(std::move(families), place);
+  for (std::size_t position = 1; position < std::min(most_parts, 2 * kMostNumbers); position += 2) {
+    families = fold_one_number(std::move(families), position);
   }
 
   std::vector<FoldedName> folded;

@@ -4,12 +4,12 @@
 #include <string_view>
 #include <vector>
 
-// Names that differ only in their numbers, written once.
+// Folds names that differ only in their numbers into one.
 namespace ckptdb::analysis {
 
 struct FoldedName {
-  std::string text;                  // As a shell would expand it: `block_{0..23}`, `{0..6..2}`, `norm{1,2}`.
-  std::vector<std::size_t> members;  // Places in the names given, in the natural order of those names.
+  std::string text;                  // In a shell's brace syntax: `block_{0..23}`, `{0..6..2}`, `norm{1,2}`.
+  std::vector<std::size_t> members;  // Positions in the input, sorted by their names in natural order.
 };
 
 // Each name is in exactly one result, and a result expands to its members and nothing else. Sorted by first member.

@@ -14,12 +14,12 @@ std::vector<std::int64_t> extents_of(std::string_view shape);
 // What is known of a tensor's shape.
 struct KnownShape {
   std::optional<std::string> whole;
-  std::optional<std::string> piece;  // One device's: it has the true rank, and no extent above the true one.
+  std::optional<std::string> piece;  // One device's shape. It has the same rank as `whole`, and no larger extent.
 
   // `[256,1024]`, `≥ [32,1024]` or `?`.
   [[nodiscard]] std::string text() const;
 
-  // True only with proof.
+  // Returns true only if what is known proves a difference.
   [[nodiscard]] bool differs_from(const KnownShape& other) const;
 };
 

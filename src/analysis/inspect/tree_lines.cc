@@ -16,14 +16,14 @@ struct TreeNode {
   std::string_view key;
   const LeafRow* leaf = nullptr;
   std::vector<TreeNode> children;
-  std::map<std::string_view, std::size_t> branches;  // Places in `children`.
+  std::map<std::string_view, std::size_t> branches;  // Positions in `children`.
 
-  // Of all that is at or below it. Its own key is in none of them.
+  // These summarise the node and all that is below it. The hashes leave out the node's own key.
   TensorTotals totals;
   model::Role first_role = model::Role::other;
   Hash shapes, dtypes, sharding, roles, names;
   std::optional<std::string_view> only_dtype;  // Empty if there are several.
-  std::optional<std::string_view> only_slot;   // Empty unless all its tensors are one slot of weights that are drawn.
+  std::optional<std::string_view> only_slot;   // Empty unless all its tensors are the same slot of shown weights.
 };
 
 void insert_leaf(TreeNode& top, std::string_view path, const LeafRow& leaf) {
@@ -104,13 +104,13 @@ class TreeDrawer {
       alike[hasher.finish()].push_back(i);
     }
     std::vector<Siblings> groups;
-    for (const auto& [hash, places] : alike) {
+    for (const auto& [hash, positions] : alike) {
       std::vector<std::string_view> keys;
-      for (const std::size_t place : places) keys.push_back(children[place].key);
+      for (const std::size_t position : positions) keys.push_back(children[position].key);
       for (FoldedName& folded : fold_names(keys)) {
         Siblings& group = groups.emplace_back(Siblings{std::move(folded.text)});
         for (const TreeNode* parent : parents.nodes) {
-          for (const std::size_t member : folded.members) group.nodes.push_back(&parent->children[places[member]]);
+          for (const std::size_t member : folded.members) group.nodes.push_back(&parent->children[positions[member]]);
         }
         if (group.nodes[0]->leaf == nullptr) group.label += '/';
       }
@@ -121,31 +121,31 @@ class TreeDrawer {
     return groups;
   }
 
-  // A small branch is like many others by chance, so it counts as a copy only if its weights have the same names.
+  // Small branches often have the same shapes by chance, so one counts as a copy only if the names match too.
   const Drawn* original_of(const TreeNode& node, const std::string& path) {
     constexpr std::int64_t kTooLargeForChance = 8;
     if (node.totals.tensors.value < 2) return nullptr;
-    const auto [namesake, has_new_names] = drawn_.try_emplace({node.shapes, node.names}, Drawn{path, &node});
-    if (!has_new_names) return &namesake->second;
+    const auto [same_names, has_new_names] = drawn_.try_emplace({node.shapes, node.names}, Drawn{path, &node});
+    if (!has_new_names) return &same_names->second;
     if (node.totals.tensors.value < kTooLargeForChance) return nullptr;
-    const auto [twin, has_new_shapes] = drawn_.try_emplace({node.shapes, Hash()}, Drawn{path, &node});
+    const auto [same_shapes, has_new_shapes] = drawn_.try_emplace({node.shapes, Hash()}, Drawn{path, &node});
     if (has_new_shapes) return nullptr;
-    return &(namesake->second = twin->second);
+    return &(same_names->second = same_shapes->second);
   }
 
-  // What is said in place of drawing a branch, if a few words will do.
+  // Returns a few words to print instead of a branch, or nothing if the branch must be drawn.
   std::string summary_of(const TreeNode& node, const std::string& path) {
     constexpr std::int64_t kFewestSlots = 5;
     if (!folds_ || node.children.size() < 2) return "";
     const Drawn* original = original_of(node, path);
     const bool is_recast = original != nullptr && node.dtypes != original->node->dtypes;
     if (original != nullptr && !(is_recast && node.only_dtype.value_or("").empty())) {
-      std::vector<std::string> but;
-      if (is_recast) but.push_back("in " + std::string(*node.only_dtype));
-      if (node.sharding != original->node->sharding) but.emplace_back("sharded otherwise");
-      return "like " + original->path + (but.empty() ? "" : " but " + joined(but, " and "));
+      std::vector<std::string> differences;
+      if (is_recast) differences.push_back("in " + std::string(*node.only_dtype));
+      if (node.sharding != original->node->sharding) differences.emplace_back("sharded differently");
+      return "like " + original->path + (differences.empty() ? "" : " but " + joined(differences, " and "));
     }
-    // Factored, masked or quantised optimizer state follows the weights in name only.
+    // Factored, masked or quantised optimizer state has the weights' names, but not their shapes.
     if (node.only_slot.value_or("").empty() || node.totals.tensors.value < kFewestSlots) return "";
     return "for " + counted(node.totals.tensors.value, "weight");
   }
@@ -154,7 +154,7 @@ class TreeDrawer {
     TreeLine line{has_more_};
     for (const TreeNode* node : siblings.nodes) line.totals += node->totals;
     std::vector<Siblings> children;
-    // A chain of only children takes one line.
+    // A chain of nodes that each have one child takes one line.
     for (;; siblings = std::move(children[0])) {
       const TreeNode& node = *siblings.nodes[0];
       line.label += siblings.label;
@@ -173,13 +173,13 @@ class TreeDrawer {
   }
 
   bool folds_;
-  bool has_one_top_ = false;  // Then paths need not repeat it.
+  bool has_one_top_ = false;  // If so, paths leave out the top node.
   std::vector<bool> has_more_;
   std::map<std::pair<Hash, Hash>, Drawn> drawn_;
   std::vector<TreeLine> lines_;
 };
 
-// Keys with slashes, and items beside keys, can arrive in another order than that of their parts.
+// Leaves arrive sorted by whole keys, which is not the order of path components when keys or items contain slashes.
 void sort_children(TreeNode& node) {
   const auto in_order = [](const TreeNode& a, const TreeNode& b) {
     if (a.key == b.key) return std::pair(a.shapes, a.dtypes) < std::pair(b.shapes, b.dtypes);

@@ -9,11 +9,11 @@ namespace ckptdb::analysis {
 
 // One line of a drawn tree.
 struct TreeLine {
-  std::vector<bool> has_more;     // For each level down to its own, but the top: whether a sibling follows.
+  std::vector<bool> has_more;     // For each level below the top, whether another sibling follows.
   std::string label;              // `layers_{0..5}/`, `mlp/up/kernel`
-  const LeafRow* leaf = nullptr;  // The first that it stands for. Null for a branch.
-  TensorTotals totals;            // Of all that it stands for.
-  std::string summary;            // In place of the lines below it: `like params/ but in bfloat16`, `for 12 weights`.
+  const LeafRow* leaf = nullptr;  // The first leaf that it covers. Null for a branch.
+  TensorTotals totals;            // Of all the leaves that it covers.
+  std::string summary;            // Replaces the lines below it: `like params/ but in bfloat16`, `for 12 weights`.
 };
 
 // Weights come first. With `folds`, numbered siblings that are alike take one line, as does a copy of an earlier

@@ -110,7 +110,7 @@ class SpaceMeter {
     }
   }
 
-  // Logs and data sets have an owner and a team too.
+  // Files outside checkpoints, such as logs and data sets, also have an owner and labels.
   void add_outside(const std::string& folder, const std::optional<std::string>& owner, const SpaceShare& amount) {
     space_.total.add(amount);
     if (key_.kind == Kind::owner) return add(owner, "no owner", amount);

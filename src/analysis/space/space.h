@@ -16,16 +16,16 @@ struct SpaceKey {
   // Throws Fatal unless `text` is a kind, or `label:NAME`.
   static SpaceKey parse(const std::string& text);
 
-  // Whether it divides up the inside of checkpoints.
+  // Whether the key groups tensors, rather than whole checkpoints.
   [[nodiscard]] bool is_of_tensors() const { return kind == Kind::role || kind == Kind::dtype; }
 };
 
 struct SpaceShare {
-  std::optional<std::string> value;  // Of the key. None for bytes that have no such thing.
-  std::string_view note;             // What those bytes are instead.
+  std::optional<std::string> value;  // The key's value. Null for bytes that have none.
+  std::string_view note;             // Describes the bytes if `value` is null.
   Amount checkpoint_count = 0;
   std::int64_t file_bytes = 0;
-  std::int64_t other_bytes = 0;  // Those of `file_bytes` that are in no checkpoint.
+  std::int64_t other_bytes = 0;  // The part of `file_bytes` that is in no checkpoint.
   bool is_lower_bound = false;   // Some of it could not be listed.
 
   void add(const SpaceShare& more);

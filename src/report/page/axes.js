@@ -48,13 +48,13 @@ export function timeAxis(low, high, count) {
   const days = [1, 2, 4, 7, 14, 28, 42, 56, 91, 182].map((number) => number * DAY);
   const steps = [1, 5, 15, 60, 300, 900, 1800, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, ...days];
   const step = steps.find((one) => one >= (high - low) / count) ?? 365.25 * DAY * Math.ceil((high - low) / count / 3e7);
-  const offset = new Date(high * 1000).getTimezoneOffset() * 60; // So that marks fall on the reader's midnights.
+  const offset = new Date(high * 1000).getTimezoneOffset() * 60; // This puts ticks on the reader's local midnights.
   let parts = { day: "numeric", month: "short" };
   if (step < DAY) parts = { weekday: high - low > DAY / 2 ? "short" : undefined, hour: "2-digit", minute: "2-digit" };
   if (step < 60) parts = { timeStyle: "medium" };
   if (high - low > 300 * DAY) parts = { ...parts, year: "numeric" };
   const format = new Intl.DateTimeFormat("en-GB", parts);
   const ticks = ticksBetween(low - offset, high - offset, step).map((at) => at + offset);
-  // An hour's grace, for marks on the other side of a change of the clocks.
+  // Adding an hour keeps the date right for ticks on the other side of a daylight saving change.
   return { low, high, ticks, label: (at) => format.format((step < DAY ? at : at + HOUR) * 1000) };
 }

@@ -17,7 +17,7 @@ export function rowsOf({ columns, rows }) {
 }
 
 // The first entries of a list: those that fitted into the file.
-class Shelf {
+class PackedList {
   constructor(groups) {
     this.groups = groups;
     this.count = groups.reduce((count, group) => count + group.count, 0);
@@ -59,13 +59,13 @@ export async function loadReport() {
   const packed = JSON.parse(document.getElementById("data").textContent);
   const [report, runs, problems] = await Promise.all([
     unpack(packed.overview),
-    new Shelf(packed.runs).all(),
-    new Shelf(packed.problems).all(),
+    new PackedList(packed.runs).all(),
+    new PackedList(packed.problems).all(),
   ]);
   for (const [name, value] of Object.entries(report)) {
     if (value?.columns) report[name] = rowsOf(value);
   }
-  for (const name of ["checkpoints", "metrics", "documents", "trees"]) report[name] = new Shelf(packed[name]);
+  for (const name of ["checkpoints", "metrics", "documents", "trees"]) report[name] = new PackedList(packed[name]);
   report.totals = report.totals[0];
   report.tree_count = packed.tree_count;
   report.problems = problems.flatMap(rowsOf);

@@ -1,4 +1,4 @@
-// All of the page is made with these. A string only ever becomes text, never markup.
+// These helpers build the whole page. They always insert a string as text, never as markup.
 
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -9,7 +9,7 @@ function fill(node, attributes, children) {
   return setChildren(node, children);
 }
 
-// Takes nested lists, and skips what `condition && child` leaves behind.
+// Accepts nested lists, and skips the falsy values that `condition && child` gives.
 export function setChildren(node, ...children) {
   node.replaceChildren();
   for (const child of children.flat(Infinity)) {

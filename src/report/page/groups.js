@@ -7,11 +7,11 @@ export function labelNames(runs) {
   for (const run of runs) {
     for (const [name, value] of run.labels) values.set(name, (values.get(name) ?? new Set()).add(value));
   }
-  // The broadest first: team before project.
+  // Labels with fewer values come first, such as team before project.
   return [...values.keys()].sort((a, b) => values.get(a).size - values.get(b).size || naturalOrder(a, b));
 }
 
-// As `[by, title]` pairs.
+// Returns the ways to group the runs, as `[by, title]` pairs.
 export function groupings(runs) {
   const labels = labelNames(runs).map((name) => [`label:${name}`, name]);
   const hasOwners = runs.some((run) => run.owner !== runs[0].owner);
@@ -25,9 +25,9 @@ function placeOf(run, by) {
   return [value ?? `(no ${by.replace("label:", "")})`, run.title];
 }
 
-// Adds up sizes, and joins a directory that holds just one thing to that thing.
-function settle(group, by) {
-  const children = [...group.runs, ...[...group.groups.values()].map((inner) => settle(inner, by))];
+// Adds up sizes, and merges a directory that has only one child with that child.
+function finishGroup(group, by) {
+  const children = [...group.runs, ...[...group.groups.values()].map((inner) => finishGroup(inner, by))];
   if (children.length === 1 && by === "directory" && group.key) {
     return { ...children[0], name: `${group.name}/${children[0].name}` };
   }
@@ -47,7 +47,7 @@ function buildTree(runs, by) {
     }
     group.runs.push({ name: place.at(-1), bytes: run.file_bytes ?? 0, run });
   }
-  const tree = settle(top, by);
+  const tree = finishGroup(top, by);
   const [only, second] = tree.children;
   return by === "directory" && only?.children && !second ? { ...only, key: "" } : tree;
 }
@@ -62,8 +62,8 @@ export function zoomOf(runs, state) {
   const by = builtTrees.has(state.by) ? state.by : "directory";
   if (!builtTrees.get(by)) builtTrees.set(by, buildTree(runs, by));
   const trail = [];
-  const leadsThere = (node) => node.children && state.in && `${state.in}/`.startsWith(`${node.key}/`);
-  for (let node = builtTrees.get(by); node; node = node.children.find(leadsThere)) trail.push(node);
+  const isOnTrail = (node) => node.children && state.in && `${state.in}/`.startsWith(`${node.key}/`);
+  for (let node = builtTrees.get(by); node; node = node.children.find(isOnTrail)) trail.push(node);
   return { by, trail };
 }
 

@@ -20,7 +20,7 @@ export function isStale(root) {
   return root.succeeded_at === null || Date.now() / 1000 - root.succeeded_at > STALE_SECONDS;
 }
 
-// Growth alone: what a newly indexed root brought along is not counted.
+// Counts only growth, and not what a newly indexed root already had.
 function changeOf({ moments, baseline }, name, format) {
   if (!baseline) return null;
   const now = moments.at(-1);
@@ -71,7 +71,7 @@ function brokenHeadline(report) {
     report.causes.filter((cause) => cause.severity === "error"),
     "problems",
   );
-  const [incomplete, bare] = [countOf(report, "incomplete"), countOf(report, "metadata_only")];
+  const [incomplete, metadataOnly] = [countOf(report, "incomplete"), countOf(report, "metadata_only")];
   let tone = errors ? "warning" : "good";
   if (broken) tone = "bad";
   return headline({
@@ -80,8 +80,8 @@ function brokenHeadline(report) {
     value: commas(broken),
     lines: [
       list("damaged", "unreadable") || (errors ? `But ${counted(errors, "error")}` : "None found"),
-      incomplete && bare
-        ? `${commas(incomplete + bare)} incomplete or metadata only`
+      incomplete && metadataOnly
+        ? `${commas(incomplete + metadataOnly)} incomplete or metadata only`
         : list("incomplete", "metadata_only"),
     ],
     tone,
@@ -104,18 +104,18 @@ function reclaimHeadline({ reclaim }) {
   });
 }
 
-// The index is as fresh as its stalest root, which comes first.
+// The index is only as fresh as the root with the oldest full scan, which comes first.
 function freshnessHeadline({ roots, totals }) {
   const at = roots[0]?.succeeded_at ?? null;
-  const troubled = roots.filter((root) => root.status !== "ok").length;
+  const failing = roots.filter((root) => root.status !== "ok").length;
   let summary = totals.roots > 1 ? `Oldest of ${counted(totals.roots, "root")}` : counted(totals.roots, "root");
-  if (troubled) summary = `Last scan fell short in ${counted(troubled, "root")}`;
+  if (failing) summary = `Last scan was incomplete in ${counted(failing, "root")}`;
   return headline({
     id: "freshness",
     title: "Last full scan",
     value: at === null ? "Never" : ago(at),
     lines: [at !== null && timeOf(at), summary],
-    tone: at === null || troubled || isStale(roots[0]) ? "warning" : null,
+    tone: at === null || failing || isStale(roots[0]) ? "warning" : null,
     section: "roots",
   });
 }

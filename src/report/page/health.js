@@ -76,6 +76,7 @@ export function rootsCard({ roots, totals }) {
     number("Size", (root) => humanBytes(root.file_bytes), false),
     number("Other files", (root) => humanBytes(root.other_bytes)),
   ];
-  const cut = roots.length < totals.roots && note(`The ${roots.length} stalest of ${commas(totals.roots)}`);
+  const cut =
+    roots.length < totals.roots && note(`The ${roots.length} least recently scanned of ${commas(totals.roots)}`);
   return card("roots", "Roots", cut, roots.length ? dataTable("Roots", columns, roots) : emptyState("No roots"));
 }

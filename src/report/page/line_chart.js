@@ -2,7 +2,7 @@ import { el, hue, onWidth, setChildren, svg } from "./dom.js";
 import { humanReal } from "./format.js";
 
 const MARGIN = { top: 12, right: 14, bottom: 24 };
-const LANE = 20; // Above the plot, for values that are not finite.
+const NON_FINITE_HEIGHT = 20; // The strip above the plot that marks values that are not finite.
 const MOST_DOTS = 60;
 
 function isPlotted(point) {
@@ -39,7 +39,7 @@ function drawLine({ points }, number, { x, y, yAxis, height }, isArea) {
       const hasDot = points.length <= MOST_DOTS || !joins;
       if (hasDot) marks.push(svg("circle", { class: "dot", cx: across, cy: y(point.y), r: 2.5 }));
     } else {
-      const rule = svg("line", { x1: across, x2: across, y1: LANE, y2: height - MARGIN.bottom });
+      const rule = svg("line", { x1: across, x2: across, y1: NON_FINITE_HEIGHT, y2: height - MARGIN.bottom });
       const cross = svg("path", { d: `M${across},10m-4,-4l8,8m0,-8l-8,8` });
       marks.push(svg("g", { class: "non-finite" }, svg("title", {}, humanReal(point.y)), rule, cross));
     }
@@ -68,9 +68,9 @@ export function lineChart({ label, lines, axesFor, describe, isArea = false }) {
     const [xAxis, yAxis] = axesFor(width);
     const left = 12 + 6.6 * Math.max(2, ...yAxis.ticks.map((tick) => yAxis.label(tick).length));
     const x = scaleOf(xAxis, left + 4, width - MARGIN.right);
-    const y = scaleOf(yAxis, height - MARGIN.bottom, MARGIN.top + (points.every(isPlotted) ? 0 : LANE));
+    const y = scaleOf(yAxis, height - MARGIN.bottom, MARGIN.top + (points.every(isPlotted) ? 0 : NON_FINITE_HEIGHT));
     const frame = { x, y, xAxis, yAxis, left, width, height };
-    place = (point) => [x(point.x), isPlotted(point) ? y(point.y) : LANE / 2];
+    place = (point) => [x(point.x), isPlotted(point) ? y(point.y) : NON_FINITE_HEIGHT / 2];
     const drawn = lines.map((line, number) => drawLine(line, number, frame, isArea));
     setChildren(chart, svg("svg", { width, height, "aria-hidden": "true" }, drawAxes(frame), drawn, cursor), tip);
   });

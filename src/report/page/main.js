@@ -17,7 +17,7 @@ function offerThemes() {
   offer();
 }
 
-// Scrolls to a section unless its top is in view, and moves the keyboard there unless it is there.
+// Scrolls a section into view and focuses it, unless it already has the focus.
 function reveal(id) {
   const section = document.getElementById(id);
   if (!section) return scrollTo(0, 0);
@@ -31,7 +31,7 @@ function follow(report) {
   const stage = document.querySelector("main");
   const title = document.title;
   const overview = overviewPage(report);
-  let left = null; // How the overview was when a run was opened.
+  let left = null; // The overview's state when a run was opened.
   let shown = null; // The fragment that the overview shows.
 
   function showOverview(state) {
@@ -71,7 +71,7 @@ function follow(report) {
 
   history.scrollRestoration = "manual";
   addEventListener("hashchange", show);
-  // A link to the present address changes nothing, and should still lead to its section.
+  // A link to the current URL fires no hashchange, but should still scroll to its section.
   addEventListener("click", (event) => {
     if (event.target.closest("a")?.href === location.href && !currentState().run) reveal(currentState().at);
   });

@@ -28,7 +28,7 @@ function omissions(report) {
   );
 }
 
-// Built once. `update` follows the address.
+// The page is built once. Call `update` when the URL's fragment changes.
 export function overviewPage(report) {
   const problems = problemsCard(report);
   if (!report.totals.runs) {

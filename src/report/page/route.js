@@ -1,4 +1,4 @@
-// What is shown is all in the address's fragment, so that any view can be shared:
+// The URL's fragment holds all the state, so that any view can be shared:
 //   run    the open run's path           by, in   the map's grouping, and the group that it is zoomed to
 //   q      the search                    sort     a column, after `-` for descending
 //   cause  the problems' filter          at       the section to scroll to
@@ -12,7 +12,7 @@ function fragmentOf(state) {
   return `#${new URLSearchParams(pairs).toString().replaceAll("%2F", "/") || "at=top"}`;
 }
 
-// The overview as it is now, but for these changes.
+// Returns a link to the current overview with these changes applied.
 export function linkWith(changes) {
   return fragmentOf({ ...currentState(), run: null, ...changes });
 }

@@ -35,8 +35,8 @@ function runHeadlines(run, { baseline }) {
 
 function runProblemsCard(run, report) {
   const problems = report.problems.filter((problem) => problem.run === run.run);
-  const isSound = run.statuses.every((status) => status === "complete");
-  if (isSound && !problems.length) return null;
+  const isAllComplete = run.statuses.every((status) => status === "complete");
+  if (isAllComplete && !problems.length) return null;
   const cut = report.problems.length < sumOf(report.causes, "problems") && note("Some may be left out");
   return card(
     "run-problems",
@@ -47,7 +47,11 @@ function runProblemsCard(run, report) {
 }
 
 function checkpointsCard(run, checkpoints) {
-  const marks = (row) => [badge(row.status), row.is_latest && badge("latest"), row.can_go && badge("reclaimable")];
+  const marks = (row) => [
+    badge(row.status),
+    row.is_latest && badge("latest"),
+    row.is_reclaimable && badge("reclaimable"),
+  ];
   const number = (title, cell, isMinor = true) => ({ title, cell, isNumber: true, isMinor });
   const columns = [
     { title: "Checkpoint", isName: true, cell: (row) => row.name },
@@ -77,7 +81,7 @@ async function modelCard(run, model, items, report) {
   return card("model", "Model", model && note(`As saved in ${model.name}`, cut), body);
 }
 
-// By its tokens: JSON.parse would round large integers, such as seeds.
+// Works on tokens, because JSON.parse would round large integers, such as seeds.
 function indented(json) {
   let depth = 0;
   const newLine = (change) => {
@@ -115,8 +119,8 @@ export async function runPage(report, path, backLink) {
     const missing = emptyState("This report has no such run", code(path), " may be deleted, or left out for its size.");
     return el("div", { class: "page" }, back, card("missing", "Run not found", null, missing));
   }
-  const shelves = [report.checkpoints, report.metrics, report.documents];
-  const [detail, metrics, documents] = await Promise.all(shelves.map((shelf) => shelf.at(run.number)));
+  const lists = [report.checkpoints, report.metrics, report.documents];
+  const [detail, metrics, documents] = await Promise.all(lists.map((list) => list.at(run.number)));
   const checkpoints = detail && rowsOf(detail.checkpoints);
   const model = checkpoints?.find((row) => row.is_model);
   const labels = [...run.labels, ...(run.owner ? [["owner", run.owner]] : [])];

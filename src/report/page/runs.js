@@ -6,11 +6,11 @@ import { labelNames, runsUnder, zoomOf } from "./groups.js";
 import { amendState, linkToRun, linkWith } from "./route.js";
 import { dataTable, sortedRows } from "./table.js";
 
-const BY_CONCERN = ["complete", "metadata_only", "incomplete", "unreadable", "damaged"];
+const STATUSES_BY_SEVERITY = ["complete", "metadata_only", "incomplete", "unreadable", "damaged"];
 const NON_FINITE = "NaN/∞"; // Among the latest checkpoint's metrics.
 
-function concernOf(run) {
-  return Math.max(run.is_non_finite / 2, ...run.statuses.map((status) => BY_CONCERN.indexOf(status)));
+function severityOf(run) {
+  return Math.max(run.is_non_finite / 2, ...run.statuses.map((status) => STATUSES_BY_SEVERITY.indexOf(status)));
 }
 
 export function statusBadges(run) {
@@ -39,7 +39,7 @@ function runColumns({ runs, baseline }) {
       .slice(0, 2)
       .map((label) => text(`label:${label}`, label, (run) => run.labels.get(label))),
     runs.some((run) => run.owner !== runs[0].owner) && text("owner", "Owner", (run) => run.owner),
-    { key: "status", title: "Status", value: concernOf, cell: statusBadges },
+    { key: "status", title: "Status", value: severityOf, cell: statusBadges },
     number("checkpoints", "Checkpoints", (run) => run.checkpoint_count, commas),
     number("step", "Latest step", step, commas),
     number("parameters", "Parameters", (run) => run.min_param_count, null, { cell: parametersOf }),

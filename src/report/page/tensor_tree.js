@@ -30,7 +30,12 @@ function foldRepeats(nodes) {
   for (const node of nodes) {
     const [, stem, digits] = node.name.match(/^(.*\D|)(\d{1,9})$/s) ?? [];
     const last = folded.at(-1);
-    if (digits && last?.stem === stem && last.form === node.form && Number(last.digits) + last.copies === +digits) {
+    if (
+      digits &&
+      last?.stem === stem &&
+      last.signature === node.signature &&
+      Number(last.digits) + last.copies === +digits
+    ) {
       last.copies += 1;
       last.name = `${stem}{${last.digits}..${digits}}`;
     } else {
@@ -40,22 +45,25 @@ function foldRepeats(nodes) {
   return folded;
 }
 
-// Adds totals, and a `form` that is equal for nodes with equal contents.
-function measure(node, forms) {
-  const formOf = (...parts) => {
+// Adds totals, and a `signature` that is equal for nodes with equal contents.
+function measure(node, signatures) {
+  const signatureOf = (...parts) => {
     const text = JSON.stringify(parts);
-    return forms.get(text) ?? forms.set(text, forms.size).get(text);
+    return signatures.get(text) ?? signatures.set(text, signatures.size).get(text);
   };
   if (node.tensor) {
     const { role, dtype, shape, partition_spec, elements, min_elements, logical_bytes } = node.tensor;
-    const sizes = { elements: min_elements ?? 0, vague: elements === null, bytes: logical_bytes ?? 0 };
-    const form = formOf(role, dtype, shape, partition_spec, min_elements);
-    return { ...node, ...sizes, count: 1, unsized: logical_bytes === null, params: role === "param", form };
+    const sizes = { elements: min_elements ?? 0, uncounted: elements === null, bytes: logical_bytes ?? 0 };
+    const signature = signatureOf(role, dtype, shape, partition_spec, min_elements);
+    return { ...node, ...sizes, count: 1, unsized: logical_bytes === null, params: role === "param", signature };
   }
-  const children = node.children.map((child) => measure(child, forms));
-  const totals = ["count", "elements", "vague", "bytes", "unsized", "params"].map((key) => [key, sumOf(children, key)]);
-  const form = formOf(children.map((child) => [child.name, child.form]));
-  return { name: node.name, ...Object.fromEntries(totals), form, children: foldRepeats(children) };
+  const children = node.children.map((child) => measure(child, signatures));
+  const totals = ["count", "elements", "uncounted", "bytes", "unsized", "params"].map((key) => [
+    key,
+    sumOf(children, key),
+  ]);
+  const signature = signatureOf(children.map((child) => [child.name, child.signature]));
+  return { name: node.name, ...Object.fromEntries(totals), signature, children: foldRepeats(children) };
 }
 
 // Joins a branch to its only child.
@@ -90,7 +98,7 @@ function tensorCells(node, depth) {
     el("span", { class: "minor" }, tensor?.dtype),
     el("span", { class: "minor faint" }, tensor?.role),
     el("span", { class: "minor faint" }, tensor?.partition_spec?.includes('"') && tensor.partition_spec),
-    el("span", { class: "number minor" }, atLeast(node.elements * copies, node.vague, humanCount)),
+    el("span", { class: "number minor" }, atLeast(node.elements * copies, node.uncounted, humanCount)),
     el("span", { class: "number" }, atLeast(node.bytes * copies, node.unsized, humanBytes)),
   ];
 }
@@ -131,6 +139,6 @@ export function tensorTree(tensors, total) {
       tensorRows(nodes, 0),
     ),
     tensors.length < total && note(`These are the first ${commas(tensors.length)} of ${counted(total, "tensor")}.`),
-    top.vague > 0 && note("Where a shape is ?, only metadata could be read. Counts with ≥ are lower bounds."),
+    top.uncounted > 0 && note("Where a shape is ?, only metadata could be read. Counts with ≥ are lower bounds."),
   ];
 }

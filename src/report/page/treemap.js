@@ -10,7 +10,7 @@ const MOST_TILES = 80; // In one group.
 const LEAST_AREA = 300;
 const LEAST_INNER_AREA = 4000; // Inside a tile, show only what has room for a name.
 
-// A group's children, with those too small to see as one.
+// Returns a group's children, merging those that are too small to see into one tile.
 function visibleChildren(group, { width, height }, leastArea) {
   const sized = group.children.filter((node) => node.bytes > 0);
   const isVisible = (node, i) => i < MOST_TILES && (node.bytes / group.bytes) * width * height >= leastArea;
@@ -21,7 +21,7 @@ function visibleChildren(group, { width, height }, leastArea) {
   return [...sized.slice(0, count), { name, bytes: sumOf(rest, "bytes"), restOf: group }];
 }
 
-// What is too small even when zoomed to is in the table of runs.
+// Runs that are too small to see even after zooming link to the table of runs.
 function tileLink(node, depth) {
   if (node.run) return linkToRun(node.run);
   return linkWith(node.restOf && depth === 0 ? { q: null, at: "runs" } : { in: (node.restOf ?? node).key, at: "map" });

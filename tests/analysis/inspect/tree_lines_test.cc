@@ -60,7 +60,7 @@ TEST(TreeLines, SaysHowACopyDiffers) {
     if (leaf.slot == "nu") leaf.partition_spec = R"(["data"])";
   }
   EXPECT_THAT(drawn(leaves),
-              IsSupersetOf({"mu/ like params/ but in bfloat16", "nu/ like params/ but sharded otherwise"}));
+              IsSupersetOf({"mu/ like params/ but in bfloat16", "nu/ like params/ but sharded differently"}));
 }
 
 TEST(TreeLines, FactoredStateIsCountedButNotCalledACopy) {
