@@ -21,8 +21,15 @@ ckptdb_module(decode/msgpack)
 ckptdb_module(decode/ocdbt PkgConfig::isal PkgConfig::zstd)
 ckptdb_module(decode/zarr PkgConfig::isal PkgConfig::zstd)
 
+ckptdb_module(formats)
 ckptdb_module(formats/flax)
 ckptdb_module(formats/orbax)
+ckptdb_module(formats/registry)
+
+ckptdb_module(frameworks)
+ckptdb_module(frameworks/flax)
+ckptdb_module(frameworks/orbax)
+ckptdb_module(frameworks/registry)
 
 ckptdb_module(checkpoint)
 ckptdb_module(db SQLite::SQLite3)

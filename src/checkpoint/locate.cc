@@ -3,18 +3,26 @@
 #include <algorithm>
 
 #include "checkpoint/names.h"
+#include "frameworks/registry/registry.h"
 #include "util/location.h"
-#include "util/text.h"
 
 namespace ckptdb::checkpoint {
 namespace {
 
+std::vector<std::string_view> telling_files(const Layout& layout) {
+  std::vector<std::string_view> names;
+  const auto add = [&](std::span<const std::string_view> more) { names.insert(names.end(), more.begin(), more.end()); };
+  for (const frameworks::Framework* framework : frameworks::all()) add(framework->marker_files());
+  for (const auto& format : layout.formats()) add(format->telling_files());
+  return names;
+}
+
 // An ancestor may be huge, or not ours to list, so it is listed only if a name or a cheap probe gives reason.
-bool shows_signs(storage::Source& source, const std::string& ancestor, std::string_view child) {
+bool may_be_checkpoint(storage::Source& source, const std::string& ancestor, std::string_view child,
+                       const Layout& layout) {
   if (is_temporary(name_of(ancestor)) || (parse_step(name_of(ancestor)).step && !parse_step(child).step)) return true;
-  if (is_one_of(child, {"_METADATA", "checkpoint", ".zarray", "zarr.json"})) return true;
-  for (const std::string_view name : {kMarkerName, kV1MarkerName, std::string_view("_METADATA"),
-                                      std::string_view("manifest.ocdbt"), std::string_view("_sharding")}) {
+  if (layout.is_formats_own_file(child)) return true;
+  for (const std::string_view name : telling_files(layout)) {
     const Result<storage::Entry> probe = source.stat(child_of(ancestor, name));
     if (probe) return true;
     if (probe.error().cause != Cause::missing) return false;
@@ -22,27 +30,19 @@ bool shows_signs(storage::Source& source, const std::string& ancestor, std::stri
   return false;
 }
 
-// A `_METADATA` saved into a directory of other things does not make all those its checkpoint.
-bool is_stray_metadata(const storage::Directory& directory) {
-  const auto is_orbaxs = [](std::string_view name) {
-    return is_one_of(name, {"manifest.ocdbt", "_sharding", "_strings.json", "checkpoint"}) ||
-           name.starts_with("ocdbt.process_");
-  };
-  if (!directory.has("_METADATA") || is_marked(directory) || parse_step(directory.name()).step) return false;
-  const auto& files = directory.files();
-  const auto& below = directory.subdirectories();
-  return files.size() + below.size() > 1 &&
-         std::none_of(files.begin(), files.end(), [&](const auto& file) { return is_orbaxs(file.name); }) &&
-         std::none_of(below.begin(), below.end(), [&](const auto& one) {
-           return is_orbaxs(one->name()) || (contains(one->name(), ".") && one->open() && one->has(".zarray"));
-         });
+// One file of a checkpoint, copied into a directory of other things, does not make all of those its parts.
+bool has_only_stray_file(const storage::Directory& directory, const Layout& layout) {
+  return !is_marked(directory) && !parse_step(directory.name()).step &&
+         std::ranges::any_of(layout.formats(),
+                             [&](const auto& one) { return one->is_claimed_by_stray_file(directory); });
 }
 
 // Whether `ancestor` is a checkpoint, and `location` one of its own parts.
 bool owns(storage::Source& source, const std::string& ancestor, const std::string& location, const Layout& layout) {
   const storage::RootContext context{&source, ancestor};
   auto directory = std::make_unique<storage::Directory>(context, ancestor);
-  if (!directory->open() || is_stray_metadata(*directory) || !layout.starts_checkpoint(*directory).value_or(false)) {
+  if (!directory->open() || has_only_stray_file(*directory, layout) ||
+      !layout.starts_checkpoint(*directory).value_or(false)) {
     return false;
   }
   const Survey whole = survey(place_of(std::move(directory)), layout);
@@ -53,12 +53,13 @@ bool owns(storage::Source& source, const std::string& ancestor, const std::strin
 }  // namespace
 
 std::string enclosing_checkpoint(storage::Source& source, const std::string& location, const Layout& layout) {
-  // The deepest that a checkpoint's own files lie: a chunk of a zarr v3 array in a nested item.
+  // No file of a checkpoint lies deeper in it than a chunk of an array in a nested item does.
   int levels_left = 10;
   std::string found = location;
   for (std::string below = location; !is_top(below) && levels_left-- > 0; below = parent_of(below)) {
     const std::string ancestor(parent_of(below));
-    if (!is_top(ancestor) && shows_signs(source, ancestor, name_of(below)) && owns(source, ancestor, found, layout)) {
+    if (!is_top(ancestor) && may_be_checkpoint(source, ancestor, name_of(below), layout) &&
+        owns(source, ancestor, found, layout)) {
       found = ancestor;
     }
   }
@@ -74,22 +75,21 @@ Result<Place> open_place(const storage::RootContext& context, const std::string&
     return fail(Cause::unsupported, "The directory is not a checkpoint", location);
   }
   formats::Format* format = nullptr;
-  if (entry.kind == storage::Kind::file)
+  if (entry.kind == storage::Kind::file) {
+    if (std::optional<Place> place = CKPTDB_TRY(place_with_parts(context, location, layout))) return std::move(*place);
     format = CKPTDB_TRY(layout.named_file_format({*context.source, location, entry}));
-  if (format == nullptr)
-    return fail(Cause::unsupported, "It is neither a Flax checkpoint nor a _METADATA file", location);
+  }
+  if (format == nullptr) return fail(Cause::unsupported, "The file is in no format that ckptdb reads", location);
   return Place{&context, location, nullptr, std::make_unique<storage::Entry>(std::move(entry)), format};
 }
 
 Result<model::Checkpoint> read_at(storage::Source& source, const std::string& location,
                                   const model::RootOptions& options) {
   CKPTDB_TRY(source.stat(location));
-  const Formats formats(options);
-  formats::Sniffer sniffer;
-  const Layout layout(formats, sniffer);
+  const Layout layout(options);
   const storage::RootContext context{&source, enclosing_checkpoint(source, location, layout), options};
   Place place = CKPTDB_TRY(open_place(context, context.root, layout));
-  return read_settled(survey(std::move(place), layout), layout);
+  return read_when_steady(survey(std::move(place), layout), layout);
 }
 
 }  // namespace ckptdb::checkpoint

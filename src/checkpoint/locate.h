@@ -2,15 +2,15 @@
 
 #include <string>
 
-#include "checkpoint/reader.h"
+#include "checkpoint/steady_read.h"
 
-// For a location that the user names, rather than one that a crawl comes upon.
+// These find the checkpoint at a location that the user names, rather than one that a crawl comes upon.
 namespace ckptdb::checkpoint {
 
-// The checkpoint that `location` lies inside; or else, or if that cannot be told, `location` itself.
+// The checkpoint that `location` lies inside. If there is none, or that cannot be told, it is `location` itself.
 std::string enclosing_checkpoint(storage::Source& source, const std::string& location, const Layout& layout);
 
-// The checkpoint that starts exactly at `location`. Cause::unsupported if something else is there.
+// The checkpoint that starts exactly at `location`. The error is Cause::unsupported if something else is there.
 Result<Place> open_place(const storage::RootContext& context, const std::string& location, const Layout& layout);
 
 // Reads the checkpoint at or around `location`, with no index. Symlinks are followed if `options` say so.

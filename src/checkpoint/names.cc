@@ -1,22 +1,23 @@
 #include "checkpoint/names.h"
 
+#include <algorithm>
+
+#include "frameworks/registry/registry.h"
 #include "normalise/vocabulary.h"
 #include "util/text.h"
 
 namespace ckptdb::checkpoint {
 
 std::string_view without_temporary_suffix(std::string_view name) {
-  name = name.substr(0, name.find(".orbax-checkpoint-tmp"));
-  if (name.ends_with(".partial_save")) name = name.substr(0, name.rfind('.'));
-  const std::size_t pending = name.find(".pending_");
-  const std::string_view stamp = pending != std::string_view::npos ? name.substr(pending + 9) : "";
-  return !stamp.empty() && is_digit(stamp[0]) && contains(stamp, "_") ? name.substr(0, pending) : name;
+  for (const frameworks::Framework* framework : frameworks::all()) name = framework->without_temporary_suffix(name);
+  return name;
 }
 
 StepName parse_step(std::string_view name) {
   name = without_temporary_suffix(name);
-  // What a replacement set aside is named after the time, which is no step.
-  if (contains(name, "._recovery_")) return {std::nullopt, name};
+  for (const frameworks::Framework* framework : frameworks::all()) {
+    if (const std::optional<StepName> own = framework->parse_step(name)) return *own;
+  }
   const std::size_t separator = name.find_last_not_of("0123456789");
   const bool is_number = separator == std::string_view::npos;
   const std::string_view series = is_number ? "" : name.substr(0, separator);
@@ -29,7 +30,7 @@ StepName parse_step(std::string_view name) {
 bool is_usual_item_name(std::string_view name) {
   name = without_temporary_suffix(name);
   return normalise::as_wrapper(name) || normalise::is_container(name) ||
-         is_one_of(name, {"default", "items", "pytree"});
+         std::ranges::any_of(frameworks::all(), [&](const auto* framework) { return framework->is_item_name(name); });
 }
 
 }  // namespace ckptdb::checkpoint

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "checkpoint/names.h"
+#include "checkpoint/version.h"
 #include "util/location.h"
-#include "util/text.h"
 
 namespace ckptdb::checkpoint {
 namespace {
@@ -17,19 +17,19 @@ class Surveyor {
 
   void survey_directory(Directory& top) {
     top_ = &top;
-    visit(top, {.draws_items = is_marked(top)}, or_no(layout_.item_format(top)));
+    visit(top, {.gathers_items = is_marked(top)}, or_note_error(layout_.item_format(top)));
   }
 
  private:
   struct Context {
-    bool draws_items = false;  // A marker above claims the items here for the checkpoint.
+    bool gathers_items = false;  // A marker above claims the items here for the checkpoint.
     bool is_data = false;
     bool is_behind_link = false;
     const formats::Format* enclosing_item = nullptr;
   };
 
   template <typename T>
-  T or_no(const Result<T>& answer) {
+  T or_note_error(const Result<T>& answer) {
     if (!answer) survey_.errors.push_back(answer.error());
     return answer.value_or(T{});
   }
@@ -43,7 +43,8 @@ class Surveyor {
       context.enclosing_item = item;
     }
     if (context.enclosing_item == nullptr) survey_.plain_directories.push_back(&directory);
-    if (!context.is_data && (item != nullptr || context.enclosing_item == nullptr)) sort_out_files(directory, context);
+    if (!context.is_data && (item != nullptr || context.enclosing_item == nullptr))
+      split_off_other_checkpoints(directory, context);
     survey_.tally.add(directory, layout_);
 
     if (!context.is_behind_link) directory.follow_links_out_of_root();
@@ -64,31 +65,31 @@ class Surveyor {
     context.is_data |= context.enclosing_item != nullptr && context.enclosing_item->is_item_data(directory);
     formats::Format* item = nullptr;
     if (!context.is_data) {
-      item = or_no(layout_.item_format(directory, context.enclosing_item != nullptr));
+      item = or_note_error(layout_.item_format(directory, context.enclosing_item != nullptr));
       if (item != nullptr) {
-        const bool is_drawn = !directory.has(kMarkerName) && draws(parent, directory.name(), context);
-        if (!is_drawn && !(may_be_grouped(directory) && groups(parent))) return false;
-        context.draws_items |= is_marked(directory);
+        const bool is_gathered = !has_own_commit(directory) && gathers(parent, directory.name(), context);
+        if (!is_gathered && !(may_be_grouped(directory) && groups(parent))) return false;
+        context.gathers_items |= is_marked(directory);
       } else if (is_marked(directory)) {
-        context.draws_items &= is_marked(parent);
-        if (!context.draws_items && holds_items(directory)) return false;
+        context.gathers_items &= is_marked(parent);
+        if (!context.gathers_items && holds_items(directory)) return false;
       } else {
-        if (or_no(layout_.groups_items(directory))) return false;
-        context.draws_items &= !parse_step(directory.name()).step;
+        if (or_note_error(layout_.groups_items(directory))) return false;
+        context.gathers_items &= !parse_step(directory.name()).step;
       }
     }
     visit(directory, context, item);
     return true;
   }
 
-  // Orbax puts no marker in a composite inside a composite, so one further up reaches through to what has no step.
-  static bool draws(const Directory& parent, std::string_view name, const Context& context) {
-    return context.draws_items && (is_marked(parent) || !parse_step(name).step);
+  // A save may nest its items in unmarked directories, so a marker further up also gathers what has no step.
+  static bool gathers(const Directory& parent, std::string_view name, const Context& context) {
+    return context.gathers_items && (is_marked(parent) || !parse_step(name).step);
   }
 
   bool groups(Directory& parent) {
     if (&parent != top_) return false;
-    if (!top_groups_items_) top_groups_items_ = or_no(layout_.groups_items(parent));
+    if (!top_groups_items_) top_groups_items_ = or_note_error(layout_.groups_items(parent));
     return *top_groups_items_;
   }
 
@@ -98,18 +99,20 @@ class Surveyor {
     });
   }
 
-  void sort_out_files(Directory& directory, const Context& context) {
-    ItemFiles files = layout_.item_files(directory);
+  void split_off_other_checkpoints(Directory& directory, const Context& context) {
+    formats::Claims files = layout_.item_files(directory);
     std::move(files.errors.begin(), files.errors.end(), std::back_inserter(survey_.errors));
-    std::vector<ItemFile> ours;
-    std::vector<ItemFile> others;
-    for (ItemFile& file : files.found) {
-      const bool joins = draws(directory, file.name, context) || (!parse_step(file.name).step && groups(directory));
+    std::vector<formats::Claim> ours;
+    std::vector<formats::Claim> others;
+    for (formats::Claim& file : files.found) {
+      const bool joins = gathers(directory, file.name, context) || (!parse_step(file.name).step && groups(directory));
       (joins ? ours : others).push_back(std::move(file));
     }
     for (Place& place : take_places(directory, others)) survey_.nested.push_back(std::move(place));
-    for (const ItemFile& file : ours) {
-      survey_.items.push_back({file.format, {.file = directory.handle(*directory.file(file.name))}});
+    for (const formats::Claim& claim : ours) {
+      formats::ItemPlace place{.file = directory.handle(*directory.file(claim.name))};
+      for (const std::string& part : claim.parts) place.parts.push_back(directory.handle(*directory.file(part)));
+      survey_.items.push_back({claim.format, std::move(place)});
     }
   }
 
@@ -129,23 +132,18 @@ class Surveyor {
   std::optional<bool> top_groups_items_;
 };
 
-}  // namespace
-
-Place place_of(std::unique_ptr<Directory> directory) {
-  return {&directory->context(), directory->location(), std::move(directory)};
-}
-
-std::vector<Place> take_places(Directory& directory, const std::vector<ItemFile>& files) {
-  std::vector<std::string> names;
-  names.reserve(files.size());
-  for (const ItemFile& file : files) names.push_back(file.name);
-  std::vector<Place> places;
-  for (storage::Entry& entry : directory.take_files(names)) {
-    places.push_back({&directory.context(), child_of(directory.location(), entry.name), nullptr,
-                      std::make_unique<storage::Entry>(std::move(entry)), files[places.size()].format});
+void survey_files(Survey& survey) {
+  const Place& at = survey.place;
+  formats::ItemPlace item{.file = storage::File(*at.context->source, at.location, *at.file)};
+  survey.tally.add(*at.file);
+  for (const storage::Entry& part : at.parts) {
+    item.parts.emplace_back(*at.context->source, child_of(parent_of(at.location), part.name), part);
+    survey.tally.add(part);
   }
-  return places;
+  survey.items.push_back({at.file_format, std::move(item)});
 }
+
+}  // namespace
 
 Survey survey(Place place, const Layout& layout) {
   Survey result{.place = std::move(place)};
@@ -153,19 +151,18 @@ Survey survey(Place place, const Layout& layout) {
   if (at.directory) {
     Surveyor(result, layout).survey_directory(*at.directory);
   } else {
-    result.items.push_back({at.file_format, {.file = storage::File(*at.context->source, at.location, *at.file)}});
-    result.tally.add(*at.file);
+    survey_files(result);
   }
-  const model::RootOptions& options = at.context->options;
-  result.tally.add_fact(std::to_string(kReaderVersion) + (options.no_documents ? "-" : "+") +
-                        joined(options.roles, "\n"));
-  for (const SurveyedItem& item : result.items) result.tally.add_fact(item.place.location());
+  result.tally.add_fact(std::to_string(kLayoutVersion) + model::fingerprint_text(at.context->options));
+  for (const SurveyedItem& item : result.items) result.tally.add_item(item.place.location(), *item.format);
   return result;
 }
 
 Result<Survey> survey_again(const Place& place, const Layout& layout) {
   const auto gone = [&] { return fail(Cause::missing, "It is no longer a checkpoint", place.location); };
   if (!place.directory) {
+    std::optional<Place> with_parts = CKPTDB_TRY(place_with_parts(*place.context, place.location, layout));
+    if (with_parts) return survey(std::move(*with_parts), layout);
     auto entry = std::make_unique<storage::Entry>(CKPTDB_TRY(place.context->source->stat(place.location)));
     const bool is_same_link = !entry->is_link() || place.context->options.follow_symlinks ||
                               is_within(entry->detail->link_target, place.context->root);

@@ -56,11 +56,8 @@ std::optional<std::string> Tally::storage_class() const {
   return most != bytes_by_class_.end() ? std::optional(most->first) : std::nullopt;
 }
 
-model::Fingerprint fingerprint_of(const storage::Entry& file) {
-  Tally tally;
-  tally.add(file);
-  tally.add_fact(std::to_string(kReaderVersion));
-  return tally.fingerprint();
+void Tally::add_item(std::string_view location, const formats::Format& format) {
+  sum_ += hasher_.add(location).add(format.id()).add(format.version()).finish();
 }
 
 }  // namespace ckptdb::checkpoint

@@ -8,15 +8,18 @@
 
 namespace ckptdb::checkpoint {
 
-// What listings alone say of a set of files.
+// The totals and the fingerprint of a set of files, from their listings alone.
 class Tally {
  public:
-  // The directory's own entries, not its subdirectories'.
+  // Adds the directory's own entries, but not those of its subdirectories.
   void add(const storage::Directory& directory, const Layout& layout);
   void add(const storage::Entry& file);
 
   // Makes the fingerprint depend on `fact` too.
   void add_fact(std::string_view fact) { sum_ += hash_of(fact); }
+
+  // Makes the fingerprint depend on which format reads `location`, and on that format's version.
+  void add_item(std::string_view location, const formats::Format& format);
 
   [[nodiscard]] model::Fingerprint fingerprint() const { return static_cast<model::Fingerprint>(sum_.low); }
 
@@ -25,7 +28,7 @@ class Tally {
 
   model::FileTotals files;
   std::vector<model::Link> links;
-  std::optional<Error> archived;  // For the first object that is.
+  std::optional<Error> archived;  // It names the first object in cold storage.
   std::int64_t newest_modified_ns = 0;
   std::int64_t newest_changed_ns = 0;
 
@@ -34,7 +37,5 @@ class Tally {
   Hasher hasher_;
   std::map<std::string, std::int64_t> bytes_by_class_;
 };
-
-model::Fingerprint fingerprint_of(const storage::Entry& file);
 
 }  // namespace ckptdb::checkpoint

@@ -1,68 +1,80 @@
 #pragma once
 
-#include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "formats/claims.h"
 #include "formats/data_check.h"
 #include "model/checkpoint.h"
 #include "model/options.h"
-#include "storage/directory.h"
 
 namespace ckptdb::formats {
 
-// Judges a file by its first bytes. A scan remembers the verdicts, so that an unchanged file is not opened again.
-class Sniffer {
- public:
-  static constexpr std::int64_t kHeadBytes = 4096;
-  using Judge = std::function<bool(std::string_view head)>;
-
-  virtual ~Sniffer() = default;
-
-  // Safe on any thread.
-  virtual Result<bool> sniff(const storage::File& file, const Judge& judge) {
-    const Buffer head = CKPTDB_TRY(file.read(0, std::min(file.size(), kHeadBytes)));
-    return judge(head.view());
-  }
-};
-
-// How likely it is, from its name, that a file is an item. Only a few `possible` ones in a directory are opened.
-enum class Likelihood : std::uint8_t { none, possible, likely };
-
-// Exactly one is set.
+// An item is either a directory, or a file with any number of parts.
 struct ItemPlace {
   storage::Directory* directory = nullptr;
   std::optional<storage::File> file{};
+  std::vector<storage::File> parts{};
 
   [[nodiscard]] const std::string& location() const { return file ? file->location() : directory->location(); }
 };
 
 struct Reading {
-  model::Item item;  // Its location, name and status are filled in by the caller.
+  model::Item item;  // The caller fills in its location, name and status.
   model::Health health;
   std::optional<std::string> custom_metadata;  // Redacted JSON.
 };
 
-// One way of saving an item, as a directory or as a file. Any thread may call any method.
+// One way of storing tensors. How a trainer lays out a save around them is a frameworks::Framework.
+// Any thread may call any method.
 class Format {
  public:
   virtual ~Format() = default;
 
+  [[nodiscard]] virtual std::string_view id() const = 0;
+
+  // Raise it when the same files would give other rows. The next scan then reads this format's items again.
+  [[nodiscard]] virtual std::uint32_t version() const = 0;
+
+  // Items that are directories.
+
   // `directory` is open. Below another item, weak signs do not count.
-  virtual Result<bool> is_item(storage::Directory& /*directory*/, bool /*is_below_item*/, Sniffer& /*sniffer*/) const {
+  virtual Result<bool> claims_directory(storage::Directory& /*directory*/, bool /*is_below_item*/,
+                                        Sniffer& /*sniffer*/) const {
     return false;
   }
 
   // Whether an open directory somewhere below one of this format's items holds nothing but that item's data.
   [[nodiscard]] virtual bool is_item_data(const storage::Directory& /*directory*/) const { return false; }
 
-  [[nodiscard]] virtual Likelihood likelihood(std::string_view /*file_name*/) const { return Likelihood::none; }
+  // Files that show a directory to be an item. They are looked for where a listing may be too costly.
+  [[nodiscard]] virtual std::span<const std::string_view> telling_files() const { return {}; }
 
-  // Asked of files whose likelihood is not `none`, and of a file that the user names.
-  [[nodiscard]] virtual bool is_item_file(std::string_view /*file_name*/, std::string_view /*head*/) const {
-    return false;
-  }
+  // Whether a file of this name belongs to the format's own structure, and so is no document of the user's.
+  [[nodiscard]] virtual bool is_own_file(std::string_view /*name*/) const { return false; }
+
+  // Whether a claimed directory holds unrelated things, and only a stray copy of one of the format's files.
+  [[nodiscard]] virtual bool is_claimed_by_stray_file(const storage::Directory& /*directory*/) const { return false; }
+
+  // Items that are files.
+
+  // By default, each file that likelihood() and is_item_file() accept is an item of its own.
+  virtual void claim_files(Claimer& claimer) const;
+
+  [[nodiscard]] virtual Likelihood likelihood(std::string_view /*name*/) const { return Likelihood::none; }
+
+  // Tells by the content. It is asked through the Claimer, and about any file that the user names.
+  [[nodiscard]] virtual Result<bool> is_item_file(const storage::File& /*file*/) const { return false; }
+
+  // Whether a file of this name may be one of an item's several files, so that its directory must be listed.
+  [[nodiscard]] virtual bool may_have_parts(std::string_view /*name*/) const { return false; }
+
+  // An item's file name without the format's extension.
+  [[nodiscard]] virtual std::string_view stem(std::string_view name) const { return name; }
+
+  // Reading.
 
   // Reads all that can be read. `role` is what the item's name says of its leaves.
   virtual Reading read(const ItemPlace& place, std::optional<model::Role> role) = 0;
@@ -70,6 +82,7 @@ class Format {
   // Reads and decodes the item's data. What read() finds wrong is not reported again.
   virtual void check_data(const ItemPlace& place, DataCheck& check) const {
     if (place.file) read_through(*place.file, check);
+    for (const storage::File& part : place.parts) read_through(part, check);
   }
 };
 

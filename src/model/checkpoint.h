@@ -23,7 +23,7 @@ struct Item {
   std::string location;
   std::string name;  // Its path in the checkpoint, or its own name if it is the checkpoint.
   Status status = Status::complete;
-  Text format;                       // A literal.
+  Text format;                       // It points to a string literal.
   std::shared_ptr<const Tree> tree;  // Null if not even the leaves' names could be read.
   std::vector<Amount> stored_bytes;  // One for each leaf, or empty if none is known.
 
@@ -53,7 +53,7 @@ struct FileTotals {
   std::int64_t disk_bytes = 0;
 };
 
-// Changes when anything in the listing of its subject does.
+// A hash of a listing, which changes when anything in the listing does.
 using Fingerprint = std::int64_t;
 
 struct Checkpoint {
@@ -70,7 +70,7 @@ struct Checkpoint {
   std::vector<Metric> metrics;
   std::vector<Document> documents;
   std::vector<Link> links;
-  std::optional<Fingerprint> fingerprint;  // None: read it again next time.
+  std::optional<Fingerprint> fingerprint;  // Without one, the next scan reads it again.
 
   [[nodiscard]] Sizes sizes() const;
   [[nodiscard]] std::optional<std::string> architecture() const;

@@ -8,7 +8,7 @@
 
 namespace ckptdb::model {
 
-void RawTree::sort() {
+void RawTree::sort(Prefixes prefixes) {
   KeyJoiner joiner(append_natural_key, '\1');
   std::string all_keys;
   std::vector<std::size_t> starts = {0};
@@ -25,8 +25,9 @@ void RawTree::sort() {
   std::vector<RawLeaf> sorted;
   sorted.reserve(order.size());
   for (std::size_t i = 0; i < order.size(); ++i) {
-    const bool begins_next = i + 1 < order.size() && key_of(order[i + 1]).starts_with(key_of(order[i]));
-    if (!begins_next) sorted.push_back(leaves[order[i]]);
+    const std::string_view key = key_of(order[i]);
+    const bool begins_next = i + 1 < order.size() && key_of(order[i + 1]).starts_with(key);
+    if (!begins_next || (prefixes == Prefixes::keep && key_of(order[i + 1]) != key)) sorted.push_back(leaves[order[i]]);
   }
   leaves = std::move(sorted);
 }

@@ -13,7 +13,7 @@ enum class LeafKind : std::uint8_t {
   number,  // A Python or NumPy scalar.
   string,
   empty,   // None, an empty container or a placeholder.
-  opaque,  // Saved by a handler that we do not know.
+  opaque,  // Something that was saved in a way that we do not know.
 };
 
 // A leaf as a format describes it, before its name is normalised.
@@ -29,7 +29,7 @@ struct RawLeaf {
   Text mesh;
   Text partition_spec;
   Text storage_name;       // Set if its data is in the array store, under a name that is not its keys joined by dots.
-  bool is_stored = false;  // In the array store.
+  bool is_stored = false;  // Its data is in the array store.
 
   [[nodiscard]] bool is_tensor() const { return kind == LeafKind::array || kind == LeafKind::number; }
 };
@@ -38,9 +38,11 @@ struct RawTree {
   std::vector<RawLeaf> leaves;
   Arena text;  // Owns what the views point to.
 
-  // Puts the leaves in the natural order of their keys. Drops a leaf whose keys repeat or begin another's, as Orbax
-  // does.
-  void sort();
+  // What becomes of a leaf whose keys begin another's. In a nested tree it cannot exist, but flat names allow it.
+  enum class Prefixes : std::uint8_t { drop, keep };
+
+  // Puts the leaves in the natural order of their keys. Of leaves with the same keys, the last one stays.
+  void sort(Prefixes prefixes = Prefixes::drop);
 
   [[nodiscard]] std::size_t memory_bytes() const { return text.bytes() + leaves.capacity() * sizeof(RawLeaf); }
 };

@@ -30,9 +30,9 @@ struct Folder {
   [[nodiscard]] bool needs_row() const { return files.count > 0 || !links.empty() || is_mount_point; }
 };
 
-// Whether a file whose name could be a checkpoint's turned out to be one. Remembered, so as not to open it again.
+// Whether a file turned out to be an item of one format. The index keeps it, so that the file is not opened again.
 struct SniffResult {
-  std::string location;
+  std::string location;  // The file's, followed by `/` and the format's id.
   bool is_item = false;
   Fingerprint fingerprint = 0;
 };

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <future>
 
-#include "checkpoint/formats.h"
+#include "checkpoint/version.h"
 #include "db/update.h"
 #include "db/writer.h"
 #include "scan/reconcile.h"
@@ -24,7 +24,7 @@ namespace {
 // Progress is resumed only by the command that made it.
 std::string identify(const Request& request) {
   Hasher hasher;
-  hasher.add(checkpoint::kReaderVersion).add(model::encode(request.options));
+  hasher.add(checkpoint::reader_versions()).add(model::encode(request.options));
   for (const std::string& root : request.roots) hasher.add(resolve_location(root));
   if (const auto& shard = request.shard) hasher.add(shard->index).add(shard->count).add(shard->depth);
   return short_hex(hasher.finish());

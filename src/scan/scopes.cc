@@ -29,9 +29,7 @@ void refuse_if_excluded(const std::string& location, const db::Root& root) {
 }
 
 std::string widened_to_checkpoint(db::Connection& index, storage::Source& source, const std::string& location) {
-  const checkpoint::Formats formats({});
-  formats::Sniffer sniffer;
-  std::string widened = checkpoint::enclosing_checkpoint(source, location, checkpoint::Layout(formats, sniffer));
+  std::string widened = checkpoint::enclosing_checkpoint(source, location, checkpoint::Layout(model::RootOptions{}));
   return db::indexed_checkpoint_around(index, widened).value_or(widened);
 }
 

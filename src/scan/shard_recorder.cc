@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "checkpoint/formats.h"
+#include "checkpoint/version.h"
 #include "db/file_ops.h"
 #include "db/history.h"
 #include "db/side_files.h"
@@ -27,7 +27,7 @@ void forget_other_roots(db::Connection& shard, const std::vector<std::string>& w
 
 }  // namespace
 
-std::string shard_release() { return fmt::format(CKPTDB_VERSION " (reader {})", checkpoint::kReaderVersion); }
+std::string shard_release() { return fmt::format(CKPTDB_VERSION " (reader {})", checkpoint::reader_versions()); }
 
 ShardRecorder::ShardRecorder(db::Update& update, const Request& request, const Shard& shard)
     : index_(update.connection()),

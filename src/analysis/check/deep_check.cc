@@ -5,7 +5,7 @@
 #include <set>
 
 #include "analysis/common/root_storage.h"
-#include "checkpoint/reader.h"
+#include "checkpoint/steady_read.h"
 #include "model/problem_codes.h"
 #include "util/human.h"
 #include "util/limits.h"
@@ -91,7 +91,7 @@ class CheckpointCheck final : public formats::DataCheck, public std::enable_shar
     survey_ = CKPTDB_TRY(storage_.survey(checkpoint_.location));
     {
       const MemoryGate gate;
-      model::Checkpoint record = CKPTDB_TRY(checkpoint::read_settled(*survey_, storage_.layout()));
+      model::Checkpoint record = CKPTDB_TRY(checkpoint::read_when_steady(*survey_, storage_.layout()));
       result_ = {std::move(record.health), record.saved_at};
     }
     if (result_.health.status == Status::incomplete) return {};

@@ -28,7 +28,7 @@ RootStorage::RootStorage(const db::Root& root)
     : source_(storage::open(root.location,
                             {.follow_symlinks = root.options.follow_symlinks, .anonymous = root.options.anonymous})),
       context_{source_.get(), root.location, root.options},
-      formats_(root.options),
+      layout_(root.options),
       is_remote_(source_->is_remote(root.location)) {
   if (!root.options.one_file_system) return;
   if (const Result<storage::Listing> top = source_->list(root.location)) context_.only_device = top->device;

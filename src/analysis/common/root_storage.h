@@ -28,9 +28,7 @@ class RootStorage {
  private:
   std::unique_ptr<storage::Source> source_;
   storage::RootContext context_;
-  checkpoint::Formats formats_;
-  formats::Sniffer sniffer_;
-  checkpoint::Layout layout_{formats_, sniffer_};
+  checkpoint::Layout layout_;
   bool is_remote_;
 };
 

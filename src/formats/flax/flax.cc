@@ -5,12 +5,13 @@
 #include "formats/msgpack_file.h"
 #include "normalise/build_tree.h"
 #include "util/lfs.h"
+#include "util/location.h"
 #include "util/text.h"
 
 namespace ckptdb::flax {
 namespace {
 
-// Flax names a file `<prefix><step>`, where the step may be a float. Returns the prefix.
+// Returns the prefix of a name that Flax made as `<prefix><step>`, where the step may be a float.
 std::optional<std::string_view> prefix_of(std::string_view name) {
   if (name.ends_with("_tmp")) return name.substr(0, name.size() - 3);
   if (name.empty() || !is_digit(name.back())) return std::nullopt;
@@ -19,9 +20,18 @@ std::optional<std::string_view> prefix_of(std::string_view name) {
 
 bool has_default_name(std::string_view name) { return prefix_of(name) == "checkpoint_"; }
 
+bool starts_like_flax_file(std::string_view name, std::string_view head) {
+  if (has_default_name(name)) return head.empty() || is_lfs_pointer(head) || msgpack::starts_like_pytree(head);
+  if (name == "flax_model.msgpack" && is_lfs_pointer(head)) return true;
+  return msgpack::starts_with_array(head);
+}
+
 class FlaxFormat final : public formats::Format {
  public:
   explicit FlaxFormat(std::vector<model::RoleRule> rules) : rules_(std::move(rules)) {}
+
+  [[nodiscard]] std::string_view id() const override { return "flax"; }
+  [[nodiscard]] std::uint32_t version() const override { return 1; }
 
   [[nodiscard]] formats::Likelihood likelihood(std::string_view name) const override {
     if (has_default_name(name)) return formats::Likelihood::likely;
@@ -33,10 +43,12 @@ class FlaxFormat final : public formats::Format {
     return is_possible ? formats::Likelihood::possible : formats::Likelihood::none;
   }
 
-  [[nodiscard]] bool is_item_file(std::string_view name, std::string_view head) const override {
-    if (has_default_name(name)) return head.empty() || is_lfs_pointer(head) || msgpack::starts_like_pytree(head);
-    if (name == "flax_model.msgpack" && is_lfs_pointer(head)) return true;
-    return msgpack::starts_with_array(head);
+  [[nodiscard]] Result<bool> is_item_file(const storage::File& file) const override {
+    return starts_like_flax_file(name_of(file.location()), CKPTDB_TRY(formats::read_head(file)).view());
+  }
+
+  [[nodiscard]] std::string_view stem(std::string_view name) const override {
+    return name.substr(0, name.rfind(".msgpack"));
   }
 
   formats::Reading read(const formats::ItemPlace& place, std::optional<model::Role> role) override {

@@ -1,19 +1,31 @@
 #include "formats/orbax/orbax.h"
 
+#include <algorithm>
+#include <array>
+
 #include "decode/msgpack/pytree.h"
 #include "formats/orbax/chunk_walk.h"
 #include "formats/orbax/item_reader.h"
 #include "formats/orbax/ocdbt_database.h"
 #include "util/lfs.h"
+#include "util/location.h"
 #include "util/text.h"
 
 namespace ckptdb::orbax {
 namespace {
 
 // TensorFlow writes a text file of the same name.
-bool is_aggregate(std::string_view head) { return is_lfs_pointer(head) || msgpack::starts_like_pytree(head); }
+Result<bool> is_aggregate(const storage::File& file) {
+  const Buffer head = CKPTDB_TRY(formats::read_head(file));
+  return is_lfs_pointer(head.view()) || msgpack::starts_like_pytree(head.view());
+}
 
-// Arrays with no list of leaves. Other tools' zarr data comes in groups, or in directories named `*.zarr`.
+bool accompanies_metadata(std::string_view name) {
+  return is_one_of(name, {"manifest.ocdbt", "_sharding", "_strings.json", "checkpoint"}) ||
+         name.starts_with(kProcessPrefix);
+}
+
+// Old items have arrays and no list of leaves. Other tools keep zarr data in groups, or in directories named `*.zarr`.
 bool holds_bare_arrays(const storage::Directory& directory) {
   if (directory.has(".zgroup") || directory.has("zarr.json") || directory.name().ends_with(".zarr")) return false;
   int looks_left = directory.has("_sharding") || directory.has("_strings.json") ? 8 : 1;
@@ -29,12 +41,16 @@ class OrbaxFormat final : public formats::Format {
  public:
   explicit OrbaxFormat(const std::vector<model::RoleRule>& rules) : shared_{.rules = rules} {}
 
-  Result<bool> is_item(storage::Directory& directory, bool is_below_item, formats::Sniffer& sniffer) const override {
+  [[nodiscard]] std::string_view id() const override { return "orbax"; }
+  [[nodiscard]] std::uint32_t version() const override { return 1; }
+
+  Result<bool> claims_directory(storage::Directory& directory, bool is_below_item,
+                                formats::Sniffer& sniffer) const override {
     if ((directory.has("_METADATA") && directory.subdirectory("_METADATA") == nullptr) || has_ocdbt(directory)) {
       return true;
     }
     if (const storage::Entry* aggregate = directory.file("checkpoint")) {
-      if (CKPTDB_TRY(sniffer.sniff(directory.handle(*aggregate), is_aggregate))) return true;
+      if (CKPTDB_TRY(sniffer.sniff(*this, directory.handle(*aggregate), is_aggregate))) return true;
     }
     return !is_below_item && holds_bare_arrays(directory);
   }
@@ -45,8 +61,28 @@ class OrbaxFormat final : public formats::Format {
            (!directory.has("_METADATA") && (name == "d" || is_array_directory(directory)));
   }
 
-  [[nodiscard]] bool is_item_file(std::string_view name, std::string_view head) const override {
-    return name == "_METADATA" || starts_like_tree_metadata(head);
+  [[nodiscard]] std::span<const std::string_view> telling_files() const override {
+    static constexpr std::array<std::string_view, 3> kFiles = {"_METADATA", "manifest.ocdbt", "_sharding"};
+    return kFiles;
+  }
+
+  [[nodiscard]] bool is_own_file(std::string_view name) const override {
+    return is_one_of(name, {"_METADATA", "checkpoint", ".zarray", "zarr.json", "_strings.json"});
+  }
+
+  [[nodiscard]] bool is_claimed_by_stray_file(const storage::Directory& directory) const override {
+    const auto is_ours = [](const auto& below) {
+      return accompanies_metadata(below->name()) ||
+             (contains(below->name(), ".") && below->open() && below->has(".zarray"));
+    };
+    return directory.has("_METADATA") && directory.files().size() + directory.subdirectories().size() > 1 &&
+           std::ranges::none_of(directory.files(), accompanies_metadata, &storage::Entry::name) &&
+           std::ranges::none_of(directory.subdirectories(), is_ours);
+  }
+
+  [[nodiscard]] Result<bool> is_item_file(const storage::File& file) const override {
+    const Buffer head = CKPTDB_TRY(formats::read_head(file));
+    return name_of(file.location()) == "_METADATA" || starts_like_tree_metadata(head.view());
   }
 
   formats::Reading read(const formats::ItemPlace& place, std::optional<model::Role> role) override {

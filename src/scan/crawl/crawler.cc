@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <mutex>
-#include <set>
 
-#include "checkpoint/documents.h"
 #include "checkpoint/locate.h"
 #include "scan/crawl/link_plan.h"
+#include "scan/crawl/run_reporter.h"
+#include "scan/crawl/shard_share.h"
 #include "scan/crawl/sniffer.h"
 #include "storage/local.h"
 #include "util/location.h"
@@ -30,20 +30,16 @@ std::unique_ptr<parallel::Task> make_task(Function function) {
 // A directory outside checkpoints, kept while its children are crawled. It is a run if one of them is a checkpoint.
 struct Parent {
   std::unique_ptr<Directory> directory;
-  bool has_metadata_directory = false;
+  std::vector<const frameworks::Framework*> with_run_directory;
   std::shared_ptr<void> sweep;
-  bool is_ours = true;  // False above a shard's depth.
+  bool is_ours = true;  // It is false above the split between shards.
   std::atomic<bool> is_known_as_run = false;
 };
 
 class Crawler {
  public:
   explicit Crawler(const Crawl& job)
-      : job_(job),
-        formats_(job.context.options),
-        sniffer_(job),
-        layout_(formats_, sniffer_),
-        links_(job.context.root, job.other_roots) {
+      : job_(job), sniffer_(job), layout_(job.context.options, &sniffer_), links_(job.context.root, job.other_roots) {
     for (const model::Link& link : job.known.followed_links) {
       if (!is_within(link.location, job.scope)) links_.add_followed(link);
     }
@@ -61,7 +57,7 @@ class Crawler {
       }
       job_.records.push(std::move(folder), kSmallRecordBytes);
     }
-    return std::move(gaps_);
+    return gaps_.take();
   }
 
  private:
@@ -71,7 +67,7 @@ class Crawler {
       try {
         if (!job_.stop) function();
       } catch (const std::bad_alloc&) {
-        note_gap({Cause::limit, "There is not enough memory to index it", location});
+        gaps_.add({Cause::limit, "There is not enough memory to index it", location});
       }
     });
   }
@@ -79,22 +75,27 @@ class Crawler {
   void start() {
     const std::string& scope = job_.scope;
     Result<storage::Entry> entry = job_.context.source->stat(scope);
-    if (!entry) return note_gap(entry.error());
+    if (!entry) return gaps_.add(entry.error());
     if (entry->kind == storage::Kind::directory) {
       return visit(std::make_unique<Directory>(job_.context, scope, depth_of(scope)), nullptr);
     }
     Result<Place> place = place_of_file(std::move(*entry));
-    if (!place) return note_gap(place.error());
-    if (job_.shard) note_location(gaps_.occupied, scope);
-    if (is_ours(scope)) visit_checkpoint(std::move(*place), nullptr);
+    if (!place) return gaps_.add(place.error());
+    share_.note_file_as_root(scope);
+    if (share_.owns(scope)) visit_checkpoint(std::move(*place), nullptr);
   }
 
-  // Telling its format would open it, so an unchanged one goes without.
+  // Telling a file's format would open it, so a format that gives the known fingerprint is taken on trust.
   Result<Place> place_of_file(storage::Entry entry) {
-    const db::KnownRows::Row* known = job_.known.checkpoints.find(job_.scope);
-    checkpoint::Survey survey = checkpoint::survey(
-        {&job_.context, job_.scope, nullptr, std::make_unique<storage::Entry>(std::move(entry))}, layout_);
-    if (known != nullptr && known->fingerprint == survey.tally.fingerprint()) return std::move(survey.place);
+    Place place{&job_.context, job_.scope, nullptr, std::make_unique<storage::Entry>(std::move(entry))};
+    if (const db::KnownRows::Row* known = job_.known.checkpoints.find(job_.scope)) {
+      for (const auto& format : layout_.formats()) {
+        place.file_format = format.get();
+        checkpoint::Survey survey = checkpoint::survey(std::move(place), layout_);
+        place = std::move(survey.place);
+        if (known->fingerprint == survey.tally.fingerprint()) return place;
+      }
+    }
     return checkpoint::open_place(job_.context, job_.scope, layout_);
   }
 
@@ -108,9 +109,8 @@ class Crawler {
     return depth_under(location, job_.context.root);
   }
 
-  [[nodiscard]] bool is_ours(const std::string& location, const Parent* parent = nullptr) const {
-    return !job_.shard || (parent != nullptr && parent->is_ours) ||
-           job_.shard->owns(relative_to(location, job_.context.root));
+  [[nodiscard]] bool is_ours(const std::string& location, const Parent* parent) const {
+    return (parent != nullptr && parent->is_ours) || share_.owns(location);
   }
 
   void spawn_visit(std::unique_ptr<Directory> directory, std::shared_ptr<Parent> parent) {
@@ -129,7 +129,7 @@ class Crawler {
 
   void visit(std::unique_ptr<Directory> directory, const std::shared_ptr<Parent>& parent) {
     auto here = std::make_shared<Parent>();
-    here->is_ours = !job_.shard || (parent && parent->is_ours) || directory->depth() >= job_.shard->depth;
+    here->is_ours = (parent && parent->is_ours) || !share_.is_above_split(*directory);
     const bool is_this_shards = is_ours(directory->location(), parent.get());
     if (here->is_ours && !is_this_shards) return;
     if (parent && parent->is_ours) {
@@ -138,14 +138,13 @@ class Crawler {
       here->sweep = expect_walk(*directory);
     }
 
-    if (!directory->open()) return note_gap(directory->open().error());
-    ++job_.progress.directories;
+    if (!directory->open()) return gaps_.add(directory->open().error());
     const Result<bool> is_checkpoint = layout_.starts_checkpoint(*directory);
     if (!is_checkpoint) return note_undecided(directory->location(), is_checkpoint.error());
     const bool is_mount_point =
         directory->is_mount_point() ||
         (parent ? parent->directory->device() != directory->device() : was_mount_point(*directory));
-    if (job_.shard) note_for_merge(*directory, !here->is_ours, is_mount_point);
+    share_.note_directory(*directory, !here->is_ours, is_mount_point);
     // With this row, a shard keeps what it has under a mount point that is empty for a night.
     if (is_mount_point && !is_this_shards) report_folder({.location = directory->location(), .is_mount_point = true});
     if (!*is_checkpoint) {
@@ -164,15 +163,7 @@ class Crawler {
     });
   }
 
-  // Under the split, files or the subdirectories' own notes show that a directory is not empty.
-  void note_for_merge(const Directory& directory, bool is_above_split, bool is_mount_point) {
-    if (is_above_split && is_mount_point) note_location(gaps_.shared_mount_points, directory.location());
-    if (is_above_split || (directory.files().empty() && directory.subdirectories().empty())) {
-      note_location(directory.was_listed_empty() ? gaps_.empty : gaps_.occupied, directory.location());
-    }
-  }
-
-  // Before Linux 5.8 only its parent's device tells, and the scope's parent is not listed.
+  // Before Linux 5.8 only the parent's device shows a mount point, and the scope's parent is not listed.
   [[nodiscard]] bool was_mount_point(const Directory& directory) const {
     return job_.known.scope_is_mount_point && directory.location() == job_.scope;
   }
@@ -181,14 +172,14 @@ class Crawler {
     Directory& directory = *here->directory;
     const std::vector<std::string>& anchors = job_.known.anchors;
     if (directory.was_listed_empty() && std::count(anchors.begin(), anchors.end(), directory.location()) > 0) {
-      note_location(gaps_.empty_anchors, directory.location());
+      gaps_.add(&Gaps::empty_anchors, directory.location());
     }
-    const checkpoint::ItemFiles files = layout_.item_files(directory);
-    for (const Error& error : files.errors) note_gap(error);
+    const formats::Claims files = layout_.item_files(directory);
+    for (const Error& error : files.errors) gaps_.add(error);
     std::vector<Place> file_checkpoints = checkpoint::take_places(directory, files.found);
     if (is_this_shards) tally_folder(directory, is_mount_point);
     offer_links(directory);
-    here->has_metadata_directory = directory.subdirectory("metadata") != nullptr;
+    here->with_run_directory = checkpoint::frameworks_with_run_directory(directory);
     std::vector<std::unique_ptr<Directory>> children = directory.take_subdirectories();
 
     // From here on, other threads read `directory`.
@@ -206,7 +197,7 @@ class Crawler {
   }
 
   void report_folder(model::Folder folder) {
-    // What its links are called depends on which others are followed, so its listing cannot vouch for it.
+    // The names of its links' targets depend on which other links are followed, so its listing alone proves nothing.
     const bool must_wait = job_.context.options.follow_symlinks && !folder.links.empty();
     if (must_wait) folder.fingerprint = 0;
     const bool is_unchanged = job_.known.folders.see(folder.location, folder.fingerprint);
@@ -237,19 +228,19 @@ class Crawler {
     for (Place& nested : survey.nested) spawn_checkpoint(std::move(nested), holder);
   }
 
-  // False if it turned out to be gone.
+  // Returns false if the checkpoint turned out to be gone.
   bool report_checkpoint(const checkpoint::Survey& survey) {
     const std::string& location = survey.place.location;
     db::KnownRows::Row* known = job_.known.checkpoints.find(location);
-    for (const Error& error : survey.errors) note_location(gaps_.unseen_in_checkpoints, error.location);
+    for (const Error& error : survey.errors) gaps_.add(&Gaps::unseen_in_checkpoints, error.location);
     if (known == nullptr || !survey.errors.empty() || known->fingerprint != survey.tally.fingerprint()) {
       const MemoryGate gate;
-      Result<model::Checkpoint> record = checkpoint::read_settled(survey, layout_);
+      Result<model::Checkpoint> record = checkpoint::read_when_steady(survey, layout_);
       if (!record) {
-        note_gap(record.error());
+        gaps_.add(record.error());
         return false;
       }
-      if (record->health.met_storage_fault) note_fault();
+      if (record->health.met_storage_fault) gaps_.add_storage_fault();
       ++job_.progress.checkpoints_read;
       const std::size_t bytes = record->memory_bytes();
       job_.records.push(std::move(*record), bytes);
@@ -261,75 +252,28 @@ class Crawler {
   }
 
   void report_run(const std::string& location, Parent* parent) {
-    if (parent != nullptr && parent->directory) {
-      if (!parent->is_known_as_run.exchange(true)) report_run(*parent->directory, parent->has_metadata_directory);
-    } else if (!is_within(location, job_.context.root)) {
-      // Above the root, nothing is read.
-      const Result<storage::Entry> entry = job_.context.source->stat(location);
-      job_.records.push(model::Run{location, entry ? storage::owner_name(entry->owner) : std::nullopt},
-                        kSmallRecordBytes);
-    } else if (is_first_mention(location)) {
-      Directory directory(job_.context, location, depth_of(location));
-      if (directory.open()) return report_run(directory, directory.subdirectory("metadata") != nullptr);
-      if (!model::is_storage_fault(directory.open().error().cause)) return;
-      note_fault();
-      job_.records.push(model::Run{.location = location, .problems = {model::to_problem(directory.open().error())}},
-                        kSmallRecordBytes);
+    if (parent == nullptr || !parent->directory) {
+      runs_.report_unlisted(location);
+    } else if (!parent->is_known_as_run.exchange(true)) {
+      runs_.report(*parent->directory, parent->with_run_directory);
     }
-  }
-
-  void report_run(const Directory& directory, bool has_metadata_directory) {
-    checkpoint::RunFiles files(directory, has_metadata_directory);
-    if (job_.known.runs.see(directory.location(), files.fingerprint())) return;
-    const MemoryGate gate;
-    model::Run run = files.read();
-    if (!run.fingerprint) note_fault();
-    std::size_t bytes = kSmallRecordBytes;
-    for (const model::Document& document : run.documents) bytes += document.json.size();
-    job_.records.push(std::move(run), bytes);
-  }
-
-  bool is_first_mention(const std::string& run) {
-    const std::scoped_lock lock(mutex_);
-    return runs_listed_apart_.insert(run).second;
   }
 
   void note_undecided(const std::string& location, Error error) {
     if (error.location != location) error.message += " (" + std::string(relative_to(error.location, location)) + ")";
     error.location = location;
-    note_gap(std::move(error));
-  }
-
-  // A directory that was listed a moment ago and is missing now has been deleted or renamed: that is no gap.
-  void note_gap(Error error) {
-    const std::scoped_lock lock(mutex_);
-    if (error.cause == Cause::skipped) {
-      gaps_.left_out.push_back(std::move(error.location));
-    } else if (error.cause != Cause::missing) {
-      gaps_.met_storage_fault |= error.cause != Cause::archived;
-      gaps_.unseen.push_back(std::move(error));
-    }
-  }
-
-  void note_location(std::vector<std::string>& list, const std::string& location) {
-    const std::scoped_lock lock(mutex_);
-    list.push_back(location);
-  }
-
-  void note_fault() {
-    const std::scoped_lock lock(mutex_);
-    gaps_.met_storage_fault = true;
+    gaps_.add(std::move(error));
   }
 
   const Crawl& job_;
-  checkpoint::Formats formats_;
   RememberingSniffer sniffer_;
   checkpoint::Layout layout_;
   LinkPlan links_;
+  GapLog gaps_;
+  ShardShare share_{job_, gaps_};
+  RunReporter runs_{job_, layout_, gaps_};
 
-  std::mutex mutex_;  // Guards all below.
-  Gaps gaps_;
-  std::set<std::string> runs_listed_apart_;
+  std::mutex mutex_;  // Guards folders_with_links_.
   std::vector<model::Folder> folders_with_links_;
 };
 

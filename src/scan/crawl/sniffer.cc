@@ -1,21 +1,27 @@
 #include "scan/crawl/sniffer.h"
 
 #include "checkpoint/tally.h"
+#include "util/location.h"
 
 namespace ckptdb::scan {
 
-Result<bool> RememberingSniffer::sniff(const storage::File& file, const Judge& judge) {
-  const std::string& location = file.location();
-  const model::Fingerprint fingerprint = checkpoint::fingerprint_of(file.entry());
+Result<bool> RememberingSniffer::sniff(const formats::Format& format, const storage::File& file,
+                                       const formats::Judge& judge) {
+  // Below the file's own location, the answers of all formats lie in every scope that the file does.
+  const std::string location = child_of(file.location(), format.id());
+  checkpoint::Tally tally;
+  tally.add(file.entry());
+  tally.add_item(file.location(), format);
+  const model::Fingerprint fingerprint = tally.fingerprint();
   if (job_.known.sniffs.see(location, fingerprint)) return job_.known.sniffs.find(location)->flag;
   const Hash key = Hasher().add(location).add(fingerprint).finish();
   if (std::optional<Result<bool>> answer = earlier_answer(key)) return std::move(*answer);
 
-  Result<bool> is_item = Sniffer::sniff(file, judge);
+  Result<bool> is_item = judge(file);
   if (is_item) job_.records.push(model::SniffResult{location, *is_item, fingerprint}, kSmallRecordBytes);
   if (!is_item && is_item.error().cause == Cause::changed) {
-    const Result<storage::Entry> now = job_.context.source->stat(location);
-    if (!now && now.error().cause == Cause::missing) return false;  // Rotated away, which is no fault.
+    const Result<storage::Entry> now = job_.context.source->stat(file.location());
+    if (!now && now.error().cause == Cause::missing) return false;  // A deleted file is no fault.
   }
   const std::scoped_lock lock(mutex_);
   answers_.emplace(key, is_item);

@@ -8,20 +8,20 @@
 
 namespace ckptdb::scan {
 
-// Keeps its verdicts in the index, so that an unchanged file is not opened again.
+// Keeps each format's answers in the index, so that an unchanged file is not opened again.
 class RememberingSniffer final : public formats::Sniffer {
  public:
   explicit RememberingSniffer(const Crawl& job) : job_(job) {}
 
-  Result<bool> sniff(const storage::File& file, const Judge& judge) override;
+  Result<bool> sniff(const formats::Format& format, const storage::File& file, const formats::Judge& judge) override;
 
  private:
   std::optional<Result<bool>> earlier_answer(const Hash& file);
 
   const Crawl& job_;
 
-  // A file is asked about more than once. Were a fault to come or pass in between, the layout would rest on two
-  // different answers, so the first lasts for the crawl.
+  // A file is asked about more than once, and a fault may come or pass in between. The first answer lasts for the whole
+  // crawl, so that the layout never rests on two different ones.
   std::mutex mutex_;  // Guards answers_.
   std::unordered_map<Hash, Result<bool>, HashOfHash> answers_;
 };

@@ -1,6 +1,5 @@
 #include "scan/merge/own_folders.h"
 
-#include "checkpoint/formats.h"
 #include "checkpoint/survey.h"
 #include "db/side_files.h"
 #include "scan/crawl/crawler.h"
@@ -24,9 +23,7 @@ std::optional<model::Folder> OwnFolders::recount(const std::string& folder, cons
   if (!directory.open()) return std::nullopt;
   const Result<storage::Listing> above = folder != root.location ? storage->list(std::string(parent_of(folder)))
                                                                  : fail(Cause::skipped, "It is outside the root");
-  const checkpoint::Formats formats(root.options);
-  formats::Sniffer sniffer;
-  const checkpoint::Layout layout(formats, sniffer);
+  const checkpoint::Layout layout(root.options);
   checkpoint::take_places(directory, layout.item_files(directory).found);
   return scan::folder_of(directory, layout,
                          directory.is_mount_point() || (above && above->device != directory.device()));

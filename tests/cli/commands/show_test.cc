@@ -120,7 +120,7 @@ TEST_F(Show, IsQuietOnAClosedPipe) {
 TEST_F(Show, SaysWhatToDoNext) {
   expect_failure({"show", lab("vision/cifar/convnet")}, "such as " + lab("vision/cifar/convnet/17500"));
   expect_failure({"show", lab("vision")}, "ckptdb ls");
-  expect_failure({"show", lab("vision/cifar/convnet/train.log")}, "neither a Flax checkpoint nor a _METADATA file");
+  expect_failure({"show", lab("vision/cifar/convnet/train.log")}, "in no format that ckptdb reads");
   expect_failure({"show", "nowhere"}, "nowhere does not exist");
   expect_failure({"show", fixture("cases/tiny/1"), "--role=weights"}, "expected one of param");
 }

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "checkpoint/survey.h"
+
+namespace ckptdb::checkpoint {
+
+// As read(), but a checkpoint that looks bad is listed again first, in case it is only being written, moved or deleted.
+// The error is Cause::missing if it turns out to be gone.
+Result<model::Checkpoint> read_when_steady(const Survey& survey, const Layout& layout);
+
+}  // namespace ckptdb::checkpoint

@@ -1,0 +1,69 @@
+#include "formats/claims.h"
+
+#include <algorithm>
+
+#include "formats/format.h"
+#include "util/text.h"
+
+namespace ckptdb::formats {
+namespace {
+
+// These bound the files that a format opens in a directory of unrelated data.
+constexpr std::int64_t kMissesPerPattern = 3;
+constexpr std::size_t kMostPatterns = 64;
+
+std::string pattern_of(std::string_view name) {
+  std::string letters(name);
+  std::erase_if(letters, is_digit);
+  return letters;
+}
+
+}  // namespace
+
+void Claimer::offer_to(Format& format) {
+  format_ = &format;
+  misses_by_pattern_.clear();
+  format.claim_files(*this);
+}
+
+Claims Claimer::finish() && {
+  std::sort(claims_.found.begin(), claims_.found.end(), [](const Claim& a, const Claim& b) { return a.name < b.name; });
+  return std::move(claims_);
+}
+
+bool Claimer::is_free(const storage::Entry& file) const {
+  return !taken_.contains(file.name) && !(file.is_link() && is_alias_(file));
+}
+
+bool Claimer::budget_lasts_for(std::string_view name) const {
+  const auto found = misses_by_pattern_.find(pattern_of(name));
+  return found != misses_by_pattern_.end() ? found->second < kMissesPerPattern
+                                           : misses_by_pattern_.size() < kMostPatterns;
+}
+
+bool Claimer::sniff(const storage::Entry& file, Likelihood likelihood) {
+  if (likelihood == Likelihood::none || !is_free(file)) return false;
+  if (likelihood == Likelihood::possible && (file.size == 0 || !budget_lasts_for(file.name))) return false;
+  const Result<bool> answer = sniffer_.sniff(*format_, directory_.handle(file),
+                                             [&](const storage::File& one) { return format_->is_item_file(one); });
+  // The reader will meet the same error, and then there is a checkpoint to carry the problem.
+  const bool is_item = answer ? *answer : likelihood == Likelihood::likely;
+  if (!answer && !is_item) claims_.errors.push_back(answer.error());
+  std::int64_t& misses = misses_by_pattern_[pattern_of(file.name)];
+  misses = is_item ? INT64_MIN : misses + 1;
+  return is_item;
+}
+
+void Claimer::claim(std::string name, std::vector<std::string> parts) {
+  taken_.insert(name);
+  taken_.insert(parts.begin(), parts.end());
+  claims_.found.push_back({format_, std::move(name), std::move(parts)});
+}
+
+void Format::claim_files(Claimer& claimer) const {
+  for (const storage::Entry& file : claimer.directory().files()) {
+    if (claimer.sniff(file, likelihood(file.name))) claimer.claim(file.name);
+  }
+}
+
+}  // namespace ckptdb::formats

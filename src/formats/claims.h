@@ -1,0 +1,67 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "formats/sniffer.h"
+#include "storage/directory.h"
+
+namespace ckptdb::formats {
+
+// An item that is one or more files of a directory.
+struct Claim {
+  Format* format;
+  std::string name;                  // The file that gives the item its location.
+  std::vector<std::string> parts{};  // Its other files, such as shards.
+};
+
+// What the formats have claimed among one directory's files.
+struct Claims {
+  std::vector<Claim> found;   // Sorted by name.
+  std::vector<Error> errors;  // These files may be items, and could not be opened.
+};
+
+// How likely a file's name makes it that the file is an item.
+enum class Likelihood : std::uint8_t {
+  none,
+  possible,  // It is opened only while the format's budget for this directory lasts.
+  likely,    // It is always opened, and counts as an item if that fails.
+};
+
+// Offers one directory's files to each format in turn. A claimed file goes to no other format.
+class Claimer {
+ public:
+  // `is_alias` tells the symlinks that only give another name to an item, which nothing may claim.
+  Claimer(const storage::Directory& directory, Sniffer& sniffer, std::function<bool(const storage::Entry&)> is_alias)
+      : directory_(directory), sniffer_(sniffer), is_alias_(std::move(is_alias)) {}
+
+  void offer_to(Format& format);
+  Claims finish() &&;
+
+  // The rest is for the format whose turn it is.
+
+  [[nodiscard]] const storage::Directory& directory() const { return directory_; }
+  [[nodiscard]] bool is_free(const storage::Entry& file) const;
+
+  // Whether a free file is an item, by Format::is_item_file().
+  bool sniff(const storage::Entry& file, Likelihood likelihood);
+
+  // All the names must be those of free files.
+  void claim(std::string name, std::vector<std::string> parts = {});
+
+ private:
+  [[nodiscard]] bool budget_lasts_for(std::string_view name) const;
+
+  const storage::Directory& directory_;
+  Sniffer& sniffer_;
+  std::function<bool(const storage::Entry&)> is_alias_;
+  Format* format_ = nullptr;
+  std::map<std::string, std::int64_t> misses_by_pattern_;
+  std::set<std::string, std::less<>> taken_;
+  Claims claims_;
+};
+
+}  // namespace ckptdb::formats

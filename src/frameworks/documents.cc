@@ -1,0 +1,34 @@
+#include "frameworks/documents.h"
+
+#include <algorithm>
+
+#include "decode/json/canonical.h"
+#include "formats/json_file.h"
+#include "util/limits.h"
+#include "util/memory_gate.h"
+#include "util/utf8.h"
+
+namespace ckptdb::frameworks {
+
+void Documents::add(std::string name, std::string json, const std::string& location) {
+  if (!are_wanted_) return;
+  bytes_ += json.size();
+  MemoryGate::admit(bytes_);
+  if (json.size() > limits::kDocumentBytes) {
+    health_.add_optional({Cause::limit, "The document is over the limit of 1.0 MiB", location});
+    return;
+  }
+  const auto has_name = [&](const model::Document& other) { return other.name == name; };
+  if (std::none_of(documents_.begin(), documents_.end(), has_name))
+    documents_.push_back({std::move(name), std::move(json)});
+}
+
+void Documents::add_file(std::string_view name, const Result<storage::File>& file) {
+  if (!are_wanted_) return;
+  const Result<json::Document> document = formats::read_json(file, limits::kDocumentBytes);
+  if (!document) return health_.add_optional(document.error());
+  if (document->was_cut()) return health_.add_optional({Cause::limit, "The JSON is nested too deep", file->location()});
+  add(escape_bytes(name), json::to_redacted(document->root()), file->location());
+}
+
+}  // namespace ckptdb::frameworks

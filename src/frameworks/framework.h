@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "frameworks/documents.h"
+#include "frameworks/save.h"
+
+namespace ckptdb::frameworks {
+
+struct StepName {
+  Amount step;
+  std::string_view series;  // The name without its step.
+};
+
+// What a framework's files say about a directory, weakest first.
+enum class Mark : std::uint8_t {
+  none,
+  save,       // It is a save or a part of one, and the items under it belong together.
+  committed,  // It also has a commit record of its own, so it was saved by a call of its own.
+};
+
+// How a trainer lays out a save: its markers, step names, commits and side files. The tensors in it are left to a
+// formats::Format. A framework has no state, and any thread may call any method. All directories given are open.
+class Framework {
+ public:
+  virtual ~Framework() = default;
+
+  // Names.
+
+  // The name that an unfinished save will have when it is done.
+  [[nodiscard]] virtual std::string_view without_temporary_suffix(std::string_view name) const { return name; }
+
+  // Overrules the common rules, for a name that only this framework gives.
+  [[nodiscard]] virtual std::optional<StepName> parse_step(std::string_view /*name*/) const { return std::nullopt; }
+
+  // Whether the framework gives this name to a part of a save.
+  [[nodiscard]] virtual bool is_item_name(std::string_view /*name*/) const { return false; }
+
+  // Markers.
+
+  [[nodiscard]] virtual Mark mark_of(const storage::Directory& /*directory*/) const { return Mark::none; }
+
+  // Files that mark a directory. They are looked for where a listing may be too costly.
+  [[nodiscard]] virtual std::span<const std::string_view> marker_files() const { return {}; }
+
+  // Commits and side files.
+
+  // Is called for every checkpoint before its items are read, and passes over those that are not its own.
+  virtual void read_commit(Save& /*save*/) const {}
+
+  // The same, after the items and the JSON files beside them.
+  virtual void read_side_files(Save& /*save*/) const {}
+
+  // The subdirectory of a run in which the framework keeps what concerns all steps, if it has one.
+  [[nodiscard]] virtual std::string_view run_directory_name() const { return {}; }
+
+  virtual void read_run_directory(storage::Directory& /*directory*/, Documents& /*documents*/,
+                                  model::Health& /*health*/) const {}
+};
+
+}  // namespace ckptdb::frameworks

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "frameworks/documents.h"
+#include "model/checkpoint.h"
+
+namespace ckptdb::frameworks {
+
+// The listed files of one checkpoint.
+struct SaveFiles {
+  std::string_view location;
+  storage::Directory* top;                                 // Null if the checkpoint is a file.
+  std::span<storage::Directory* const> directories;        // All that it owns, parents first.
+  std::span<storage::Directory* const> plain_directories;  // Those that are neither items nor below one.
+  std::vector<std::string_view> nested;                    // The locations of other checkpoints inside it.
+};
+
+// One checkpoint while it is read: its files, and what the frameworks have found out about it so far.
+class Save {
+ public:
+  Save(SaveFiles files, const storage::RootContext& context, model::Checkpoint& record)
+      : files_(std::move(files)), record_(record), documents_(context, record.health) {}
+
+  [[nodiscard]] const SaveFiles& files() const { return files_; }
+  [[nodiscard]] model::Checkpoint& record() { return record_; }
+  [[nodiscard]] model::Health& health() { return record_.health; }
+  [[nodiscard]] Documents& documents() { return documents_; }
+
+  // The path from the checkpoint to `location`, with `name` added, as text.
+  [[nodiscard]] std::string name_within(std::string_view location, std::string_view name = "") const;
+
+  // `why` is a sentence. Nothing is added for a location inside one that is already marked.
+  void mark_unfinished(std::string_view location, std::string_view why);
+  [[nodiscard]] bool is_unfinished(std::string_view location) const;
+
+  // Of several commits, the earliest start and the latest end count.
+  void add_commit(Amount started_ns, std::int64_t committed_ns);
+  [[nodiscard]] Amount started_ns() const { return started_ns_; }
+  [[nodiscard]] Amount committed_ns() const { return committed_ns_; }
+
+  // Something that was not read, and that leaves the items around it in doubt.
+  void add_unread(Error error) { unread_.push_back(std::move(error)); }
+  [[nodiscard]] const std::vector<Error>& unread() const { return unread_; }
+
+ private:
+  SaveFiles files_;
+  model::Checkpoint& record_;
+  Documents documents_;
+  std::vector<std::string> unfinished_;
+  std::vector<Error> unread_;
+  Amount started_ns_;
+  Amount committed_ns_;
+};
+
+}  // namespace ckptdb::frameworks

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <mutex>
+#include <set>
+#include <string>
+
+#include "checkpoint/run_files.h"
+#include "scan/crawl/crawler.h"
+
+namespace ckptdb::scan {
+
+// Reads the directories that turn out to hold checkpoints, and hands those that changed to the writer.
+// Any thread may call any method.
+class RunReporter {
+ public:
+  RunReporter(const Crawl& job, const checkpoint::Layout& layout, GapLog& gaps)
+      : job_(job), layout_(layout), gaps_(gaps) {}
+
+  // For a run that the crawl has listed. Call it once for each run.
+  void report(const storage::Directory& run, const std::vector<const frameworks::Framework*>& with_run_directory);
+
+  // For a run above the scope or inside a checkpoint. Only the first call for a location lists it.
+  void report_unlisted(const std::string& location);
+
+ private:
+  bool is_first_mention(const std::string& location);
+
+  const Crawl& job_;
+  const checkpoint::Layout& layout_;
+  GapLog& gaps_;
+  std::mutex mutex_;  // Guards mentioned_.
+  std::set<std::string> mentioned_;
+};
+
+}  // namespace ckptdb::scan
