@@ -47,17 +47,26 @@ ckptdb_module(analysis/reclaim)
 ckptdb_module(analysis/space)
 
 ckptdb_module(report PkgConfig::isal)
-ckptdb_module(cli/output)
 
 target_compile_definitions(ckptdb_util PRIVATE $<$<BOOL:${CKPTDB_XXHASH_DISPATCH}>:CKPTDB_XXHASH_DISPATCH>)
 ckptdb_embed(ckptdb_db schema_files ${PROJECT_SOURCE_DIR}/schema *.sql)
 ckptdb_embed(ckptdb_report page_files ${CMAKE_CURRENT_SOURCE_DIR}/report/page *.html *.css *.js)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc cli/commands/*.cc cli/manual/*.cc cli/options/*.cc)
-add_executable(ckptdb_program ${cli_sources})
-target_link_libraries(ckptdb_program PRIVATE ckptdb ckptdb_internal CLI11::CLI11 tomlplusplus::tomlplusplus)
+# The command line is a library of its own, which the program and its tests link and the shared library does not.
+add_library(ckptdb_cli STATIC EXCLUDE_FROM_ALL)
+target_link_libraries(ckptdb_cli PUBLIC ckptdb ckptdb_internal)
+foreach(folder output options manual commands)
+  file(GLOB sources CONFIGURE_DEPENDS cli/${folder}/*.cc)
+  add_library(ckptdb_cli_${folder} OBJECT EXCLUDE_FROM_ALL ${sources})
+  target_link_libraries(ckptdb_cli_${folder} PRIVATE ckptdb_internal)
+  target_link_libraries(ckptdb_cli PRIVATE ckptdb_cli_${folder})
+endforeach()
+target_link_libraries(ckptdb_cli_options PRIVATE CLI11::CLI11 tomlplusplus::tomlplusplus)
+
+add_executable(ckptdb_program cli/main.cc)
+target_link_libraries(ckptdb_program PRIVATE ckptdb_cli)
 set_target_properties(ckptdb_program PROPERTIES OUTPUT_NAME ckptdb RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-# These two are slow to compile and seldom change.
+# These two include CLI11 and toml++, so they are slow to compile. They seldom change.
 set_source_files_properties(cli/options/parser.cc cli/options/config.cc
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
 # libcurl is loaded when a bucket is opened, so only its headers are needed here.

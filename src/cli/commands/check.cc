@@ -5,21 +5,33 @@
 #include "cli/options/command.h"
 #include "cli/output/check_report.h"
 #include "cli/output/progress_line.h"
+#include "cli/output/value_cells.h"
 #include "db/schema.h"
 #include "model/problem_codes.h"
 #include "util/human.h"
 #include "util/location.h"
 #include "util/utf8.h"
 
-namespace ckptdb::cli {
+namespace ckptdb::cli::check_command {
 namespace {
+
+constexpr OptionalOperand kPath{"PATH", "Check only what is at or under this path (default: the whole index)"};
+constexpr Flag kDeep{"deep", "Read the checkpoints again from storage, and decode every chunk"};
+constexpr AgeOption kMaxAge{"max-age", "Also fail if no scan has read everything within this time, like 26h"};
+constexpr NumberOption kJobs{.name = "jobs",
+                             .value_name = "N",
+                             .help = "Threads for --deep (default: two per core, and at least 32 on network storage)",
+                             .max = 256,
+                             .letter = 'j'};
+constexpr Flag kAll{"all", "Show every finding, not only the first few of each cause"};
+constexpr Flag kQuiet{"quiet", "Print only errors, and nothing if there are none", 'q'};
 
 std::string deep_progress_text(const analysis::DeepProgress& progress, double seconds) {
   constexpr std::size_t kBarWidth = 20;
   const auto total = static_cast<double>(std::max<std::int64_t>(progress.total_bytes, 1));
   const double done = std::clamp(static_cast<double>(progress.done_bytes) / total, 0.0, 1.0);
   std::string bar = share_bar(done, kBarWidth);
-  bar.append(kBarWidth - output::display_width(bar), ' ');
+  bar.append(kBarWidth - display_width(bar), ' ');
   const auto per_second = static_cast<std::int64_t>(static_cast<double>(progress.read_bytes) / seconds);
   std::string text = fmt::format("▕{}▏ {:2.0f}% of {}, {}/s", bar, 100 * done, human_bytes(progress.total_bytes),
                                  human_bytes(per_second));
@@ -28,11 +40,11 @@ std::string deep_progress_text(const analysis::DeepProgress& progress, double se
   return text;
 }
 
-void print_finding_rows(const analysis::HealthReport& report, output::Format format) {
+void print_finding_rows(const analysis::HealthReport& report, RowFormat format) {
   const auto path = [](const std::optional<std::string>& location) {
     return location ? db::Value(escape_bytes(*location)) : db::Value();
   };
-  output::RowPrinter rows(format, {"severity", "code", "location", "checkpoint", "last_good", "message"});
+  RowPrinter rows(format, {"severity", "code", "location", "checkpoint", "last_good", "message"});
   for (const auto& [problem, checkpoint, last_good] : report.findings) {
     rows.add({std::string(model::to_string(problem.severity)), std::string(to_string(problem.code)),
               path(problem.location), path(checkpoint), path(last_good), problem.message});
@@ -42,53 +54,47 @@ void print_finding_rows(const analysis::HealthReport& report, output::Format for
 
 analysis::HealthReport check_with_progress(db::Connection& index, const analysis::Scope& scope,
                                            const Arguments& arguments) {
-  analysis::HealthRequest request{unix_seconds(), arguments.duration("max-age")};
-  const auto jobs = static_cast<unsigned>(arguments.integer("jobs", 1, 256).value_or(0));
-  output::ProgressLine line(!arguments.flag("quiet"));
+  analysis::HealthRequest request{unix_seconds(), arguments.get(kMaxAge)};
+  const auto jobs = static_cast<unsigned>(arguments.get(kJobs).value_or(0));
+  ProgressLine line(!arguments.get(kQuiet));
   const Stopwatch stopwatch;
   const auto show = [&](const analysis::DeepProgress& progress) {
     line.show(deep_progress_text(progress, stopwatch.seconds()));
   };
-  if (arguments.flag("deep")) request.deep = {jobs, show};
+  if (arguments.get(kDeep)) request.deep = {jobs, show};
   return analysis::check_health(index, scope, request);
 }
 
-ExitCode run_check(const Arguments& arguments) {
-  const output::Format format = arguments.format();
+ExitCode run(const Arguments& arguments) {
+  const RowFormat format = arguments.format();
   const std::unique_ptr<db::Connection> index = db::open_for_reading(arguments.index_file());
-  const analysis::Scope scope = analysis::complete_scope(*index, arguments.text("PATH"));
+  const analysis::Scope scope = analysis::complete_scope(*index, arguments.get(kPath));
   analysis::HealthReport report = check_with_progress(*index, scope, arguments);
-  const bool is_quiet = arguments.flag("quiet");
+  const bool is_quiet = arguments.get(kQuiet);
   if (is_quiet) {
     std::erase_if(report.findings, [](const auto& one) { return one.problem.severity != model::Severity::error; });
   }
-  if (format != output::Format::table) {
+  if (format != RowFormat::table) {
     print_finding_rows(report, format);
   } else if (!is_quiet || !report.findings.empty()) {
-    print_findings(report, ShortPaths(scope), arguments.flag("all"));
-    print_health_summary(report, ShortPaths(scope), arguments.flag("deep"));
+    print_findings(report, ShortPaths(scope), arguments.get(kAll));
+    print_health_summary(report, ShortPaths(scope), arguments.get(kDeep));
   }
   return report.error_count() > 0 ? kFindings : kDone;
 }
 
 }  // namespace
 
-Command check_command() {
-  return {"check",
-          "Show what is damaged, unreadable or abandoned, and exit with 1 if anything is",
-          {{"PATH", "Check only what is at or under this (default: the whole index)", false}},
-          {
-              {"deep", "", "Read the checkpoints again from storage, and decode every chunk"},
-              {"max-age", "AGE", "Also fail if no scan has read everything within this time, like 26h"},
-              {"jobs", "N", "Threads for --deep (default: two a core, and 32 or more on network storage)", 'j'},
-              {"all", "", "Show every finding, not only the first few of each cause"},
-              {"quiet", "", "Print only errors, and so nothing if all is well", 'q'},
-              kFormatOption,
-          },
-          "ckptdb check\n"
-          "ckptdb check /data/checkpoints/release --deep\n"
-          "ckptdb check --max-age 26h --quiet",
-          run_check};
+Command describe() {
+  return {.name = "check",
+          .summary = "Show what is damaged, unreadable or abandoned, and exit with 1 if anything is",
+          .operands = {kPath},
+          .options = {kDeep, kMaxAge, kJobs, kAll, kQuiet, kFormatOption},
+          .examples =
+              "ckptdb check\n"
+              "ckptdb check /data/checkpoints/release --deep\n"
+              "ckptdb check --max-age 26h --quiet",
+          .run = run};
 }
 
-}  // namespace ckptdb::cli
+}  // namespace ckptdb::cli::check_command

@@ -5,21 +5,26 @@
 
 #include "analysis/diff/diff_lines.h"
 #include "cli/options/checkpoint_options.h"
+#include "cli/output/paragraph.h"
 #include "cli/output/sharding_text.h"
+#include "cli/output/short_paths.h"
 #include "cli/output/value_cells.h"
 #include "util/human.h"
 #include "util/location.h"
 #include "util/text.h"
 #include "util/utf8.h"
 
-namespace ckptdb::cli {
+namespace ckptdb::cli::diff_command {
 namespace {
 
 using analysis::ChangeKind;
 using analysis::Comparison;
-using output::Align;
-using output::Squeeze;
-using output::Style;
+
+constexpr RequiredOperand kBefore{"A", "A checkpoint, one of its items, or a _METADATA file"};
+constexpr RequiredOperand kAfter{"B", "The one to compare A with. The exit code is 1 if they differ"};
+constexpr ListOption kRole{"role", "ROLE",
+                           "Compare only this role. GLOB=ROLE instead assigns ROLE to the leaves whose path matches"};
+constexpr Flag kAll{"all", "Print one line for each change, instead of grouping similar ones", 'a'};
 
 struct DiffSide {
   std::string location;
@@ -31,12 +36,12 @@ DiffSide read_side(const analysis::CheckpointOpener& reader, const std::string& 
                    const std::vector<std::string>& role_rules) {
   model::RootOptions options = reader.options_for(location);
   options.roles = role_rules;
-  const analysis::OpenedCheckpoint subject = open_checkpoint(reader, location, options);
-  db::Statement status = subject.views->prepare("SELECT status FROM checkpoints WHERE checkpoint_id = ?");
-  status.with(subject.checkpoint_id).step();
-  DiffSide side{subject.location, std::string(status.text(0)), analysis::contents_of(subject)};
+  const analysis::OpenedCheckpoint opened = open_checkpoint(reader, location, options);
+  db::Statement status = opened.views->prepare("SELECT status FROM checkpoints WHERE checkpoint_id = ?");
+  status.with(opened.checkpoint_id).step();
+  DiffSide side{opened.location, std::string(status.text(0)), analysis::contents_of(opened)};
   if (side.contents.leaves.empty() && (side.contents.items.empty() || !side.contents.is_whole())) {
-    throw Fatal(fmt::format("no tensor of {0} can be read. `ckptdb show {0}` says why", subject.location));
+    throw Fatal(fmt::format("no tensor of {0} can be read. `ckptdb show {0}` says why", opened.location));
   }
   return side;
 }
@@ -51,9 +56,9 @@ db::Value side_of_change(const analysis::LeafRow* tensor, ChangeKind kind) {
   return tensor->dtype.value_or("") + tensor->shape.whole.value_or("");
 }
 
-void print_change_rows(const Comparison& comparison, output::Format format) {
-  output::RowPrinter printer(
-      format, {"change", "item", "role", "slot", "name", "before", "after", "path", "renamed", "transposed"});
+void print_change_rows(const Comparison& comparison, RowFormat format) {
+  RowPrinter printer(format,
+                     {"change", "item", "role", "slot", "name", "before", "after", "path", "renamed", "transposed"});
   for (const analysis::Change& change : comparison.changes) {
     if (change.kind == ChangeKind::unsure) continue;
     const analysis::LeafRow& tensor = change.tensors.either();
@@ -67,26 +72,26 @@ void print_change_rows(const Comparison& comparison, output::Format format) {
 }
 
 void print_change_table(const Comparison& comparison, bool shows_all) {
-  output::Table table({{"change"}, {"in"}, {"name"}, {"detail"}, {"tensors", Align::right, Squeeze::drop}});
+  Table table({{"change"}, {"in"}, {"name"}, {"detail"}, {"tensors", Align::right, IfNarrow::drop}});
   for (const analysis::DiffLine& line : analysis::diff_lines(comparison, !shows_all)) {
-    output::Cell change{std::string(to_string(line.kind)), Style::yellow};
+    Cell change{std::string(to_string(line.kind)), Style::yellow};
     if (line.kind == ChangeKind::removed) change.style = Style::red;
     if (line.kind == ChangeKind::added) change.style = Style::green;
     if (line.is_rename) change = {"renamed?", Style::cyan};
     table.add({change,
                {joined(line.groups, ", ")},
-               line.name.empty() ? output::Cell{"(all)", Style::bold} : output::Cell{line.name},
+               line.name.empty() ? Cell{"(all)", Style::bold} : Cell{line.name},
                {line.detail},
                {shows_all ? "" : with_commas(line.tensor_count)}});
   }
   table.remove_empty_columns();
-  if (table.row_count() > 0) output::print(table.draw(output::Terminal::of(STDOUT_FILENO)) + "\n");
+  if (table.row_count() > 0) print(table.draw(Terminal::of(STDOUT_FILENO)) + "\n");
 }
 
-std::string diff_verdict(const Comparison& comparison) {
+std::string summary_sentence(const Comparison& comparison) {
   const std::string matched = counted(std::ssize(comparison.matched), "tensor");
   if (!comparison.has_differences()) {
-    if (comparison.matched.empty()) return "Neither has a tensor to compare.";
+    if (comparison.matched.empty()) return "Neither checkpoint has a tensor to compare.";
     const bool is_sure = comparison.identical == std::ssize(comparison.matched);
     return is_sure ? fmt::format("Same names, shapes and dtypes: {}. Values are not compared.", matched)
                    : fmt::format("The names match: {}.", matched);
@@ -106,15 +111,15 @@ std::string diff_verdict(const Comparison& comparison) {
   return "Tensors: " + joined(parts, ", ") + ".";
 }
 
-// What the result cannot vouch for.
+// Returns a sentence for each thing that could not be compared.
 std::vector<std::string> diff_caveats(const Comparison& comparison, const DiffSide& before, const DiffSide& after) {
   std::vector<std::string> caveats;
   std::vector<std::string> unknown;
   if (comparison.unknown_shapes > 0) unknown.push_back("shapes of " + counted(comparison.unknown_shapes, "tensor"));
   if (comparison.unknown_dtypes > 0) unknown.push_back("dtypes of " + counted(comparison.unknown_dtypes, "tensor"));
   if (!unknown.empty()) {
-    caveats.push_back(
-        fmt::format("Unknown on one side or both, so they may differ: the {}.", joined(unknown, ", and the ")));
+    caveats.push_back(fmt::format("These are unknown on one side or both, so they may differ: the {}.",
+                                  joined(unknown, ", and the ")));
   }
   if (const std::int64_t unsure = comparison.count(ChangeKind::unsure); unsure > 0) {
     caveats.push_back(fmt::format("One device's piece differs for {}: either the shape or the sharding has changed.",
@@ -128,7 +133,7 @@ std::vector<std::string> diff_caveats(const Comparison& comparison, const DiffSi
   return caveats;
 }
 
-// These are no change to the model, but a restore has to allow for them.
+// Describes changed keys and sharding. They leave the model the same, but a restore must allow for them.
 std::vector<std::string> restore_remarks(const Comparison& comparison, const DiffSide& before, const DiffSide& after) {
   std::int64_t moved = 0;
   std::int64_t resharded = 0;
@@ -145,7 +150,7 @@ std::vector<std::string> restore_remarks(const Comparison& comparison, const Dif
   }
   std::vector<std::string> remarks;
   if (example != nullptr) {
-    remarks.push_back(fmt::format("Matched under other keys: {}, such as {} {} → {} {}.", counted(moved, "tensor"),
+    remarks.push_back(fmt::format("Matched under different keys: {}, such as {} {} → {} {}.", counted(moved, "tensor"),
                                   example->before->item, example->before->keys, example->after->item,
                                   example->after->keys));
   }
@@ -153,7 +158,8 @@ std::vector<std::string> restore_remarks(const Comparison& comparison, const Dif
     const std::string from = meshes_text(before.contents.leaves);
     const std::string to = meshes_text(after.contents.leaves);
     const std::string meshes = fmt::format(", mesh {} → {}", from, to);
-    remarks.push_back(fmt::format("Sharded otherwise: {}{}.", counted(resharded, "tensor"), from == to ? "" : meshes));
+    remarks.push_back(
+        fmt::format("Sharded differently: {}{}.", counted(resharded, "tensor"), from == to ? "" : meshes));
   }
   return remarks;
 }
@@ -163,13 +169,13 @@ void print_side_heading(std::string_view mark, const DiffSide& side, Style style
   print_paragraph(fmt::format("{} {}{}", mark, short_location(side.location), status), style);
 }
 
-ExitCode run_diff(const Arguments& arguments) {
-  const output::Format format = arguments.format();
-  const std::vector<model::Role> roles = roles_wanted(arguments);
-  const analysis::CheckpointOpener reader(index_if_any(arguments), read_choices(arguments));
-  const std::string a = reader.locate(arguments.text("A").value_or(""));
-  const std::string b = reader.locate(arguments.text("B").value_or(""));
-  // With rules for one side only, the same tensor would look removed from one role and added to another.
+ExitCode run(const Arguments& arguments) {
+  const RowFormat format = arguments.format();
+  const std::vector<model::Role> roles = selected_roles(arguments, kRole);
+  const analysis::CheckpointOpener reader(index_if_any(arguments), read_choices(arguments, kRole));
+  const std::string a = reader.locate(arguments.get(kBefore));
+  const std::string b = reader.locate(arguments.get(kAfter));
+  // Both sides get the same rules. Otherwise a tensor could seem to be removed from one role and added to another.
   std::vector<std::string> rules = reader.options_for(a).roles;
   for (const std::string& rule : reader.options_for(b).roles) rules.push_back(rule);
   DiffSide before = read_side(reader, a, rules);
@@ -179,37 +185,33 @@ ExitCode run_diff(const Arguments& arguments) {
 
   const Comparison comparison = analysis::compare(before.contents.leaves, after.contents.leaves);
   const std::vector<std::string> caveats = diff_caveats(comparison, before, after);
-  if (format == output::Format::table) {
+  if (format == RowFormat::table) {
     print_side_heading("---", before, Style::bold);
     print_side_heading("+++", after, Style::bold);
-    output::print("\n");
-    print_change_table(comparison, arguments.flag("all"));
-    print_paragraph(diff_verdict(comparison));
+    print("\n");
+    print_change_table(comparison, arguments.get(kAll));
+    print_paragraph(summary_sentence(comparison));
     for (const std::string& caveat : caveats) print_paragraph(caveat, Style::yellow);
     for (const std::string& remark : restore_remarks(comparison, before, after)) print_paragraph(remark, Style::dim);
   } else {
     print_change_rows(comparison, format);
-    for (const std::string& caveat : caveats) output::note(printable(caveat));
+    for (const std::string& caveat : caveats) note(printable(caveat));
   }
   return comparison.has_differences() ? kFindings : kDone;
 }
 
 }  // namespace
 
-Command diff_command() {
-  return {
-      "diff",
-      "Compare the names, shapes and dtypes of two checkpoints' tensors. Needs no index",
-      {{"A", "A checkpoint, one of its items, or a _METADATA file"},
-       {"B", "Another. Exit code 1 means that they differ"}},
-      with_reading_options({
-          {"role", "ROLE", "Compare only this role. As GLOB=ROLE, give it to the leaves whose path matches", 0, true},
-          {"all", "", "Fold nothing: one line for each change", 'a'},
-      }),
-      "ckptdb diff finetune/1500 finetune/2000\n"
-      "ckptdb diff linen-run/6000 nnx-run/3000/model --role param\n"
-      "ckptdb diff gs://my-bucket/run/1000 ~/Downloads/_METADATA --format json",
-      run_diff};
+Command describe() {
+  return {.name = "diff",
+          .summary = "Compare the names, shapes and dtypes of two checkpoints' tensors. Needs no index",
+          .operands = {kBefore, kAfter},
+          .options = {kRole, kAll, kFollowSymlinksOption, kAnonymousOption, kFormatOption},
+          .examples =
+              "ckptdb diff finetune/1500 finetune/2000\n"
+              "ckptdb diff linen-run/6000 nnx-run/3000/model --role param\n"
+              "ckptdb diff gs://my-bucket/run/1000 ~/Downloads/_METADATA --format json",
+          .run = run};
 }
 
-}  // namespace ckptdb::cli
+}  // namespace ckptdb::cli::diff_command

@@ -5,15 +5,25 @@
 #include "analysis/space/space.h"
 #include "cli/options/command.h"
 #include "cli/output/paragraph.h"
+#include "cli/output/short_paths.h"
+#include "cli/output/value_cells.h"
 #include "db/schema.h"
 #include "util/human.h"
 #include "util/utf8.h"
 
-namespace ckptdb::cli {
+namespace ckptdb::cli::du_command {
 namespace {
 
 using analysis::SpaceKey;
 using analysis::SpaceShare;
+
+constexpr OptionalOperand kPath{"PATH", "Count only what is at or under this path (default: the whole index)"};
+constexpr TextOption kBy{.name = "by",
+                         .value_name = "KEY",
+                         .help = "Group by run (default), owner, status, role, dtype or label:NAME",
+                         .choices = "run owner status role dtype label:"};
+constexpr NumberOption kTop{"top", "N", "Show the N largest rows, and sum the rest in one row"};
+constexpr Flag kAll{"all", "Show every row, even on a terminal"};
 
 double part_of(const SpaceShare& part, const SpaceShare& whole) {
   return whole.file_bytes > 0 ? static_cast<double>(part.file_bytes) / static_cast<double>(whole.file_bytes) : 0;
@@ -23,19 +33,19 @@ std::string size_of_share(const SpaceShare& share) {
   return (share.is_lower_bound ? "≥ " : "") + human_bytes(share.file_bytes);
 }
 
-// Puts all but the largest `count` into one, so that the rows still add up.
+// Keeps the `count` largest shares and sums the rest in one, so that the rows still add up to the total.
 void keep_largest(std::vector<SpaceShare>& shares, std::size_t count, const SpaceKey& key) {
   if (shares.size() <= count) return;
   SpaceShare rest{.note = "the rest"};
   for (std::size_t i = count; i < shares.size(); ++i) rest.add(shares[i]);
-  if (key.is_of_tensors()) rest.checkpoint_count.reset();  // One checkpoint is in several rows.
+  if (key.is_of_tensors()) rest.checkpoint_count.reset();  // A checkpoint may count in several rows.
   shares.resize(count);
   shares.push_back(rest);
 }
 
-void print_space_rows(const analysis::Space& space, const SpaceKey& key, output::Format format) {
-  output::RowPrinter rows(format, {key.kind == SpaceKey::Kind::label ? "label" : key.name, "checkpoint_count",
-                                   "file_bytes", "other_bytes", "share", "is_lower_bound", "note"});
+void print_space_rows(const analysis::Space& space, const SpaceKey& key, RowFormat format) {
+  RowPrinter rows(format, {key.kind == SpaceKey::Kind::label ? "label" : key.name, "checkpoint_count", "file_bytes",
+                           "other_bytes", "share", "is_lower_bound", "note"});
   for (const SpaceShare& share : space.shares) {
     db::Value value;
     if (share.value) value = key.kind == SpaceKey::Kind::run ? escape_bytes(*share.value) : *share.value;
@@ -47,23 +57,20 @@ void print_space_rows(const analysis::Space& space, const SpaceKey& key, output:
 }
 
 void print_space_table(const analysis::Space& space, const SpaceKey& key, const ShortPaths& shorten) {
-  using output::Align;
-  using output::Style;
-  const output::Terminal terminal = output::Terminal::of(STDOUT_FILENO);
+  const Terminal terminal = Terminal::of(STDOUT_FILENO);
   const std::size_t bar_width = terminal.width.value_or(100) >= 100 ? 20 : 10;
-  output::Table table(
-      {{key.name}, {"checkpoints", Align::right}, {"size", Align::right}, {"share", Align::right}, {""}});
+  Table table({{key.name}, {"checkpoints", Align::right}, {"size", Align::right}, {"share", Align::right}, {""}});
   for (const SpaceShare& share : space.shares) {
     const std::string name =
         key.kind == SpaceKey::Kind::run ? shorten(share.value.value_or("")) : share.value.value_or("");
     const double part = part_of(share, space.total);
-    table.add({share.value ? output::Cell{name} : output::Cell{fmt::format("({})", share.note), Style::dim},
+    table.add({share.value ? Cell{name} : Cell{fmt::format("({})", share.note), Style::dim},
                {share.checkpoint_count > 0 ? with_commas(*share.checkpoint_count) : ""},
                {size_of_share(share)},
                {part > 0 && part < 0.0005 ? "<0.1%" : fmt::format("{:.1f}%", 100 * part)},
                {share_bar(part, bar_width), share.value ? Style::cyan : Style::dim}});
   }
-  if (table.row_count() > 0) output::print(table.draw(terminal) + "\n");
+  if (table.row_count() > 0) print(table.draw(terminal) + "\n");
 
   const SpaceShare& total = space.total;
   std::string summary =
@@ -71,45 +78,40 @@ void print_space_table(const analysis::Space& space, const SpaceKey& key, const 
                   human_bytes(space.disk_bytes), human_bytes(total.file_bytes - total.other_bytes),
                   counted(*total.checkpoint_count, "checkpoint"), human_bytes(total.other_bytes));
   if (total.is_lower_bound) summary += " Some storage could not be read: see `ckptdb check`.";
-  output::print(paragraph(summary, 0, terminal));
+  print(paragraph(summary, 0, terminal));
 }
 
-ExitCode run_du(const Arguments& arguments) {
-  const SpaceKey key = SpaceKey::parse(arguments.text("by").value_or("run"));
-  const output::Format format = arguments.format();
-  const Amount top = arguments.integer("top", 1);
+ExitCode run(const Arguments& arguments) {
+  const SpaceKey key = SpaceKey::parse(arguments.get(kBy).value_or("run"));
+  const RowFormat format = arguments.format();
+  const Amount top = arguments.get(kTop);
   const std::unique_ptr<db::Connection> index = db::open_for_reading(arguments.index_file());
-  const analysis::Scope scope = analysis::complete_scope(*index, arguments.text("PATH"));
+  const analysis::Scope scope = analysis::complete_scope(*index, arguments.get(kPath));
   analysis::Space space = analysis::measure_space(*index, scope, key);
 
-  // On a terminal the largest, which come first, would scroll out of sight.
+  // A long table is cut on a terminal, because the largest rows come first and would scroll out of sight.
   constexpr std::size_t kScreenful = 25;
   const std::size_t all = space.shares.size();
-  const bool is_cut_to_fit = !top && !arguments.flag("all") && format == output::Format::table &&
-                             output::Terminal::of(STDOUT_FILENO).width && all > kScreenful + 5;
+  const bool is_cut_to_fit = !top && !arguments.get(kAll) && format == RowFormat::table &&
+                             Terminal::of(STDOUT_FILENO).width && all > kScreenful + 5;
   keep_largest(space.shares, is_cut_to_fit ? kScreenful : top.value_or(all), key);
-  format == output::Format::table ? print_space_table(space, key, ShortPaths(scope))
-                                  : print_space_rows(space, key, format);
-  if (is_cut_to_fit) output::print(fmt::format("--all shows the other {} rows.\n", with_commas(all - kScreenful)));
+  format == RowFormat::table ? print_space_table(space, key, ShortPaths(scope)) : print_space_rows(space, key, format);
+  if (is_cut_to_fit) print(fmt::format("--all shows the other {} rows.\n", with_commas(all - kScreenful)));
   return kDone;
 }
 
 }  // namespace
 
-Command du_command() {
-  return {"du",
-          "Show what takes the space, largest first",
-          {{"PATH", "Count only what is at or under this (default: the whole index)", false}},
-          {
-              {"by", "KEY", "run (default), owner, status, role, dtype or label:NAME"},
-              {"top", "N", "Put all but the N largest into one row"},
-              {"all", "", "Show every row, even on a terminal"},
-              kFormatOption,
-          },
-          "ckptdb du\n"
-          "ckptdb du /data/checkpoints/language --by role\n"
-          "ckptdb du --by label:team --format csv",
-          run_du};
+Command describe() {
+  return {.name = "du",
+          .summary = "Show what takes the space, largest first",
+          .operands = {kPath},
+          .options = {kBy, kTop, kAll, kFormatOption},
+          .examples =
+              "ckptdb du\n"
+              "ckptdb du /data/checkpoints/language --by role\n"
+              "ckptdb du --by label:team --format csv",
+          .run = run};
 }
 
-}  // namespace ckptdb::cli
+}  // namespace ckptdb::cli::du_command

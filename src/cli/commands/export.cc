@@ -5,34 +5,38 @@
 #include "db/schema.h"
 #include "report/gauges.h"
 
-namespace ckptdb::cli {
+namespace ckptdb::cli::export_command {
 namespace {
 
-ExitCode run_export(const Arguments& arguments) {
-  const std::string kind = arguments.text("KIND").value_or("");
+constexpr RequiredOperand kKind{
+    .name = "KIND", .help = "What to write. The only kind is prometheus", .choices = "prometheus"};
+constexpr TextOption kOutput{"output", "FILE", "Write to this file, replacing it atomically (default: standard output)",
+                             'o'};
+constexpr NumberOption kMaxValues{"max-values", "N",
+                                  "Give separate series to at most N roots, and N values of each label (default: 100)"};
+
+ExitCode run(const Arguments& arguments) {
+  const std::string kind = arguments.get(kKind);
   if (kind != "prometheus") {
     throw Fatal(
         fmt::format("cannot export '{}': expected prometheus. For rows, use `ckptdb query --format csv`", kind));
   }
-  const std::int64_t most_values = arguments.integer("max-values", 1).value_or(100);
+  const std::int64_t max_values = arguments.get(kMaxValues).value_or(100);
   const std::unique_ptr<db::Connection> index = db::open_for_reading(arguments.index_file());
-  const OutputFile file(arguments.text("output").value_or("-"), *index, arguments.index_file());
-  file.write(report::prometheus_text(*index, most_values), Readers::everyone);  // node_exporter has its own user.
+  const OutputFile file(arguments.get(kOutput).value_or("-"), *index, arguments.index_file());
+  file.write(report::prometheus_text(*index, max_values), Readers::everyone);  // node_exporter runs as another user.
   return kDone;
 }
 
 }  // namespace
 
-Command export_command() {
-  return {"export",
-          "Write gauges for node_exporter's textfile collector",
-          {{"KIND", "prometheus"}},
-          {
-              {"output", "FILE", "Replace this file, atomically (default: standard output)", 'o'},
-              {"max-values", "N", "Roots, and values of each label, that get series of their own (default: 100)"},
-          },
-          "ckptdb export prometheus -o /var/lib/prometheus/node-exporter/ckptdb.prom",
-          run_export};
+Command describe() {
+  return {.name = "export",
+          .summary = "Write gauges for node_exporter's textfile collector",
+          .operands = {kKind},
+          .options = {kOutput, kMaxValues},
+          .examples = "ckptdb export prometheus -o /var/lib/prometheus/node-exporter/ckptdb.prom",
+          .run = run};
 }
 
-}  // namespace ckptdb::cli
+}  // namespace ckptdb::cli::export_command

@@ -6,41 +6,51 @@
 #include <set>
 
 #include "cli/options/checkpoint_options.h"
+#include "cli/output/paragraph.h"
+#include "cli/output/short_paths.h"
 #include "cli/output/value_cells.h"
 #include "db/schema.h"
 #include "util/human.h"
 #include "util/utf8.h"
 
-namespace ckptdb::cli {
+namespace ckptdb::cli::find_command {
 namespace {
 
-using output::Align;
-using output::Squeeze;
+constexpr OptionalOperand kPath{
+    "PATH", "Search only under this path (default: all roots). The exit code is 1 if nothing is found"};
+constexpr TextOption kName{"name", "GLOB", "Require a tensor whose name or path matches; * also matches /"};
+constexpr TextOption kShape{"shape", "SHAPE",
+                            "Require a tensor of this shape, like 512x64; * matches one dimension, and ... any number"};
+constexpr TextOption kDtype{"dtype", "DTYPE", "Require a tensor of this dtype, like bfloat16 or bf16"};
+constexpr ListOption kRole{
+    "role", "ROLE", "Require a tensor with this role. GLOB=ROLE instead assigns ROLE to matching leaves of --like"};
+constexpr TextOption kLike{"like", "PATH",
+                           "Require the same parameter names and shapes as this checkpoint, item or _METADATA file"};
+constexpr Flag kLatest{"latest", "Search only the latest complete checkpoint of each run and series"};
 
 analysis::TensorFilter tensor_filter(const Arguments& arguments) {
-  analysis::TensorFilter filter{.name = arguments.text("name"), .roles = roles_wanted(arguments)};
-  if (const auto shape = arguments.text("shape")) filter.shape.emplace(*shape);
-  if (const auto dtype = arguments.text("dtype")) filter.dtype = analysis::full_dtype_name(*dtype);
+  analysis::TensorFilter filter{.name = arguments.get(kName), .roles = selected_roles(arguments, kRole)};
+  if (const auto shape = arguments.get(kShape)) filter.shape.emplace(*shape);
+  if (const auto dtype = arguments.get(kDtype)) filter.dtype = analysis::full_dtype_name(*dtype);
   return filter;
 }
 
 void print_found_table(const analysis::ViewRows& found, const analysis::Search& search, const analysis::Scope& scope) {
   const bool has_tensors = !search.tensors.is_empty();
-  output::Table table({{"checkpoint"},
-                       {"status", Align::left, Squeeze::keep},
-                       {"first match"},
-                       {"shape", Align::left, Squeeze::keep},
-                       {"dtype", Align::left, Squeeze::drop},
-                       {"matches", Align::right, Squeeze::drop},
-                       {"params", Align::right, Squeeze::drop},
-                       {"size", Align::right, Squeeze::drop},
-                       {"saved", Align::left, Squeeze::drop}});
+  Table table({{"checkpoint"},
+               {"status", Align::left, IfNarrow::keep},
+               {"first match"},
+               {"shape", Align::left, IfNarrow::keep},
+               {"dtype", Align::left, IfNarrow::drop},
+               {"matches", Align::right, IfNarrow::drop},
+               {"params", Align::right, IfNarrow::drop},
+               {"size", Align::right, IfNarrow::drop},
+               {"saved", Align::left, IfNarrow::drop}});
   std::set<std::string> runs;
   for (std::size_t i = 0; i < found.size(); ++i) {
     const analysis::ViewRows::Row row = found[i];
     runs.insert(row.text("run"));
-    std::vector<output::Cell> cells = {{pasteable_name(row.text("checkpoint"), scope)},
-                                       status_cell(row.text("status"))};
+    std::vector<Cell> cells = {{pasteable_name(row.text("checkpoint"), scope)}, status_cell(row.text("status"))};
     if (has_tensors) {
       for (const std::string_view column : {"name", "shape", "dtype"}) {
         cells.push_back({row.text(column).empty() && column != "name" ? "?" : row.text(column)});
@@ -54,59 +64,55 @@ void print_found_table(const analysis::ViewRows& found, const analysis::Search& 
     table.add(std::move(cells));
   }
   table.remove_empty_columns();
-  output::print(table.draw(output::Terminal::of(STDOUT_FILENO)) + "\n");
+  print(table.draw(Terminal::of(STDOUT_FILENO)) + "\n");
   print_paragraph(fmt::format("{} of {} in {}", counted(std::ssize(found), "checkpoint"),
                               counted(std::ssize(runs), "run"), scope_text(scope)));
 }
 
-ExitCode run_find(const Arguments& arguments) {
-  const output::Format format = arguments.format();
-  analysis::Search search{.tensors = tensor_filter(arguments), .only_latest = arguments.flag("latest")};
+ExitCode run(const Arguments& arguments) {
+  const RowFormat format = arguments.format();
+  analysis::Search search{.tensors = tensor_filter(arguments), .only_latest = arguments.get(kLatest)};
   const std::shared_ptr<db::Connection> index = db::open_for_reading(arguments.index_file());
-  const analysis::Scope scope = analysis::complete_scope(*index, arguments.text("PATH"));
-  if (const std::optional<std::string> like = arguments.text("like")) {
-    const analysis::CheckpointOpener reader(index, read_choices(arguments));
+  const analysis::Scope scope = analysis::complete_scope(*index, arguments.get(kPath));
+  if (const std::optional<std::string> like = arguments.get(kLike)) {
+    const analysis::CheckpointOpener reader(index, read_choices(arguments, kRole));
     search.like = analysis::find_same_model(*index, scope, reader, reader.locate(*like));
-    if (search.like->fallback_note) output::note(printable(*search.like->fallback_note));
+    if (search.like->fallback_note) note(printable(*search.like->fallback_note));
   }
 
   const analysis::SearchResult result = analysis::find_checkpoints(*index, scope, search);
   const bool has_found = result.checkpoints.size() > 0;
-  if (format != output::Format::table) {
+  if (format != RowFormat::table) {
     print_view_rows(result.checkpoints, format);
   } else if (has_found) {
     print_found_table(result.checkpoints, search, scope);
   }
-  if (!has_found) output::note(printable("No checkpoint matches." + analysis::advice_on(*index, search.tensors)));
+  if (!has_found) note(printable("No checkpoint matches." + analysis::advice_on(*index, search.tensors)));
   if (has_found && search.like && !search.like->has_shapes) {
-    output::note(
-        "The shapes at --like are unknown: these have its parameter names, and no shape that is known to differ.");
+    note(
+        "The shapes at --like are unknown. These checkpoints have the same parameter names, and none of their "
+        "shapes is known to differ.");
   }
   if (result.undecided > 0) {
-    output::note(fmt::format("Left out: {} that may match, but whose shapes or dtypes are unknown.",
-                             counted(result.undecided, "checkpoint")));
+    note(fmt::format("Left out: {} that may match, but whose shapes or dtypes are unknown.",
+                     counted(result.undecided, "checkpoint")));
   }
   return has_found ? kDone : kFindings;
 }
 
 }  // namespace
 
-Command find_command() {
-  return {"find",
-          "Find checkpoints by their tensors, or by likeness to another",
-          {{"PATH", "Look only under this path (default: all roots). Exit code 1 means that nothing was found", false}},
-          with_reading_options({
-              {"name", "GLOB", "With a tensor that has this name or path; * also matches /"},
-              {"shape", "SHAPE", "With a tensor of this shape, like 512x64; * is any extent, ... any number of them"},
-              {"dtype", "DTYPE", "With a tensor of this type, like bfloat16 or bf16"},
-              {"role", "ROLE", "With a tensor in this role. As GLOB=ROLE, a rule for reading --like", 0, true},
-              {"like", "PATH", "With the parameter names and shapes of this checkpoint, item or _METADATA file"},
-              {"latest", "", "Only the latest complete checkpoint of each run and series"},
-          }),
+Command describe() {
+  return {
+      .name = "find",
+      .summary = "Find checkpoints that have a given tensor, or the same parameter shapes as another",
+      .operands = {kPath},
+      .options = {kName, kShape, kDtype, kRole, kLike, kLatest, kFollowSymlinksOption, kAnonymousOption, kFormatOption},
+      .examples =
           "ckptdb find --name '*embed*' --shape '32000x*'\n"
           "ckptdb find --dtype bfloat16 --role param --latest\n"
           "ckptdb find /data/checkpoints/language --like ./my-model/1000",
-          run_find};
+      .run = run};
 }
 
-}  // namespace ckptdb::cli
+}  // namespace ckptdb::cli::find_command

@@ -2,25 +2,27 @@
 #include "scan/scan.h"
 #include "util/utf8.h"
 
-namespace ckptdb::cli {
+namespace ckptdb::cli::forget_command {
 namespace {
 
-ExitCode run_forget(const Arguments& arguments) {
-  const std::string root = arguments.text("ROOT").value_or("");
+constexpr RequiredOperand kRoot{"ROOT", "A root, as the `roots` view lists it"};
+
+ExitCode run(const Arguments& arguments) {
+  const std::string root = arguments.get(kRoot);
   scan::forget(arguments.index_file(), root);
-  output::note("Forgot " + printable(root) + ". Its files are untouched.");
+  note("Forgot " + printable(root) + ". Its files are untouched.");
   return kDone;
 }
 
 }  // namespace
 
-Command forget_command() {
-  return {"forget",
-          "Drop a root and its history from the index",
-          {{"ROOT", "A root, as the `roots` view lists it"}},
-          {},
-          "ckptdb forget /data/old-cluster",
-          run_forget};
+Command describe() {
+  return {.name = "forget",
+          .summary = "Remove a root and its history from the index",
+          .operands = {kRoot},
+          .options = {},
+          .examples = "ckptdb forget /data/old-cluster",
+          .run = run};
 }
 
-}  // namespace ckptdb::cli
+}  // namespace ckptdb::cli::forget_command

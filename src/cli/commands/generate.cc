@@ -1,23 +1,28 @@
 #include <fmt/core.h>
 
+#include "cli/commands/all_commands.h"
 #include "cli/manual/command_pages.h"
 #include "cli/manual/completions.h"
 #include "cli/manual/problems_page.h"
 #include "cli/options/command.h"
 
-namespace ckptdb::cli {
+namespace ckptdb::cli::generate_command {
 namespace {
 
-ExitCode run_generate(const Arguments& arguments) {
-  constexpr std::pair<std::string_view, std::string (*)()> kKinds[] = {{"bash", bash_completion},
-                                                                       {"zsh", zsh_completion},
-                                                                       {"man", man_page},
-                                                                       {"markdown", markdown_reference},
-                                                                       {"problems", problems_page}};
-  const std::string kind = arguments.text("KIND").value_or("");
+constexpr RequiredOperand kKind{
+    .name = "KIND", .help = "bash, zsh, man, markdown or problems", .choices = "bash zsh man markdown problems"};
+
+ExitCode run(const Arguments& arguments) {
+  constexpr std::pair<std::string_view, std::string (*)(Commands)> kKinds[] = {
+      {"bash", bash_completion},
+      {"zsh", zsh_completion},
+      {"man", man_page},
+      {"markdown", markdown_reference},
+      {"problems", [](Commands) { return problems_page(); }}};
+  const std::string kind = arguments.get(kKind);
   for (const auto& [name, make] : kKinds) {
     if (name != kind) continue;
-    output::print(make());
+    print(make(all_commands()));
     return kDone;
   }
   throw Fatal(fmt::format("cannot generate '{}': expected bash, zsh, man, markdown or problems", kind));
@@ -25,13 +30,13 @@ ExitCode run_generate(const Arguments& arguments) {
 
 }  // namespace
 
-Command generate_command() {
-  return {"generate",
-          "Print shell completions or a reference of the commands or the problem codes",
-          {{"KIND", "bash, zsh, man, markdown or problems"}},
-          {},
-          "source <(ckptdb generate bash)\nckptdb generate man | man -l -",
-          run_generate};
+Command describe() {
+  return {.name = "generate",
+          .summary = "Print shell completions, the command reference or the list of problem codes",
+          .operands = {kKind},
+          .options = {},
+          .examples = "source <(ckptdb generate bash)\nckptdb generate man | man -l -",
+          .run = run};
 }
 
-}  // namespace ckptdb::cli
+}  // namespace ckptdb::cli::generate_command

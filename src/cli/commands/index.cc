@@ -9,41 +9,67 @@
 #include "model/options.h"
 #include "util/human.h"
 
-namespace ckptdb::cli {
+namespace ckptdb::cli::index_command {
 namespace {
 
+constexpr ListOperand kRoots{
+    .name = "ROOT",
+    .help =
+        "A directory, gs:// or s3:// prefix, Flax checkpoint or _METADATA file. A root remembers the options "
+        "marked * until you give new ones; an empty value clears a list",
+    .config_key = "roots"};
+constexpr NumberOption kJobs{
+    .name = "jobs",
+    .value_name = "N",
+    .help = "Threads (default: one per core, more if they wait for the disk, and 64 on network storage)",
+    .max = 256,
+    .letter = 'j'};
+constexpr Flag kFull{"full", "Read every checkpoint again, even if it looks unchanged"};
+constexpr TextOption kShard{"shard", "I/N",
+                            "Scan only part I of N, counting from 0. Give each part its own --db, then run `merge`"};
+constexpr NumberOption kShardDepth{
+    .name = "shard-depth",
+    .value_name = "D",
+    .help = "With --shard: divide the work by the directories D levels under the root (default: 2)",
+    .max = 64};
+constexpr TextOption kBatch{"batch", "ID",
+                            "With --shard: name this scan, so that `merge` can tell its shards from older ones"};
+
+Flag as_flag(const model::RootOption& option) { return {option.name, option.help, option.letter, option.opposite}; }
+ListOption as_list(const model::RootOption& option) { return {option.name, option.value_name, option.help}; }
+
 std::optional<scan::Shard> shard_to_scan(const Arguments& arguments) {
-  const std::optional<std::string> text = arguments.text("shard");
-  const auto depth = arguments.integer("shard-depth", 1, 64);
-  // The other two may stand in a config file that plain scans read too.
+  const std::optional<std::string> text = arguments.get(kShard);
+  const auto depth = arguments.get(kShardDepth);
+  // Without --shard, --shard-depth and --batch are ignored, so that sharded and plain scans can share a config file.
   if (!text) return std::nullopt;
   scan::Shard shard = scan::Shard::parse(*text);
   shard.depth = static_cast<unsigned>(depth.value_or(shard.depth));
-  shard.batch = arguments.text("batch").value_or("");
+  shard.batch = arguments.get(kBatch).value_or("");
   return shard;
 }
 
 model::OptionChanges option_changes(const Arguments& arguments) {
   model::OptionChanges changes;
   for (const model::RootOption& option : model::root_options()) {
-    if (option.flag) changes.*option.flag.change = arguments.setting(option.name);
-    if (option.list) changes.*option.list.change = arguments.list(option.name);
+    if (option.flag) changes.*option.flag.change = arguments.if_given(as_flag(option));
+    if (option.list) changes.*option.list.change = arguments.if_given(as_list(option));
   }
   return changes;
 }
 
 scan::Request index_request(const Arguments& arguments) {
   return {.index_file = arguments.index_file(),
-          .roots = arguments.list("ROOT").value_or(std::vector<std::string>()),
+          .roots = arguments.get(kRoots),
           .options = option_changes(arguments),
-          .jobs = static_cast<unsigned>(arguments.integer("jobs", 1, 256).value_or(0)),
-          .full = arguments.flag("full"),
-          .allow_empty = arguments.flag("allow-empty"),
+          .jobs = static_cast<unsigned>(arguments.get(kJobs).value_or(0)),
+          .full = arguments.get(kFull),
+          .allow_empty = arguments.get(kAllowEmptyOption),
           .shard = shard_to_scan(arguments)};
 }
 
 scan::Outcome scan_with_progress(const Arguments& arguments) {
-  output::ProgressLine line(!arguments.flag("quiet"));
+  ProgressLine line(!arguments.get(kQuietScanOption));
   const Stopwatch stopwatch;
   const auto show = [&](const scan::Progress& progress) {
     line.show(fmt::format("{} ({}), {} read, {}", counted(progress.checkpoints, "checkpoint"),
@@ -53,52 +79,37 @@ scan::Outcome scan_with_progress(const Arguments& arguments) {
   return scan::update_index(index_request(arguments), {.stop = &catch_stop_signals(), .on_progress = show});
 }
 
-ExitCode run_index(const Arguments& arguments) {
-  std::ignore = arguments.format();  // Fail before the work, not after.
+ExitCode run(const Arguments& arguments) {
+  std::ignore = arguments.format();  // Reject a bad --format before the scan starts.
   return report_scans(scan_with_progress(arguments), arguments);
 }
 
 std::vector<Option> index_options() {
   // An Option only points to its help, so the marked texts are kept here.
   static std::map<std::string_view, std::string> marked_help;
-  std::vector<Option> options = {
-      {"jobs", "N", "Threads (default: one a core, more if they wait for the disk, and 64 on network storage)", 'j'}};
-  for (const model::RootOption& option : model::root_options()) {
-    options.push_back({.name = option.name,
-                       .value_name = option.value_name,
-                       .help = marked_help.try_emplace(option.name, fmt::format("* {}", option.help)).first->second,
-                       .letter = option.letter,
-                       .repeats = static_cast<bool>(option.list),
-                       .opposite = option.opposite});
+  std::vector<Option> options = {kJobs};
+  for (const model::RootOption& root_option : model::root_options()) {
+    Option option = root_option.list ? Option(as_list(root_option)) : Option(as_flag(root_option));
+    option.help = marked_help.try_emplace(option.name, fmt::format("* {}", option.help)).first->second;
+    options.push_back(option);
   }
-  options.insert(
-      options.end(),
-      {
-          {"full", "", "Read every checkpoint again, even if it looks unchanged"},
-          {"allow-empty", "", "Remove the rows of a root or mount point that is now empty"},
-          {"shard", "I/N", "Scan only part I of N, counting from 0, into a --db of its own for `merge`"},
-          {"shard-depth", "D", "With --shard: share out the directories D levels under the root (default: 2)"},
-          {"batch", "ID", "With --shard: a name for this scan, by which `merge` tells its shards from older ones"},
-          {"quiet", "", "Print only what could not be read", 'q'},
-          kFormatOption,
-      });
+  options.insert(options.end(),
+                 {kFull, kAllowEmptyOption, kShard, kShardDepth, kBatch, kQuietScanOption, kFormatOption});
   return options;
 }
 
 }  // namespace
 
-Command index_command() {
-  return {"index",
-          "Crawl directories or buckets, and bring the index up to date",
-          {{"ROOT",
-            "A directory, gs:// or s3:// prefix, Flax checkpoint or _METADATA file. A root remembers the options "
-            "marked * until you give new ones; an empty value clears a list",
-            true, true}},
-          index_options(),
-          "ckptdb index /data/checkpoints\n"
-          "ckptdb index /data/checkpoints --label '{team}/{project}' --exclude 'tmp*'\n"
-          "ckptdb index gs://my-bucket/runs s3://my-archive --db /var/lib/ckptdb/index.sqlite --quiet",
-          run_index};
+Command describe() {
+  return {.name = "index",
+          .summary = "Crawl directories or buckets, and bring the index up to date",
+          .operands = {kRoots},
+          .options = index_options(),
+          .examples =
+              "ckptdb index /data/checkpoints\n"
+              "ckptdb index /data/checkpoints --label '{team}/{project}' --exclude 'tmp*'\n"
+              "ckptdb index gs://my-bucket/runs s3://my-archive --db /var/lib/ckptdb/index.sqlite --quiet",
+          .run = run};
 }
 
-}  // namespace ckptdb::cli
+}  // namespace ckptdb::cli::index_command

@@ -12,10 +12,15 @@
 #include "util/suggest.h"
 #include "util/text.h"
 
-namespace ckptdb::cli {
+namespace ckptdb::cli::query_command {
 namespace {
 
-// What is written as a number is bound as one, so that `step > :least` compares numbers. `007` stays text.
+constexpr OptionalOperand kSql{"SQL", "One statement"};
+constexpr TextOption kFile{"file", "FILE", "Read the SQL from a file, or from standard input if FILE is -", 'f'};
+constexpr ListOption kParam{"param", "NAME=VALUE",
+                            "Bind VALUE to :NAME. It is bound as a number if it is written like one"};
+
+// A value that looks like a number is bound as one, so that `step > :least` compares numbers. `007` stays text.
 db::Value parameter_value(const std::string& text) {
   const char* end = text.data() + text.size();
   if (std::int64_t integer = 0; std::from_chars(text.data(), end, integer).ptr == end) {
@@ -24,7 +29,7 @@ db::Value parameter_value(const std::string& text) {
   double real = 0;
   const auto parsed = std::from_chars(text.data(), end, real);
   const bool is_real = parsed.ptr == end && parsed.ec == std::errc{} && std::isfinite(real);
-  // A hash such as 12e4567890123456 has no point or sign.
+  // A long value with no point or sign, such as 12e4567890123456, is more likely a hash than a number.
   return is_real && (text.size() < 8 || text.find_first_of(".-") != std::string::npos) ? db::Value(real)
                                                                                        : db::Value(text);
 }
@@ -52,7 +57,7 @@ std::vector<std::string> first_column(db::Statement& statement) {
   return values;
 }
 
-// Adds to SQLite's "no such table" and "no such column" what there is instead.
+// Adds the views or columns that do exist to SQLite's "no such table" and "no such column" messages.
 std::string with_advice(const std::string& message, std::string_view sql, db::Connection& index) {
   const std::string typed = message.substr(message.find_last_of(" .") + 1);
   db::Statement select = index.prepare("SELECT name FROM sqlite_schema WHERE type = 'view' ORDER BY name");
@@ -93,33 +98,32 @@ db::Statement prepare_query(db::Connection& index, const std::string& sql) {
   return std::move(*statement);
 }
 
-ExitCode run_query(const Arguments& arguments) {
-  const std::optional<std::string> file = arguments.text("file");
-  if (file.has_value() == arguments.has("SQL")) throw Fatal("give either SQL or -f FILE. See `ckptdb query --help`");
-  const std::string sql = file ? read_text_file(*file) : arguments.text("SQL").value_or("");
-  const output::Format format = arguments.format();
+ExitCode run(const Arguments& arguments) {
+  const std::optional<std::string> file = arguments.get(kFile);
+  if (file.has_value() == arguments.get(kSql).has_value())
+    throw Fatal("give either SQL or -f FILE. See `ckptdb query --help`");
+  const std::string sql = file ? read_text_file(*file) : arguments.get(kSql).value_or("");
+  const RowFormat format = arguments.format();
   const std::unique_ptr<db::Connection> index = db::open_for_reading(arguments.index_file());
   db::Statement statement = prepare_query(*index, sql);
-  bind_parameters(statement, arguments.list("param").value_or(std::vector<std::string>()));
-  output::print_rows(statement, format);
+  bind_parameters(statement, arguments.get(kParam));
+  print_rows(statement, format);
   return kDone;
 }
 
 }  // namespace
 
-Command query_command() {
-  return {"query",
-          "Run read-only SQL against the index",
-          {{"SQL", "One statement", false}},
-          {
-              {"file", "FILE", "Read the SQL from a file, or from standard input for -", 'f'},
-              {"param", "NAME=VALUE", "Bind :NAME, as a number if VALUE is written like one", 0, true},
-              kFormatOption,
-          },
+Command describe() {
+  return {
+      .name = "query",
+      .summary = "Run read-only SQL against the index",
+      .operands = {kSql},
+      .options = {kFile, kParam, kFormatOption},
+      .examples =
           "ckptdb query \"SELECT name, latest_step, param_count FROM runs ORDER BY file_bytes DESC\"\n"
           "ckptdb query \"SELECT checkpoint FROM checkpoints WHERE step > :least\" --param least=1000 --format csv\n"
           "ckptdb query \"SELECT name FROM sqlite_schema WHERE type = 'view'\"",
-          run_query};
+      .run = run};
 }
 
-}  // namespace ckptdb::cli
+}  // namespace ckptdb::cli::query_command

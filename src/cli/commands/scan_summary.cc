@@ -11,25 +11,22 @@
 namespace ckptdb::cli {
 namespace {
 
-using output::Align;
-using output::Style;
-
 void print_scan_table(db::Connection& index, std::int64_t first_scan) {
-  output::Table table({{"root"},
-                       {"status"},
-                       {"checkpoints", Align::right},
-                       {"size", Align::right},
-                       {"added", Align::right},
-                       {"changed", Align::right},
-                       {"unchanged", Align::right},
-                       {"removed", Align::right},
-                       {"time", Align::right}});
+  Table table({{"root"},
+               {"status"},
+               {"checkpoints", Align::right},
+               {"size", Align::right},
+               {"added", Align::right},
+               {"changed", Align::right},
+               {"unchanged", Align::right},
+               {"removed", Align::right},
+               {"time", Align::right}});
   db::Statement scans = index.prepare(R"(
     SELECT scope, status, checkpoint_count, file_bytes, added, changed, unchanged, removed, seconds
     FROM scans WHERE scan_id >= ? ORDER BY scan_id)");
   for (scans.with(first_scan); scans.step();) {
     const auto count = [&](int column) {
-      return output::Cell{scans.is_null(column) ? "" : with_commas(scans.integer(column))};
+      return Cell{scans.is_null(column) ? "" : with_commas(scans.integer(column))};
     };
     table.add({{std::string(scans.text(0))},
                {std::string(scans.text(1)), scans.text(1) == "ok" ? Style::green : Style::red},
@@ -41,7 +38,7 @@ void print_scan_table(db::Connection& index, std::int64_t first_scan) {
                count(7),
                {human_seconds(scans.real(8).value_or(0))}});
   }
-  output::print(table.draw(output::Terminal::of(STDOUT_FILENO)));
+  print(table.draw(Terminal::of(STDOUT_FILENO)));
 }
 
 void note_health(db::Connection& index, std::int64_t first_scan) {
@@ -49,14 +46,14 @@ void note_health(db::Connection& index, std::int64_t first_scan) {
     SELECT status, count(*) FROM checkpoints WHERE root IN (SELECT root FROM scans WHERE scan_id >= ?)
     GROUP BY status ORDER BY count(*) DESC, status)");
   std::vector<std::string> counts;
-  bool needs_a_look = false;
+  bool has_problems = false;
   for (statuses.with(first_scan); statuses.step();) {
     counts.push_back(fmt::format("{} {}", with_commas(statuses.integer(1)), statuses.text(0)));
-    needs_a_look |= !is_one_of(statuses.text(0), {"complete", "metadata_only"});
+    has_problems |= !is_one_of(statuses.text(0), {"complete", "metadata_only"});
   }
-  if (counts.empty()) return output::note("No checkpoints were found.");
-  output::note(fmt::format("{}. {}", joined(counts, ", "),
-                           needs_a_look ? "`ckptdb check` says what is wrong." : "`ckptdb ls` lists the runs."));
+  if (counts.empty()) return note("No checkpoints were found.");
+  note(fmt::format("{}. {}", joined(counts, ", "),
+                   has_problems ? "`ckptdb check` says what is wrong." : "`ckptdb ls` lists the runs."));
 }
 
 void note_what_was_not_read(db::Connection& index, std::int64_t first_scan) {
@@ -69,34 +66,33 @@ void note_what_was_not_read(db::Connection& index, std::int64_t first_scan) {
                                                      model::storage_faults_in_sql()));
   std::int64_t count = 0;
   for (problems.with(first_scan); problems.step();) {
-    if (++count <= kMostShown)
-      output::note(printable(fmt::format("ckptdb: {}: {}", problems.text(0), problems.text(1))));
+    if (++count <= kMostShown) note(printable(fmt::format("ckptdb: {}: {}", problems.text(0), problems.text(1))));
   }
   if (count > kMostShown)
-    output::note(fmt::format("ckptdb: and {} more, all in the `problems` view", with_commas(count - kMostShown)));
-  output::note("ckptdb: some storage could not be read. What was known of it is kept, and the rest is up to date.");
+    note(fmt::format("ckptdb: and {} more, all in the `problems` view", with_commas(count - kMostShown)));
+  note("ckptdb: some storage could not be read. Its earlier rows are kept, and the rest is up to date.");
 }
 
 }  // namespace
 
 ExitCode report_scans(const scan::Outcome& outcome, const Arguments& arguments) {
-  const bool is_quiet = arguments.flag("quiet");
-  const bool wants_rows = arguments.format() != output::Format::table;
+  const bool is_quiet = arguments.get(kQuietScanOption);
+  const bool wants_rows = arguments.format() != RowFormat::table;
   if (is_quiet && !wants_rows && outcome.saw_everything) return kDone;
 
   const std::unique_ptr<db::Connection> index = db::open_for_reading(arguments.index_file());
   const std::int64_t first_scan = outcome.scan_ids.front();
   if (wants_rows) {
     db::Statement scans = index->prepare("SELECT * FROM scans WHERE scan_id BETWEEN ? AND ? ORDER BY scan_id");
-    output::print_rows(scans.with(first_scan, outcome.scan_ids.back()), arguments.format());
+    print_rows(scans.with(first_scan, outcome.scan_ids.back()), arguments.format());
   } else if (!is_quiet) {
     print_scan_table(*index, first_scan);
     note_health(*index, first_scan);
   }
-  if (!is_quiet && outcome.resumed) output::note("Resumed from where an interrupted scan had got to.");
+  if (!is_quiet && outcome.resumed) note("Resumed an interrupted scan.");
   if (!is_quiet && outcome.requests) {
-    output::note(fmt::format("Requests to buckets: {} LIST, {} GET.", with_commas(outcome.requests->lists),
-                             with_commas(outcome.requests->gets)));
+    note(fmt::format("Requests to buckets: {} LIST, {} GET.", with_commas(outcome.requests->lists),
+                     with_commas(outcome.requests->gets)));
   }
   if (outcome.saw_everything) return kDone;
   note_what_was_not_read(*index, first_scan);

@@ -5,8 +5,12 @@
 
 namespace ckptdb::cli {
 
-// Prints what `index` or `merge` did, and returns its exit code. `--quiet` leaves only what could not be read, and rows
-// in a format that was asked for by name.
+// `index` and `merge` both list these.
+constexpr Flag kAllowEmptyOption{"allow-empty", "Remove the rows of a root or mount point that is now empty"};
+constexpr Flag kQuietScanOption{"quiet", "Print only what could not be read", 'q'};
+
+// Prints what `index` or `merge` did, and returns its exit code. With --quiet it prints only what could not be read,
+// and the rows if --format asks for CSV or JSON.
 ExitCode report_scans(const scan::Outcome& outcome, const Arguments& arguments);
 
 }  // namespace ckptdb::cli

@@ -5,26 +5,30 @@
 
 #include "analysis/inspect/tree_lines.h"
 #include "cli/options/checkpoint_options.h"
+#include "cli/output/paragraph.h"
 #include "cli/output/sharding_text.h"
+#include "cli/output/short_paths.h"
 #include "cli/output/value_cells.h"
 #include "db/queries/metrics.h"
 #include "util/human.h"
 #include "util/text.h"
 #include "util/utf8.h"
 
-namespace ckptdb::cli {
+namespace ckptdb::cli::show_command {
 namespace {
 
 using analysis::AtLeast;
-using output::Align;
-using output::Squeeze;
-using output::Style;
 
-std::string shown_metrics(const analysis::OpenedCheckpoint& subject, bool shows_all) {
+constexpr RequiredOperand kPath{"PATH", "A checkpoint, one of its items, or a _METADATA file under any name"};
+constexpr Flag kAll{"all", "Print one line for each leaf, instead of grouping similar ones", 'a'};
+constexpr ListOption kRole{"role", "ROLE",
+                           "Show only this role. GLOB=ROLE instead assigns ROLE to the leaves whose path matches"};
+
+std::string shown_metrics(const analysis::OpenedCheckpoint& opened, bool shows_all) {
   constexpr std::size_t kMostShown = 8;
-  db::Statement row = subject.views->prepare("SELECT name, value, non_finite FROM metrics WHERE checkpoint_id = ?");
+  db::Statement row = opened.views->prepare("SELECT name, value, non_finite FROM metrics WHERE checkpoint_id = ?");
   std::vector<std::string> metrics;
-  for (row.with(subject.checkpoint_id); row.step();) {
+  for (row.with(opened.checkpoint_id); row.step();) {
     metrics.push_back(fmt::format("{}={}", row.text(0), metric_cell(db::metric_in(row, 1)).text));
   }
   std::sort(metrics.begin(), metrics.end(), natural_less);
@@ -46,24 +50,24 @@ std::string shown_items(const analysis::Contents& contents) {
   return joined(items, ", ");
 }
 
-void print_checkpoint_facts(const analysis::OpenedCheckpoint& subject, const analysis::Contents& contents,
+void print_checkpoint_facts(const analysis::OpenedCheckpoint& opened, const analysis::Contents& contents,
                             bool shows_all) {
-  db::Statement select = subject.views->prepare(
+  db::Statement select = opened.views->prepare(
       "SELECT status, step, saved_at, save_seconds, file_count, file_bytes FROM checkpoints WHERE checkpoint_id = ?");
-  select.with(subject.checkpoint_id).step();
-  const bool is_part = subject.location != subject.checkpoint;
+  select.with(opened.checkpoint_id).step();
+  const bool is_part = opened.location != opened.checkpoint;
   std::string saved = time_cell(select.amount(2)).text;
   if (const std::optional<double> seconds = select.real(3)) saved += ", in " + human_seconds(*seconds);
   const std::string files =
       fmt::format("{} in {}", bytes_cell(AtLeast::of(select.amount(5))).text, counted(select.integer(4), "file"));
 
-  print_paragraph(subject.location, Style::bold);
-  const auto print_fact = [](std::string_view title, const output::Cell& value) {
+  print_paragraph(opened.location, Style::bold);
+  const auto print_fact = [](std::string_view title, const Cell& value) {
     if (value.text.empty()) return;
-    output::print(output::Terminal::of(STDOUT_FILENO).styled(fmt::format("{:9}", title), Style::dim));
+    print(Terminal::of(STDOUT_FILENO).styled(fmt::format("{:9}", title), Style::dim));
     print_paragraph(value.text, value.style, 9);
   };
-  output::Cell status = status_cell(select.text(0));
+  Cell status = status_cell(select.text(0));
   if (is_part && select.text(0) != "complete") status.text += " (the checkpoint as a whole)";
   print_fact("status", status);
   print_fact("step", {std::string(select.text(1))});
@@ -74,33 +78,33 @@ void print_checkpoint_facts(const analysis::OpenedCheckpoint& subject, const ana
   print_fact("format", {is_own_item ? contents.items[0].format.value_or("") : ""});
   print_fact("items", {is_own_item ? "" : shown_items(contents)});
   print_fact("mesh", {meshes_text(contents.leaves)});
-  print_fact("metrics", {shown_metrics(subject, shows_all)});
+  print_fact("metrics", {shown_metrics(opened, shows_all)});
 }
 
-output::Cell tree_label(const analysis::TreeLine& line) {
+Cell tree_label(const analysis::TreeLine& line) {
   std::string text;
   for (std::size_t level = 0; level < line.has_more.size(); ++level) {
     const bool is_own = level + 1 == line.has_more.size();
     text += line.has_more[level] ? (is_own ? "├ " : "│ ") : (is_own ? "└ " : "  ");
   }
   text += line.label.empty() ? "." : line.label;
-  return line.summary.empty() ? output::Cell{text} : output::Cell{text + " " + line.summary, Style::cyan};
+  return line.summary.empty() ? Cell{text} : Cell{text + " " + line.summary, Style::cyan};
 }
 
 void print_tree(const analysis::Contents& contents, bool shows_all) {
-  output::Table table({{"tree"},
-                       {"shape", Align::left, Squeeze::keep},
-                       {"dtype", Align::left, Squeeze::keep},
-                       {"sharding", Align::left, Squeeze::drop},
-                       {"elements", Align::right, Squeeze::drop},
-                       {"size", Align::right, Squeeze::drop}});
-  // A column of nothing but question marks says less than the line under the table.
+  Table table({{"tree"},
+               {"shape", Align::left, IfNarrow::keep},
+               {"dtype", Align::left, IfNarrow::keep},
+               {"sharding", Align::left, IfNarrow::drop},
+               {"elements", Align::right, IfNarrow::drop},
+               {"size", Align::right, IfNarrow::drop}});
+  // A column that would hold only question marks is left out.
   const auto any_has = [&](auto has) { return std::any_of(contents.leaves.begin(), contents.leaves.end(), has); };
   const bool has_dtypes = any_has([](const analysis::LeafRow& leaf) { return leaf.dtype.has_value(); });
   const bool has_counts = any_has([](const analysis::LeafRow& leaf) { return leaf.totals.elements.value > 1; });
   const bool has_sizes = any_has([](const analysis::LeafRow& leaf) { return leaf.totals.logical_bytes.value > 0; });
   for (const analysis::TreeLine& line : analysis::tree_lines(contents.leaves, !shows_all)) {
-    std::vector<output::Cell> cells(6);
+    std::vector<Cell> cells(6);
     cells[0] = tree_label(line);
     if (line.leaf != nullptr && line.leaf->is_tensor) {
       cells[1] = {line.leaf->shape.text()};
@@ -114,15 +118,15 @@ void print_tree(const analysis::Contents& contents, bool shows_all) {
     table.add(std::move(cells));
   }
   table.remove_empty_columns();
-  output::print("\n" + table.draw(output::Terminal::of(STDOUT_FILENO)));
+  print("\n" + table.draw(Terminal::of(STDOUT_FILENO)));
 }
 
 void print_role_totals(const analysis::Contents& contents) {
-  output::Table table({{"role"},
-                       {"tensors", Align::right},
-                       {"elements", Align::right},
-                       {"size", Align::right},
-                       {"stored", Align::right}});
+  Table table({{"role"},
+               {"tensors", Align::right},
+               {"elements", Align::right},
+               {"size", Align::right},
+               {"stored", Align::right}});
   const auto add = [&](std::string_view name, const analysis::TensorTotals& totals, Style style) {
     table.add({{std::string(name), style},
                {(totals.tensors.is_exact ? "" : "≥ ") + with_commas(totals.tensors.value)},
@@ -138,69 +142,67 @@ void print_role_totals(const analysis::Contents& contents) {
     total += by_role[role];
   }
   if (table.row_count() > 1) add("total", total, Style::bold);
-  if (table.row_count() > 0) output::print("\n" + table.draw(output::Terminal::of(STDOUT_FILENO)));
+  if (table.row_count() > 0) print("\n" + table.draw(Terminal::of(STDOUT_FILENO)));
   const auto is_bounded = [](const analysis::LeafRow& leaf) { return !leaf.shape.whole && leaf.shape.piece; };
   if (std::any_of(contents.leaves.begin(), contents.leaves.end(), is_bounded)) {
-    output::print("\n");
+    print("\n");
     print_paragraph("A shape after ≥ is one device's piece. The whole tensor may be larger.", Style::dim);
   }
 }
 
-// Those of the checkpoint's other items are left out.
-void print_checkpoint_problems(const analysis::OpenedCheckpoint& subject, bool is_table) {
-  db::Statement row = subject.views->prepare(fmt::format(
+// If the user named one item, the problems of the checkpoint's other items are left out.
+void print_checkpoint_problems(const analysis::OpenedCheckpoint& opened, bool is_table) {
+  db::Statement row = opened.views->prepare(fmt::format(
       "SELECT severity, location, message FROM problems WHERE checkpoint_id = ?2 AND ({} OR location = checkpoint)",
       db::within("location")));
-  for (row.with(db::Path{subject.location}, subject.checkpoint_id); row.step();) {
+  for (row.with(db::Path{opened.location}, opened.checkpoint_id); row.step();) {
     const std::string heading = fmt::format("{}: {}", row.text(0), short_location(row.path(1)));
     if (!is_table) {
-      output::note(printable(fmt::format("{}: {}", heading, row.text(2))));
+      note(printable(fmt::format("{}: {}", heading, row.text(2))));
       continue;
     }
     const Style style = row.text(0) == "error" ? Style::red : Style::yellow;
-    output::print("\n" + output::Terminal::of(STDOUT_FILENO).styled(printable(heading), style) + "\n  ");
+    print("\n" + Terminal::of(STDOUT_FILENO).styled(printable(heading), style) + "\n  ");
     print_paragraph(row.text(2), Style::plain, 2);
   }
 }
 
-ExitCode run_show(const Arguments& arguments) {
-  const output::Format format = arguments.format();
-  const std::vector<model::Role> roles = roles_wanted(arguments);
-  const analysis::CheckpointOpener reader(index_if_any(arguments), read_choices(arguments));
-  const std::string location = reader.locate(arguments.text("PATH").value_or(""));
-  const analysis::OpenedCheckpoint subject = open_checkpoint(reader, location, reader.options_for(location));
-  if (format == output::Format::table) {
-    analysis::Contents contents = analysis::contents_of(subject);
-    print_checkpoint_facts(subject, contents, arguments.flag("all"));
+ExitCode run(const Arguments& arguments) {
+  const RowFormat format = arguments.format();
+  const std::vector<model::Role> roles = selected_roles(arguments, kRole);
+  const analysis::CheckpointOpener reader(index_if_any(arguments), read_choices(arguments, kRole));
+  const std::string location = reader.locate(arguments.get(kPath));
+  const analysis::OpenedCheckpoint opened = open_checkpoint(reader, location, reader.options_for(location));
+  if (format == RowFormat::table) {
+    analysis::Contents contents = analysis::contents_of(opened);
+    print_checkpoint_facts(opened, contents, arguments.get(kAll));
     contents.keep_only(roles);
-    if (!contents.leaves.empty()) print_tree(contents, arguments.flag("all"));
+    if (!contents.leaves.empty()) print_tree(contents, arguments.get(kAll));
     print_role_totals(contents);
   } else {
     std::string sql = "SELECT * FROM tensors WHERE {}";
     std::vector<std::string_view> names;
     for (const model::Role role : roles) names.push_back(to_string(role));
     if (!roles.empty()) sql += " AND role IN ('" + joined(names, "', '") + "')";
-    db::Statement tensors = subject.select(sql + " ORDER BY item_id, position");
-    output::print_rows(tensors, format);
+    db::Statement tensors = opened.select(sql + " ORDER BY item_id, position");
+    print_rows(tensors, format);
   }
-  print_checkpoint_problems(subject, format == output::Format::table);
+  print_checkpoint_problems(opened, format == RowFormat::table);
   return kDone;
 }
 
 }  // namespace
 
-Command show_command() {
-  return {"show",
-          "Show what a checkpoint holds, as a tree. Needs no index",
-          {{"PATH", "A checkpoint, one of its items, or a _METADATA file under any name"}},
-          with_reading_options({
-              {"all", "", "Fold nothing: one line for each leaf", 'a'},
-              {"role", "ROLE", "Show only this role. As GLOB=ROLE, give it to the leaves whose path matches", 0, true},
-          }),
-          "ckptdb show /data/checkpoints/convnet/5000\n"
-          "ckptdb show gs://my-bucket/run/1000/params --all\n"
-          "ckptdb show ~/Downloads/_METADATA --role param --format csv",
-          run_show};
+Command describe() {
+  return {.name = "show",
+          .summary = "Show what a checkpoint holds, as a tree. Needs no index",
+          .operands = {kPath},
+          .options = {kAll, kRole, kFollowSymlinksOption, kAnonymousOption, kFormatOption},
+          .examples =
+              "ckptdb show /data/checkpoints/convnet/5000\n"
+              "ckptdb show gs://my-bucket/run/1000/params --all\n"
+              "ckptdb show ~/Downloads/_METADATA --role param --format csv",
+          .run = run};
 }
 
-}  // namespace ckptdb::cli
+}  // namespace ckptdb::cli::show_command

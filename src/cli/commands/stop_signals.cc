@@ -29,7 +29,7 @@ const std::atomic<bool>& catch_stop_signals() {
   handle(SIGALRM, [](int) { end_by_stop_signal(); });
   handle(SIGINT, on_stop_signal);
   handle(SIGTERM, on_stop_signal);
-  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) handle(SIGHUP, on_stop_signal);  // nohup still means it.
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) handle(SIGHUP, on_stop_signal);  // Under nohup it stays ignored.
   return stop_requested;
 }
 

@@ -8,7 +8,7 @@ namespace ckptdb::cli {
 // A call to a dead file server may never return, and an update is safe to kill at any moment.
 const std::atomic<bool>& catch_stop_signals();
 
-// If one was caught, dies of it, so that shells and schedulers see why.
+// If a stop signal was caught, ends the process with that signal, so that shells and schedulers see the cause.
 void end_by_stop_signal();
 
 }  // namespace ckptdb::cli

@@ -11,10 +11,10 @@ namespace {
 using Terms = std::vector<std::pair<std::string, std::string_view>>;
 
 Terms exit_codes() {
-  return {{"0", "Done. A damaged checkpoint is a result of index, not its failure"},
+  return {{"0", "Done. index also exits with 0 when it finds damaged checkpoints"},
           {"1", "Findings: check found something, diff found differences, or find found nothing"},
-          {"2", "Failed, or bad usage. The index is as it was"},
-          {"3", "index or merge published, but some of the storage could not be read"},
+          {"2", "Failed, or bad usage. The index is unchanged"},
+          {"3", "index or merge updated the index, but some of the storage could not be read"},
           {"75", "Another process is updating this index"}};
 }
 
@@ -62,7 +62,7 @@ std::string markdown_table(std::string_view heading, const Terms& terms) {
 
 }  // namespace
 
-std::string man_page() {
+std::string man_page(Commands commands) {
   std::string text = fmt::format(R"(.TH CKPTDB 1 "" "ckptdb {}"
 .SH NAME
 ckptdb \- index Orbax checkpoint archives into SQLite
@@ -79,18 +79,18 @@ Every command takes these.
 {}.SH COMMANDS
 )",
                                  CKPTDB_VERSION, roff_list(common_terms()));
-  for (const Command& command : commands()) {
+  for (const Command& command : commands) {
     text += fmt::format(".SS {}\n{}.\n{}.PP\n.EX\n{}\n.EE\n", roff(usage_of(command)), roff(command.summary),
                         roff_list(terms_of(command)), roff(command.examples));
   }
-  const Terms environment = {{"CKPTDB_DB", "The index, where --db is not given"}, {"NO_COLOR", "Turns colour off"}};
+  const Terms environment = {{"CKPTDB_DB", "The index, if --db is not given"}, {"NO_COLOR", "Turns colour off"}};
   return text + fmt::format(
                     ".SH EXIT STATUS\n{}.SH ENVIRONMENT\n{}.SH SEE ALSO\n.BR sqlite3 (1),\nand the manual in\n"
                     ".IR /usr/share/doc/ckptdb .\n",
                     roff_list(exit_codes()), roff_list(environment));
 }
 
-std::string markdown_reference() {
+std::string markdown_reference(Commands commands) {
   std::string text = fmt::format(R"(# Commands
 
 <!-- Made by `ckptdb generate markdown` from src/cli/. Edit those, not this. -->
@@ -101,7 +101,7 @@ and options, and never rename or remove them. Every command takes:
 {}
 {})",
                                  markdown_table("Option", common_terms()), markdown_table("Exit code", exit_codes()));
-  for (const Command& command : commands()) {
+  for (const Command& command : commands) {
     text += fmt::format("\n## {}\n\n{}: `{}`\n\n{}\n```sh\n{}\n```\n", command.name, command.summary, usage_of(command),
                         markdown_table("Argument", terms_of(command)), command.examples);
   }

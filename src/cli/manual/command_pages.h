@@ -2,11 +2,13 @@
 
 #include <string>
 
+#include "cli/options/command.h"
+
 namespace ckptdb::cli {
 
-std::string man_page();
+std::string man_page(Commands commands);
 
-// docs/commands.md
-std::string markdown_reference();
+// Returns the text of docs/commands.md.
+std::string markdown_reference(Commands commands);
 
 }  // namespace ckptdb::cli

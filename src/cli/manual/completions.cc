@@ -2,24 +2,18 @@
 
 #include <fmt/core.h>
 
-#include "cli/options/help.h"
 #include "model/role.h"
 #include "util/text.h"
 
 namespace ckptdb::cli {
 namespace {
 
-// The words that a value may be, if they are few.
-std::string choices_for(std::string_view command, std::string_view value_name) {
-  if (value_name == "FORMAT") return "table csv json jsonl";
-  if (value_name == "ROLE") return joined(model::kRoleNames, " ");
-  if (value_name == "ORDER") return "name size time";
-  if (command == "du" && value_name == "KEY") return "run owner status role dtype label:";
-  if (command == "generate" && value_name == "KIND") return "bash zsh man markdown";
-  return command == "export" && value_name == "KIND" ? "prometheus" : "";
+// Returns the values that a shell should offer, separated by spaces.
+std::string choices_for(const Option& option) {
+  return option.value_name == "ROLE" ? joined(model::kRoleNames, " ") : std::string(option.choices);
 }
 
-// For a description inside single quotes and square brackets.
+// Escapes a description that stands inside single quotes and square brackets.
 std::string zsh_text(std::string_view text) {
   std::string escaped;
   for (const char c : text) {
@@ -29,8 +23,7 @@ std::string zsh_text(std::string_view text) {
   return escaped;
 }
 
-std::string zsh_value(std::string_view command, std::string_view value_name) {
-  const std::string choices = choices_for(command, value_name);
+std::string zsh_value(std::string_view value_name, std::string_view choices) {
   const bool is_free_text = is_one_of(value_name, {"N", "SQL", "STEPS", "AGE"});
   const std::string_view otherwise = is_free_text ? " " : "_files";
   return fmt::format(":{}:{}", zsh_text(value_name),
@@ -39,21 +32,20 @@ std::string zsh_value(std::string_view command, std::string_view value_name) {
 
 }  // namespace
 
-std::string bash_completion() {
+std::string bash_completion(Commands commands) {
   std::string names;
   std::string cases;
-  for (const Command& command : commands()) {
+  for (const Command& command : commands) {
     names += fmt::format("{} ", command.name);
     std::string flags = "--help";
-    for (const Option& option : all_options_of(command)) {
+    for (const Option& option : command.all_options()) {
       flags += fmt::format(" --{}", option.name);
       if (!option.opposite.empty()) flags += fmt::format(" --{}", option.opposite);
       if (option.value_name.empty()) continue;
-      cases += fmt::format("    {}:--{}:*) words='{}' ;;\n", command.name, option.name,
-                           choices_for(command.name, option.value_name));
+      cases += fmt::format("    {}:--{}:*) words='{}' ;;\n", command.name, option.name, choices_for(option));
     }
     cases += fmt::format("    {}:*:-*) words='{}' ;;\n", command.name, flags);
-    const std::string operands = command.operands.empty() ? "" : choices_for(command.name, command.operands[0].name);
+    const std::string_view operands = command.operands.empty() ? "" : command.operands[0].choices;
     if (!operands.empty()) cases += fmt::format("    {0}:{0}:*) words='{1}' ;;\n", command.name, operands);
   }
   return fmt::format(R"(# shellcheck shell=bash
@@ -69,22 +61,22 @@ complete -o default -F _ckptdb ckptdb
                      cases, names);
 }
 
-std::string zsh_completion() {
+std::string zsh_completion(Commands commands) {
   std::string names;
   std::string cases;
-  for (const Command& command : commands()) {
+  for (const Command& command : commands) {
     names += fmt::format("  '{}:{}'\n", command.name, zsh_text(command.summary));
     cases += fmt::format("  {})\n    _arguments -S '--help[Show the options and examples]'", command.name);
-    for (const Option& option : all_options_of(command)) {
+    for (const Option& option : command.all_options()) {
       const bool is_flag = option.value_name.empty();
-      const std::string rest =
-          fmt::format("[{}]{}", zsh_text(option.help), is_flag ? "" : zsh_value(command.name, option.value_name));
+      const std::string rest = fmt::format("[{}]{}", zsh_text(option.help),
+                                           is_flag ? "" : zsh_value(option.value_name, choices_for(option)));
       cases += fmt::format(" \\\n      '{}--{}{}{}'", option.repeats ? "*" : "", option.name, is_flag ? "" : "=", rest);
       if (option.letter != 0) cases += fmt::format(" \\\n      '-{}{}'", option.letter, rest);
       if (!option.opposite.empty()) cases += fmt::format(" \\\n      '--{}[Undo --{}]'", option.opposite, option.name);
     }
     for (const Operand& operand : command.operands) {
-      cases += fmt::format(" \\\n      '{}{}'", operand.repeats ? "*" : "", zsh_value(command.name, operand.name));
+      cases += fmt::format(" \\\n      '{}{}'", operand.repeats ? "*" : "", zsh_value(operand.name, operand.choices));
     }
     cases += "\n    ;;\n";
   }

@@ -2,9 +2,11 @@
 
 #include <string>
 
+#include "cli/options/command.h"
+
 namespace ckptdb::cli {
 
-std::string bash_completion();
-std::string zsh_completion();
+std::string bash_completion(Commands commands);
+std::string zsh_completion(Commands commands);
 
 }  // namespace ckptdb::cli

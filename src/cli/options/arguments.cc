@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <stdexcept>
 
 #include "util/environment.h"
 #include "util/result.h"
@@ -10,35 +11,43 @@
 
 namespace ckptdb::cli {
 
-std::optional<std::vector<std::string>> Arguments::list(std::string_view name) const {
-  const auto found = given_.find(name);
-  return found != given_.end() ? std::optional(found->second) : std::nullopt;
+Arguments::Arguments(const std::vector<Option>& options, const std::vector<Operand>& operands) {
+  for (const Option& option : options) values_.emplace(option.name, std::nullopt);
+  for (const Operand& operand : operands) values_.emplace(operand.name, std::nullopt);
 }
 
-std::optional<std::string> Arguments::text(std::string_view name) const {
-  const auto values = list(name);
-  return values && !values->empty() ? std::optional(values->back()) : std::nullopt;
+const std::optional<Arguments::Values>& Arguments::find(std::string_view name) const {
+  const auto found = values_.find(name);
+  if (found == values_.end()) {
+    throw std::logic_error(fmt::format("internal error: this command reads '{}', but does not list it", name));
+  }
+  return found->second;
 }
 
-std::optional<bool> Arguments::setting(std::string_view flag) const {
-  const auto value = text(flag);
+std::optional<std::string> Arguments::last_value(std::string_view name) const {
+  const std::optional<Values>& given = find(name);
+  return given && !given->empty() ? std::optional(given->back()) : std::nullopt;
+}
+
+std::optional<bool> Arguments::if_given(const Flag& flag) const {
+  const auto value = last_value(flag.name);
   return value ? std::optional(*value == "true") : std::nullopt;
 }
 
-std::optional<std::int64_t> Arguments::integer(std::string_view name, std::int64_t least, std::int64_t most) const {
-  const auto value = text(name);
+std::optional<std::int64_t> Arguments::get(const NumberOption& option) const {
+  const auto value = last_value(option.name);
   if (!value) return std::nullopt;
   const auto number = parse_digits(*value);
-  if (number && *number >= least && *number <= most) return number;
-  throw Fatal(
-      fmt::format("--{} '{}': expected a whole number {}", name, *value,
-                  most == INT64_MAX ? fmt::format("of {} or more", least) : fmt::format("from {} to {}", least, most)));
+  if (number && *number >= option.min && *number <= option.max) return number;
+  const std::string range = option.max == INT64_MAX ? fmt::format("of {} or more", option.min)
+                                                    : fmt::format("from {} to {}", option.min, option.max);
+  throw Fatal(fmt::format("--{} '{}': expected a whole number {}", option.name, *value, range));
 }
 
-std::optional<std::int64_t> Arguments::duration(std::string_view name) const {
+std::optional<std::int64_t> Arguments::get(const AgeOption& option) const {
   constexpr std::string_view kUnits = "smhdw";
   constexpr std::array<std::int64_t, kUnits.size()> kSeconds = {1, 60, 3600, 86400, 604800};
-  const auto value = text(name);
+  const auto value = last_value(option.name);
   if (!value) return std::nullopt;
   if (*value == "0") return 0;
   const std::size_t unit = value->empty() ? std::string_view::npos : kUnits.find(value->back());
@@ -46,21 +55,21 @@ std::optional<std::int64_t> Arguments::duration(std::string_view name) const {
     if (const Amount seconds = times(parse_digits(value->substr(0, value->size() - 1)), kSeconds[unit])) return seconds;
   }
   throw Fatal(
-      fmt::format("--{} '{}': expected a whole number and a unit, like 90s, 15m, 26h, 30d or 2w", name, *value));
+      fmt::format("--{} '{}': expected a whole number and a unit, like 90s, 15m, 26h, 30d or 2w", option.name, *value));
 }
 
 std::string Arguments::index_file() const {
   const std::string from_environment = environment("CKPTDB_DB");
-  std::string file = text("db").value_or(from_environment.empty() ? "ckptdb.sqlite" : from_environment);
+  std::string file = get(kDbOption).value_or(from_environment.empty() ? "ckptdb.sqlite" : from_environment);
   if (file.empty()) throw Fatal("--db needs the name of a file");
   return file;
 }
 
-output::Format Arguments::format() const {
+RowFormat Arguments::format() const {
   constexpr std::array kNames = {"table", "csv", "json", "jsonl"};
-  const std::string name = text("format").value_or("table");
+  const std::string name = get(kFormatOption).value_or("table");
   for (std::size_t i = 0; i < kNames.size(); ++i) {
-    if (name == kNames[i]) return static_cast<output::Format>(i);
+    if (name == kNames[i]) return static_cast<RowFormat>(i);
   }
   throw Fatal(fmt::format("--format '{}': expected one of {}", name, joined(kNames, ", ")));
 }

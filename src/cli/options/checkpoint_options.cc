@@ -8,27 +8,19 @@
 
 namespace ckptdb::cli {
 
-std::vector<Option> with_reading_options(std::vector<Option> own) {
-  own.insert(own.end(), {{"follow-symlinks", "", "Follow symlinks that lead out of the checkpoint", 0, false,
-                          "no-follow-symlinks"},
-                         {"anonymous", "", "Read a public bucket with no credentials", 0, false, "no-anonymous"},
-                         kFormatOption});
-  return own;
-}
-
 std::shared_ptr<db::Connection> index_if_any(const Arguments& arguments) {
   try {
     const std::string file = arguments.index_file();
     return db::version_of(file) == 0 ? nullptr : db::open_for_reading(file);
   } catch (const Fatal& error) {
-    output::note("Going on without the index: " + printable(error.what()));
+    note("Continuing without the index: " + printable(error.what()));
     return nullptr;
   }
 }
 
-analysis::ReadChoices read_choices(const Arguments& arguments) {
-  analysis::ReadChoices choices{{}, arguments.setting("follow-symlinks"), arguments.setting("anonymous")};
-  for (const std::string& text : arguments.list("role").value_or(std::vector<std::string>())) {
+analysis::ReadChoices read_choices(const Arguments& arguments, const ListOption& role_option) {
+  analysis::ReadChoices choices{{}, arguments.if_given(kFollowSymlinksOption), arguments.if_given(kAnonymousOption)};
+  for (const std::string& text : arguments.get(role_option)) {
     if (!text.empty() && !contains(text, "=")) continue;
     if (!choices.role_rules) choices.role_rules.emplace();
     if (text.empty()) continue;
@@ -38,9 +30,9 @@ analysis::ReadChoices read_choices(const Arguments& arguments) {
   return choices;
 }
 
-std::vector<model::Role> roles_wanted(const Arguments& arguments) {
+std::vector<model::Role> selected_roles(const Arguments& arguments, const ListOption& role_option) {
   std::vector<model::Role> roles;
-  for (const std::string& text : arguments.list("role").value_or(std::vector<std::string>())) {
+  for (const std::string& text : arguments.get(role_option)) {
     if (text.empty() || contains(text, "=")) continue;
     const std::optional<model::Role> role = model::parse_role(text);
     if (!role) throw Fatal(fmt::format("--role '{}': expected one of {}", text, joined(model::kRoleNames, ", ")));
@@ -51,9 +43,9 @@ std::vector<model::Role> roles_wanted(const Arguments& arguments) {
 
 analysis::OpenedCheckpoint open_checkpoint(const analysis::CheckpointOpener& reader, const std::string& location,
                                            const model::RootOptions& options) {
-  analysis::OpenedCheckpoint subject = reader.read(location, options);
-  if (subject.fallback_note) output::note(printable(*subject.fallback_note));
-  return subject;
+  analysis::OpenedCheckpoint opened = reader.read(location, options);
+  if (opened.fallback_note) note(printable(*opened.fallback_note));
+  return opened;
 }
 
 }  // namespace ckptdb::cli

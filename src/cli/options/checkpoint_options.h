@@ -6,20 +6,23 @@
 #include "analysis/common/opened_checkpoint.h"
 #include "cli/options/command.h"
 
-// For the commands that read a checkpoint from storage.
+// The options that `show`, `diff` and `find` share, because each reads a checkpoint from storage.
 namespace ckptdb::cli {
 
-// `own`, then --follow-symlinks, --anonymous and --format.
-std::vector<Option> with_reading_options(std::vector<Option> own);
+constexpr Flag kFollowSymlinksOption{.name = "follow-symlinks",
+                                     .help = "Follow symlinks that lead out of the checkpoint",
+                                     .opposite = "no-follow-symlinks"};
+constexpr Flag kAnonymousOption{
+    .name = "anonymous", .help = "Read a public bucket with no credentials", .opposite = "no-anonymous"};
 
-// Null if there is none, or it cannot be used: these commands can do without.
+// Returns null if there is no usable index, since these commands also work without one.
 std::shared_ptr<db::Connection> index_if_any(const Arguments& arguments);
 
-// A --role with `=` is a rule, as for `index`. One without narrows a command to that role.
-analysis::ReadChoices read_choices(const Arguments& arguments);
-std::vector<model::Role> roles_wanted(const Arguments& arguments);
+// A --role value with `=` is a rule, as for `index`, and goes into the read choices. Any other value selects a role.
+analysis::ReadChoices read_choices(const Arguments& arguments, const ListOption& role_option);
+std::vector<model::Role> selected_roles(const Arguments& arguments, const ListOption& role_option);
 
-// Says so, on standard error, if it has to come from the index.
+// Reads a checkpoint. If the index's copy had to be used instead, says so on standard error.
 analysis::OpenedCheckpoint open_checkpoint(const analysis::CheckpointOpener& reader, const std::string& location,
                                            const model::RootOptions& options);
 

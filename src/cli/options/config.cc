@@ -13,27 +13,36 @@
 namespace ckptdb::cli {
 namespace {
 
-// `index` can take its roots from the file too.
-constexpr Option kRoots{.name = "roots", .value_name = "ROOT", .repeats = true};
-
+// Returns the keys that a config file may set for a command.
 std::vector<Option> options_of(const Command& command) {
   std::vector<Option> options = command.options;
   options.push_back(kDbOption);
-  if (command.name == "index") options.push_back(kRoots);
+  for (const Operand& operand : command.operands) {
+    if (!operand.config_key.empty())
+      options.push_back({operand.config_key, operand.name, operand.help, 0, operand.repeats});
+  }
   return options;
+}
+
+// Returns the name of the option or operand that a key sets.
+std::string_view argument_name(const Command& command, std::string_view key) {
+  for (const Operand& operand : command.operands) {
+    if (operand.config_key == key) return operand.name;
+  }
+  return key;
 }
 
 class ConfigReader {
  public:
-  ConfigReader(const std::string& file, const Command& command, Arguments& arguments)
-      : file_(file), command_(command), arguments_(arguments) {}
+  ConfigReader(const std::string& file, Commands commands, const Command& command, Arguments& arguments)
+      : file_(file), commands_(commands), command_(command), arguments_(arguments) {}
 
   void read(const toml::table& top) {
     for (const auto& [key, node] : top) {
       if (const toml::table* table = node.as_table()) read_section(key.str(), *table);
     }
     std::vector<Option> of_any_command;
-    for (const Command& command : commands()) {
+    for (const Command& command : commands_) {
       for (const Option& option : options_of(command)) of_any_command.push_back(option);
     }
     for (const auto& [key, node] : top) {
@@ -48,8 +57,8 @@ class ConfigReader {
 
   void read_section(std::string_view name, const toml::table& table) {
     const auto named =
-        std::find_if(commands().begin(), commands().end(), [&](const auto& one) { return one.name == name; });
-    if (named == commands().end()) reject(table, fmt::format("there is no command '{}'", name));
+        std::find_if(commands_.begin(), commands_.end(), [&](const auto& one) { return one.name == name; });
+    if (named == commands_.end()) reject(table, fmt::format("there is no command '{}'", name));
     for (const auto& [key, node] : table) read_key(key.str(), node, options_of(*named), named->name == command_.name);
   }
 
@@ -66,7 +75,7 @@ class ConfigReader {
     const std::vector<Option> ours = options_of(command_);
     const auto option = std::find_if(ours.begin(), ours.end(), is_named);
     if (!may_apply || option == ours.end()) return;
-    const std::string_view name = option->name == kRoots.name ? kRoots.value_name : option->name;
+    const std::string_view name = argument_name(command_, option->name);
     std::vector<std::string> values = values_of(node, *option, key);
     if (!arguments_.has(name)) arguments_.set(name, std::move(values));
   }
@@ -90,15 +99,16 @@ class ConfigReader {
   }
 
   const std::string& file_;
+  Commands commands_;
   const Command& command_;
   Arguments& arguments_;
 };
 
 }  // namespace
 
-void apply_config(const std::string& file, const Command& command, Arguments& arguments) {
+void apply_config(const std::string& file, Commands commands, const Command& command, Arguments& arguments) {
   try {
-    ConfigReader(file, command, arguments).read(toml::parse(read_text_file(file)));
+    ConfigReader(file, commands, command, arguments).read(toml::parse(read_text_file(file)));
   } catch (const toml::parse_error& error) {
     throw Fatal(fmt::format("{}:{}: not valid TOML: {}", file, error.source().begin.line, error.description()));
   }

@@ -6,8 +6,8 @@
 
 namespace ckptdb::cli {
 
-// Fills in what the command line left out. A key at the top of the file is for every command that has such an option;
-// one in a table such as `[index]` is for that command alone, and wins.
-void apply_config(const std::string& file, const Command& command, Arguments& arguments);
+// Fills in what the command line left out. A top-level key applies to every command that has such an option. A key in
+// a table such as `[index]` applies to that command alone, and overrides a top-level key.
+void apply_config(const std::string& file, Commands commands, const Command& command, Arguments& arguments);
 
 }  // namespace ckptdb::cli

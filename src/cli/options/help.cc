@@ -2,36 +2,21 @@
 
 #include <fmt/core.h>
 
+#include "cli/output/paragraph.h"
 #include "util/text.h"
 
 namespace ckptdb::cli {
 namespace {
 
-// A term, and beside it its help, wrapped to 100 columns.
+// Formats a term with its help beside it. The help starts on the next line if the term is too long.
 std::string help_entry(std::string_view term, std::string_view help, std::size_t indent) {
-  std::string text = fmt::format("  {}", term);
-  std::size_t column = text.size();
-  bool starts_line = true;
-  for (const std::string_view word : split(help, ' ')) {
-    if (starts_line ? column + 2 > indent : column + word.size() >= 100) {
-      text += '\n';
-      column = 0;
-    }
-    const std::size_t spaces = column < indent ? indent - column : 1;
-    text.append(spaces, ' ') += word;
-    column += spaces + word.size();
-    starts_line = false;
-  }
-  return text + '\n';
+  constexpr std::size_t kHelpWidth = 100;
+  const std::string start = fmt::format("  {}", term);
+  const std::string lines = paragraph(help, indent, {.width = kHelpWidth});
+  return start.size() + 2 > indent ? start + '\n' + lines : start + lines.substr(start.size());
 }
 
 }  // namespace
-
-std::vector<Option> all_options_of(const Command& command) {
-  std::vector<Option> options = command.options;
-  options.insert(options.end(), {kDbOption, kConfigOption});
-  return options;
-}
 
 std::string usage_of(const Command& command) {
   std::string usage = fmt::format("ckptdb {} [OPTIONS]", command.name);
@@ -50,9 +35,9 @@ std::string spelling_of(const Option& option) {
   return spelling;
 }
 
-std::string overview() {
+std::string overview(Commands commands) {
   std::string text = "Index Orbax checkpoint archives into SQLite.\n\nUsage: ckptdb COMMAND [OPTIONS]\n\nCommands:\n";
-  for (const Command& command : commands()) text += help_entry(command.name, command.summary, 12);
+  for (const Command& command : commands) text += help_entry(command.name, command.summary, 12);
   return text + R"(
 Examples:
   ckptdb index /data/checkpoints
@@ -67,7 +52,7 @@ std::string help_for(const Command& command) {
   std::string text = fmt::format("{}.\n\nUsage: {}\n\n", command.summary, usage_of(command));
   for (const Operand& operand : command.operands) text += help_entry(operand.name, operand.help, kIndent);
   text += command.operands.empty() ? "Options:\n" : "\nOptions:\n";
-  for (const Option& option : all_options_of(command)) text += help_entry(spelling_of(option), option.help, kIndent);
+  for (const Option& option : command.all_options()) text += help_entry(spelling_of(option), option.help, kIndent);
   text += "\nExamples:\n";
   for (const std::string_view example : split(command.examples, '\n')) text += fmt::format("  {}\n", example);
   return text;

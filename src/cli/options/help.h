@@ -6,16 +6,13 @@
 
 namespace ckptdb::cli {
 
-std::string overview();
+std::string overview(Commands commands);
 std::string help_for(const Command& command);
 
-// With those that every command takes.
-std::vector<Option> all_options_of(const Command& command);
-
-// `ckptdb index [OPTIONS] ROOT...`
+// Returns a line such as `ckptdb index [OPTIONS] ROOT...`.
 std::string usage_of(const Command& command);
 
-// `-j, --jobs N`
+// Returns the option as the help lists it, such as `-j, --jobs N`.
 std::string spelling_of(const Option& option);
 
 }  // namespace ckptdb::cli

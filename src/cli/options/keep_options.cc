@@ -11,8 +11,8 @@ namespace ckptdb::cli {
 namespace {
 
 analysis::KeepRules given_keep_rules(const Arguments& arguments) {
-  analysis::KeepRules rules{arguments.integer("keep-last", 0), arguments.integer("keep-every", 1)};
-  for (const std::string& text : arguments.list("keep-best").value_or(std::vector<std::string>())) {
+  analysis::KeepRules rules{arguments.get(kKeepLastOption), arguments.get(kKeepEveryOption)};
+  for (const std::string& text : arguments.get(kKeepBestOption)) {
     const std::size_t colon = text.rfind(':');
     if (colon == 0 || colon == std::string::npos || !is_one_of(text.substr(colon + 1), {"min", "max"})) {
       throw Fatal(fmt::format("--keep-best '{}': expected METRIC:min or METRIC:max, like loss:min", text));
@@ -32,13 +32,14 @@ std::string as_shell_word(const std::string& text) {
 }  // namespace
 
 analysis::ReclaimRequest reclaim_request_from(const Arguments& arguments) {
-  return {given_keep_rules(arguments), arguments.duration("older-than"), unix_seconds(), arguments.index_file()};
+  return {given_keep_rules(arguments), arguments.get(kOlderThanOption), unix_seconds(), arguments.index_file()};
 }
 
 std::string keep_options_as_typed(const Arguments& arguments) {
   std::vector<std::string> words;
-  for (const Option& option : {kKeepLastOption, kKeepEveryOption, kKeepBestOption, kOlderThanOption}) {
-    for (const std::string& value : arguments.list(option.name).value_or(std::vector<std::string>())) {
+  for (const Option& option :
+       std::initializer_list<Option>{kKeepLastOption, kKeepEveryOption, kKeepBestOption, kOlderThanOption}) {
+    for (const std::string& value : arguments.values(option)) {
       words.push_back(fmt::format("--{} {}", option.name, as_shell_word(value)));
     }
   }

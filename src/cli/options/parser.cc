@@ -14,13 +14,13 @@
 namespace ckptdb::cli {
 namespace {
 
-// CLI11 would split `[a,b]` in two, and globs and paths have brackets. This byte at the end keeps it whole.
-constexpr char kShield = '\1';
+// CLI11 would split `[a,b]` in two, and globs and paths have brackets. Appending this byte prevents that.
+constexpr char kEndMarker = '\1';
 
 std::vector<std::string> results_of(const CLI::Option& option) {
   std::vector<std::string> values = option.results();
   for (std::string& value : values) {
-    if (value.ends_with(kShield)) value.pop_back();
+    if (value.ends_with(kEndMarker)) value.pop_back();
   }
   return values;
 }
@@ -37,7 +37,7 @@ void declare(CLI::App& app, const Option& option) {
 Arguments parse_arguments(const Command& command, std::vector<std::string> words) {
   CLI::App app;
   app.set_help_flag();
-  const std::vector<Option> options = all_options_of(command);
+  const std::vector<Option> options = command.all_options();
   for (const Option& option : options) declare(app, option);
   for (const Operand& operand : command.operands) {
     CLI::Option* declared = app.add_option(std::string(operand.name));
@@ -45,15 +45,15 @@ Arguments parse_arguments(const Command& command, std::vector<std::string> words
   }
 
   for (std::string& word : words) {
-    if (word.ends_with(']') || word.ends_with(kShield) || word.empty() ||
+    if (word.ends_with(']') || word.ends_with(kEndMarker) || word.empty() ||
         (word.starts_with("--") && word.ends_with('='))) {
-      word += kShield;
+      word += kEndMarker;
     }
   }
   std::reverse(words.begin(), words.end());
   app.parse(words);
 
-  Arguments arguments;
+  Arguments arguments(options, command.operands);
   for (const Option& option : options) {
     const CLI::Option* parsed = app.get_option(fmt::format("--{}", option.name));
     if (parsed->count() > 0) arguments.set(option.name, results_of(*parsed));
@@ -66,7 +66,7 @@ Arguments parse_arguments(const Command& command, std::vector<std::string> words
 }
 
 // Takes the command's name out of `words`. Only --db and --config may come before it.
-const Command* take_command(std::vector<std::string>& words) {
+const Command* take_command(Commands commands, std::vector<std::string>& words) {
   auto word = words.begin();
   while (word != words.end() && word->starts_with('-')) {
     word += is_one_of(*word, {"--db", "--config"}) && word + 1 != words.end() ? 2 : 1;
@@ -75,10 +75,10 @@ const Command* take_command(std::vector<std::string>& words) {
   if (*word == "help") {
     words.erase(word);
     words.emplace_back("--help");
-    return take_command(words);
+    return take_command(commands, words);
   }
   std::vector<std::string> names;
-  for (const Command& command : commands()) {
+  for (const Command& command : commands) {
     names.emplace_back(command.name);
     if (command.name != *word) continue;
     words.erase(word);
@@ -87,9 +87,9 @@ const Command* take_command(std::vector<std::string>& words) {
   throw Fatal(fmt::format("there is no command '{}'.{} See `ckptdb --help`", *word, did_you_mean(*word, names)));
 }
 
-std::string explain(const CLI::ParseError& error, const Command& command, const std::vector<std::string>& words) {
+std::string usage_error(const CLI::ParseError& error, const Command& command, const std::vector<std::string>& words) {
   std::vector<std::string> names;
-  for (const Option& option : all_options_of(command)) {
+  for (const Option& option : command.all_options()) {
     names.push_back(fmt::format("--{}", option.name));
     if (!option.opposite.empty()) names.push_back(fmt::format("--{}", option.opposite));
   }
@@ -100,34 +100,37 @@ std::string explain(const CLI::ParseError& error, const Command& command, const 
     }
   }
   std::string message = error.what();
-  std::erase(message, kShield);
+  std::erase(message, kEndMarker);
   return message + '.';
 }
 
 }  // namespace
 
-std::optional<Invocation> parse_command_line(std::vector<std::string> words) {
-  const Command* command = take_command(words);
+std::optional<Invocation> parse_command_line(Commands commands, std::vector<std::string> words) {
+  const Command* command = take_command(commands, words);
   const auto options_end = std::find(words.begin(), words.end(), "--");
   const auto asks = [&](std::string_view flag) { return std::find(words.begin(), options_end, flag) != options_end; };
   if (asks("--version")) {
-    output::print(fmt::format("ckptdb {} (schema version {})\n", CKPTDB_VERSION, db::schema_version()));
+    print(fmt::format("ckptdb {} (schema version {})\n", CKPTDB_VERSION, db::schema_version()));
     return std::nullopt;
   }
   if (asks("--help") || asks("-h")) {
-    output::print(command != nullptr ? help_for(*command) : overview());
+    print(command != nullptr ? help_for(*command) : overview(commands));
     return std::nullopt;
   }
-  if (command == nullptr) throw Fatal("name a command.\n\n" + overview());
+  if (command == nullptr) throw Fatal("name a command.\n\n" + overview(commands));
 
   const std::string see_help = fmt::format("See `ckptdb {} --help`", command->name);
-  Invocation invocation{command};
-  try {
-    invocation.arguments = parse_arguments(*command, words);
-  } catch (const CLI::ParseError& error) {
-    throw Fatal(fmt::format("{} {}", explain(error, *command, words), see_help));
+  Invocation invocation = [&] {
+    try {
+      return Invocation{command, parse_arguments(*command, words)};
+    } catch (const CLI::ParseError& error) {
+      throw Fatal(fmt::format("{} {}", usage_error(error, *command, words), see_help));
+    }
+  }();
+  if (const auto file = invocation.arguments.get(kConfigOption)) {
+    apply_config(*file, commands, *command, invocation.arguments);
   }
-  if (const auto file = invocation.arguments.text("config")) apply_config(*file, *command, invocation.arguments);
   for (const Operand& operand : command->operands) {
     if (operand.is_required && !invocation.arguments.has(operand.name)) {
       throw Fatal(fmt::format("{} is missing. {}", operand.name, see_help));

@@ -13,7 +13,7 @@ struct Invocation {
   Arguments arguments;
 };
 
-// None if the words asked for help or the version, which is then printed. Throws Fatal for bad usage.
-std::optional<Invocation> parse_command_line(std::vector<std::string> words);
+// If the words ask for help or the version, prints that and returns nothing. Throws Fatal for bad usage.
+std::optional<Invocation> parse_command_line(Commands commands, std::vector<std::string> words);
 
 }  // namespace ckptdb::cli

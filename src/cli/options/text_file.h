@@ -4,7 +4,7 @@
 
 namespace ckptdb::cli {
 
-// A file that the user wrote, or standard input for `-`, without its BOM. Throws Fatal.
+// Reads a text file, or standard input for `-`, and drops a leading byte order mark. Throws Fatal.
 std::string read_text_file(const std::string& file);
 
 }  // namespace ckptdb::cli

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "cli/output/paragraph.h"
 #include "model/problem_codes.h"
 #include "util/clock.h"
 #include "util/human.h"
@@ -18,7 +19,7 @@ namespace {
 using analysis::Finding;
 using model::Severity;
 
-// The whole sentences that all the messages end with.
+// Returns the whole sentences that every message in the group ends with.
 std::string_view shared_ending(std::span<const Finding> group) {
   if (group.size() < 2) return {};
   std::string_view ending = group.front().problem.message;
@@ -34,8 +35,7 @@ std::string_view shared_ending(std::span<const Finding> group) {
 }
 
 std::string draw_finding_group(std::span<const Finding> group, const ShortPaths& shorten, std::size_t most,
-                               const output::Terminal& terminal) {
-  using output::Style;
+                               const Terminal& terminal) {
   constexpr std::array kStyles = {Style::cyan, Style::yellow, Style::red};
   const model::Problem& first = group.front().problem;
   std::string out = fmt::format(
@@ -66,40 +66,40 @@ std::string draw_finding_group(std::span<const Finding> group, const ShortPaths&
 }  // namespace
 
 void print_findings(const analysis::HealthReport& report, const ShortPaths& shorten, bool shows_all) {
-  const output::Terminal terminal = output::Terminal::of(STDOUT_FILENO);
+  const Terminal terminal = Terminal::of(STDOUT_FILENO);
   for (std::span<const Finding> rest = report.findings; !rest.empty();) {
     const model::Problem& first = rest.front().problem;
     const auto end = std::find_if(rest.begin(), rest.end(), [&](const Finding& one) {
       return one.problem.code != first.code || one.problem.severity != first.severity;
     });
     const std::size_t most = shows_all ? SIZE_MAX : first.severity == Severity::error ? 10 : 3;
-    output::print(draw_finding_group({rest.begin(), end}, shorten, most, terminal));
+    print(draw_finding_group({rest.begin(), end}, shorten, most, terminal));
     rest = {end, rest.end()};
   }
 }
 
 void print_health_summary(const analysis::HealthReport& report, const ShortPaths& shorten, bool was_deep) {
-  const output::Terminal terminal = output::Terminal::of(STDOUT_FILENO);
+  const Terminal terminal = Terminal::of(STDOUT_FILENO);
   std::int64_t count = 0;
   std::vector<std::string> statuses;
-  for (const auto& [status, with_it] : report.checkpoints_by_status) {
-    count += with_it;
-    statuses.push_back(fmt::format("{} {}", with_commas(with_it), model::to_string(status)));
+  for (const auto& [status, status_count] : report.checkpoints_by_status) {
+    count += status_count;
+    statuses.push_back(fmt::format("{} {}", with_commas(status_count), model::to_string(status)));
   }
   const std::int64_t errors = report.error_count();
-  const std::string verdict = errors > 0 ? counted(errors, "error") : "No errors";
-  output::print(paragraph(fmt::format("{} among {}{}{}{}.", verdict, counted(count, "checkpoint"), shorten.where(),
-                                      statuses.empty() ? "" : ": ", joined(statuses, ", ")),
-                          0, terminal, errors > 0 ? output::Style::bold : output::Style::green));
+  const std::string error_text = errors > 0 ? counted(errors, "error") : "No errors";
+  print(paragraph(fmt::format("{} among {}{}{}{}.", error_text, counted(count, "checkpoint"), shorten.where(),
+                              statuses.empty() ? "" : ": ", joined(statuses, ", ")),
+                  0, terminal, errors > 0 ? Style::bold : Style::green));
   std::string basis;
   if (was_deep) {
     basis =
         fmt::format("Read {} and decoded {}.", human_bytes(report.read_bytes), counted(report.decoded_chunks, "chunk"));
   } else if (report.oldest_scan_at) {
-    basis = fmt::format("That is as of the scan {} ago. --deep reads the data itself.",
+    basis = fmt::format("This is based on the scan {} ago. --deep reads the data itself.",
                         human_age(*report.oldest_scan_at, unix_seconds()));
   }
-  if (!basis.empty()) output::print(paragraph(basis, 0, terminal, output::Style::dim));
+  if (!basis.empty()) print(paragraph(basis, 0, terminal, Style::dim));
 }
 
 }  // namespace ckptdb::cli

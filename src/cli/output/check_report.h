@@ -1,12 +1,12 @@
 #pragma once
 
 #include "analysis/check/health.h"
-#include "cli/output/paragraph.h"
+#include "cli/output/short_paths.h"
 
-// The outcome of `check`, for people.
+// Prints the result of `check` for people to read.
 namespace ckptdb::cli {
 
-// Grouped by cause, with the advice that a group shares given once.
+// Groups the findings by cause, and prints the advice that a group shares only once.
 void print_findings(const analysis::HealthReport& report, const ShortPaths& shorten, bool shows_all);
 
 void print_health_summary(const analysis::HealthReport& report, const ShortPaths& shorten, bool was_deep);

@@ -71,7 +71,7 @@ OutputFile::OutputFile(const std::string& typed, db::Connection& index, const st
 }
 
 void OutputFile::write(std::string_view content, Readers readers) const {
-  if (path_.empty()) return output::print(content);
+  if (path_.empty()) return print(content);
   if (is_stream_) {
     const Descriptor handle(::open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY));
     if (!handle || !write_whole(handle, content)) refuse_output(typed_, errno_text());

@@ -8,10 +8,10 @@
 
 namespace ckptdb::cli {
 
-// Who may read a file that did not exist. One that did keeps its owner and mode.
+// Who may read a new file. An existing file keeps its owner and mode.
 enum class Readers : std::uint8_t { as_umask_allows, everyone };
 
-// Where a command's `-o` leads: a file, a symlink to one, a pipe or device, or standard output for `-`. Throws Fatal.
+// The target of a command's `-o`: a file, a symlink to one, a pipe or device, or standard output for `-`. Throws Fatal.
 class OutputFile {
  public:
   // Refuses the index, any other database, and anything inside an indexed checkpoint.

@@ -1,32 +1,22 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
-#include "analysis/common/scope.h"
 #include "cli/output/terminal.h"
 
-// For the parts of a command's output that are sentences.
 namespace ckptdb::cli {
 
-// Shortens locations by the directory that all of a scope's lie in.
-class ShortPaths {
- public:
-  explicit ShortPaths(const analysis::Scope& scope);
+// Breaks valid UTF-8 at spaces into lines that fit in `width` columns after `indent`. A word that is too long gets a
+// line of its own. With no width, the result is one line.
+std::vector<std::string> wrap_words(std::string_view text, std::size_t indent, std::optional<std::size_t> width);
 
-  [[nodiscard]] std::string operator()(std::string_view location) const;
+// Escapes control characters, wraps the text to fit the terminal, and indents it. Each line ends in a newline.
+std::string paragraph(std::string_view text, std::size_t indent, const Terminal& terminal, Style style = Style::plain);
 
-  // ` in /that/directory`, or nothing if there is none.
-  [[nodiscard]] std::string where() const { return base_.empty() ? "" : " in " + base_; }
-
- private:
-  std::string base_;
-};
-
-// Any bytes as indented lines, broken at spaces to fit a terminal, each ending in a newline.
-std::string paragraph(std::string_view text, std::size_t indent, const output::Terminal& terminal,
-                      output::Style style = output::Style::plain);
-
-// A bar of at most `width` columns, in eighths of a column.
-std::string share_bar(double share, std::size_t width);
+// Prints a paragraph to standard output. The caller has already printed the first `indent` columns of its first line.
+void print_paragraph(std::string_view text, Style style = Style::plain, std::size_t indent = 0);
 
 }  // namespace ckptdb::cli

@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <tuple>
 
-namespace ckptdb::output {
+namespace ckptdb::cli {
 
 ProgressLine::ProgressLine(bool is_wanted) : terminal_(is_wanted ? Terminal::of(STDERR_FILENO) : Terminal{}) {}
 
@@ -20,4 +20,4 @@ void ProgressLine::show(std::string_view text) {
   since_drawn_ = {};
 }
 
-}  // namespace ckptdb::output
+}  // namespace ckptdb::cli

@@ -5,7 +5,7 @@
 #include "cli/output/terminal.h"
 #include "util/clock.h"
 
-namespace ckptdb::output {
+namespace ckptdb::cli {
 
 // One line on standard error that is redrawn in place, and wiped at the end. It shows only on a terminal.
 class ProgressLine {
@@ -24,4 +24,4 @@ class ProgressLine {
   bool has_drawn_ = false;
 };
 
-}  // namespace ckptdb::output
+}  // namespace ckptdb::cli

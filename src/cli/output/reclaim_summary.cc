@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "analysis/common/abandoned.h"
+#include "cli/output/paragraph.h"
 #include "util/human.h"
 #include "util/suggest.h"
 #include "util/text.h"
@@ -27,7 +28,7 @@ std::string_view wording_of(Hold hold) {
     case Hold::damaged_or_no_data:
       return "damaged or without data";
     case Hold::unreadable:
-      return "not wholly readable";
+      return "not fully readable";
     case Hold::has_finished_item:
       return "unfinished, but with a finished item";
     case Hold::linked_to:
@@ -55,14 +56,14 @@ class ReclaimSummary {
   ReclaimSummary(const analysis::ReclaimPlan& plan, const ShortPaths& shorten, bool shows_all)
       : plan_(plan), shorten_(shorten), shows_all_(shows_all) {}
 
-  void say(std::string_view text, output::Style style = output::Style::plain, std::size_t indent = 0) const {
+  void say(std::string_view text, Style style = Style::plain, std::size_t indent = 0) const {
     std::string lines = paragraph(text, indent, terminal_, style);
     lines.pop_back();
-    output::note(lines);
+    note(lines);
   }
 
   void say_total() const {
-    if (plan_.reclaimable.empty()) return say("Nothing to reclaim.", output::Style::bold);
+    if (plan_.reclaimable.empty()) return say("Nothing to reclaim.", Style::bold);
     std::int64_t size = 0;
     std::int64_t freed = 0;
     for (const analysis::Reclaimable& one : plan_.reclaimable) {
@@ -73,7 +74,7 @@ class ReclaimSummary {
         freed < size ? fmt::format(" of their {}; the rest is shared through links", human_bytes(size)) : "";
     say(fmt::format("Deleting {} would free {}{}. ckptdb deletes nothing itself.",
                     counted(std::ssize(plan_.reclaimable), "checkpoint"), human_bytes(freed), linked),
-        output::Style::bold);
+        Style::bold);
   }
 
   void say_held() const {
@@ -81,11 +82,11 @@ class ReclaimSummary {
     for (const auto& [hold, locations] : plan_.held) {
       const std::string heading = fmt::format("{} {}:", with_commas(std::ssize(locations)), wording_of(hold));
       if (shows_all_) {
-        say(heading, output::Style::plain, 2);
-        for (const std::string& location : locations) say(shorten_(location), output::Style::plain, 4);
+        say(heading, Style::plain, 2);
+        for (const std::string& location : locations) say(shorten_(location), Style::plain, 4);
       } else {
         say(fmt::format("{} {}{}", heading, shorten_(locations.front()), locations.size() > 1 ? ", … (see --all)" : ""),
-            output::Style::plain, 2);
+            Style::plain, 2);
       }
     }
   }
@@ -94,13 +95,12 @@ class ReclaimSummary {
     if (plan_.mismatched_runs.empty()) return;
     say(fmt::format("Nothing is listed for {} where storage and the index differ. Run `ckptdb index` first:",
                     counted(std::ssize(plan_.mismatched_runs), "run")),
-        output::Style::yellow);
+        Style::yellow);
     const std::size_t shown = std::min<std::size_t>(plan_.mismatched_runs.size(), shows_all_ ? SIZE_MAX : 10);
     for (std::size_t i = 0; i < shown; ++i) {
-      say(fmt::format("{}: {}", shorten_(plan_.mismatched_runs[i].run), plan_.mismatched_runs[i].why),
-          output::Style::plain, 2);
+      say(fmt::format("{}: {}", shorten_(plan_.mismatched_runs[i].run), plan_.mismatched_runs[i].why), Style::plain, 2);
     }
-    if (shown < plan_.mismatched_runs.size()) say("… (see --all)", output::Style::plain, 2);
+    if (shown < plan_.mismatched_runs.size()) say("… (see --all)", Style::plain, 2);
   }
 
   void say_warnings(std::int64_t now) const {
@@ -108,15 +108,15 @@ class ReclaimSummary {
       say(fmt::format("The last scan was {} ago, and symlinks made since in other directories are unknown. Run `ckptdb "
                       "index` before you delete.",
                       human_age(*plan_.oldest_scan_at, now)),
-          output::Style::yellow);
+          Style::yellow);
     }
-    const auto is_awkward = [](const analysis::Reclaimable& one) {
+    const auto needs_quoting = [](const analysis::Reclaimable& one) {
       return printable(one.location) != one.location || one.location.find_first_of(" \"'\\*?[") != std::string::npos;
     };
-    if (std::any_of(plan_.reclaimable.begin(), plan_.reclaimable.end(), is_awkward)) {
+    if (std::any_of(plan_.reclaimable.begin(), plan_.reclaimable.end(), needs_quoting)) {
       say("Some paths have characters that a shell would split or expand. Pass them on only with --print0 and xargs "
           "-0.",
-          output::Style::yellow);
+          Style::yellow);
     }
   }
 
@@ -124,7 +124,7 @@ class ReclaimSummary {
   const analysis::ReclaimPlan& plan_;
   const ShortPaths& shorten_;
   bool shows_all_;
-  output::Terminal terminal_ = output::Terminal::of(STDERR_FILENO);
+  Terminal terminal_ = Terminal::of(STDERR_FILENO);
 };
 
 }  // namespace
@@ -140,16 +140,16 @@ void note_reclaim_summary(const analysis::ReclaimPlan& plan, const analysis::Rec
     if (std::find(metrics.begin(), metrics.end(), rule.metric) != metrics.end()) continue;
     summary.say(fmt::format("No checkpoint here has the metric '{}', so all are kept.{}", rule.metric,
                             did_you_mean(rule.metric, metrics)),
-                output::Style::yellow);
+                Style::yellow);
   }
   if (plan.optimizer_bytes > 0) {
-    summary.say(fmt::format("Optimizer state takes {} in {} that {}. Only resuming from {} needs it.",
+    summary.say(fmt::format("Optimizer state takes {} in {} that {}. It is needed only to resume from {}.",
                             human_bytes(plan.optimizer_bytes), counted(plan.optimizer_checkpoints, "older checkpoint"),
                             plan.optimizer_checkpoints == 1 ? "stays" : "stay",
                             plan.optimizer_checkpoints == 1 ? "it" : "them"));
   }
   if (request.rules.empty()) {
-    summary.say("With no --keep rule, only abandoned saves are listed. Try --keep-last 3.", output::Style::dim);
+    summary.say("With no --keep rule, only abandoned saves are listed. Try --keep-last 3.", Style::dim);
   }
 }
 

@@ -1,11 +1,12 @@
 #pragma once
 
 #include "analysis/reclaim/reclaim.h"
-#include "cli/output/paragraph.h"
+#include "cli/output/short_paths.h"
 
 namespace ckptdb::cli {
 
-// Says on standard error what the list comes to, and what is not on it and why. `metrics` are those that exist.
+// Prints to standard error how much would be freed, and what was held back and why. `metrics` names the metrics that
+// exist in the scope, so that a mistyped --keep-best gets a warning.
 void note_reclaim_summary(const analysis::ReclaimPlan& plan, const analysis::ReclaimRequest& request,
                           const std::vector<std::string>& metrics, const ShortPaths& shorten, bool shows_all);
 

@@ -9,10 +9,10 @@
 #include "util/text.h"
 #include "util/utf8.h"
 
-namespace ckptdb::output {
+namespace ckptdb::cli {
 namespace {
 
-// Empty for NULL.
+// Returns an empty string for NULL.
 std::string plain_text(const db::Value& value) {
   if (const auto* integer = std::get_if<std::int64_t>(&value)) return std::to_string(*integer);
   if (const auto* text = std::get_if<std::string>(&value)) return valid_utf8(*text);
@@ -27,7 +27,7 @@ std::string csv_field(const db::Value& value) {
   static const bool is_on_terminal = ::isatty(STDOUT_FILENO) != 0;
   std::string text = is_on_terminal ? printable(plain_text(value)) : plain_text(value);
   if (!std::holds_alternative<std::string>(value)) return text;
-  // A spreadsheet would run it as a formula. The apostrophe is how spreadsheets themselves mark text.
+  // A spreadsheet would run text that starts with one of these as a formula. A leading apostrophe marks it as text.
   const std::size_t first = std::min(text.find_first_not_of(" \n"), text.size());
   if (first < text.size() && contains("=+-@\t\r", text.substr(first, 1))) text.insert(0, 1, '\'');
   if (!text.empty() && text.find_first_of(",;\"\r\n\t") == std::string::npos) return text;
@@ -41,7 +41,7 @@ void print_csv_line(const Values& values) {
   std::vector<std::string> fields;
   fields.reserve(values.size());
   for (const auto& value : values) fields.push_back(csv_field(value));
-  // A blank line would be skipped as no row at all.
+  // CSV readers skip blank lines, so a lone empty field is quoted.
   print((fields.size() == 1 && fields[0].empty() ? "\"\"" : joined(fields, ",")) + '\n');
 }
 
@@ -61,7 +61,7 @@ std::string json_object(const std::vector<std::string>& columns, const std::vect
   return out + '}';
 }
 
-// A JSON object cannot hold one name twice, as `SELECT a.name, b.name` would have it.
+// Numbers repeated column names, as from `SELECT a.name, b.name`, because a JSON object needs distinct keys.
 void make_distinct(std::vector<std::string>& names) {
   for (auto name = names.begin(); name != names.end(); ++name) {
     const std::string original(name->begin(), name->end());
@@ -72,14 +72,14 @@ void make_distinct(std::vector<std::string>& names) {
 
 }  // namespace
 
-RowPrinter::RowPrinter(Format format, std::vector<std::string> columns)
+RowPrinter::RowPrinter(RowFormat format, std::vector<std::string> columns)
     : format_(format), columns_(std::move(columns)) {
-  if (format == Format::table) {
+  if (format == RowFormat::table) {
     std::vector<Column> titles;
     titles.reserve(columns_.size());
     for (const std::string& name : columns_) titles.push_back({name});
     table_.emplace(std::move(titles));
-  } else if (format == Format::csv) {
+  } else if (format == RowFormat::csv) {
     print_csv_line(columns_);
   } else {
     make_distinct(columns_);
@@ -89,9 +89,9 @@ RowPrinter::RowPrinter(Format format, std::vector<std::string> columns)
 void RowPrinter::add(const std::vector<db::Value>& row) {
   if (table_) {
     add_to_table(*table_, row);
-  } else if (format_ == Format::csv) {
+  } else if (format_ == RowFormat::csv) {
     print_csv_line(row);
-  } else if (format_ == Format::json) {
+  } else if (format_ == RowFormat::json) {
     print((row_count_ == 0 ? "[\n" : ",\n") + json_object(columns_, row));
   } else {
     print(json_object(columns_, row) + '\n');
@@ -115,15 +115,15 @@ void RowPrinter::add_to_table(Table& table, const std::vector<db::Value>& row) {
 
 void RowPrinter::finish() {
   if (table_) print(table_->draw(Terminal::of(STDOUT_FILENO)));
-  if (format_ == Format::json) print(row_count_ == 0 ? "[]\n" : "\n]\n");
+  if (format_ == RowFormat::json) print(row_count_ == 0 ? "[]\n" : "\n]\n");
 }
 
-std::size_t print_rows(db::Statement& statement, Format format) {
+std::size_t print_rows(db::Statement& statement, RowFormat format) {
   std::vector<std::string> columns;
   columns.reserve(statement.column_count());
   for (int i = 0; i < statement.column_count(); ++i) columns.push_back(statement.column_name(i));
   std::vector<db::Value> row(columns.size());
-  bool has_row = statement.step();  // Before the header, so that a failure prints nothing.
+  bool has_row = statement.step();  // This runs before the header, so a failing query prints nothing.
   RowPrinter printer(format, std::move(columns));
   std::size_t count = 0;
   for (; has_row; has_row = statement.step(), ++count) {
@@ -134,4 +134,4 @@ std::size_t print_rows(db::Statement& statement, Format format) {
   return count;
 }
 
-}  // namespace ckptdb::output
+}  // namespace ckptdb::cli

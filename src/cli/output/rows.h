@@ -7,14 +7,14 @@
 #include "cli/output/table.h"
 #include "db/sqlite.h"
 
-namespace ckptdb::output {
+namespace ckptdb::cli {
 
-enum class Format : std::uint8_t { table, csv, json, jsonl };
+enum class RowFormat : std::uint8_t { table, csv, json, jsonl };
 
 // Prints rows of raw values to standard output. All formats but `table` stream.
 class RowPrinter {
  public:
-  RowPrinter(Format format, std::vector<std::string> columns);
+  RowPrinter(RowFormat format, std::vector<std::string> columns);
 
   void add(const std::vector<db::Value>& row);
 
@@ -24,13 +24,13 @@ class RowPrinter {
  private:
   void add_to_table(Table& table, const std::vector<db::Value>& row);
 
-  Format format_;
+  RowFormat format_;
   std::vector<std::string> columns_;
   std::optional<Table> table_;
   std::size_t row_count_ = 0;
 };
 
 // Runs a statement whose parameters are bound, and prints all its rows. Returns how many there were.
-std::size_t print_rows(db::Statement& statement, Format format);
+std::size_t print_rows(db::Statement& statement, RowFormat format);
 
-}  // namespace ckptdb::output
+}  // namespace ckptdb::cli

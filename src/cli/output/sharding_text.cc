@@ -9,7 +9,7 @@
 namespace ckptdb::cli {
 namespace {
 
-// Drops the quotes from compact JSON, and replaces what stands outside them.
+// Drops the quotes from compact JSON, and applies the swaps to the text outside its strings.
 std::string unquoted(std::string_view json,
                      std::initializer_list<std::pair<std::string_view, std::string_view>> swaps) {
   std::string text;

@@ -7,10 +7,10 @@
 
 namespace ckptdb::cli {
 
-// `["data",null]` as `[data,-]`. Empty for a tensor that is not split.
+// Formats `["data",null]` as `[data,-]`. Returns an empty string for a tensor that is not split.
 std::string partition_text(const analysis::LeafRow& leaf);
 
-// The distinct meshes, as `data=2 × model=4`, with commas between.
+// Lists the distinct meshes, each in the form `data=2 × model=4`.
 std::string meshes_text(const std::vector<analysis::LeafRow>& leaves);
 
 }  // namespace ckptdb::cli

@@ -5,12 +5,12 @@
 
 #include "util/utf8.h"
 
-namespace ckptdb::output {
+namespace ckptdb::cli {
 namespace {
 
 constexpr std::size_t kGap = 2;
 constexpr std::size_t kNarrowest = 12;
-constexpr std::size_t kComfortable = 48;  // Rather than cut text to less, drop a column.
+constexpr std::size_t kPreferredWidth = 48;  // Columns are dropped before text is cut to less than this.
 
 }  // namespace
 
@@ -29,25 +29,25 @@ void Table::remove_empty_columns() {
 }
 
 bool Table::can_cut(std::size_t column) const {
-  return columns_[column].align == Align::left && columns_[column].squeeze == Squeeze::cut;
+  return columns_[column].align == Align::left && columns_[column].if_narrow == IfNarrow::cut;
 }
 
 Table::Widths Table::widths_for(const Terminal& terminal) const {
   Widths widths;
-  std::size_t total = 0;  // With a gap after the last column too.
-  std::size_t easily_cut = 0;
+  std::size_t total = 0;  // This counts a gap after the last column too.
+  std::size_t excess_width = 0;
   for (std::size_t i = 0; i < columns_.size(); ++i) {
     std::size_t width = display_width(printable(columns_[i].title));
     for (const auto& row : rows_) width = std::max(width, display_width(row[i].text));
     widths.emplace_back(width);
     total += width + kGap;
-    if (can_cut(i) && width > kComfortable) easily_cut += width - kComfortable;
+    if (can_cut(i) && width > kPreferredWidth) excess_width += width - kPreferredWidth;
   }
   if (!terminal.width) return widths;
 
   const std::size_t room = *terminal.width + kGap;
-  for (std::size_t i = columns_.size(); i-- > 0 && total - easily_cut > room;) {
-    if (columns_[i].squeeze == Squeeze::drop) total -= *std::exchange(widths[i], std::nullopt) + kGap;
+  for (std::size_t i = columns_.size(); i-- > 0 && total - excess_width > room;) {
+    if (columns_[i].if_narrow == IfNarrow::drop) total -= *std::exchange(widths[i], std::nullopt) + kGap;
   }
   for (; total > room; --total) {
     std::size_t* widest = nullptr;
@@ -73,14 +73,14 @@ std::string Table::draw(const Terminal& terminal) const {
   const Widths widths = widths_for(terminal);
   std::string out;
   const auto draw_row = [&](const std::vector<Cell>& row) {
-    std::size_t spaces_owed = 0;
+    std::size_t pending_spaces = 0;
     for (std::size_t i = 0; i < row.size(); ++i) {
       if (!widths[i]) continue;
       const std::string text = fit(row[i].text, *widths[i]);
       const std::size_t padding = *widths[i] - display_width(text);
-      if (columns_[i].align == Align::right) spaces_owed += padding;
-      if (!text.empty()) out.append(std::exchange(spaces_owed, 0), ' ') += terminal.styled(text, row[i].style);
-      spaces_owed += kGap + (columns_[i].align == Align::left ? padding : 0);
+      if (columns_[i].align == Align::right) pending_spaces += padding;
+      if (!text.empty()) out.append(std::exchange(pending_spaces, 0), ' ') += terminal.styled(text, row[i].style);
+      pending_spaces += kGap + (columns_[i].align == Align::left ? padding : 0);
     }
     out += '\n';
   };
@@ -93,4 +93,4 @@ std::string Table::draw(const Terminal& terminal) const {
   return out;
 }
 
-}  // namespace ckptdb::output
+}  // namespace ckptdb::cli

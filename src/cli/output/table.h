@@ -5,17 +5,17 @@
 
 #include "cli/output/terminal.h"
 
-namespace ckptdb::output {
+namespace ckptdb::cli {
 
 enum class Align : std::uint8_t { left, right };
 
-// What may become of a column on a narrow terminal. Only left-aligned text is ever cut.
-enum class Squeeze : std::uint8_t { cut, keep, drop };
+// What to do with a column when the terminal is too narrow. Only left-aligned text is ever cut.
+enum class IfNarrow : std::uint8_t { cut, keep, drop };
 
 struct Column {
   std::string title;
   Align align = Align::left;
-  Squeeze squeeze = Squeeze::cut;
+  IfNarrow if_narrow = IfNarrow::cut;
 };
 
 struct Cell {
@@ -23,8 +23,8 @@ struct Cell {
   Style style = Style::plain;
 };
 
-// Aligned columns for people, under their titles if any has one. To fit a terminal, those that may be dropped go, last
-// first, and the widest of those that may be cut are cut.
+// Draws aligned columns, with a header if any column has a title. To fit a terminal it first drops columns, starting
+// from the right, and then cuts the widest ones.
 class Table {
  public:
   explicit Table(std::vector<Column> columns) : columns_(std::move(columns)) {}
@@ -40,7 +40,7 @@ class Table {
   [[nodiscard]] std::string draw(const Terminal& terminal) const;
 
  private:
-  using Widths = std::vector<std::optional<std::size_t>>;  // None for a column that is dropped.
+  using Widths = std::vector<std::optional<std::size_t>>;  // A dropped column has no width.
 
   [[nodiscard]] bool can_cut(std::size_t column) const;
   [[nodiscard]] Widths widths_for(const Terminal& terminal) const;
@@ -49,4 +49,4 @@ class Table {
   std::vector<std::vector<Cell>> rows_;
 };
 
-}  // namespace ckptdb::output
+}  // namespace ckptdb::cli

@@ -14,7 +14,7 @@
 #include "util/result.h"
 #include "util/utf8.h"
 
-namespace ckptdb::output {
+namespace ckptdb::cli {
 namespace {
 
 std::size_t character_width(std::string_view character) {
@@ -91,4 +91,4 @@ void note(std::string_view line) {
   std::ignore = std::fputs(fmt::format("{}\n", line).c_str(), stderr);
 }
 
-}  // namespace ckptdb::output
+}  // namespace ckptdb::cli

@@ -39,7 +39,7 @@ TEST_F(Diff, MatchesLinenAgainstNnx) {
   const Finished weights = run({"diff", linen, nnx + "/model", "--role=param"});
   EXPECT_EQ(weights.exit_code, 0);
   EXPECT_THAT(weights.out, HasSubstr("Same names, shapes and dtypes: 62 tensors"));
-  EXPECT_THAT(weights.out, HasSubstr("Matched under other keys: 62 tensors"));
+  EXPECT_THAT(weights.out, HasSubstr("Matched under different keys: 62 tensors"));
   EXPECT_THAT(weights.out, HasSubstr("mesh data=8 → data=2 × model=4"));
   EXPECT_THAT(run({"diff", linen, nnx, "--format=csv"}).out,
               EndsWith("transposed\nremoved,state,counter,,,int32[],,step,,0\n"));

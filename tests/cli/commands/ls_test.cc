@@ -79,7 +79,7 @@ TEST_F(Ls, ARunThatHoldsRunsSaysSo) {
   copy_tree(fixture("cases/tiny"), scratch / "a");
   copy_tree(fixture("cases/tiny"), scratch / "a/sweep");
   index({"a"});
-  EXPECT_THAT(run({"ls", "a"}).err, HasSubstr("It also holds 1 run: add --runs"));
+  EXPECT_THAT(run({"ls", "a"}).err, HasSubstr("This path also holds 1 run: add --runs"));
   EXPECT_THAT(run({"ls", "a", "--runs"}).out, ContainsRegex("\na +2 [^\n]*\na/sweep +2 "));
 }
 
@@ -90,7 +90,7 @@ TEST_F(Ls, FitsATerminalAndColoursOnlyThere) {
   const std::string plain = on_terminal({"ls"}, 60, "1") + on_terminal({"ls", run_path}, 60, "1");
   for (const std::string_view line : split(plain, '\n')) {
     if (!line.starts_with('/')) {
-      EXPECT_LE(output::display_width(line), 60) << line;
+      EXPECT_LE(cli::display_width(line), 60) << line;
     }
   }
   EXPECT_THAT(plain, Not(HasSubstr("\x1b")));

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "cli/options/command.h"
+
+namespace ckptdb::cli {
+
+// Returns the commands in the order in which the help lists them.
+Commands all_commands();
+
+}  // namespace ckptdb::cli
