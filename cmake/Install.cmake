@@ -31,7 +31,7 @@ endforeach()
 install(FILES tools/deploy/ckptdb.service tools/deploy/ckptdb.timer DESTINATION lib/systemd/system)
 install(DIRECTORY tools/deploy tools/dashboards DESTINATION ${CMAKE_INSTALL_DATADIR}/ckptdb USE_SOURCE_PERMISSIONS
         PATTERN __pycache__ EXCLUDE)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CONTRIBUTING.md TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC)
 
 set(CPACK_GENERATOR DEB)
