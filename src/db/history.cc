@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "db/replacer.h"
 #include "db/roots.h"
 #include "db/writer.h"
 #include "util/clock.h"
@@ -53,14 +54,10 @@ bool remove_checkpoint(Connection& index, std::int64_t id, Removal reason, std::
 }
 
 void mark_unreadable(Connection& index, std::int64_t id, const model::Problem& problem, std::int64_t serial) {
-  index.execute(R"(
-    UPDATE _checkpoint SET changed_in = iif(status = 'unreadable', changed_in, ?2), status = 'unreadable', fingerprint = NULL
-    WHERE id = ?1;
-    UPDATE _item SET status = 'unreadable' WHERE checkpoint_id = ?1;
-    UPDATE _run SET is_stale = 1 WHERE id = (SELECT run_id FROM _checkpoint WHERE id = ?1);
-    DELETE FROM _problem WHERE checkpoint_id = ?1)",
-                id, serial);
-  add_problem(index, problem, id);
+  for (const Located& row : locate_rows(index, Table::checkpoint, {id})) {
+    Replacer(index, serial).prepare_checkpoint(row.location, model::Status::unreadable, /*met_storage_fault=*/true);
+    add_problem(index, problem, id);
+  }
 }
 
 void replace_crawl_problems(Connection& index, const std::string& scope, const std::vector<model::Problem>& problems) {
@@ -94,6 +91,14 @@ std::int64_t record_scan(Connection& index, const ScanRecord& scan, std::int64_t
     WHERE id = ?2)",
                 Path{scan.root}, id, started_at, scan.status == ScanStatus::ok && scan.scope == scan.root);
   return id;
+}
+
+Amount last_scan_started_ns(Connection& index, const std::string& location) {
+  return index
+      .cached(fmt::format(R"(
+    SELECT max(started_ns) FROM _scan WHERE status != 'failed' AND ({} OR instr(?1, rtrim(scope, '/') || '/') = 1))",
+                          within("scope")))
+      .integer_for(Path{location});
 }
 
 }  // namespace ckptdb::db

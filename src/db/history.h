@@ -48,4 +48,7 @@ struct ScanRecord {
 // Adds the row in `scans`, and brings the root and its runs up to date. Returns the scan's id.
 std::int64_t record_scan(Connection& index, const ScanRecord& scan, std::int64_t serial);
 
+// When the latest scan of `location`, of a part of it or of a directory above it started. Failed scans do not count.
+Amount last_scan_started_ns(Connection& index, const std::string& location);
+
 }  // namespace ckptdb::db

@@ -34,8 +34,8 @@ std::string identity_text(const Hash& hash) { return fmt::format("{:016x}{:016x}
 
 ItemWriter::ItemWriter(Connection& index) : index_(index) {}
 
-void ItemWriter::add(std::int64_t checkpoint_id, const model::Item& item) {
-  const model::Sizes sizes = item.sizes();
+void ItemWriter::add(std::int64_t checkpoint_id, const model::Item& item, const model::Sizes& sizes,
+                     const model::PerRole<Amount>& stored_by_role) {
   const Amount tree_id = item.tree ? Amount(intern(*item.tree)) : std::nullopt;
   index_.cached("INSERT INTO _item VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")
       .run(checkpoint_id, Path{item.location}, Borrowed{item.name}, Borrowed{to_string(item.status)},
@@ -45,13 +45,12 @@ void ItemWriter::add(std::int64_t checkpoint_id, const model::Item& item) {
 
   const std::int64_t item_id = index_.last_id();
   add_stored_bytes(item_id, item.stored_bytes);
-  const model::PerRole<Amount> stored = item.stored_bytes_by_role();
-  for (std::size_t role = 0; role < stored.size(); ++role) {
+  for (std::size_t role = 0; role < stored_by_role.size(); ++role) {
     const model::RoleTotal& total = item.tree->totals[role];
     if (total.tensor_count == 0) continue;
     index_.cached("INSERT INTO _role_size VALUES (?, ?, ?, ?, ?, ?, ?)")
         .run(checkpoint_id, item_id, Borrowed{model::kRoleNames[role]}, total.tensor_count, total.elements,
-             total.logical_bytes, stored[role]);
+             total.logical_bytes, stored_by_role[role]);
   }
 }
 

@@ -5,12 +5,13 @@
 
 namespace ckptdb::db {
 
-// Adds items, and each distinct tree once.
+// Stores items. A tree that several items share is stored once.
 class ItemWriter {
  public:
   explicit ItemWriter(Connection& index);
 
-  void add(std::int64_t checkpoint_id, const model::Item& item);
+  void add(std::int64_t checkpoint_id, const model::Item& item, const model::Sizes& sizes,
+           const model::PerRole<Amount>& stored_by_role);
 
  private:
   std::int64_t intern(const model::Tree& tree);
@@ -21,7 +22,7 @@ class ItemWriter {
   std::string digits_;
 };
 
-// As the `identity` columns hold it.
+// The text that an `identity` column holds for a hash.
 std::string identity_text(const Hash& hash);
 
 }  // namespace ckptdb::db

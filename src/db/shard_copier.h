@@ -1,10 +1,11 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
 
-#include "db/sqlite.h"
+#include "db/replacer.h"
 
 namespace ckptdb::db {
 
@@ -22,35 +23,35 @@ struct ShardPicks {
   [[nodiscard]] bool empty() const { return checkpoints.empty() && runs.empty() && folders.empty() && sniffs.empty(); }
 };
 
-// Copies rows from one shard into an index that is being updated, to the same effect as Writer has with findings.
-// SQLite moves them from file to file, a table at a time.
+// Copies rows from one shard into an index that is being updated. Replacer decides what becomes of the old rows, as it
+// does in a scan. SQLite then copies the new ones, a table at a time, for each of owned_tables().
 class ShardCopier {
  public:
   // Attaches the file as `shard`. The connection must be in the transaction of an update that never saves progress.
   ShardCopier(Connection& index, const std::string& shard_file);
 
-  // As state_of() gives it for the shard.
+  // Changes each time that the shard is published.
   std::string lineage();
 
-  // These give id, path and fingerprint. Checkpoints add the same three of their run, folders their count of files.
+  // Each row has id, path and fingerprint. A checkpoint's also has those of its run, and a folder's its file count.
   Statement checkpoints_within(const std::string& location);
   Statement folders_within(const std::string& location);
   Statement sniffs_within(const std::string& location);
 
   void copy(const ShardPicks& picks, std::int64_t root_id, std::int64_t serial, std::int64_t started_at);
 
-  // Makes room for the next shard. No statement from above may still exist.
+  // Call it before attaching the next shard, and after destroying the statements that were returned above.
   void detach();
 
  private:
   Statement select_within(std::string_view select, const std::string& location);
-  void list_picks(const ShardPicks& picks);
-  void copy_runs();
-  void copy_checkpoints(std::int64_t root_id, std::int64_t serial, std::int64_t started_at);
+  void prepare_runs(const std::vector<std::int64_t>& ids, Replacer& replacer);
+  void prepare_checkpoints(const std::vector<ShardPicks::Checkpoint>& checkpoints, Replacer& replacer);
+  void prepare_folders(const std::vector<std::int64_t>& ids, Replacer& replacer);
+  void upsert_rows(std::string_view table, std::string_view id_map, std::map<std::string, std::string> changed);
   void copy_trees();
   void copy_items();
-  void copy_documents();
-  void copy_folders(std::int64_t root_id);
+  void copy_owned_rows(const OwnedTable& table);
   void copy_rows(std::string_view table, const std::map<std::string, std::string>& changed, std::string_view from,
                  std::string_view on_conflict = "FAIL");
 

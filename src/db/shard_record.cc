@@ -68,4 +68,8 @@ void require_whole_index(Connection& index, const std::string& file) {
                           file, row.integer(0), row.integer(1)));
 }
 
+bool is_whole_index(Connection& index) {
+  return index.prepare("SELECT 1 FROM _scan WHERE NOT EXISTS (SELECT 1 FROM _shard)").integer_for().has_value();
+}
+
 }  // namespace ckptdb::db

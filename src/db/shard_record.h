@@ -62,4 +62,7 @@ std::optional<ShardRecord> load_shard_record(Connection& index);
 // Throws Fatal if the index in `file` is a shard, which only `index --shard` may change.
 void require_whole_index(Connection& index, const std::string& file);
 
+// Whether the index has been scanned, and not as a shard.
+bool is_whole_index(Connection& index);
+
 }  // namespace ckptdb::db

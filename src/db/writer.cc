@@ -1,10 +1,12 @@
 #include "db/writer.h"
 
-#include <algorithm>
+#include <fmt/core.h>
+
 #include <cmath>
+#include <utility>
 
 #include "model/problem_codes.h"
-#include "util/location.h"
+#include "util/text.h"
 #include "util/utf8.h"
 
 namespace ckptdb::db {
@@ -20,6 +22,11 @@ std::optional<std::string> as_utf8(const std::optional<std::string>& text) {
   return text ? std::optional(valid_utf8(*text)) : std::nullopt;
 }
 
+template <typename T>
+std::pair<std::string_view, T> column(std::string_view name, T value) {
+  return {name, std::move(value)};
+}
+
 }  // namespace
 
 void add_problem(Connection& index, const model::Problem& problem, Amount checkpoint_id, Amount run_id) {
@@ -28,95 +35,75 @@ void add_problem(Connection& index, const model::Problem& problem, Amount checkp
            valid_utf8(problem.message));
 }
 
-void Writer::put(const model::Record& found) {
-  std::visit([this](const auto& record) { store(record); }, found);
+void Writer::put(const model::Record& record) {
+  std::visit([this](const auto& one) { store(one); }, record);
 }
 
-std::int64_t Writer::stale_run_id(std::string_view location) {
-  if (const auto found = stale_runs_.find(location); found != stale_runs_.end()) return found->second;
-  index_.cached("INSERT INTO _run (path) VALUES (?) ON CONFLICT DO UPDATE SET is_stale = 1").run(Path{location});
-  const Amount id = index_.cached("SELECT id FROM _run WHERE path = ?").integer_for(Path{location});
-  return stale_runs_.emplace(location, id.value_or(0)).first->second;
+template <typename... Columns>
+void Writer::upsert(std::string_view table, const Columns&... columns) {
+  Statement*& statement = upserts_[table];
+  if (statement == nullptr) {
+    const std::vector<std::string_view> names = {columns.first...};
+    const std::vector<std::string_view> parameters(names.size(), "?");
+    statement = &index_.cached(fmt::format("INSERT INTO {} ({}) VALUES ({}) {}", table, joined(names, ", "),
+                                           joined(parameters, ", "), on_same_path(index_, table)));
+  }
+  statement->run(columns.second...);
 }
 
 void Writer::store(const model::Checkpoint& checkpoint) {
-  const Amount known_id =
-      index_.cached("SELECT id FROM _checkpoint WHERE path = ?").integer_for(Path{checkpoint.location});
-  Ids ids{stale_run_id(parent_of(checkpoint.location)), known_id.value_or(0)};
-  if (known_id) index_.cached("DELETE FROM _problem WHERE checkpoint_id = ?").run(ids.checkpoint);
-
-  // A fault proves nothing about the data, so what was known of it stays.
-  const bool keeps_rows =
-      known_id && checkpoint.health.met_storage_fault && checkpoint.health.status >= model::Status::unreadable;
+  const auto [run_id, known_id, keeps_rows] =
+      replacer_.prepare_checkpoint(checkpoint.location, checkpoint.health.status, checkpoint.health.met_storage_fault);
+  std::int64_t id = known_id.value_or(0);
   if (keeps_rows) {
-    index_.execute(
-        "UPDATE _checkpoint SET changed_in = iif(status = ?2, changed_in, ?3), status = ?2, fingerprint = NULL WHERE "
-        "id = ?1;"
-        "UPDATE _item SET status = 'unreadable' WHERE checkpoint_id = ?1",
-        ids.checkpoint, to_string(checkpoint.health.status), serial_);
-    for (const model::Item& item : checkpoint.items) {
-      index_.cached("UPDATE _item SET status = ? WHERE checkpoint_id = ? AND path = ?")
-          .run(to_string(std::max(item.status, model::Status::unreadable)), ids.checkpoint, Path{item.location});
-    }
+    for (const model::Item& item : checkpoint.items) replacer_.set_item_status(id, item.location, item.status);
   } else {
-    if (known_id) clear_parts(checkpoint, ids);
-    store_row(checkpoint, ids);
-    for (const model::Item& item : checkpoint.items) items_.add(ids.checkpoint, item);
-    add_users_data(checkpoint, ids);
-    add_links(checkpoint.links, ids.checkpoint);
+    // Summing the stored bytes visits every leaf, so it is done once for the three tables that need the result.
+    std::vector<model::PerRole<Amount>> stored_by_role;
+    std::vector<model::Sizes> sizes;
+    for (const model::Item& item : checkpoint.items) {
+      sizes.push_back(item.sizes(stored_by_role.emplace_back(item.stored_bytes_by_role())));
+    }
+    store_row(checkpoint, run_id, model::total_of(sizes));
+    if (!known_id) id = index_.last_id();
+    for (std::size_t i = 0; i < sizes.size(); ++i) items_.add(id, checkpoint.items[i], sizes[i], stored_by_role[i]);
+    add_metrics(checkpoint.metrics, id);
+    add_documents(checkpoint.documents, run_id, id);
+    add_links(checkpoint.links, id);
   }
-  for (const model::Problem& problem : checkpoint.health.problems) add_problem(index_, problem, ids.checkpoint);
+  for (const model::Problem& problem : checkpoint.health.problems) add_problem(index_, problem, id);
 }
 
-void Writer::clear_parts(const model::Checkpoint& checkpoint, Ids ids) {
-  index_.cached("DELETE FROM _item WHERE checkpoint_id = ?").run(ids.checkpoint);
-  index_.cached("DELETE FROM _link WHERE holder = ?").run(ids.checkpoint);
-  if (checkpoint.health.met_storage_fault) return;
-  index_.cached("DELETE FROM _metric WHERE checkpoint_id = ?").run(ids.checkpoint);
-  index_.cached("DELETE FROM _document WHERE run_id = ? AND checkpoint_id = ?").run(ids.run, ids.checkpoint);
+void Writer::store_row(const model::Checkpoint& checkpoint, std::int64_t run_id, const model::Sizes& sizes) {
+  upsert("_checkpoint", column("path", Path{checkpoint.location}), column("run_id", run_id),
+         column("root_id", root_id_), column("fingerprint", checkpoint.fingerprint), column("step", checkpoint.step),
+         column("series", Borrowed{checkpoint.series}), column("status", Borrowed{to_string(checkpoint.health.status)}),
+         column("owner", as_utf8(checkpoint.owner)), column("saved_at", checkpoint.saved_at),
+         column("save_seconds", checkpoint.save_seconds), column("first_seen_at", started_at_),
+         column("file_count", checkpoint.files.count), column("file_bytes", checkpoint.files.bytes),
+         column("disk_bytes", checkpoint.files.disk_bytes), column("storage_class", as_utf8(checkpoint.storage_class)),
+         column("architecture", checkpoint.architecture()), column("tensor_count", sizes.tensor_count),
+         column("param_count", sizes.param_count), column("min_param_count", sizes.min_param_count),
+         column("logical_bytes", sizes.logical_bytes), column("stored_bytes", sizes.stored_bytes),
+         column("added_in", serial_), column("changed_in", serial_), column("read_in", serial_));
 }
 
-void Writer::store_row(const model::Checkpoint& checkpoint, Ids& ids) {
-  constexpr std::string_view kInsert = R"(
-    INSERT INTO _checkpoint (fingerprint, status, owner, saved_at, save_seconds, file_count, file_bytes, disk_bytes,
-      storage_class, architecture, tensor_count, param_count, min_param_count, logical_bytes, stored_bytes, root_id,
-      step, series, read_in, changed_in, added_in, path, run_id, first_seen_at)
-    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?19, ?19, ?20, ?21, ?22))";
-  constexpr std::string_view kUpdate = R"(
-    UPDATE _checkpoint SET (fingerprint, status, owner, saved_at, save_seconds, file_count, file_bytes, disk_bytes,
-      storage_class, architecture, tensor_count, param_count, min_param_count, logical_bytes, stored_bytes, root_id,
-      step, series, read_in)
-    = (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19),
-      changed_in = iif(coalesce(fingerprint = ?1, 1) AND (status, saved_at, file_bytes) IS (?2, ?4, ?7), changed_in, ?19)
-    WHERE path = ?20)";
-  const model::Sizes sizes = checkpoint.sizes();
-  const bool is_new = ids.checkpoint == 0;
-  index_.cached(is_new ? kInsert : kUpdate)
-      .run(checkpoint.fingerprint, Borrowed{to_string(checkpoint.health.status)}, as_utf8(checkpoint.owner),
-           checkpoint.saved_at, checkpoint.save_seconds, checkpoint.files.count, checkpoint.files.bytes,
-           checkpoint.files.disk_bytes, as_utf8(checkpoint.storage_class), checkpoint.architecture(),
-           sizes.tensor_count, sizes.param_count, sizes.min_param_count, sizes.logical_bytes, sizes.stored_bytes,
-           root_id_, checkpoint.step, Borrowed{checkpoint.series}, serial_, Path{checkpoint.location}, ids.run,
-           started_at_);
-  if (is_new) ids.checkpoint = index_.last_id();
-}
-
-void Writer::add_users_data(const model::Checkpoint& checkpoint, Ids ids) {
-  for (const model::Metric& metric : checkpoint.metrics) {
+void Writer::add_metrics(const std::vector<model::Metric>& metrics, std::int64_t checkpoint_id) {
+  for (const model::Metric& metric : metrics) {
     const model::Text non_finite = non_finite_name(metric.value);
     index_.cached("INSERT OR REPLACE INTO _metric VALUES (?, ?, ?, ?)")
-        .run(ids.checkpoint, Borrowed{metric.name}, non_finite ? std::nullopt : std::optional(metric.value),
+        .run(checkpoint_id, Borrowed{metric.name}, non_finite ? std::nullopt : std::optional(metric.value),
              Borrowed{non_finite});
   }
-  add_documents(checkpoint.documents, ids);
 }
 
-void Writer::add_documents(const std::vector<model::Document>& documents, Ids ids) {
+void Writer::add_documents(const std::vector<model::Document>& documents, std::int64_t run_id,
+                           std::int64_t checkpoint_id) {
   for (const model::Document& document : documents) {
     const std::string identity = identity_text(hash_of(document.json));
     index_.cached("INSERT OR IGNORE INTO _json VALUES (NULL, ?, ?)").run(identity, Borrowed{document.json});
     index_.cached("INSERT OR REPLACE INTO _document SELECT ?, ?, ?, id FROM _json WHERE identity = ?")
-        .run(ids.run, ids.checkpoint, document.name, identity);
+        .run(run_id, checkpoint_id, document.name, identity);
   }
 }
 
@@ -127,24 +114,18 @@ void Writer::add_links(const std::vector<model::Link>& links, std::int64_t holde
 }
 
 void Writer::store(const model::Run& run) {
-  const std::int64_t id = stale_run_id(run.location);
-  index_.cached("UPDATE _run SET owner = coalesce(?, owner), fingerprint = ? WHERE id = ?")
-      .run(as_utf8(run.owner), run.fingerprint, id);
-  index_.cached("DELETE FROM _problem WHERE checkpoint_id IS NULL AND run_id = ?").run(id);
-  // Without a fingerprint, not all of them could be read.
-  if (run.fingerprint) index_.cached("DELETE FROM _document WHERE run_id = ? AND checkpoint_id = 0").run(id);
-  add_documents(run.documents, {id, 0});
+  const std::int64_t id = replacer_.prepare_run(run.location, as_utf8(run.owner), run.fingerprint);
+  add_documents(run.documents, id, 0);
   for (const model::Problem& problem : run.problems) add_problem(index_, problem, std::nullopt, id);
 }
 
 void Writer::store(const model::Folder& folder) {
-  // The id stays, since the scan knows the row by it.
-  const Amount known_id = index_.cached("SELECT id FROM _folder WHERE path = ?").integer_for(Path{folder.location});
-  if (known_id) index_.cached("DELETE FROM _folder WHERE id = ?").run(known_id);
-  index_.cached("INSERT INTO _folder VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")
-      .run(known_id, Path{folder.location}, root_id_, folder.fingerprint, as_utf8(folder.owner), folder.files.count,
-           folder.files.bytes, folder.files.disk_bytes, folder.is_mount_point);
-  add_links(folder.links, -index_.last_id());
+  const Amount known_id = replacer_.prepare_folder(folder.location);
+  upsert("_folder", column("path", Path{folder.location}), column("root_id", root_id_),
+         column("fingerprint", folder.fingerprint), column("owner", as_utf8(folder.owner)),
+         column("file_count", folder.files.count), column("file_bytes", folder.files.bytes),
+         column("disk_bytes", folder.files.disk_bytes), column("is_mount_point", folder.is_mount_point));
+  add_links(folder.links, -known_id.value_or(index_.last_id()));
 }
 
 void Writer::store(const model::SniffResult& sniff) {

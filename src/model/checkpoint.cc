@@ -25,7 +25,7 @@ PerRole<Amount> Item::stored_bytes_by_role() const {
   return amounts;
 }
 
-Sizes Item::sizes() const {
+Sizes Item::sizes(const PerRole<Amount>& stored_by_role) const {
   if (!tree) return kUnknownSizes;
   const RoleTotal& params = tree->totals[index_of(Role::param)];
   if (tree->is_partial) return {std::nullopt, std::nullopt, params.min_elements, std::nullopt, std::nullopt};
@@ -34,20 +34,25 @@ Sizes Item::sizes() const {
     sizes.tensor_count = plus(sizes.tensor_count, total.tensor_count);
     sizes.logical_bytes = plus(sizes.logical_bytes, total.logical_bytes);
   }
-  for (const Amount& bytes : stored_bytes_by_role()) sizes.stored_bytes = plus(sizes.stored_bytes, bytes);
+  for (const Amount& bytes : stored_by_role) sizes.stored_bytes = plus(sizes.stored_bytes, bytes);
   return sizes;
 }
 
-Sizes Checkpoint::sizes() const {
+Sizes total_of(const std::vector<Sizes>& items) {
   if (items.empty()) return kUnknownSizes;
   Sizes sum;
-  for (const Item& item : items) {
-    const Sizes part = item.sizes();
+  for (const Sizes& part : items) {
     sum = {plus(sum.tensor_count, part.tensor_count), plus(sum.param_count, part.param_count),
            saturating_plus(sum.min_param_count, part.min_param_count), plus(sum.logical_bytes, part.logical_bytes),
            plus(sum.stored_bytes, part.stored_bytes)};
   }
   return sum;
+}
+
+Sizes Checkpoint::sizes() const {
+  std::vector<Sizes> parts;
+  for (const Item& item : items) parts.push_back(item.sizes());
+  return total_of(parts);
 }
 
 std::optional<std::string> Checkpoint::architecture() const {

@@ -19,6 +19,9 @@ struct Sizes {
   Amount stored_bytes = 0;
 };
 
+// The sizes of a checkpoint that has items of these sizes. They are unknown if it has none.
+Sizes total_of(const std::vector<Sizes>& items);
+
 struct Item {
   std::string location;
   std::string name;  // Its path in the checkpoint, or its own name if it is the checkpoint.
@@ -27,7 +30,8 @@ struct Item {
   std::shared_ptr<const Tree> tree;  // Null if not even the leaves' names could be read.
   std::vector<Amount> stored_bytes;  // One for each leaf, or empty if none is known.
 
-  [[nodiscard]] Sizes sizes() const;
+  [[nodiscard]] Sizes sizes() const { return sizes(stored_bytes_by_role()); }
+  [[nodiscard]] Sizes sizes(const PerRole<Amount>& stored_by_role) const;
   [[nodiscard]] PerRole<Amount> stored_bytes_by_role() const;
 };
 

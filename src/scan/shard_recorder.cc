@@ -8,6 +8,7 @@
 #include "checkpoint/version.h"
 #include "db/file_ops.h"
 #include "db/history.h"
+#include "db/replacer.h"
 #include "db/side_files.h"
 #include "util/clock.h"
 #include "util/location.h"
@@ -41,7 +42,7 @@ ShardRecorder::ShardRecorder(db::Update& update, const Request& request, const S
               .full = request.full,
               .allow_empty = request.allow_empty,
               .given_options = model::encode(request.options)} {
-  if (index_.prepare("SELECT 1 FROM _scan WHERE NOT EXISTS (SELECT 1 FROM _shard)").integer_for()) {
+  if (db::is_whole_index(index_)) {
     throw Fatal(fmt::format(
         "{} is a whole index, so it was left alone. Give each shard a file of its own with --db, then `merge` them",
         request.index_file));
@@ -57,18 +58,11 @@ ShardRecorder::ShardRecorder(db::Update& update, const Request& request, const S
 
 void ShardRecorder::begin(const db::Root& root) { record_.roots.push_back({root}); }
 
-// After a fault the writer keeps what it had. Here that must go, or `merge` would take it for news.
-void ShardRecorder::note(const model::Record& found) {
-  if (const auto* read = std::get_if<model::Checkpoint>(&found); read != nullptr && read->health.met_storage_fault) {
+void ShardRecorder::note(const model::Record& record) {
+  if (const auto* read = std::get_if<model::Checkpoint>(&record); read != nullptr && read->health.met_storage_fault) {
     add(NoteKind::faulted, {read->location});
-    index_.execute(R"(
-      DELETE FROM _metric WHERE checkpoint_id = (SELECT id FROM _checkpoint WHERE path = ?1);
-      DELETE FROM _document WHERE (run_id, checkpoint_id) = (SELECT run_id, id FROM _checkpoint WHERE path = ?1))",
-                   db::Path{read->location});
-  } else if (const auto* run = std::get_if<model::Run>(&found); run != nullptr && !run->fingerprint) {
-    index_.execute("DELETE FROM _document WHERE run_id = (SELECT id FROM _run WHERE path = ?) AND checkpoint_id = 0",
-                   db::Path{run->location});
   }
+  db::delete_rows_that_outlast_faults(index_, record);
 }
 
 void ShardRecorder::note_crawl(const Gaps& gaps, const db::Known& known) {

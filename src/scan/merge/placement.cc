@@ -44,7 +44,7 @@ void require_remembered_options(const db::Root& known, const db::Root& scanned, 
 
 bool has_link_out_of_part(const ShardFile& shard, const std::string& part, const std::string& root) {
   const std::unique_ptr<db::Connection> rows = db::open_for_reading(shard.file);
-  db::Statement links = rows->prepare(fmt::format("SELECT target FROM _link WHERE {}", db::within("path")));
+  db::Statement links = rows->prepare(fmt::format("SELECT target FROM symlinks WHERE {}", db::within("symlink")));
   for (links.with(db::Path{part}); links.step();) {
     if (is_within(links.path(0), root) && !is_within(links.path(0), part)) return true;
   }

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "db/file_ops.h"
+#include "db/history.h"
 #include "db/schema.h"
 #include "db/side_files.h"
 #include "scan/shard_recorder.h"
@@ -146,13 +147,9 @@ class Inspection {
   }
 
   void require_news(const ShardFile& shard) {
-    db::Statement& last_scan =
-        index_.cached(fmt::format("SELECT max(started_ns) FROM _scan WHERE status != 'failed' AND ({} OR instr(?1, "
-                                  "rtrim(scope, '/') || '/') = 1)",
-                                  db::within("scope")));
     for (const db::ShardRoot& one : shard.record.roots) {
       const std::string& root = one.root.location;
-      const Amount last_ns = last_scan.integer_for(db::Path{root});
+      const Amount last_ns = db::last_scan_started_ns(index_, root);
       if (!last_ns) continue;
       if (contains(db::state_of(index_, merged_key(root)), shard.token)) {
         blame(shard, "is left from an earlier scan: this index has merged it already");
