@@ -1,4 +1,4 @@
--- Works out what depends on all the checkpoints of a run, for the stale runs of the root ?1.
+-- Recomputes the totals and latest checkpoints of the stale runs in the root ?1, and then the totals of the root.
 -- ?2 is that root's parent, which is a run if the root is a checkpoint. ?3 is the scan to record changes under.
 -- checked_sum() is defined in src/db/sqlite.cc.
 

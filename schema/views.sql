@@ -52,15 +52,15 @@ SELECT
   r.path AS run,  -- The run's path or URL.
   t.path AS root,  -- The root that it is in.
   c.step,  -- The step in its name, if there is one.
-  c.series,  -- Its name less the step: `actor` for `actor_100`, empty for `100`.
+  c.series,  -- Its name without the step: `actor` for `actor_100`, empty for `100`.
   c.status,  -- `complete`, `metadata_only`, `unreadable`, `damaged` or `incomplete`.
   c.is_latest,  -- 1 for the complete checkpoint with the highest step in its run and series.
   c.owner,  -- The owner of its directory or file. NULL in a bucket.
   c.saved_at,  -- The commit time, else the newest file's modification time.
   c.save_seconds,  -- From the start of the save to its commit.
   c.first_seen_at,  -- When the scan that first found it started.
-  c.file_count,  -- Its files.
-  c.file_bytes,  -- Their length.
+  c.file_count,  -- The number of its files.
+  c.file_bytes,  -- The total length of its files.
   c.disk_bytes,  -- The blocks allocated to them. In a bucket, their length.
   c.architecture,  -- A hash of its parameters' names and shapes. Compare it within one index.
   c.tensor_count,  -- Leaves that are arrays or numbers.
@@ -84,7 +84,7 @@ SELECT
   c.path AS checkpoint,  -- The checkpoint's path or URL.
   r.path AS run,  -- The run's path or URL.
   c.step,  -- The checkpoint's step.
-  i.status,  -- As for checkpoints, which have the worst of their items'.
+  i.status,  -- One of the statuses of `checkpoints`. A checkpoint's is at least as bad as that of its worst item.
   i.format,  -- `ocdbt+zarr2`, `ocdbt+zarr3`, `zarr2`, `zarr3` or `msgpack`.
   t.structure,  -- A hash of its keys, shapes and dtypes, the same on every machine and in every release.
   i.tree_id,  -- Joins to `tree_tensors`.
@@ -110,11 +110,11 @@ SELECT
   r.path AS run,  -- The run's path or URL.
   c.step,  -- The checkpoint's step.
   coalesce(l.keys, '["' || replace(l.path, '/', '","') || '"]') AS keys,  -- The leaf's exact identity, as a JSON array.
-  l.path,  -- The keys joined with `/`, less NNX's last `value`.
+  l.path,  -- The keys joined with `/`, without the final `value` that NNX adds.
   l.role,  -- `param`, `optimizer`, `ema`, `batch_stats`, `rng`, `counter` or `other`.
   l.name,  -- The weight's name in the model. Its optimizer slots and EMA copy share it.
   l.slot,  -- The optimizer's slot, such as `mu`.
-  l.layer,  -- The number that ends the first part of `name` like `block_3`.
+  l.layer,  -- The number in the first part of `name` that looks like `block_3`.
   coalesce(l.pattern, l.name) AS pattern,  -- `name` with the layer's number as `*`.
   f.value_type,  -- Orbax's name for the kind of leaf, such as `jax.Array`.
   f.dtype,  -- NumPy's name for the stored type.
@@ -178,11 +178,11 @@ SELECT
   l.tree_id,  -- Joins to `items`.
   l.position,  -- The leaf's place in its tree, from 0, in the natural order of the keys.
   coalesce(l.keys, '["' || replace(l.path, '/', '","') || '"]') AS keys,  -- The leaf's exact identity, as a JSON array.
-  l.path,  -- The keys joined with `/`, less NNX's last `value`.
+  l.path,  -- The keys joined with `/`, without the final `value` that NNX adds.
   l.role,  -- `param`, `optimizer`, `ema`, `batch_stats`, `rng`, `counter` or `other`.
   l.name,  -- The weight's name in the model. Its optimizer slots and EMA copy share it.
   l.slot,  -- The optimizer's slot, such as `mu`.
-  l.layer,  -- The number that ends the first part of `name` like `block_3`.
+  l.layer,  -- The number in the first part of `name` that looks like `block_3`.
   coalesce(l.pattern, l.name) AS pattern,  -- `name` with the layer's number as `*`.
   f.value_type,  -- Orbax's name for the kind of leaf, such as `jax.Array`.
   f.dtype,  -- NumPy's name for the stored type.
@@ -209,7 +209,7 @@ SELECT
   r.path AS run,  -- The run's path or URL.
   c.step,  -- The checkpoint's step.
   s.role,  -- The role.
-  s.tensor_count,  -- Tensors that have it.
+  s.tensor_count,  -- The number of tensors with this role.
   s.elements,  -- Their elements.
   s.logical_bytes,  -- Their size in memory.
   s.stored_bytes  -- Their size as compressed.
@@ -236,10 +236,10 @@ DROP VIEW IF EXISTS documents;
 CREATE VIEW documents AS
 -- One row per JSON item, `custom_metadata`, or small `*.json` file directly in a checkpoint or run.
 SELECT
-  c.id AS checkpoint_id,  -- The checkpoint's id. NULL for a run's own.
-  c.path AS checkpoint,  -- The checkpoint's path or URL. NULL for a run's own.
+  c.id AS checkpoint_id,  -- The checkpoint's id. NULL for a document of the run itself.
+  c.path AS checkpoint,  -- The checkpoint's path or URL. NULL for a document of the run itself.
   r.path AS run,  -- The run's path or URL.
-  c.step,  -- The checkpoint's step. NULL for a run's own.
+  c.step,  -- The checkpoint's step. NULL for a document of the run itself.
   d.name,  -- The item's or file's name, `custom_metadata`, or `ITEM/custom_metadata`.
   j.json  -- Strict, compact JSON with sorted keys, and secrets redacted.
 FROM _document AS d
@@ -272,7 +272,7 @@ JOIN _run AS r ON r.id = c.run_id;
 
 DROP VIEW IF EXISTS symlinks;
 CREATE VIEW symlinks AS
--- One row per symlink to a directory. Of a directory's symlinks to files, one for each directory that they lead into.
+-- One row per symlink to a directory. A directory's symlinks to files get one row for each directory that they point into.
 SELECT
   path AS symlink,  -- The symlink's path.
   target  -- Where it leads, with all symlinks resolved.
@@ -285,7 +285,7 @@ SELECT
   f.path AS folder,  -- Its path or URL.
   t.path AS root,  -- The root that it is in.
   f.owner,  -- The directory's owner. NULL in a bucket.
-  f.file_count,  -- Such files directly in it.
+  f.file_count,  -- The number of such files directly in it.
   f.file_bytes,  -- Their length.
   f.disk_bytes  -- The blocks allocated to them.
 FROM _folder AS f
@@ -310,7 +310,7 @@ CREATE VIEW scans AS
 -- One row per scan of a root.
 SELECT
   id AS scan_id,  -- Rises with time.
-  root,  -- The root, or the one that has absorbed it since.
+  root,  -- The root, or the root above it that has since replaced it.
   started_at,  -- When it started.
   seconds,  -- How long it took.
   status,  -- `ok`; `partial` if some storage could not be read; `failed` if the root could not.
@@ -340,10 +340,10 @@ CREATE VIEW removed_checkpoints AS
 -- One row per time that a checkpoint left the index.
 SELECT
   path AS checkpoint,  -- Its path or URL.
-  run,  -- Its run's.
+  run,  -- Its run's path or URL.
   step,  -- Its step.
   file_bytes,  -- Length of its files when last seen.
   first_seen_at,  -- When the scan that first found it started.
-  removed_at,  -- When the scan that missed it started.
+  removed_at,  -- When the scan that found it gone started.
   reason  -- `vanished`, or `excluded` by an option.
 FROM _removed;

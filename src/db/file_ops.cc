@@ -68,7 +68,7 @@ std::future<Descriptor> copy_content(int from, const std::string& to) {
   Descriptor handle(::open(to.c_str(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW));
   if (!handle) throw_cannot("write", to);
   for (ssize_t copied = 1; copied != 0;) {
-    // The first can share blocks, or copy on the server; the second works everywhere.
+    // copy_file_range can share blocks or copy on the server, and sendfile works everywhere.
     copied = ::copy_file_range(from, nullptr, handle.get(), nullptr, kStepBytes, 0);
     if (copied <= 0) copied = ::sendfile(handle.get(), from, nullptr, kStepBytes);
     if (copied < 0 && errno != EINTR) throw_cannot("write", to);
@@ -87,7 +87,7 @@ void replace_file(const std::string& from, const std::string& to) {
   if (directory) ::fsync(directory.get());
 }
 
-bool is_ours(const std::string& file) {
+bool is_own_regular_file(const std::string& file) {
   struct stat status{};
   return ::lstat(file.c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == ::geteuid();
 }

@@ -24,8 +24,8 @@ std::string_view to_string(ScanStatus status) {
   return kNames[static_cast<std::size_t>(status)];
 }
 
-std::vector<Located> locate_rows(Connection& index, Table table, const std::vector<std::int64_t>& ids) {
-  std::vector<Located> rows;
+std::vector<LocatedRow> locate_rows(Connection& index, Table table, const std::vector<std::int64_t>& ids) {
+  std::vector<LocatedRow> rows;
   Statement select = index.prepare(fmt::format("SELECT path FROM {} WHERE id = ?", table_name(table)));
   for (const std::int64_t id : ids) {
     if (select.with(id).step()) rows.push_back({id, select.path(0)});
@@ -54,7 +54,7 @@ bool remove_checkpoint(Connection& index, std::int64_t id, Removal reason, std::
 }
 
 void mark_unreadable(Connection& index, std::int64_t id, const model::Problem& problem, std::int64_t serial) {
-  for (const Located& row : locate_rows(index, Table::checkpoint, {id})) {
+  for (const LocatedRow& row : locate_rows(index, Table::checkpoint, {id})) {
     Replacer(index, serial).prepare_checkpoint(row.location, model::Status::unreadable, /*met_storage_fault=*/true);
     add_problem(index, problem, id);
   }

@@ -6,26 +6,26 @@
 #include "db/sqlite.h"
 #include "model/problem.h"
 
-// The end of a scan: taking out what is gone, and recording what happened.
+// The last steps of a scan, which remove what is gone and record what happened.
 namespace ckptdb::db {
 
 enum class Table : std::uint8_t { checkpoint, folder, sniff };
 
-struct Located {
+struct LocatedRow {
   std::int64_t id;
   std::string location;
 };
 
-std::vector<Located> locate_rows(Connection& index, Table table, const std::vector<std::int64_t>& ids);
+std::vector<LocatedRow> locate_rows(Connection& index, Table table, const std::vector<std::int64_t>& ids);
 void remove_row(Connection& index, Table table, std::int64_t id);
 void remove_folders_within(Connection& index, const std::string& location);
 
 enum class Removal : std::uint8_t { vanished, excluded };
 
-// False if no published index ever had it, so that there is nothing to record.
+// Returns false, and records no removal, if the checkpoint was never in a published index.
 bool remove_checkpoint(Connection& index, std::int64_t id, Removal reason, std::int64_t serial, std::int64_t at);
 
-// Keeps all its rows, and says why they may be out of date.
+// Keeps the checkpoint's rows, and adds a problem that says why they may be out of date.
 void mark_unreadable(Connection& index, std::int64_t id, const model::Problem& problem, std::int64_t serial);
 
 // Replaces the problems under `scope` that belong to no checkpoint or run.
@@ -41,7 +41,7 @@ struct ScanRecord {
   std::int64_t started_ns = 0;
   double seconds = 0;
   ScanStatus status = ScanStatus::ok;
-  std::int64_t seen = 0;  // Checkpoints that the crawl came upon.
+  std::int64_t seen = 0;  // The number of checkpoints that the crawl found.
   std::int64_t removed = 0;
 };
 

@@ -28,10 +28,10 @@ class KnownRows {
   // `select` gives id, path, fingerprint and a flag.
   explicit KnownRows(Statement& select);
 
-  // Null if there is none.
+  // Returns null if the location has no row.
   Row* find(std::string_view location);
 
-  // Notes that the location still exists. True if its row needs no change.
+  // Notes that the location still exists. Returns true if its row needs no change.
   bool see(std::string_view location, model::Fingerprint fingerprint);
 
   [[nodiscard]] std::size_t size() const { return rows_.size(); }
@@ -46,16 +46,16 @@ struct Known {
   KnownRows checkpoints;
   KnownRows runs;
   KnownRows folders;
-  KnownRows sniffs;                  // The flag is the verdict.
-  std::vector<std::string> anchors;  // Mount points and roots: where emptiness more likely means "not mounted".
+  KnownRows sniffs;                  // The flag says whether the file is an item.
+  std::vector<std::string> anchors;  // Mount points and roots. An empty one is probably not mounted.
   bool scope_is_mount_point = false;
-  std::vector<model::Link> followed_links{};  // In all of the index, with their real targets. For --follow-symlinks.
+  std::vector<model::Link> followed_links{};  // From the whole index, and only with --follow-symlinks.
 };
 
 // Fingerprints that were taken before the update numbered `trusted_since` are left out, so those files are read again.
 Known load_known(Connection& index, const std::string& scope, std::int64_t trusted_since);
 
-// The symlinks out of all roots that checkpoints were found behind.
+// The symlinks that lead out of every root and have checkpoints behind them.
 std::vector<model::Link> load_followed_links(Connection& index);
 
 }  // namespace ckptdb::db

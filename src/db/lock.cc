@@ -25,7 +25,7 @@ std::string describe_this_process() {
 
 std::string read_holder(const Descriptor& handle) {
   std::array<char, 512> text{};
-  // The holder signs just after it locks.
+  // The holder writes its PID just after it takes the lock, so the file may still be empty.
   for (int tries = 0; tries < 20; ++tries) {
     if (::pread(handle.get(), text.data(), text.size() - 1, 0) > 0) return text.data();
     ::usleep(5000);
@@ -33,7 +33,7 @@ std::string read_holder(const Descriptor& handle) {
   return "another process";
 }
 
-// Its last holder removes the file, so the one that we locked may no longer be the one that others will find.
+// A holder removes the file when it is done, so the file that we locked may no longer be the one at this path.
 bool is_still_at(const Descriptor& handle, const std::string& file) {
   struct stat held{};
   struct stat named{};
@@ -47,18 +47,19 @@ Lock::Lock(const std::string& index_file) : file_(lock_file_of(index_file)) {
   for (int tries = 0; tries == 0 || !is_still_at(handle_, file_); ++tries) {
     handle_ = Descriptor(::open(file_.c_str(), O_RDWR | O_CREAT | kFlags, 0666));
     const std::string cause = errno_text();
-    if (!handle_ && errno == EACCES) handle_ = Descriptor(::open(file_.c_str(), O_RDONLY | kFlags));  // Another user's.
+    // Another user's lock file can still be locked through a read-only descriptor.
+    if (!handle_ && errno == EACCES) handle_ = Descriptor(::open(file_.c_str(), O_RDONLY | kFlags));
     if (!handle_) throw Fatal(fmt::format("cannot write beside {}: {}", index_file, cause));
-    const bool is_ours = ::flock(handle_.get(), LOCK_EX | LOCK_NB) == 0;
-    if (!is_ours && errno != EWOULDBLOCK) {
+    const bool has_lock = ::flock(handle_.get(), LOCK_EX | LOCK_NB) == 0;
+    if (!has_lock && errno != EWOULDBLOCK) {
       throw Fatal(
           fmt::format("cannot lock {}: {}. Keep the index on a file system that has locks", file_, errno_text()));
     }
-    if (!is_ours || tries == 100) {
+    if (!has_lock || tries == 100) {
       throw Busy(fmt::format("{} is being updated by {}", index_file, read_holder(handle_)));
     }
   }
-  // Unsigned, the lock still holds.
+  // Writing the holder's PID is best effort.
   const std::string holder = describe_this_process();
   if (::ftruncate(handle_.get(), 0) == 0) std::ignore = ::pwrite(handle_.get(), holder.data(), holder.size(), 0);
 }

@@ -13,10 +13,10 @@ class Busy : public Fatal {
   using Fatal::Fatal;
 };
 
-// The right to update one index. The system takes it back when the process ends, however that happens.
+// An exclusive lock for updating one index. The kernel releases it when the process ends, even after a crash.
 class Lock {
  public:
-  // Never waits: throws Busy.
+  // Throws Busy at once if another process has the lock.
   explicit Lock(const std::string& index_file);
   ~Lock();
   Lock(const Lock&) = delete;

@@ -16,7 +16,8 @@ void mark_runs_stale(Connection& index, const std::string& root) {
       Path{root});
 }
 
-// At once, since a checkpoint that cannot be read tonight would keep its own. Reading again is what brings them back.
+// The documents are deleted now, because a checkpoint that this scan cannot read would keep them. The fingerprints are
+// cleared so that a later scan can store them again.
 void drop_documents(Connection& index, const std::string& root) {
   index.execute(fmt::format(R"(
     DELETE FROM _document WHERE checkpoint_id IN (SELECT id FROM _checkpoint WHERE {0})
@@ -28,7 +29,7 @@ void drop_documents(Connection& index, const std::string& root) {
                 Path{root});
 }
 
-// For the runs in temp.stale, which schema/refresh_runs.sql fills.
+// Works on the runs in temp.stale, which schema/refresh_runs.sql fills.
 void name_and_label_runs(Connection& index) {
   Statement runs = index.prepare(
       "SELECT r.id, r.path, t.path, t.options FROM stale CROSS JOIN _run AS r USING (id) JOIN _root AS t ON t.id = "
@@ -81,7 +82,7 @@ void absorb_inner_roots(Connection& index, const std::string& root) {
   const Amount id = index.cached("SELECT id FROM _root WHERE path = ?").integer_for(Path{root});
   if (!id) return;
   index.cached(fmt::format("UPDATE _scan SET root = ?1 WHERE root != ?1 AND {}", within("root"))).run(Path{root});
-  // One that is not mounted tonight must be as safe tomorrow, when it is a root no more.
+  // An inner root that could not be read becomes a mount point, so that its rows stay protected while it is empty.
   index.execute(fmt::format(R"(
     INSERT INTO _folder SELECT NULL, path, ?2, NULL, NULL, 0, 0, 0, 1 FROM _root
     WHERE path != ?1 AND {} AND EXISTS (
@@ -133,7 +134,7 @@ std::optional<std::string> indexed_checkpoint_around(Connection& index, std::str
   return std::nullopt;
 }
 
-void tidy(Connection& index) {
+void drop_unused_rows(Connection& index) {
   index.execute(R"(
     DELETE FROM _tree WHERE NOT EXISTS (SELECT 1 FROM _item WHERE tree_id = _tree.id);
     DELETE FROM _json WHERE id NOT IN (SELECT json_id FROM _document))");

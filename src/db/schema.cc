@@ -81,7 +81,7 @@ std::unique_ptr<Connection> open_for_reading(const std::string& file, const Migr
     throw Fatal(
         fmt::format("there is no index at {}. Make one with `ckptdb index DIR`, or name yours with --db", file));
   }
-  // Made absolute, since SQLite gives names like `:memory:` and `file:x` meanings of their own.
+  // The path is made absolute, because SQLite gives names like `:memory:` and `file:x` a special meaning.
   auto index = std::make_unique<Connection>(std::filesystem::absolute(file), Access::read_only);
   if (version == static_cast<std::int64_t>(known.size())) return index;
   auto copy = std::make_unique<Connection>("", Access::read_write);

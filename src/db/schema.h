@@ -16,7 +16,7 @@ std::span<const EmbeddedFile> schema_files();
 
 namespace ckptdb::db {
 
-// A database at version N has had the first N of these.
+// A database at version N has run the first N migrations.
 using Migrations = std::vector<std::string_view>;
 const Migrations& migrations();
 
@@ -40,7 +40,7 @@ void analyze(Connection& index);
 // Never writes to the file: an index from an earlier release is migrated in a temporary copy.
 std::unique_ptr<Connection> open_for_reading(const std::string& file, const Migrations& known = migrations());
 
-// The updater's notes, by name.
+// Named values that one update leaves for the next. A missing one is empty.
 std::string state_of(Connection& index, std::string_view name);
 void set_state(Connection& index, std::string_view name, std::string_view value);
 

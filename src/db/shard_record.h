@@ -7,20 +7,20 @@
 #include "db/roots.h"
 #include "util/result.h"
 
-// A shard's file is an ordinary index, and this record of the scan that last wrote it.
+// A shard's file is an ordinary index that also holds a record of the scan that last wrote it.
 namespace ckptdb::db {
 
-// What `merge` must know of a location, and cannot tell from the shard's rows.
+// A fact about a location that `merge` needs and cannot find in the shard's rows.
 struct ShardNote {
-  // Stored as numbers: add new ones at the end.
+  // These are stored as numbers, so add new ones at the end.
   enum class Kind : std::uint8_t {
-    gap,                // It could not be looked at.
-    gap_in_checkpoint,  // Likewise, but a checkpoint carries the problem.
+    gap,                // It could not be listed.
+    gap_in_checkpoint,  // It could not be listed, and a checkpoint has the problem.
     left_out,           // It is on another file system.
     missing_root,
-    occupied,     // A directory with something in it, which no row may show.
+    occupied,     // A directory that is not empty, although it may have no rows.
     empty,        // A directory with nothing in it.
-    mount_point,  // Above the depth of the split, where every shard should find it.
+    mount_point,  // A mount point above the depth of the split. Every shard should find it.
     faulted,      // A checkpoint of which a part could not be read.
     // Rows that are in the file only because an earlier scan left them.
     old_checkpoint,
@@ -45,18 +45,18 @@ struct ShardRecord {
   unsigned count = 0;
   unsigned depth = 0;
   std::string batch{};
-  std::string release{};  // Of the program and its readers.
+  std::string release{};  // The versions of the program and its readers.
   std::int64_t started_ns = 0;
   double seconds = 0;
   bool full = false;
   bool allow_empty = false;
-  std::string given_options{};     // Encoded, with stand-in values: those that this scan was told, not remembered.
+  std::string given_options{};     // The encoded OptionChanges that this scan was given.
   std::vector<ShardRoot> roots{};  // Sorted when loaded.
 };
 
 void save_shard_record(Connection& shard, const ShardRecord& record);
 
-// None for an index that is no shard.
+// Returns none if the index is not a shard.
 std::optional<ShardRecord> load_shard_record(Connection& index);
 
 // Throws Fatal if the index in `file` is a shard, which only `index --shard` may change.

@@ -10,7 +10,7 @@
 namespace ckptdb::db {
 namespace {
 
-// SQLite's sum() fails on overflow, so one absurd sparse file would cost everyone their index. This gives NULL.
+// SQLite's sum() fails on overflow, so one huge sparse file would fail the whole update. This sum gives NULL instead.
 struct CheckedSum {
   std::int64_t sum;
   bool is_unknown;
@@ -184,9 +184,9 @@ std::int64_t Connection::total_changes() const { return sqlite3_total_changes64(
 void Connection::throw_last_error() const {
   const int code = sqlite3_errcode(handle_);
   std::string message = sqlite3_errmsg(handle_);
-  if (code == SQLITE_ERROR) throw Fatal(message);  // About the SQL, not the file.
+  if (code == SQLITE_ERROR) throw Fatal(message);  // The SQL is at fault, not the file.
   if (code == SQLITE_IOERR || code == SQLITE_CANTOPEN) {
-    // After a failed commit, only the file remembers why.
+    // After a failed commit, only SQLite's file handle still has the errno.
     int cause = sqlite3_system_errno(handle_);
     if (cause == 0) sqlite3_file_control(handle_, "main", SQLITE_FCNTL_LAST_ERRNO, &cause);
     if (cause != 0) message += ": " + errno_text(cause);

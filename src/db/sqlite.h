@@ -39,7 +39,7 @@ class Connection;
 
 class Statement {
  public:
-  // Starts anew with these parameters. Follow it with `while (statement.step())`.
+  // Resets the statement and binds these parameters. Follow it with `while (statement.step())`.
   template <typename... Parameters>
   Statement& with(const Parameters&... parameters) {
     reset();
@@ -89,15 +89,15 @@ class Statement {
   [[nodiscard]] std::int64_t integer(int column) const;
   [[nodiscard]] Amount amount(int column) const;
   [[nodiscard]] std::optional<double> real(int column) const;
-  [[nodiscard]] std::string_view text(int column) const;  // Until the next step. Empty for NULL.
+  [[nodiscard]] std::string_view text(int column) const;  // Valid until the next step. Empty for NULL.
   [[nodiscard]] std::optional<std::string> optional_text(int column) const;
-  [[nodiscard]] std::string path(int column) const;  // The location's own bytes.
+  [[nodiscard]] std::string path(int column) const;  // Undoes the escaping of Path.
   [[nodiscard]] Value value(int column) const;
 
   [[nodiscard]] int column_count() const;
   [[nodiscard]] std::string column_name(int column) const;
   [[nodiscard]] int parameter_count() const { return parameter_count_; }
-  [[nodiscard]] std::string parameter_name(int index) const;  // With its `:`.
+  [[nodiscard]] std::string parameter_name(int index) const;  // Includes the leading `:`.
   [[nodiscard]] bool is_read_only() const;
 
  private:
@@ -124,10 +124,10 @@ class Connection {
 
   Statement prepare(std::string_view sql);
 
-  // Prepares the first statement of `sql`, and leaves `sql` at the rest. Nothing if only comments are left.
+  // Prepares the first statement of `sql`, and leaves the rest in `sql`. Returns none if only comments are left.
   std::optional<Statement> prepare_next(std::string_view& sql);
 
-  // Prepared on first use, and kept.
+  // Prepares the statement on first use, and keeps it.
   Statement& cached(std::string_view sql);
 
   // Runs every statement of a script, each with those of the parameters that it uses.

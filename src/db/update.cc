@@ -13,7 +13,8 @@
 namespace ckptdb::db {
 namespace {
 
-// Resolves a symlink, so that it survives, and refuses a foreign file before anything is made beside it.
+// Resolves a symlink, so that publishing replaces its target and not the link. Refuses a file that is not an index
+// before anything is made beside it.
 std::string checked_index_file(const std::string& typed, const Migrations& known) {
   if (is_url(typed)) throw Fatal(fmt::format("--db {}: the index must be a local file", typed));
   std::string file = resolve_location(typed);
@@ -65,7 +66,8 @@ Update::~Update() {
 
 std::vector<std::string> Update::own_files() const { return files_during_crawl(index_file_); }
 
-// Null if there is no index yet. Opening it for writing lets SQLite undo what a user's crashed program left half done.
+// Returns null if there is no index yet. It is opened for writing, so that SQLite can roll back a transaction that a
+// user's crashed program left.
 std::unique_ptr<Connection> Update::open_published() {
   if (version_of(index_file_, known_) == 0) return nullptr;
   auto published = std::make_unique<Connection>(index_file_, Access::read_write);
@@ -83,14 +85,14 @@ std::unique_ptr<Connection> Update::open_published() {
 
 void Update::open_work_file() {
   work_ = std::make_unique<Connection>(work_file_, Access::read_write);
-  // secure_delete, so that a document that is dropped or redacted leaves no trace in free pages.
+  // With secure_delete, a document that is dropped or redacted leaves no trace in free pages.
   work_->execute(
       "PRAGMA page_size = 16384; PRAGMA cache_size = -8192; PRAGMA locking_mode = EXCLUSIVE; PRAGMA secure_delete = ON;"
       "PRAGMA temp_store = MEMORY; PRAGMA analysis_limit = 1000");
 }
 
 bool Update::try_to_resume() {
-  if (request_.empty() || !is_ours(work_file_)) return false;
+  if (request_.empty() || !is_own_regular_file(work_file_)) return false;
   const std::unique_ptr<Connection> published = open_published();
   const std::string lineage = published ? state_of(*published, "lineage") : "";
   try {
@@ -102,19 +104,19 @@ bool Update::try_to_resume() {
       return true;
     }
   } catch (const Fatal&) {
-    work_.reset();  // Killed while it was being copied.
+    work_.reset();  // The earlier update was killed while it was copying the index.
   }
   return false;
 }
 
-// Closing any descriptor of a file drops all of a process's locks on it, so this one outlives the transaction.
+// Closing any descriptor of a file drops all of a process's locks on it, so `handle` stays open until the commit.
 void Update::copy_published(const std::string& to) {
   const std::unique_ptr<Connection> published = open_published();
   create_file(to, !stamp_of(index_file_).empty());
   if (!published) return;
   const Descriptor handle(::open(index_file_.c_str(), O_RDONLY | O_CLOEXEC));
   published->execute("BEGIN; SELECT 1 FROM _state LIMIT 1");
-  written_out_ = copy_content(handle.get(), to);
+  flushed_ = copy_content(handle.get(), to);
   published->execute("COMMIT");
 }
 
@@ -124,7 +126,7 @@ void Update::start_afresh() {
   const std::string stamp = stamp_of(index_file_);
   copy_published(work_file_);
   open_work_file();
-  // Until there is progress to keep, a crash loses nothing that a journal could save.
+  // No journal is needed until progress is first saved, because a crash before that discards the file.
   work_->execute("PRAGMA journal_mode = OFF; BEGIN");
   migrate(*work_, known_);
   set_state(*work_, "stamp", stamp);
@@ -132,7 +134,7 @@ void Update::start_afresh() {
 
 void Update::save_progress() {
   if (!has_progress_) {
-    // Without a journal a commit can be torn, so only a second one may declare the file fit to resume.
+    // A crash can leave a commit without a journal half written, so only a second commit marks the file as resumable.
     work_->execute("COMMIT; PRAGMA journal_mode = DELETE; BEGIN");
     set_state(*work_, "request", request_);
   }
@@ -140,8 +142,8 @@ void Update::save_progress() {
   has_progress_ = true;
 }
 
-// Moves our tables into a new copy of the index, which has all that users have added by now.
-void Update::keep_what_users_wrote_meanwhile() {
+// Copies our tables into a fresh copy of the index, which has everything that users have added since the update began.
+void Update::keep_users_changes() {
   copy_published(spare_file_);
   {
     Connection spare(spare_file_, Access::read_write);
@@ -169,16 +171,16 @@ void Update::publish() {
   has_progress_ = false;
 
   for (int tries = 0; tries < 5; ++tries) {
-    // This lock holds back users' writes for a moment, and never a reader.
+    // This lock briefly blocks users who write, and never blocks a reader.
     std::unique_ptr<Connection> published = open_published();
     if (published && ::access(index_file_.c_str(), W_OK) == 0) published->execute("BEGIN IMMEDIATE");
     if (!published) remove_journals(index_file_);
     if (!published || stamp_of(index_file_) == stamp) return replace_file(work_file_, index_file_);
     stamp = stamp_of(index_file_);
     published.reset();
-    keep_what_users_wrote_meanwhile();
+    keep_users_changes();
   }
-  throw Fatal(index_file_ + " keeps being written to by another program, so it cannot be replaced");
+  throw Fatal(index_file_ + " cannot be replaced, because another program keeps writing to it");
 }
 
 }  // namespace ckptdb::db

@@ -26,10 +26,10 @@ class Update {
 
   [[nodiscard]] bool resumed() const { return resumed_; }
 
-  // One more than that of the update before it. A resumed update has the number that it had.
+  // The number of this update, which is one more than the last. A resumed update keeps its number.
   [[nodiscard]] std::int64_t serial() const { return serial_; }
 
-  // The index, and the files that stand beside it during an update.
+  // The index, and the files that exist beside it during an update.
   [[nodiscard]] std::vector<std::string> own_files() const;
 
   // Makes the work so far survive a crash. Readers see none of it.
@@ -43,7 +43,7 @@ class Update {
   void start_afresh();
   void copy_published(const std::string& to);
   void open_work_file();
-  void keep_what_users_wrote_meanwhile();
+  void keep_users_changes();
 
   const Migrations& known_;
   std::string request_;
@@ -51,7 +51,7 @@ class Update {
   std::string work_file_;
   std::string spare_file_;
   Lock lock_;
-  std::future<Descriptor> written_out_;
+  std::future<Descriptor> flushed_;
   std::unique_ptr<Connection> work_;
   std::int64_t serial_ = 0;
   bool resumed_ = false;

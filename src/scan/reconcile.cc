@@ -51,7 +51,7 @@ std::vector<std::pair<db::Table, std::int64_t>> other_rows_gone(db::Connection& 
                                                                 const Subtrees& unseen) {
   std::vector<std::pair<db::Table, std::int64_t>> gone;
   for (const auto& [table, rows] : {std::pair{db::Table::folder, &known.folders}, {db::Table::sniff, &known.sniffs}}) {
-    for (const db::Located& row : db::locate_rows(index, table, rows->unseen_ids())) {
+    for (const db::LocatedRow& row : db::locate_rows(index, table, rows->unseen_ids())) {
       if (!unseen.contain(row.location)) gone.emplace_back(table, row.id);
     }
   }
@@ -102,9 +102,10 @@ Reconciliation reconcile(db::Connection& index, db::ScanRecord scan, const db::K
     return left_out.contain(location) || is_excluded_at_any_level(root, location);
   };
 
-  const std::vector<db::Located> absent = db::locate_rows(index, db::Table::checkpoint, known.checkpoints.unseen_ids());
+  const std::vector<db::LocatedRow> absent =
+      db::locate_rows(index, db::Table::checkpoint, known.checkpoints.unseen_ids());
   for (const std::string& anchor : known.anchors) {
-    const auto would_vanish = [&](const db::Located& row) {
+    const auto would_vanish = [&](const db::LocatedRow& row) {
       return is_within(row.location, anchor) && !unseen.contain(row.location) && !is_left_out(row.location);
     };
     if (std::none_of(absent.begin(), absent.end(), would_vanish)) continue;
@@ -121,14 +122,14 @@ Reconciliation reconcile(db::Connection& index, db::ScanRecord scan, const db::K
 
   std::sort(gaps.unseen.begin(), gaps.unseen.end(),
             [](const Error& a, const Error& b) { return a.location < b.location; });
-  std::set<const Error*> carried_by_checkpoints;
-  for (const db::Located& row : absent) {
+  std::set<const Error*> reported_on_checkpoints;
+  for (const db::LocatedRow& row : absent) {
     const Error* error = error_within(gaps.unseen, row.location);
     if (is_left_out(row.location)) {
       result.removed_checkpoints.emplace_back(row.id, db::Removal::excluded);
     } else if (error != nullptr && error->cause != Cause::missing) {
       result.unreadable_checkpoints.emplace_back(row.id, gap_problem(*error));
-      carried_by_checkpoints.insert(error);
+      reported_on_checkpoints.insert(error);
       result.unreadable_locations.push_back(row.location);
     } else if (!unseen.contain(row.location)) {
       result.removed_checkpoints.emplace_back(row.id, db::Removal::vanished);
@@ -137,7 +138,7 @@ Reconciliation reconcile(db::Connection& index, db::ScanRecord scan, const db::K
   result.removed_rows = other_rows_gone(index, known, unseen);
   for (const Error& error : gaps.unseen) {
     const bool repeats = !result.problems.empty() && result.problems.back().location == error.location;
-    if (!repeats && !carried_by_checkpoints.contains(&error)) result.problems.push_back(gap_problem(error));
+    if (!repeats && !reported_on_checkpoints.contains(&error)) result.problems.push_back(gap_problem(error));
   }
   if (gaps.met_storage_fault) result.scan.status = db::ScanStatus::partial;
   result.scan.seen += static_cast<std::int64_t>(result.unreadable_checkpoints.size());

@@ -11,30 +11,30 @@
 
 namespace ckptdb::scan {
 
-// What is to become of the rows that a scan did not come upon. Absence needs proof: a row goes only if the listing
-// that lacks it succeeded.
+// What to do with the rows whose locations a scan did not find. A row is removed only if its directory was listed
+// successfully and it was not there.
 struct Reconciliation {
   db::ScanRecord scan;
   std::vector<std::pair<std::int64_t, db::Removal>> removed_checkpoints;
   std::vector<std::pair<db::Table, std::int64_t>> removed_rows;
   std::vector<std::pair<std::int64_t, model::Problem>> unreadable_checkpoints;
-  std::vector<std::string> unreadable_locations;  // The crawl may have taken parts of these for plain folders.
+  std::vector<std::string> unreadable_locations;  // The crawl may have stored parts of these as folders.
   std::vector<model::Problem> problems;
 };
 
-// A followed symlink that is still there is an anchor too: it may lead to a disk that is not mounted.
+// Adds the followed symlinks that still exist to the anchors, since each may lead to a disk that is not mounted.
 void add_followed_links(db::Connection& index, const std::string& scope, storage::Source& source, db::Known& known);
 
 // Fails if a root or mount point that held checkpoints is now missing or wholly empty, or cannot be looked at.
 Result<> require_not_emptied(storage::Source& source, const std::string& location);
 
-// That failure, for a location that `exists` or does not.
+// The error that require_not_emptied() gives for a location that is empty, or that does not exist.
 Error emptied(const std::string& location, bool exists);
 
-// Asked about a root or mount point before checkpoints under it are removed. If it fails, they stay.
+// Checks a root or mount point before the checkpoints under it are removed. If the check fails, they stay.
 using AnchorCheck = std::function<Result<>(const std::string& location)>;
 
-// Decides, and changes nothing. `scan` comes with its root, scope, times and count of checkpoints seen.
+// Decides what to remove, and does not change the index. `scan` must have its root, scope, times and `seen` filled in.
 Reconciliation reconcile(db::Connection& index, db::ScanRecord scan, const db::Known& known, Gaps gaps,
                          const db::Root& root, const AnchorCheck& check_anchor);
 

@@ -21,13 +21,13 @@ struct Request {
   std::string index_file;
   std::vector<std::string> roots;  // As typed.
   OptionChanges options{};
-  unsigned jobs = 0;  // 0: as suits the storage.
+  unsigned jobs = 0;  // With 0, the scan chooses a number for the storage.
   bool full = false;
   bool allow_empty = false;
   std::optional<Shard> shard{};
 };
 
-// What a scan works with. Tests and benchmarks swap the parts; one that is left empty is the real thing.
+// The parts of a scan that tests and benchmarks can replace. A part that is left empty gets its default.
 struct Environment {
   std::function<std::unique_ptr<storage::Source>(const std::string& location, const storage::SourceOptions&)>
       open_storage{};

@@ -21,7 +21,7 @@
 namespace ckptdb::scan {
 namespace {
 
-// Progress is resumed only by the command that made it.
+// Identifies a command, so that saved progress is resumed only by the same command.
 std::string identify(const Request& request) {
   Hasher hasher;
   hasher.add(checkpoint::reader_versions()).add(model::encode(request.options));
@@ -30,7 +30,7 @@ std::string identify(const Request& request) {
   return short_hex(hasher.finish());
 }
 
-// As typed comes first: a root that has moved often leaves a symlink to the new one.
+// The path as typed is tried first, because a root that has moved often leaves a symlink to its new place.
 std::string find_root(db::Connection& index, const std::string& typed) {
   const std::string resolved = resolve_location(typed);
   const std::string as_typed =
@@ -133,7 +133,7 @@ class Scanner {
     return reconciliation;
   }
 
-  // Returns the most that there may come to be.
+  // Sets the number of threads to start with, and returns the number that it may grow to.
   unsigned choose_threads(const Scope& scope) {
     growing_threads_.reset();
     unsigned most = request_.jobs > 0 ? request_.jobs : parallel::ThreadCount::kOnNetwork;
@@ -147,7 +147,7 @@ class Scanner {
     return most;
   }
 
-  // The calling thread is the one writer.
+  // The crawl runs on other threads, and only the calling thread writes to the index.
   Gaps crawl_into(db::Writer& writer, const Scope& scope, const storage::RootContext& context, db::Known& known) {
     RecordQueue records(4 * limits::kMiB);
     std::atomic<bool> stop = false;
@@ -228,7 +228,7 @@ Outcome publish(db::Update& update, const std::vector<Reconciliation>& reconcili
     found_changes |= !reconciliation.removed_checkpoints.empty();
     outcome.scan_ids.push_back(apply(update.connection(), reconciliation, update.serial()));
   }
-  if (found_changes || update.resumed()) db::tidy(update.connection());
+  if (found_changes || update.resumed()) db::drop_unused_rows(update.connection());
   update.publish();
   return outcome;
 }
@@ -245,7 +245,7 @@ void forget(const std::string& index_file, const std::string& root) {
   db::Update update(index_file, "");
   db::require_whole_index(update.connection(), index_file);
   db::forget_root(update.connection(), location);
-  db::tidy(update.connection());
+  db::drop_unused_rows(update.connection());
   update.publish();
 }
 

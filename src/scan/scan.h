@@ -19,7 +19,8 @@ struct Outcome {
 // Crawls the roots and publishes the index. If it throws (Fatal, db::Busy or Stopped), the index is as it was.
 Outcome update_index(const Request& request, const Environment& environment = {});
 
-// The last step of `index` and `merge`: applies the settlements and replaces the index, unless all are failures.
+// The last step of `index` and `merge`. It applies the reconciliations and replaces the index, unless all of them
+// failed.
 Outcome publish(db::Update& update, const std::vector<Reconciliation>& reconciliations, bool found_changes,
                 Outcome outcome = {});
 

@@ -10,7 +10,7 @@
 namespace ckptdb::scan {
 namespace {
 
-// The known root that `location` is in, or else a new one there.
+// Returns the known root that `location` is in, or else a new root at `location`.
 db::Root root_of(const std::string& location, const std::vector<db::Root>& known, const OptionChanges& changes) {
   const auto found =
       std::find_if(known.begin(), known.end(), [&](const auto& root) { return is_within(location, root.location); });
@@ -19,7 +19,7 @@ db::Root root_of(const std::string& location, const std::vector<db::Root>& known
   return root;
 }
 
-// The next scan of the whole would only take it out again.
+// Indexing an excluded path would be pointless, because the next scan of the whole root would remove it again.
 void refuse_if_excluded(const std::string& location, const db::Root& root) {
   for (std::string part = location; part.size() > root.location.size(); part = parent_of(part)) {
     if (model::is_excluded(root.options.excludes, root.location, part)) {

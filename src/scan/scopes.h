@@ -9,7 +9,7 @@
 
 namespace ckptdb::scan {
 
-// One thing to crawl: a root, or a part of one.
+// A root, or a part of a root, that is to be crawled.
 struct Scope {
   std::string location;
   db::Root root;

@@ -18,7 +18,8 @@ namespace {
 
 using NoteKind = db::ShardNote::Kind;
 
-// The split is counted from the root, so a root that the file knows must not take in the ones that are asked for now.
+// The depth of the split is counted from the root, so an old root in the file must not absorb the roots that are given
+// now.
 void forget_other_roots(db::Connection& shard, const std::vector<std::string>& wanted) {
   for (const db::Root& root : db::load_roots(shard)) {
     const auto is_it = [&](const std::string& typed) { return resolve_location(typed) == root.location; };
@@ -92,7 +93,7 @@ void ShardRecorder::add(NoteKind kind, const std::vector<std::string>& locations
 
 void ShardRecorder::note_old_rows(const db::Known& known) {
   const auto note_unseen = [&](NoteKind kind, db::Table table, const db::KnownRows& rows) {
-    for (const db::Located& row : db::locate_rows(index_, table, rows.unseen_ids())) add(kind, {row.location});
+    for (const db::LocatedRow& row : db::locate_rows(index_, table, rows.unseen_ids())) add(kind, {row.location});
   };
   note_unseen(NoteKind::old_checkpoint, db::Table::checkpoint, known.checkpoints);
   note_unseen(NoteKind::old_folder, db::Table::folder, known.folders);

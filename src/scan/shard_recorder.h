@@ -8,13 +8,13 @@
 
 namespace ckptdb::scan {
 
-// Shards are merged only by the release that made them, since their fingerprints vouch for its readers.
+// Only the release that made a shard can merge it, because its fingerprints depend on that release's readers.
 std::string shard_release();
 
-// Follows the scan of one shard, and writes down what `merge` needs to judge it as one machine would have.
+// Records what `merge` needs to know about one shard's scan to reach the same result as a single scan.
 class ShardRecorder {
  public:
-  // Readies the file, and marks it as unfinished. Throws Fatal if it is a whole index.
+  // Prepares the file, and marks it as unfinished. Throws Fatal if it is a whole index.
   ShardRecorder(db::Update& update, const Request& request, const Shard& shard);
 
   [[nodiscard]] const std::string& marker() const { return marker_; }
@@ -22,10 +22,10 @@ class ShardRecorder {
   // The calls that follow are about this root.
   void begin(const db::Root& root);
 
-  // Call it before the finding is written.
-  void note(const model::Record& found);
+  // Call it before the record is written.
+  void note(const model::Record& record);
 
-  // One of these ends a root.
+  // Call one of these at the end of each root.
   void note_crawl(const Gaps& gaps, const db::Known& known);
   void note_failure(const Error& error, const db::Known& known);
 

@@ -15,7 +15,7 @@ namespace {
 void take_shard(db::Connection& index, const ShardFile& shard, std::deque<RootMerger>& roots) {
   try {
     db::ShardCopier copier(index, shard.file);
-    if (copier.lineage() != shard.token) throw Fatal("it was scanned again meanwhile. Run the merge again");
+    if (copier.lineage() != shard.lineage) throw Fatal("it was scanned again meanwhile. Run the merge again");
     for (RootMerger& root : roots) root.take(shard, copier);
     copier.detach();
   } catch (const Fatal& error) {

@@ -12,8 +12,8 @@ namespace ckptdb::merge {
 struct Request {
   std::string index_file;
   std::vector<std::string> shard_files;
-  std::optional<std::string> batch{};  // Every shard must have been given this one.
-  // How long before the last shard another may have started. By default, 12 hours unless they share a batch.
+  std::optional<std::string> batch{};  // If set, every shard must have been given this batch.
+  // How much earlier than the last shard another may have started. The default is 12 hours, or no limit within a batch.
   std::optional<std::int64_t> max_spread_seconds{};
   bool allow_empty = false;
   const std::atomic<bool>* stop = nullptr;

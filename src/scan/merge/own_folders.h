@@ -10,8 +10,8 @@
 
 namespace ckptdb::merge {
 
-// The folders that hold the index and the shards, which may lie in a root. A scan leaves its own files out, but a
-// shard cannot tell the index or its siblings from anyone's files. So the merge counts these folders again.
+// The folders that hold the index and the shards, which may lie in a root. A scan does not count its own files, but a
+// shard does not know the names of the index or the other shards. So the merge counts these folders again.
 class OwnFolders {
  public:
   explicit OwnFolders(const std::vector<std::string>& databases);

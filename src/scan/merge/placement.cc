@@ -12,7 +12,7 @@
 namespace ckptdb::merge {
 namespace {
 
-// `exclude` to `--exclude=a --exclude=b`
+// Maps each option's name to its flags, such as `exclude` to `--exclude=a --exclude=b`.
 std::map<std::string, std::string> by_name(const std::string& encoded) {
   std::map<std::string, std::string> options;
   for (const std::string_view line : split(encoded, '\n')) {
@@ -23,23 +23,25 @@ std::map<std::string, std::string> by_name(const std::string& encoded) {
   return options;
 }
 
-// A root remembers its options until new ones are given, but a shard's file has a memory of its own, or none.
+// A root remembers its options until new ones are given. The shards cannot see what the index remembers, so this checks
+// that they used the same values.
 void require_remembered_options(const db::Root& known, const db::Root& scanned, const std::vector<ShardFile>& shards) {
   auto remembered = by_name(model::encode(known.options));
   auto used = by_name(model::encode(scanned.options));
   for (const auto& [name, text] : used) remembered.try_emplace(name, "no --" + name);
   for (const ShardFile& shard : shards) {
-    for (const auto& [name, stand_in] : by_name(shard.record.given_options)) remembered.erase(name);
+    for (const auto& [name, text] : by_name(shard.record.given_options)) remembered.erase(name);
   }
   std::vector<std::string> lost;
   for (const auto& [name, text] : remembered) {
     if (used[name] != text) lost.push_back(text);
   }
   if (lost.empty()) return;
-  throw Fatal(fmt::format(
-      "the index remembers {} for {}, and {} and the other shards were made otherwise. Run them again with the "
-      "options that you mean; --exclude '' and the like clear one",
-      joined(lost, " "), known.location, shards.front().name));
+  throw Fatal(
+      fmt::format("the index remembers {} for {}, and {} and the other shards were scanned with different options. Run "
+                  "them again with the "
+                  "options that you want. An empty value, like --exclude '', clears a list",
+                  joined(lost, " "), known.location, shards.front().name));
 }
 
 bool has_link_out_of_part(const ShardFile& shard, const std::string& part, const std::string& root) {
@@ -51,9 +53,10 @@ bool has_link_out_of_part(const ShardFile& shard, const std::string& part, const
   return false;
 }
 
-// The shards took the part for a root, and a few rules depend on where the root is.
-std::optional<std::string> obstacle_to_part(db::Connection& index, const db::Root& known, const db::Root& part,
-                                            const std::vector<ShardFile>& shards) {
+// Says why shards of a part of a root cannot be merged, if so. They treated the part as a root, and a few rules depend
+// on where the root is.
+std::optional<std::string> reason_to_refuse_part(db::Connection& index, const db::Root& known, const db::Root& part,
+                                                 const std::vector<ShardFile>& shards) {
   const auto links_out = [&](const ShardFile& shard) {
     return has_link_out_of_part(shard, part.location, known.location);
   };
@@ -75,11 +78,11 @@ Placement place_root(db::Connection& index, const std::vector<ShardFile>& shards
     if (!is_within(scanned.location, known.location)) continue;
     require_remembered_options(known, scanned, shards);
     if (known.location == scanned.location) return {scanned, true};
-    if (const auto obstacle = obstacle_to_part(index, known, scanned, shards)) {
+    if (const auto reason = reason_to_refuse_part(index, known, scanned, shards)) {
       throw Fatal(fmt::format(
           "{} and the other shards are of {}, a part of the index's root {}, and {}. Shard the whole root, or refresh "
           "the part with `ckptdb index`",
-          shards.front().name, scanned.location, known.location, *obstacle));
+          shards.front().name, scanned.location, known.location, *reason));
     }
     return {known, true};
   }

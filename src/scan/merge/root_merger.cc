@@ -11,7 +11,7 @@ namespace {
 
 using NoteKind = db::ShardNote::Kind;
 
-// The scan is as old as its oldest part.
+// The merged scan starts when its earliest shard did, and lasts as long as its slowest.
 db::ScanRecord scan_of(const std::vector<ShardFile>& shards, std::size_t nth, const db::Root& root) {
   db::ScanRecord scan{root.location, shards.front().record.roots[nth].root.location, INT64_MAX};
   for (const ShardFile& shard : shards) {
@@ -28,7 +28,7 @@ std::vector<const db::ShardRoot*> nth_roots(const std::vector<ShardFile>& shards
   return roots;
 }
 
-// Marks the row as seen. No fingerprint vouches for it after --full, or where either side has none.
+// Marks the row as seen, and says whether to copy it. It is always copied after --full, or if a fingerprint is missing.
 bool differs(db::KnownRows& known, const std::string& location, Amount fingerprint, const ShardFile& shard) {
   const bool is_same = known.see(location, fingerprint.value_or(0));
   return !is_same || !fingerprint || shard.record.full;
@@ -74,13 +74,13 @@ void RootMerger::pick_checkpoints(const ShardFile& shard, db::Statement rows, db
     const Hash key = hash_of(location);
     if (old.contains(key)) continue;
     coverage_.saw_checkpoint(shard.record.index, location);
-    // Two shards can both claim one, if what is around it became a checkpoint between their looks.
+    // Two shards can both have a checkpoint, if a directory around it became a checkpoint between their scans.
     if (!checkpoints_taken_.insert(key).second) continue;
     ++scan_.seen;
     if (differs(known_.checkpoints, location, rows.amount(2), shard)) {
       picks.checkpoints.push_back({rows.integer(0), faulted.contains(key)});
     }
-    // Several shards hold a run that is above the split. One that read all of it is enough.
+    // A run above the split is in several shards. It is taken from the first that read all of it.
     const std::string run = rows.path(4);
     if (runs_taken_.contains(hash_of(run))) continue;
     if (!rows.is_null(5)) runs_taken_.insert(hash_of(run));
@@ -95,7 +95,7 @@ void RootMerger::pick_folders(const ShardFile& shard, db::Statement rows, db::Sh
   const scan::Shard part{shard.record.index, shard.record.count, shard.record.depth};
   while (rows.step()) {
     const std::string location = rows.path(1);
-    // Every shard has a bare row for a mount point above the split.
+    // Every shard has an empty row for a mount point above the split, and only its owner's row counts.
     if (old.contains(hash_of(location)) || !part.owns(relative_to(location, scan_.scope))) continue;
     if (rows.integer(3) > 0) coverage_.saw_files_in(shard.record.index, location);
     if (own_folders_.contain(location) && recount_own_folder(location)) continue;
@@ -112,7 +112,7 @@ bool RootMerger::recount_own_folder(const std::string& location) {
   return true;
 }
 
-// They are not in any view, but spare a later `index` from opening the same files.
+// Sniff results are in no view, but they save a later `index` from opening the same files.
 void RootMerger::pick_sniffs(const ShardFile& shard, db::Statement rows, db::ShardPicks& picks) {
   const Paths old = noted(shard, NoteKind::old_sniff);
   while (rows.step()) {
@@ -126,13 +126,13 @@ void RootMerger::pick_sniffs(const ShardFile& shard, db::Statement rows, db::Sha
 scan::Reconciliation RootMerger::reconcile(bool allow_empty, double merge_seconds) {
   scan_.seconds += merge_seconds;
   const std::optional<Error> absent = coverage_.absent_root();
-  const bool is_mistaken = absent && known_.checkpoints.size() == 0 && !(allow_empty && placement_.is_known);
+  const bool never_existed = absent && known_.checkpoints.size() == 0 && !(allow_empty && placement_.is_known);
   const auto check = [&](const std::string& anchor) {
     return allow_empty ? Result<>() : coverage_.require_not_emptied(anchor);
   };
   scan::Reconciliation reconciliation =
-      is_mistaken ? scan::reconcile_failure(scan_, *absent)
-                  : scan::reconcile(index_, scan_, known_, coverage_.gaps(), placement_.root, check);
+      never_existed ? scan::reconcile_failure(scan_, *absent)
+                    : scan::reconcile(index_, scan_, known_, coverage_.gaps(), placement_.root, check);
   if (reconciliation.scan.status == db::ScanStatus::failed && !placement_.is_known)
     db::unregister_root(index_, root_id_);
   return reconciliation;

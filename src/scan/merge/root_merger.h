@@ -9,7 +9,7 @@
 
 namespace ckptdb::merge {
 
-// Does for one of the shards' roots what a crawl does: marks what was seen, and stores what differs from the index.
+// Merges one root of the shards. Like a crawl, it marks the rows that were seen and stores what differs from the index.
 class RootMerger {
  public:
   // For the shards' `nth` root. Throws Fatal if it does not fit the index.
@@ -17,7 +17,7 @@ class RootMerger {
 
   void take(const ShardFile& shard, db::ShardCopier& copier);
 
-  // Once all shards are taken. `merge_seconds` is added to the time of the slowest.
+  // Call it after take() for every shard. `merge_seconds` is added to the time of the slowest shard.
   scan::Reconciliation reconcile(bool allow_empty, double merge_seconds);
 
   [[nodiscard]] bool found_changes() const { return found_changes_; }

@@ -14,11 +14,11 @@ ShardCoverage::ShardCoverage(const std::vector<const db::ShardRoot*>& shards, un
                              const std::vector<std::string>& anchors)
     : root_(shards.front()->root.location), count_(static_cast<unsigned>(shards.size())), depth_(depth) {
   for (const std::string& anchor : anchors) anchors_[anchor];
-  anchors_[root_].is_for_all = true;
+  anchors_[root_].is_listed_by_all = true;
   for (const db::ShardRoot* shard : shards) {
     gaps_.met_storage_fault |= shard->met_storage_fault;
     for (const db::ShardNote& note : shard->notes) {
-      if (note.kind == db::ShardNote::Kind::mount_point) anchors_[note.location].is_for_all = true;
+      if (note.kind == db::ShardNote::Kind::mount_point) anchors_[note.location].is_listed_by_all = true;
     }
   }
   for (unsigned shard = 0; shard < count_; ++shard) {
@@ -60,12 +60,12 @@ std::optional<Error> ShardCoverage::absent_root() const {
 
 std::optional<Error> ShardCoverage::disagreement(const std::string& location, const Anchor& anchor) const {
   if (anchor.occupied_for.empty() || anchor.occupied_for.size() == count_) return std::nullopt;
-  unsigned blind = 0;
-  while (anchor.occupied_for.contains(blind)) ++blind;
+  unsigned example = 0;
+  while (anchor.occupied_for.contains(example)) ++example;
   return Error{Cause::missing,
                fmt::format("It is empty or missing for {} of the {} shards, such as {}/{}, so no rows under it are "
                            "removed. Is it mounted on every node?",
-                           count_ - anchor.occupied_for.size(), count_, blind, count_),
+                           count_ - anchor.occupied_for.size(), count_, example, count_),
                location};
 }
 
@@ -74,7 +74,7 @@ scan::Gaps ShardCoverage::gaps() const {
   for (const auto& [location, anchor] : anchors_) {
     const std::optional<Error> error = disagreement(location, anchor);
     const auto explains = [&](const Error& gap) { return is_within(error->location, gap.location); };
-    if (!anchor.is_for_all || !anchor.holds_checkpoints || !error || std::ranges::any_of(gaps.unseen, explains))
+    if (!anchor.is_listed_by_all || !anchor.holds_checkpoints || !error || std::ranges::any_of(gaps.unseen, explains))
       continue;
     gaps.unseen.push_back(*error);
     gaps.met_storage_fault = true;

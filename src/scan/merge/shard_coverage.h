@@ -10,8 +10,9 @@
 
 namespace ckptdb::merge {
 
-// What the shards together can say of one root: where the gaps are, and which anchors (roots and mount points) are
-// empty. `index` asks the storage for the second; the machine that merges may not see the storage as the shards did.
+// Combines what the shards saw of one root: where the gaps are, and which anchors (roots and mount points) are empty.
+// `index` asks storage whether an anchor is empty, but the machine that merges may not see the same storage as the
+// shards.
 class ShardCoverage {
  public:
   // `shards` are in order, and `anchors` are those of db::Known.
@@ -21,15 +22,15 @@ class ShardCoverage {
   void saw_checkpoint(unsigned shard, std::string_view location) { saw_something_in(shard, location, true); }
   void saw_files_in(unsigned shard, std::string_view folder) { saw_something_in(shard, folder, false); }
 
-  // Call the rest once all rows have been told.
+  // Call the methods below only after the two above have been called for every row.
 
-  // Set if no shard found the root.
+  // Returns an error if no shard found the root.
   [[nodiscard]] std::optional<Error> absent_root() const;
 
-  // Each gap once. An anchor that is empty for only some shards is one too.
+  // Returns each gap once. An anchor that is empty for only some shards also counts as a gap.
   [[nodiscard]] scan::Gaps gaps() const;
 
-  // As scan::require_not_emptied().
+  // Does what scan::require_not_emptied() does, from the shards' notes.
   [[nodiscard]] Result<> require_not_emptied(const std::string& location) const;
 
  private:
@@ -37,7 +38,7 @@ class ShardCoverage {
     std::set<unsigned> occupied_for;  // The shards that found anything in it.
     bool holds_checkpoints = false;
     bool was_listed_empty = false;
-    bool is_for_all = false;  // Every shard lists it.
+    bool is_listed_by_all = false;  // Every shard lists it.
   };
 
   void take(unsigned shard, const db::ShardNote& note);

@@ -54,7 +54,7 @@ std::int64_t version_of_shard(const std::string& name, const std::string& file) 
   }
 }
 
-// `0-3, 7`
+// Writes numbers like `0-3, 7`.
 std::string as_ranges(const std::set<unsigned>& numbers) {
   std::vector<std::string> ranges;
   for (const unsigned first : numbers) {
@@ -66,15 +66,15 @@ std::string as_ranges(const std::set<unsigned>& numbers) {
   return joined(ranges, ", ");
 }
 
-// Finds all that is wrong with a set of shards, so that one round of reruns can mend it.
-class Inspection {
+// Finds every fault in a set of shards, so that the user can fix them all with one round of reruns.
+class ShardSetCheck {
  public:
-  Inspection(db::Connection& index, const Request& request) : index_(index), request_(request) {}
+  ShardSetCheck(db::Connection& index, const Request& request) : index_(index), request_(request) {}
 
   std::vector<ShardFile> run() && {
     for (const std::string& name : request_.shard_files) load(name);
     if (shards_.empty()) refuse();
-    // Newest first, so that a tie about what the scan is goes to tonight's shards.
+    // The newest come first, so that they win a tie when the shards disagree.
     std::stable_sort(shards_.begin(), shards_.end(),
                      [](const auto& a, const auto& b) { return a.record.started_ns > b.record.started_ns; });
     require_same([](const auto& record) { return "ckptdb " + record.release; }, "ckptdb " + scan::shard_release());
@@ -82,8 +82,8 @@ class Inspection {
     require_same([](const auto& record) { return fmt::format("--shard-depth {}", record.depth); });
     require_same([](const auto& record) { return "the roots " + roots_of(record); });
     require_same([](const auto& record) { return "the options " + options_of(record); });
-    for (const ShardFile& shard : shards_) require_news(shard);
-    require_one_night();
+    for (const ShardFile& shard : shards_) require_newer_than_index(shard);
+    require_one_scan();
     require_each_once(count);
     if (!faults_.empty()) refuse();
     std::sort(shards_.begin(), shards_.end(),
@@ -98,8 +98,8 @@ class Inspection {
   }
 
   // One reason for each file is enough.
-  void blame(const ShardFile& shard, std::string_view reason) {
-    if (!blamed_.insert(shard.file).second) return;
+  void reject(const ShardFile& shard, std::string_view reason) {
+    if (!rejected_.insert(shard.file).second) return;
     faults_.push_back(fmt::format("{} (shard {}/{}) {}", shard.name, shard.record.index, shard.record.count, reason));
   }
 
@@ -113,7 +113,7 @@ class Inspection {
     }
     const std::string marker = db::unfinished_marker_of(shards_.back().file);
     if (!db::stamp_of(marker).empty()) {
-      blame(shards_.back(), "is left from an earlier scan: its last one failed, was killed or is still running");
+      reject(shards_.back(), "is left from an earlier scan: its last one failed, was killed or is still running");
     }
   }
 
@@ -130,37 +130,38 @@ class Inspection {
     return {name, file, db::state_of(*shard, "lineage"), std::move(*record)};
   }
 
-  // Blames the shards whose `trait` is not the one that is `wanted`, or else that most have. Returns one of the most.
+  // Rejects the shards whose `trait` differs from `wanted`, or by default from that of the majority. Returns the record
+  // of a shard in the majority.
   const db::ShardRecord& require_same(std::string (*trait)(const db::ShardRecord&),
                                       const std::optional<std::string>& wanted = {}) {
     std::map<std::string, int> votes;
-    for (const ShardFile& shard : shards_) votes[trait(shard.record)] += blamed_.contains(shard.file) ? 0 : 1;
+    for (const ShardFile& shard : shards_) votes[trait(shard.record)] += rejected_.contains(shard.file) ? 0 : 1;
     const db::ShardRecord& usual =
         std::ranges::max_element(shards_, {}, [&](const ShardFile& one) { return votes[trait(one.record)]; })->record;
     const std::string right = wanted.value_or(trait(usual));
     for (const ShardFile& shard : shards_) {
       if (trait(shard.record) == right) continue;
-      blame(shard, fmt::format("was made with {}, and {} {}", trait(shard.record),
-                               wanted ? "this merge needs" : "others with", right));
+      reject(shard, fmt::format("was made with {}, and {} {}", trait(shard.record),
+                                wanted ? "this merge needs" : "others with", right));
     }
     return usual;
   }
 
-  void require_news(const ShardFile& shard) {
+  void require_newer_than_index(const ShardFile& shard) {
     for (const db::ShardRoot& one : shard.record.roots) {
       const std::string& root = one.root.location;
       const Amount last_ns = db::last_scan_started_ns(index_, root);
       if (!last_ns) continue;
-      if (contains(db::state_of(index_, merged_key(root)), shard.token)) {
-        blame(shard, "is left from an earlier scan: this index has merged it already");
+      if (contains(db::state_of(index_, merged_key(root)), shard.lineage)) {
+        reject(shard, "is left from an earlier scan: this index has merged it already");
       } else if (shard.record.started_ns < *last_ns) {
-        blame(shard, fmt::format("is left from an earlier scan: it started {} before this index's last scan of {}",
-                                 time_between(shard.record.started_ns, *last_ns), root));
+        reject(shard, fmt::format("is left from an earlier scan: it started {} before this index's last scan of {}",
+                                  time_between(shard.record.started_ns, *last_ns), root));
       }
     }
   }
 
-  void require_one_night() {
+  void require_one_scan() {
     const db::ShardRecord& usual =
         require_same([](const auto& record) { return batch_text(record.batch); },
                      request_.batch ? std::optional(batch_text(*request_.batch)) : std::nullopt);
@@ -172,8 +173,8 @@ class Inspection {
           times(spread, kNanosecondsPerSecond).value_or(INT64_MAX)) {
         continue;
       }
-      blame(shard, fmt::format("is left from an earlier scan: it started {} before {}. See --max-spread",
-                               time_between(shard.record.started_ns, last.record.started_ns), last.name));
+      reject(shard, fmt::format("is left from an earlier scan: it started {} before {}. See --max-spread",
+                                time_between(shard.record.started_ns, last.record.started_ns), last.name));
     }
   }
 
@@ -195,21 +196,21 @@ class Inspection {
   db::Connection& index_;
   const Request& request_;
   std::vector<ShardFile> shards_;
-  std::set<std::string> blamed_;
+  std::set<std::string> rejected_;
   std::vector<std::string> faults_;
 };
 
 }  // namespace
 
 std::vector<ShardFile> load_shard_set(db::Connection& index, const Request& request) {
-  return Inspection(index, request).run();
+  return ShardSetCheck(index, request).run();
 }
 
 void remember_as_merged(db::Connection& index, const std::vector<ShardFile>& shards) {
-  std::string tokens;
-  for (const ShardFile& shard : shards) tokens += shard.token + " ";
+  std::string lineages;
+  for (const ShardFile& shard : shards) lineages += shard.lineage + " ";
   for (const db::ShardRoot& one : shards.front().record.roots)
-    db::set_state(index, merged_key(one.root.location), tokens);
+    db::set_state(index, merged_key(one.root.location), lineages);
 }
 
 }  // namespace ckptdb::merge

@@ -9,16 +9,17 @@
 namespace ckptdb::merge {
 
 struct ShardFile {
-  std::string name;   // As typed.
-  std::string file;   // Resolved.
-  std::string token;  // Differs each time that the file is published.
+  std::string name;     // As typed.
+  std::string file;     // Resolved.
+  std::string lineage;  // Differs each time that the file is published.
   db::ShardRecord record;
 };
 
-// Shards 0 to N-1 of one scan that is news to the index, in order. Otherwise throws Fatal, naming each that is not.
+// Returns shards 0 to N-1 of one scan that is newer than the index, in order. Otherwise throws Fatal, naming each
+// fault.
 std::vector<ShardFile> load_shard_set(db::Connection& index, const Request& request);
 
-// So that load_shard_set() refuses them from now on.
+// Records the shards in the index, so that load_shard_set() refuses them from now on.
 void remember_as_merged(db::Connection& index, const std::vector<ShardFile>& shards);
 
 }  // namespace ckptdb::merge
