@@ -2,8 +2,10 @@
 
 #include <simdjson.h>
 
-#include <bit>
+#include <algorithm>
 #include <cstdlib>
+#include <cstring>
+#include <type_traits>
 
 #include "decode/json/repair.h"
 #include "util/limits.h"
@@ -17,49 +19,69 @@ namespace dom = simdjson::dom;
 static_assert(Buffer::kPadding >= simdjson::SIMDJSON_PADDING);
 
 template <typename T>
-std::optional<T> get(Handle at) {
-  T value;
-  if (at.document == nullptr || std::bit_cast<dom::element>(at).get(value) != simdjson::SUCCESS) return std::nullopt;
-  return value;
+Opaque wrap(const T& object) {
+  static_assert(std::is_trivially_copyable_v<T> && sizeof(T) <= sizeof(Opaque), "Opaque must be able to hold a T");
+  Opaque opaque{};
+  std::memcpy(opaque.bytes.data(), &object, sizeof object);
+  return opaque;
 }
 
-template <typename Container, typename T>
-Range<T> range_of(Handle at) {
-  const std::optional<Container> container = get<Container>(at);
-  if (!container) return Range<T>{Iterator<T>(), Iterator<T>()};
-  return {Iterator<T>(std::bit_cast<Handle>(container->begin())), Iterator<T>(std::bit_cast<Handle>(container->end()))};
+template <typename T>
+T unwrap(const Opaque& opaque) {
+  T object;
+  std::memcpy(static_cast<void*>(&object), opaque.bytes.data(), sizeof object);
+  return object;
+}
+
+template <typename T, typename Container>
+Range<T> range_of(const std::optional<Container>& container) {
+  if (!container || container->begin() == container->end()) return {};
+  return {Iterator<T>(wrap(container->begin()), wrap(container->end()))};
+}
+
+// Returns whether `at` has reached `end`.
+template <typename DomIterator>
+bool step_forward(Opaque& at, const Opaque& end) {
+  auto next = unwrap<DomIterator>(at);
+  at = wrap(++next);
+  return next == unwrap<DomIterator>(end);
 }
 
 }  // namespace
 
 template <>
 Value Iterator<Value>::operator*() const {
-  return Value(at_);
+  return Value(wrap(*unwrap<dom::array::iterator>(at_)));
 }
 
 template <>
 Iterator<Value>& Iterator<Value>::operator++() {
-  auto at = std::bit_cast<dom::array::iterator>(at_);
-  at_ = std::bit_cast<Handle>(++at);
+  is_at_end_ = step_forward<dom::array::iterator>(at_, end_);
   return *this;
 }
 
 template <>
 Member Iterator<Member>::operator*() const {
-  const auto at = std::bit_cast<dom::object::iterator>(at_);
-  return {at.key(), Value(std::bit_cast<Handle>(at.value()))};
+  const auto at = unwrap<dom::object::iterator>(at_);
+  return {at.key(), Value(wrap(at.value()))};
 }
 
 template <>
 Iterator<Member>& Iterator<Member>::operator++() {
-  auto at = std::bit_cast<dom::object::iterator>(at_);
-  at_ = std::bit_cast<Handle>(++at);
+  is_at_end_ = step_forward<dom::object::iterator>(at_, end_);
   return *this;
+}
+
+template <typename T>
+std::optional<T> Value::get() const {
+  T value;
+  if (!exists_ || unwrap<dom::element>(element_).get(value) != simdjson::SUCCESS) return std::nullopt;
+  return value;
 }
 
 Type Value::type() const {
   if (!exists()) return Type::absent;
-  switch (std::bit_cast<dom::element>(at_).type()) {
+  switch (unwrap<dom::element>(element_).type()) {
     case dom::element_type::ARRAY:
       return Type::array;
     case dom::element_type::OBJECT:
@@ -77,23 +99,23 @@ Type Value::type() const {
   }
 }
 
-std::optional<bool> Value::boolean() const { return get<bool>(at_); }
-std::optional<std::int64_t> Value::integer() const { return get<std::int64_t>(at_); }
+std::optional<bool> Value::boolean() const { return get<bool>(); }
+std::optional<std::int64_t> Value::integer() const { return get<std::int64_t>(); }
 
 std::optional<double> Value::number() const {
-  if (const auto plain = get<double>(at_)) return plain;
+  if (const auto plain = get<double>()) return plain;
   if (const auto text = unusual_number()) return std::strtod(text->c_str(), nullptr);
   return std::nullopt;
 }
 
 std::optional<std::string_view> Value::string() const {
-  const auto text = get<std::string_view>(at_);
+  const auto text = get<std::string_view>();
   return text && text->starts_with(kNumberTag) ? std::nullopt : text;
 }
 
 std::optional<std::string> Value::unusual_number() const {
-  if (const auto large = get<std::uint64_t>(at_); large && !integer()) return std::to_string(*large);
-  const auto text = get<std::string_view>(at_);
+  if (const auto large = get<std::uint64_t>(); large && !integer()) return std::to_string(*large);
+  const auto text = get<std::string_view>();
   if (!text || !text->starts_with(kNumberTag)) return std::nullopt;
   // Input may forge the tag, so let nothing but a number through.
   const std::string_view number = text->substr(kNumberTag.size());
@@ -102,8 +124,8 @@ std::optional<std::string> Value::unusual_number() const {
   return std::string(is_number ? number : "NaN");
 }
 
-Range<Value> Value::elements() const { return range_of<dom::array, Value>(at_); }
-Range<Member> Value::members() const { return range_of<dom::object, Member>(at_); }
+Range<Value> Value::elements() const { return range_of<Value>(get<dom::array>()); }
+Range<Member> Value::members() const { return range_of<Member>(get<dom::object>()); }
 
 Value Value::operator[](std::string_view name) const {
   for (const Member& member : members()) {
@@ -172,7 +194,7 @@ Result<Document> Document::parse(const Buffer& text) {
   if (error == simdjson::MEMALLOC) return fail(Cause::limit, "There is not enough memory to parse the file");
   if (error == simdjson::EMPTY) return fail(Cause::truncated, "The file is empty, where JSON is expected");
   if (error != simdjson::SUCCESS) return fail(Cause::corrupt, "The file is not valid JSON, or is cut short");
-  document.root_ = Value(std::bit_cast<Handle>(root));
+  document.root_ = Value(wrap(root));
   return document;
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -16,43 +18,45 @@ namespace ckptdb::json {
 
 enum class Type : std::uint8_t { absent, null, boolean, integer, real, string, array, object };
 
-// A place in a parsed document. It has the layout of simdjson's, which keeps simdjson's header out of ours.
-struct Handle {
-  const void* document = nullptr;
-  std::size_t index = 0;
-  bool operator==(const Handle&) const = default;
+// Room for a copy of one of simdjson's elements or iterators, which keeps simdjson's header out of ours. Only json.cc
+// looks inside, and it takes out the same type that it put in.
+struct Opaque {
+  alignas(8) std::array<std::byte, 16> bytes;
 };
 
+// Makes a single pass. Two iterators are equal if both are at the end, or neither is.
 template <typename T>
 class Iterator {
  public:
-  explicit Iterator(Handle at = {}) : at_(at) {}
+  Iterator() = default;
+  Iterator(Opaque at, Opaque end) : at_(at), end_(end), is_at_end_(false) {}
   T operator*() const;
   Iterator& operator++();
-  bool operator==(const Iterator&) const = default;
+  bool operator==(const Iterator& other) const { return is_at_end_ == other.is_at_end_; }
 
  private:
-  Handle at_;
+  Opaque at_{};
+  Opaque end_{};
+  bool is_at_end_ = true;
 };
 
 template <typename T>
 struct Range {
   Iterator<T> first;
-  Iterator<T> last;
   [[nodiscard]] Iterator<T> begin() const { return first; }
-  [[nodiscard]] Iterator<T> end() const { return last; }
+  [[nodiscard]] Iterator<T> end() const { return {}; }
 };
 
 struct Member;
 
-// Valid while its Document lives. Asking for what it is not gives nothing, so lookups can be chained.
+// It is valid while its Document lives. Asking for the wrong type gives an empty result, so lookups can be chained.
 class Value {
  public:
   Value() = default;
-  explicit Value(Handle at) : at_(at) {}
+  explicit Value(Opaque element) : element_(element), exists_(true) {}
 
   [[nodiscard]] Type type() const;
-  [[nodiscard]] bool exists() const { return at_.document != nullptr; }
+  [[nodiscard]] bool exists() const { return exists_; }
   [[nodiscard]] std::optional<bool> boolean() const;
   [[nodiscard]] std::optional<std::int64_t> integer() const;
   [[nodiscard]] std::optional<double> number() const;  // Integers too. May be NaN or infinite.
@@ -67,7 +71,7 @@ class Value {
 
   [[nodiscard]] std::optional<std::string_view> string_at(std::string_view name) const;
 
-  // Several members in one pass.
+  // Finds several members in one pass.
   template <typename... Names>
   [[nodiscard]] std::array<Value, sizeof...(Names)> pick(const Names&... names) const {
     std::array<Value, sizeof...(Names)> values;
@@ -81,7 +85,11 @@ class Value {
  private:
   void pick_into(std::span<const std::string_view> names, std::span<Value> values) const;
 
-  Handle at_;
+  template <typename T>
+  [[nodiscard]] std::optional<T> get() const;
+
+  Opaque element_{};
+  bool exists_ = false;
 };
 
 struct Member {
