@@ -15,13 +15,14 @@ class Executor {
  public:
   virtual ~Executor() = default;
 
-  // Returns when `first` and all that follows from it are done, using up to `jobs` threads.
+  // Returns when `first` and all the tasks that it spawns are done, using up to `jobs` threads.
   virtual void run(std::unique_ptr<Task> first, unsigned jobs) = 0;
 
-  // From inside a task. The newest runs first, which keeps a crawl deep rather than wide, and so small.
+  // Call it from inside a task. The newest task runs first, so a crawl goes depth first and needs little memory.
   virtual void spawn(std::unique_ptr<Task> task) = 0;
 
-  // Holds run() to fewer threads than its `jobs`. From any one thread, before or during a run.
+  // Asks run() to add no threads beyond `count`, whatever its `jobs`. It may still use those that the process already
+  // allows. One thread may call this, before or during a run.
   virtual void limit_threads(unsigned /*count*/) {}
 };
 
