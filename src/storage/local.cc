@@ -81,7 +81,7 @@ void describe(const struct stat& status, Entry& entry) {
   entry.inode = status.st_ino;
 }
 
-// A target that we may not look at stays `special`: it is not known to be gone.
+// A target that we may not look at counts as `special`, since it is not known to be gone.
 void describe_link(const std::string& link, Entry& entry) {
   entry.detail = std::make_unique<Detail>(Detail{.link_target = resolve_location(link)});
   struct stat status{};
@@ -132,6 +132,41 @@ bool read_names(int handle, std::vector<Entry>& entries) {
   return length >= 0;
 }
 
+Result<> read_unchanged(const Descriptor& file, const std::string& location, const Entry& listed, std::int64_t offset,
+                        std::span<char> out) {
+  while (!out.empty()) {
+    const ssize_t count = ::pread(file.get(), out.data(), out.size(), offset);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return system_failure("Cannot read the file", location);
+    if (count == 0) return fail(Cause::changed, "The file shrank during the scan", location);
+    out = out.subspan(count);
+    offset += count;
+  }
+  // Checking afterwards also catches a write that began during the read.
+  struct stat status{};
+  if (::fstat(file.get(), &status) != 0) return system_failure("Cannot read the file", location);
+  if (status.st_ino != listed.inode || status.st_size != listed.size ||
+      nanoseconds(status.st_mtim) != listed.modified_ns) {
+    return fail(Cause::changed, "The file was rewritten or replaced during the scan", location);
+  }
+  return {};
+}
+
+class LocalFile final : public OpenFile {
+ public:
+  LocalFile(Descriptor file, std::string location, const Entry& listed)
+      : file_(std::move(file)), location_(std::move(location)), listed_(listed) {}
+
+  Result<> read(std::int64_t offset, std::span<char> out) override {
+    return read_unchanged(file_, location_, listed_, offset, out);
+  }
+
+ private:
+  const Descriptor file_;
+  const std::string location_;
+  const Entry& listed_;
+};
+
 class LocalSource final : public Source {
  public:
   explicit LocalSource(bool follow_symlinks) : follow_symlinks_(follow_symlinks) {}
@@ -165,22 +200,12 @@ class LocalSource final : public Source {
   }
 
   Result<> read(const std::string& location, const Entry& listed, std::int64_t offset, std::span<char> out) override {
-    // Scratch file systems purge by access time, so leave it alone where we may.
-    const bool may_keep_atime = user_ == 0 || user_ == listed.owner;
-    const std::string& path = listed.is_link() ? listed.detail->link_target : location;
-    Descriptor file = open(path, may_keep_atime ? O_NOATIME : 0);
-    if (!file && errno == EPERM) file = open(path, 0);
-    if (!file && errno == ENOENT) return fail(Cause::changed, "The file vanished during the scan", location);
-    if (!file) return system_failure("Cannot open the file", location);
-    while (!out.empty()) {
-      const ssize_t count = ::pread(file.get(), out.data(), out.size(), offset);
-      if (count < 0 && errno == EINTR) continue;
-      if (count < 0) return system_failure("Cannot read the file", location);
-      if (count == 0) return fail(Cause::changed, "The file shrank during the scan", location);
-      out = out.subspan(count);
-      offset += count;
-    }
-    return {};
+    return read_unchanged(CKPTDB_TRY(open_listed(location, listed)), location, listed, offset, out);
+  }
+
+  Result<std::unique_ptr<OpenFile>> open_file(const std::string& location, const Entry& listed) override {
+    Descriptor file = CKPTDB_TRY(open_listed(location, listed));
+    return std::make_unique<LocalFile>(std::move(file), location, listed);
   }
 
   bool is_remote(const std::string& location) override {
@@ -193,6 +218,17 @@ class LocalSource final : public Source {
   }
 
  private:
+  [[nodiscard]] Result<Descriptor> open_listed(const std::string& location, const Entry& listed) const {
+    // Scratch file systems purge by access time, so we leave that time alone where we are allowed to.
+    const bool may_keep_atime = user_ == 0 || user_ == listed.owner;
+    const std::string& path = listed.is_link() ? listed.detail->link_target : location;
+    Descriptor file = open(path, may_keep_atime ? O_NOATIME : 0);
+    if (!file && errno == EPERM) file = open(path, 0);
+    if (!file && errno == ENOENT) return fail(Cause::changed, "The file vanished during the scan", location);
+    if (!file) return system_failure("Cannot open the file", location);
+    return file;
+  }
+
   [[nodiscard]] Descriptor open(const std::string& path, int flags) const {
     // Without O_NONBLOCK, a file swapped for a FIFO would hang us.
     flags |= O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;

@@ -29,7 +29,7 @@ struct Detail {
 
 constexpr std::uint32_t kNoOwner = UINT32_MAX;
 
-// Of a directory, only the name and kind (and a symlink's target) are filled in.
+// For a directory, only the name and kind (and a symlink's target) are filled in.
 struct Entry {
   std::string name;
   Kind kind = Kind::file;
@@ -59,32 +59,45 @@ struct Requests {
   std::int64_t gets = 0;
 };
 
+// One file, kept open for many reads. Any thread may read at any time.
+class OpenFile {
+ public:
+  virtual ~OpenFile() = default;
+
+  // Works like Source::read(), except that it may go on giving the listed bytes after the file is renamed or deleted.
+  virtual Result<> read(std::int64_t offset, std::span<char> out) = 0;
+};
+
 // Read-only storage, addressed by location (util/location.h). Any thread may call any method at any time.
-// Errors name the location. Cause::missing is a claim that nothing is there, so it never stands for "could not tell".
+// Errors name the location. Cause::missing means that nothing is there, and never that we could not tell.
 class Source {
  public:
   virtual ~Source() = default;
 
-  // All the entries of a directory, or an error: never a part of them.
+  // Returns all the entries of a directory or an error, and never a partial listing.
   virtual Result<Listing> list(const std::string& directory) = 0;
 
   // What is at a location now.
   virtual Result<Entry> stat(const std::string& location) = 0;
 
-  // Fills all of `out` from `offset` on. `listed` is the file's entry: if the file is no longer that one, or is too
-  // short, the error is Cause::changed.
+  // Fills all of `out` from `offset` on. `listed` is the file's entry: if the file has been replaced or rewritten
+  // since, or is too short, the error is Cause::changed.
   virtual Result<> read(const std::string& location, const Entry& listed, std::int64_t offset, std::span<char> out) = 0;
 
+  // Prepares for many reads of one file. The result must not outlive this source or `listed`. By default it forwards
+  // each read to read(), so a changed file may show only then.
+  virtual Result<std::unique_ptr<OpenFile>> open_file(const std::string& location, const Entry& listed);
+
   // Says that all the directories under this one are about to be listed. A store that lists flat may then answer
-  // list() for them from one sweep, for as long as the returned handle lives. It may pass over what is under the
-  // directories that `skips` is true of, and may ask that on any thread until the handle is gone.
+  // list() for them from one sweep, for as long as the returned handle lives. It may leave out the directories for
+  // which `skips` returns true, and may call `skips` on any thread until the handle is destroyed.
   using Skips = std::function<bool(const std::string& directory)>;
   [[nodiscard]] virtual std::shared_ptr<void> expect_walk(const std::string& /*directory*/,
                                                           const Skips& /*skips*/ = {}) {
     return nullptr;
   }
 
-  // As list(), but never from an earlier sweep.
+  // Works like list(), but never answers from an earlier sweep.
   virtual Result<Listing> list_again(const std::string& directory) { return list(directory); }
 
   // Whether calls under this location wait on a network, so that many should be in flight.

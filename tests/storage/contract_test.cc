@@ -1,11 +1,13 @@
-// What source/source.h promises, checked on every kind of storage. A new kind adds one name to the list at the end.
+// What storage/source.h promises, checked on every kind of storage. A new kind adds one name to the list at the end.
 
 #include <gmock/gmock.h>
 
+#include <chrono>
 #include <thread>
 
 #include "mocks/browse.h"
 #include "mocks/mock_bucket.h"
+#include "storage/file.h"
 #include "storage/open/open.h"
 
 namespace ckptdb::test {
@@ -13,6 +15,11 @@ namespace {
 
 using storage::Kind;
 using testing::StartsWith;
+
+std::string bytes_at(const storage::File& file, std::int64_t offset, std::int64_t length) {
+  const Result<Buffer> bytes = file.read(offset, length);
+  return bytes ? std::string(bytes->view()) : describe(bytes.error());
+}
 
 // The kind of storage, and whether a walk has been announced.
 class Contract : public testing::TestWithParam<std::tuple<std::string, bool>> {
@@ -33,6 +40,22 @@ class Contract : public testing::TestWithParam<std::tuple<std::string, bool>> {
     bucket_ ? bucket_->put(path + '/') : static_cast<void>(fs::create_directories(at(path)));
   }
   void remove(const std::string& path) { bucket_ ? bucket_->remove(path) : static_cast<void>(fs::remove(at(path))); }
+
+  // File times are coarse, so a file that is written again at once could keep its time.
+  void put_old(const std::string& path, const std::string& content) {
+    put(path, content);
+    if (!bucket_)
+      fs::last_write_time(at(path),
+                          fs::file_time_type::clock::from_sys(std::chrono::system_clock::from_time_t(1'600'000'000)));
+  }
+
+  // Puts another file in its place, with the same modification time.
+  void replace_old(const std::string& path, const std::string& content) {
+    put_old(bucket_ ? path : path + ".new", content);
+    if (!bucket_) fs::rename(at(path + ".new"), at(path));
+  }
+
+  [[nodiscard]] bool is_local() const { return !bucket_; }
 
   // Opened at first use, when the files are in place.
   storage::Source& source() {
@@ -129,6 +152,42 @@ TEST_P(Contract, AFileThatIsShortOrGoneHasChanged) {
   EXPECT_THAT(read_bytes(source(), at("file"), entry, 0, 5), StartsWith("changed"));
   remove("file");
   EXPECT_THAT(read_bytes(source(), at("file"), entry, 0, 1), StartsWith("changed"));
+}
+
+TEST_P(Contract, AFileThatIsRewrittenAtTheSameSizeHasChanged) {
+  put_old("file", "12345");
+  const storage::Entry entry = entry_of(source(), at("file"));
+  const storage::File open = storage::File(source(), at("file"), entry).kept_open().value();
+  EXPECT_EQ(bytes_at(open, 0, 5), "12345");
+  put("file", "abcde");
+  EXPECT_THAT(read_bytes(source(), at("file"), entry, 0, 5), StartsWith("changed"));
+  EXPECT_THAT(bytes_at(open, 0, 5), StartsWith("changed"));
+}
+
+TEST_P(Contract, AFileThatIsReplacedByOneOfTheSameSizeAndTimeHasChanged) {
+  put_old("file", "12345");
+  const storage::Entry entry = entry_of(source(), at("file"));
+  const storage::File file(source(), at("file"), entry);
+  const storage::File opened_before = file.kept_open().value();
+  replace_old("file", "abcde");
+  EXPECT_THAT(bytes_at(file, 0, 5), StartsWith("changed"));
+  EXPECT_THAT(bytes_at(file.kept_open().value(), 0, 5), StartsWith("changed"));
+  // On disk the descriptor still holds the listed file, which shows that it was not opened again.
+  EXPECT_THAT(bytes_at(opened_before, 0, 5), StartsWith(is_local() ? "12345" : "changed"));
+}
+
+TEST_P(Contract, AnOpenFileServesManyRangesToManyThreads) {
+  const std::string content = "0123456789";
+  put("file", content);
+  const storage::Entry entry = entry_of(source(), at("file"));
+  const storage::File open = storage::File(source(), at("file"), entry).kept_open().value();
+  EXPECT_EQ(open.read(8, 3).error().cause, Cause::truncated);
+  std::vector<std::jthread> threads(4);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      for (int offset = 7; offset >= 0; --offset) EXPECT_EQ(bytes_at(open, offset, 3), content.substr(offset, 3));
+    });
+  }
 }
 
 TEST_P(Contract, NamesSurviveAnyCharacter) {
