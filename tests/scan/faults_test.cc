@@ -1,4 +1,5 @@
 #include "support/archive.h"
+#include "support/manual_clock.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -176,9 +177,12 @@ TEST_F(Moving, OneThatKeepsGrowingIsIncompleteAndIsLookedAtAgain) {
 
 TEST_F(Moving, OneThatIsBeingDeletedSlowlyIsNotDamaged) {
   // Deleting a file touches only its directory.
+  ManualClock time;
+  const std::int64_t deleted_at = unix_nanoseconds();
   std::optional<Stopwatch> since_first_deletion;
   hooks.after_list = [&](const std::string& directory, storage::Listing& listing) {
     for (storage::Entry& entry : listing.entries) entry.changed_ns = 1;
+    listing.changed_ns = since_first_deletion ? deleted_at : 1;
     if (directory == at("run/1/state") && !since_first_deletion) {
       since_first_deletion.emplace();
       damage("run/1");

@@ -7,11 +7,16 @@
 #include <mutex>
 #include <optional>
 
+#include "util/clock.h"
 #include "util/result.h"
 
 namespace ckptdb::bucket {
 
 using Moment = std::chrono::system_clock::time_point;
+
+inline Moment current_moment() {
+  return Moment(std::chrono::floor<Moment::duration>(std::chrono::nanoseconds(unix_nanoseconds())));
+}
 
 // A credential that is fetched when first needed, and again shortly before it expires. Any thread may use it.
 // T has a member `std::optional<Moment> expires_at`.
@@ -24,13 +29,13 @@ class Renewing {
 
   Result<Pointer> get() {
     const std::scoped_lock lock(mutex_);
-    if (Clock::now() >= renew_at_) renew();
+    if (current_moment() >= renew_at_) renew();
     // A renewal that fails does no harm while the old credential lasts.
-    if (error_ && (!current_ || Clock::now() >= current_->expires_at.value_or(Moment::max()))) return fail(*error_);
+    if (error_ && (!current_ || current_moment() >= current_->expires_at.value_or(Moment::max()))) return fail(*error_);
     return current_;
   }
 
-  // Says that the service no longer accepts this one. Many threads may say so, for one renewal.
+  // Says that the service no longer accepts this one. If many threads say so, it is renewed only once.
   void reject(const Pointer& credential) {
     const std::scoped_lock lock(mutex_);
     if (credential != current_) return;
@@ -39,14 +44,13 @@ class Renewing {
   }
 
  private:
-  using Clock = Moment::clock;
-  static constexpr Clock::duration kMargin = std::chrono::minutes(5);
-  static constexpr Clock::duration kRest = std::chrono::seconds(15);
+  static constexpr Moment::duration kMargin = std::chrono::minutes(5);
+  static constexpr Moment::duration kPauseAfterFailure = std::chrono::seconds(15);
 
   void renew() {
     Result<T> fetched = fetch_();
-    const Moment now = Clock::now();
-    renew_at_ = now + kRest;
+    const Moment now = current_moment();
+    renew_at_ = now + kPauseAfterFailure;
     error_ = fetched ? std::nullopt : std::optional(fetched.error());
     if (!fetched) return;
     current_ = std::make_shared<const T>(*std::move(fetched));

@@ -27,7 +27,7 @@ Result<Token> parse_token(std::string_view json) {
   Token token{reply["access_token"].text};
   if (token.value.empty()) return fail(Cause::denied, "the answer holds no access token");
   if (const std::optional<std::int64_t> seconds = parse_digits(reply["expires_in"].text)) {
-    token.expires_at = bucket::Moment::clock::now() + std::chrono::seconds(std::min(*seconds, kLongestTokenSeconds));
+    token.expires_at = bucket::current_moment() + std::chrono::seconds(std::min(*seconds, kLongestTokenSeconds));
   }
   return token;
 }

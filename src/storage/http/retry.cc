@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <random>
-#include <thread>
 
+#include "util/clock.h"
 #include "util/environment.h"
 #include "util/text.h"
 
@@ -14,9 +14,11 @@ namespace {
 
 constexpr Duration kFirstPause{100};
 constexpr Duration kLongestPause{10'000};
-constexpr int kTimeoutsPerRequest = 4;   // The most time that one request may spend on failed attempts.
-constexpr int kAttemptsAtAStranger = 2;  // A server that has never been reached is probably a typing mistake.
+constexpr int kTimeoutsPerRequest = 4;      // The most time that one request may spend on failed attempts.
+constexpr int kAttemptsIfNeverReached = 2;  // A server that has never been reached is probably a typing mistake.
 constexpr int kGiveUpsThatMeanDown = 3;
+
+std::chrono::nanoseconds steady_now() { return std::chrono::nanoseconds(steady_nanoseconds()); }
 
 std::int64_t number_from_environment(const char* name, std::int64_t most, std::int64_t otherwise) {
   const std::string text = environment(name);
@@ -56,35 +58,35 @@ AttemptFailure failure_of(const Response& response, Error error) {
 }
 
 Result<> Retrier::run(const std::function<Attempt()>& attempt) {
-  Clock::duration spent_waiting_for_answers{};
+  std::chrono::nanoseconds spent_waiting_for_answers{};
   for (int made = 1;; ++made) {
-    if (std::optional<Error> error = standing_error()) return fail(*std::move(error));
-    const Clock::time_point started = Clock::now();
+    if (std::optional<Error> error = outage_error()) return fail(*std::move(error));
+    const std::chrono::nanoseconds started = steady_now();
     Attempt failure = attempt();
     if (!failure || !failure->is_transient) {
       note_answer();
       return failure ? fail(std::move(failure->error)) : Result<>();
     }
-    const Clock::duration took = Clock::now() - started;
+    const std::chrono::nanoseconds took = steady_now() - started;
     spent_waiting_for_answers += took;
     if (made >= attempts_allowed(*failure) || spent_waiting_for_answers >= kTimeoutsPerRequest * policy_.timeout) {
       if (made > 1) failure->error.message += fmt::format(" (tried {} times)", made);
       note_giving_up(*failure, took);
       return fail(std::move(failure->error));
     }
-    std::this_thread::sleep_for(pause_after(made, failure->retry_after));
+    sleep_nanoseconds(std::chrono::nanoseconds(pause_after(made, failure->retry_after)).count());
   }
 }
 
-std::optional<Error> Retrier::standing_error() {
+std::optional<Error> Retrier::outage_error() {
   const std::scoped_lock lock(mutex_);
-  return Clock::now() < outage_ends_ ? outage_ : std::nullopt;
+  return steady_now() < outage_ends_ ? outage_ : std::nullopt;
 }
 
 int Retrier::attempts_allowed(const AttemptFailure& failure) {
   const std::scoped_lock lock(mutex_);
   if (give_ups_in_a_row_ >= kGiveUpsThatMeanDown) return 1;
-  if (failure.fault == Fault::unreachable && !has_answered_) return std::min(policy_.attempts, kAttemptsAtAStranger);
+  if (failure.fault == Fault::unreachable && !has_answered_) return std::min(policy_.attempts, kAttemptsIfNeverReached);
   return policy_.attempts;
 }
 
@@ -95,15 +97,15 @@ void Retrier::note_answer() {
   outage_.reset();
 }
 
-void Retrier::note_giving_up(const AttemptFailure& failure, Clock::duration last_attempt_took) {
+void Retrier::note_giving_up(const AttemptFailure& failure, std::chrono::nanoseconds last_attempt_took) {
   const std::scoped_lock lock(mutex_);
-  // One object may stall while the rest are well, but silence from the start is the server's.
+  // A stall may be the fault of one object, unless the server has never answered.
   const bool blames_server = failure.fault == Fault::unreachable || (failure.fault == Fault::stalled && !has_answered_);
   give_ups_in_a_row_ = std::min(give_ups_in_a_row_ + (blames_server ? kGiveUpsThatMeanDown : 1), kGiveUpsThatMeanDown);
-  // Where even one attempt is slow to fail, make none for a while.
+  // If even one attempt is slow to fail, we make no attempts for a while.
   if (give_ups_in_a_row_ == kGiveUpsThatMeanDown && last_attempt_took >= policy_.timeout / 2) {
     outage_ = failure.error;
-    outage_ends_ = Clock::now() + kTimeoutsPerRequest * policy_.timeout;
+    outage_ends_ = steady_now() + kTimeoutsPerRequest * policy_.timeout;
   }
 }
 

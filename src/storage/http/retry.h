@@ -26,10 +26,10 @@ struct AttemptFailure {
   Duration retry_after{0};  // What the server asked for.
 };
 
-// Nothing for success.
+// Empty if the attempt succeeded.
 using Attempt = std::optional<AttemptFailure>;
 
-// For a response that did not succeed. `error` is what it means if it came whole.
+// Describes a response that did not succeed. `error` is used unless the transfer itself failed.
 AttemptFailure failure_of(const Response& response, Error error);
 
 // Repeats requests to one server, with jittered exponential back-off. Once the server is plainly down it stops
@@ -41,19 +41,17 @@ class Retrier {
   Result<> run(const std::function<Attempt()>& attempt);
 
  private:
-  using Clock = std::chrono::steady_clock;
-
-  std::optional<Error> standing_error();
+  std::optional<Error> outage_error();
   int attempts_allowed(const AttemptFailure& failure);
   void note_answer();
-  void note_giving_up(const AttemptFailure& failure, Clock::duration last_attempt_took);
+  void note_giving_up(const AttemptFailure& failure, std::chrono::nanoseconds last_attempt_took);
 
   const RetryPolicy policy_;
   std::mutex mutex_;  // Guards all below.
   bool has_answered_ = false;
   int give_ups_in_a_row_ = 0;
   std::optional<Error> outage_;
-  Clock::time_point outage_ends_;
+  std::chrono::nanoseconds outage_ends_{0};  // On the steady clock.
 };
 
 }  // namespace ckptdb::http

@@ -8,11 +8,11 @@
 
 namespace ckptdb::s3 {
 
-// What a signature is good for.
+// The region, service and time for which a signature is valid.
 struct Scope {
   std::string region;
   std::string service;
-  bucket::Moment time = bucket::Moment::clock::now();
+  bucket::Moment time = bucket::current_moment();
 };
 
 // Points `request` at `target`, whose path is already encoded, and signs it with AWS Signature Version 4.

@@ -1,6 +1,7 @@
 // A passing fault is retried. A lasting one is an error, and never a short listing or wrong bytes.
 
 #include "storage/bucket/either_bucket.h"
+#include "support/manual_clock.h"
 
 namespace ckptdb::test {
 namespace {
@@ -40,6 +41,7 @@ class Faults : public EitherBucket {
   }
 
   static constexpr int kAlways = 1'000'000;
+  ManualClock time;
 };
 
 TEST_P(Faults, PassingOnesAreRetried) {
@@ -63,6 +65,12 @@ TEST_P(Faults, RetriesAreBoundedAndCounted) {
               AllOf(StartsWith("io"), HasSubstr(bucket->top()), HasSubstr("HTTP 503"), HasSubstr("tried 3 times")));
   EXPECT_EQ(bucket->received().lists, 3);
   EXPECT_EQ(source->requests()->lists, 3);
+}
+
+TEST_P(Faults, ARetryWaitsAsLongAsTheServerAsks) {
+  const Stopwatch stopwatch;
+  EXPECT_EQ(list_spoiled(1, [](HttpResponse& response) { response = {503, "", {{"Retry-After", "7"}}}; }), "f");
+  EXPECT_NEAR(stopwatch.seconds(), 7, 0.1);
 }
 
 TEST_P(Faults, AServerThatIsDownIsNotWaitedForAgainUntilItAnswers) {

@@ -9,6 +9,7 @@
 #include "mocks/mock_gcs.h"
 #include "storage/bucket/either_bucket.h"
 #include "storage/bucket/reply.h"
+#include "support/manual_clock.h"
 #include "util/base64.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -88,6 +89,7 @@ class Gcs : public testing::Test {
     return {400, R"({"error":"invalid_grant","error_description":"Bad )" + form.get("refresh_token") + "\"}"};
   }
 
+  ManualClock time;
   MockGcs bucket;
   RsaKey key;
   std::atomic<int> failures_to_come = 0;
@@ -156,7 +158,7 @@ TEST_F(Gcs, ATokenIsRenewedBeforeItExpires) {
   const auto source = bucket.open();
   EXPECT_EQ(names_in(source->list(bucket.top())), "f");
   bucket.accept("second-token");
-  std::this_thread::sleep_for(std::chrono::milliseconds(510));
+  time.advance(std::chrono::milliseconds(510));
   EXPECT_EQ(names_in(source->list(bucket.top())), "f");
   EXPECT_EQ(bucket.received().lists, 2);
 }

@@ -6,6 +6,7 @@
 
 #include "mocks/mock_s3.h"
 #include "storage/bucket/either_bucket.h"
+#include "support/manual_clock.h"
 
 namespace ckptdb::test {
 namespace {
@@ -77,6 +78,7 @@ class S3Credentials : public testing::Test {
                                                                : HttpResponse{401};
   }
 
+  ManualClock time;
   MockS3 bucket;
   const s3::Keys keys{"TEMPKEY", "temp/secret+1", "session/token+=="};
   const s3::Keys source_keys{"SOURCEKEY", "source-secret"};
@@ -187,6 +189,9 @@ TEST_F(S3Credentials, AFailedSearchIsNotRepeatedForEachRequest) {
   const auto source = bucket.open();
   for (int i = 0; i < 5; ++i) EXPECT_THAT(error_of(source->stat("s3://bucket/f")), StartsWith("denied"));
   EXPECT_EQ(issuer.requests().size(), 1);
+  time.advance(std::chrono::seconds(15));
+  EXPECT_THAT(error_of(source->stat("s3://bucket/f")), StartsWith("denied"));
+  EXPECT_EQ(issuer.requests().size(), 2);
 }
 
 TEST_F(S3Credentials, KeysThatExpireDuringAScanAreReplaced) {
