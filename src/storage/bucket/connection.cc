@@ -12,7 +12,24 @@ Connection::Connection(std::string ca_bundle)
                .timeout = policy_.timeout}),
       retrier_(policy_) {}
 
-Result<std::string> Connection::fetch(const http::Request& request, const Explain& explain) {
+Result<Page> Connection::fetch_page(const std::function<Answer()>& attempt, ParsePage parse) {
+  Page page;
+  CKPTDB_TRY(retry([&]() -> http::Attempt {
+    Answer answer = attempt();
+    if (!answer) return std::move(answer.error());
+    std::optional<Page> parsed = parse(answer->body);
+    if (!parsed) {
+      return http::AttemptFailure{.error = {Cause::io, "The server's listing is cut short, or is not a listing"},
+                                  .is_transient = true};
+    }
+    page = *std::move(parsed);
+    return std::nullopt;
+  }));
+  return page;
+}
+
+Result<std::string> Connection::fetch(http::Request request, const Explain& explain) {
+  request.keeps_connection = false;
   std::string body;
   CKPTDB_TRY(http::Retrier(policy_).run([&]() -> http::Attempt {
     http::Response response = send(request);
@@ -36,10 +53,6 @@ Error refusal_or_failure(std::string_view top, int status, bool sent_credentials
   if (status != 401 && status != 403) return {Cause::io, fmt::format("A request to {} failed: {}", top, said)};
   const char* who = sent_credentials ? "the credentials" : "anonymous users";
   return {Cause::denied, fmt::format("{} refuses access: {} need {} ({})", top, who, permission, said)};
-}
-
-http::AttemptFailure broken_listing() {
-  return {.error = {Cause::io, "The server's listing is cut short, or is not a listing"}, .is_transient = true};
 }
 
 }  // namespace ckptdb::bucket

@@ -1,14 +1,17 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
+#include <string_view>
 
+#include "storage/bucket/store.h"
 #include "storage/http/client.h"
 #include "storage/http/retry.h"
 
 namespace ckptdb::bucket {
 
-// What a store and its sources of credentials send requests with.
+// Sends the requests of one store, and those for its credentials.
 class Connection {
  public:
   // Throws Fatal if libcurl is missing or a setting is bad. `ca_bundle` may be empty.
@@ -19,11 +22,18 @@ class Connection {
   // Retries requests to the store itself.
   Result<> retry(const std::function<http::Attempt()>& attempt) { return retrier_.run(attempt); }
 
+  // The response to one attempt if its status is a success, and otherwise how the attempt failed.
+  using Answer = tl::expected<http::Response, http::AttemptFailure>;
+  using ParsePage = std::optional<Page> (*)(std::string_view body);
+
+  // Fetches one page of a listing, with retries. A body that `parse` refuses is retried too.
+  Result<Page> fetch_page(const std::function<Answer()>& attempt, ParsePage parse);
+
   using Explain = std::function<std::string(const http::Response&)>;
 
-  // The body of a success from a service that hands out credentials, retrying as needed. `explain` may find the
-  // service's own words in a failure. A 404 is Cause::missing.
-  Result<std::string> fetch(const http::Request& request, const Explain& explain = {});
+  // Asks a service that hands out credentials, with retries, and returns the body of its answer. `explain` may extract
+  // the service's own message from a failure. A 404 is Cause::missing.
+  Result<std::string> fetch(http::Request request, const Explain& explain = {});
 
  private:
   const http::RetryPolicy policy_;
@@ -34,11 +44,9 @@ class Connection {
 // `HTTP 503`, with what the server said, if anything.
 std::string describe_status(const http::Response& response, std::string_view said);
 
-// For a status with no more exact meaning. `top` is the bucket's URL, and `permission` is what the request needs.
+// Returns the error for a status that has no more exact meaning. `top` is the bucket's URL, and `permission` is what
+// the request needs.
 Error refusal_or_failure(std::string_view top, int status, bool sent_credentials, std::string_view permission,
                          std::string_view said);
-
-// For a success whose body is not a whole page.
-http::AttemptFailure broken_listing();
 
 }  // namespace ckptdb::bucket

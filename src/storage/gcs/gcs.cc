@@ -77,17 +77,13 @@ class GcsStore final : public bucket::Store {
     if (!query.after.empty()) parameters["startOffset"] = query.after;
     if (!query.token.empty()) parameters["pageToken"] = query.token;
     const http::Request request{.url = objects_url_ + '?' + http::encode(parameters), .may_compress = true};
-    bucket::Page page;
-    CKPTDB_TRY(connection_.retry([&]() -> http::Attempt {
-      const Result<Exchange> exchange = send(request, lists_);
-      if (!exchange) return http::AttemptFailure{exchange.error()};
-      if (!exchange->response.succeeded()) return failure(*exchange, "storage.objects.list");
-      std::optional<bucket::Page> parsed = parse_page(exchange->response.body);
-      if (!parsed) return bucket::broken_listing();
-      page = *std::move(parsed);
-      return std::nullopt;
-    }));
-    return page;
+    const auto attempt = [&]() -> bucket::Connection::Answer {
+      Result<Exchange> exchange = send(request, lists_);
+      if (!exchange) return tl::unexpected(http::AttemptFailure{exchange.error()});
+      if (!exchange->response.succeeded()) return tl::unexpected(failure(*exchange, "storage.objects.list"));
+      return std::move(exchange->response);
+    };
+    return connection_.fetch_page(attempt, parse_page);
   }
 
   Result<> read(const bucket::Object& object, std::int64_t offset, std::span<char> out) override {
@@ -155,7 +151,7 @@ class GcsStore final : public bucket::Store {
   const std::string name_;
   const std::string objects_url_;
   const bool is_anonymous_;
-  std::atomic<bool> sends_token_;  // An emulator gets credentials that merely lie about only once it asks for them.
+  std::atomic<bool> sends_token_;  // An emulator gets a token that no variable names only after a 401.
   bucket::Connection connection_;
   bucket::Renewing<Token> token_;
   std::atomic<std::int64_t> lists_ = 0;

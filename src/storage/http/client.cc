@@ -45,7 +45,7 @@ std::size_t take_header(char* data, std::size_t /*one*/, std::size_t size, void*
   const std::string_view line(data, size);
   const std::size_t colon = line.find(':');
   if (line.starts_with("HTTP/")) {
-    headers.clear();  // Those so far were a proxy's.
+    headers.clear();  // The headers so far came from a proxy.
   } else if (colon != std::string_view::npos && headers.size() < kMostHeaders) {
     headers[lowercase(line.substr(0, colon))] = trimmed(line.substr(colon + 1));
   }
@@ -93,20 +93,20 @@ Fault fault_of(CURLcode code, void* handle) {
 }
 
 // Before 7.87, libcurl lets OpenSSL raise SIGPIPE on a connection that the server has closed.
-class PipeSignalShield {
+class PipeSignalBlocker {
  public:
-  PipeSignalShield() {
+  PipeSignalBlocker() {
     ::sigemptyset(&pipe_);
     ::sigaddset(&pipe_, SIGPIPE);
     ::pthread_sigmask(SIG_BLOCK, &pipe_, &before_);
   }
-  ~PipeSignalShield() {
+  ~PipeSignalBlocker() {
     const timespec no_wait{};
     ::sigtimedwait(&pipe_, nullptr, &no_wait);
     ::pthread_sigmask(SIG_SETMASK, &before_, nullptr);
   }
-  PipeSignalShield(const PipeSignalShield&) = delete;
-  PipeSignalShield& operator=(const PipeSignalShield&) = delete;
+  PipeSignalBlocker(const PipeSignalBlocker&) = delete;
+  PipeSignalBlocker& operator=(const PipeSignalBlocker&) = delete;
 
  private:
   sigset_t pipe_{};
@@ -134,7 +134,7 @@ bool has_line_break(const Headers& headers) {
   });
 }
 
-// Where this libcurl keeps trusted certificates one to a file, if it does. OpenSSL then reads only those it needs,
+// Returns libcurl's directory of trusted certificates, if it has one. OpenSSL reads only the files that it needs there,
 // while a bundle is parsed whole for each new connection.
 std::string system_ca_directory(void* handle) {
 #if LIBCURL_VERSION_NUM >= 0x075400
@@ -161,7 +161,7 @@ class Client::Pool {
  public:
   struct Close {
     void operator()(void* handle) const {
-      const PipeSignalShield shield;
+      const PipeSignalBlocker blocker;
       curl().easy_cleanup(handle);
     }
   };
@@ -213,6 +213,7 @@ void Client::set_up_connection(void* handle, const Request& request) const {
   set(handle, CURLOPT_LOW_SPEED_LIMIT, kStalledBytesPerSecond);
   set(handle, CURLOPT_LOW_SPEED_TIME, static_cast<long>(std::chrono::ceil<std::chrono::seconds>(timeout).count()));
   if (request.is_link_local) set(handle, CURLOPT_PROXY, "");
+  if (!request.keeps_connection) set(handle, CURLOPT_FORBID_REUSE, 1L);
   if (!options_.ca_bundle.empty()) {
     set(handle, CURLOPT_CAINFO, options_.ca_bundle.c_str());
     set(handle, CURLOPT_CAPATH, nullptr);
@@ -249,7 +250,7 @@ Response Client::send(const Request& request) {
   set(handle, CURLOPT_WRITEFUNCTION, &take_body);
   set(handle, CURLOPT_WRITEDATA, &transfer);
 
-  const PipeSignalShield shield;
+  const PipeSignalBlocker blocker;
   const CURLcode code = curl().easy_perform(handle);
   Response& response = transfer.response;
   response.status = transfer.status();

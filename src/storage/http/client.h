@@ -17,12 +17,16 @@ struct Request {
   std::string url;
   Headers headers;
   std::string body;
-  std::span<char> into;        // If not empty, the body of a success goes here, and may be no longer.
+  std::span<char> into;        // If set, receives the body of a success, which must fit.
   bool may_compress = false;   // Lets the server compress the body on the way.
-  bool is_link_local = false;  // For a metadata server: no proxy, and little patience, since there may be none.
+  bool is_link_local = false;  // For a metadata server: uses no proxy, and a short timeout, since there may be none.
+
+  // Set it to false for a rare request to another server. Each handle keeps one connection, and of two that were used
+  // in the same millisecond libcurl may close either, so such a request could cost us the connection to the store.
+  bool keeps_connection = true;
 };
 
-// Why no whole response came.
+// Why no complete response arrived.
 enum class Fault : std::uint8_t {
   none,
   unreachable,  // No such host, or no connection.
@@ -38,7 +42,7 @@ struct Response {
   int status = 0;
   Headers headers;
   std::string body;
-  std::size_t length = 0;  // Of the body, wherever it went.
+  std::size_t length = 0;  // The length of the body, whether it is in `body` or in `into`.
 
   [[nodiscard]] bool succeeded() const { return fault == Fault::none && status / 100 == 2; }
 
@@ -48,7 +52,7 @@ struct Response {
 
 struct ClientOptions {
   std::string ca_bundle;  // Empty for the system's certificates.
-  Duration timeout;       // For a connection to be made, and for a silent one to be given up.
+  Duration timeout;       // How long to wait for a connection, or on a silent one.
 };
 
 // Sends requests from any thread, over connections that it keeps open. It verifies TLS, and follows no redirect, so

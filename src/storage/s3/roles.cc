@@ -89,13 +89,14 @@ Result<std::string> Roles::metadata_token() {
   const http::Request request{.method = "PUT",
                               .url = instance_metadata_.url() + "/latest/api/token",
                               .headers = {{"x-aws-ec2-metadata-token-ttl-seconds", "300"}},
-                              .is_link_local = true};
+                              .is_link_local = true,
+                              .keeps_connection = false};
   // Most machines have no such server, so silence is not retried.
   const http::Response response = connection_.send(request);
   if (response.succeeded()) return std::string(trimmed(response.body));
   if (response.fault == http::Fault::unreachable) return fail(Cause::denied, response.fault_text);
-  // The first version of the service needs no token. Imitations of it may know no other, and the answer to a PUT does
-  // not reach a container that is one hop too far.
+  // The first version of the service needs no token. Imitations may support only that version, and the answer to a PUT
+  // does not reach a container that is one hop too far.
   const bool gives_no_tokens = response.fault == http::Fault::stalled || !http::failure_of(response, {}).is_transient;
   if (gives_no_tokens && !needs_metadata_token_) return "";
   return std::string(trimmed(CKPTDB_TRY(connection_.fetch(request))));

@@ -49,17 +49,13 @@ class S3Store final : public bucket::Store {
     }
     const http::Request request{.headers = {{"x-amz-optional-object-attributes", "RestoreStatus"}},
                                 .may_compress = true};
-    bucket::Page page;
-    CKPTDB_TRY(connection_.retry([&]() -> http::Attempt {
-      const Result<Exchange> exchange = send(request, "", parameters, lists_);
-      if (!exchange) return http::AttemptFailure{exchange.error()};
-      if (!exchange->response.succeeded()) return failure(*exchange, "s3:ListBucket");
-      std::optional<bucket::Page> parsed = parse_page(exchange->response.body);
-      if (!parsed) return bucket::broken_listing();
-      page = *std::move(parsed);
-      return std::nullopt;
-    }));
-    return page;
+    const auto attempt = [&]() -> bucket::Connection::Answer {
+      Result<Exchange> exchange = send(request, "", parameters, lists_);
+      if (!exchange) return tl::unexpected(http::AttemptFailure{exchange.error()});
+      if (!exchange->response.succeeded()) return tl::unexpected(failure(*exchange, "s3:ListBucket"));
+      return std::move(exchange->response);
+    };
+    return connection_.fetch_page(attempt, parse_page);
   }
 
   Result<> read(const bucket::Object& object, std::int64_t offset, std::span<char> out) override {
@@ -83,7 +79,7 @@ class S3Store final : public bucket::Store {
     S3Error s3_error;
   };
 
-  // Sends a request again at once where the answer says what to put right.
+  // If the answer names another region or says that the keys have expired, corrects that and sends again at once.
   Result<Exchange> send(const http::Request& unsigned_request, const std::string& path, const http::Parameters& query,
                         std::atomic<std::int64_t>& count) {
     for (int corrections = 0;; ++corrections) {
@@ -112,7 +108,7 @@ class S3Store final : public bucket::Store {
     return region_;
   }
 
-  // Only the region's name is taken from a redirect. The host is ours to work out.
+  // Only the region's name is taken from a redirect. We work out the host ourselves.
   bool learn_region(const Exchange& exchange, const std::string& tried) {
     std::string region = exchange.response.header("x-amz-bucket-region");
     if (region.empty()) region = exchange.s3_error.region;

@@ -1,5 +1,6 @@
 // Listings as they really come.
 
+#include "storage/bucket/connection.h"
 #include "storage/bucket/either_bucket.h"
 #include "storage/open/open.h"
 
@@ -82,6 +83,22 @@ TEST_P(Listings, ManyRootsShareTheirConnections) {
     EXPECT_EQ(names_in(sources.back()->list(bucket->top())), "");
   }
   EXPECT_EQ(bucket->server->connections(), 1);
+}
+
+// The servers answer at once, so that both connections are often last used in the same millisecond.
+TEST(Connection, AskingForCredentialsDoesNotCostTheStoreItsConnection) {
+  const CloudEnvironment environment;
+  const auto answer = [](const HttpRequest&) { return HttpResponse(); };
+  int reconnections = 0;
+  for (int round = 0; round < 100; ++round) {
+    const HttpServer issuer(answer);
+    const HttpServer store(answer);
+    bucket::Connection connection;
+    ASSERT_TRUE(connection.fetch({.url = issuer.url()}));
+    for (int i = 0; i < 2; ++i) ASSERT_TRUE(connection.send({.url = store.url()}).succeeded());
+    reconnections += static_cast<int>(store.connections()) - 1;
+  }
+  EXPECT_EQ(reconnections, 0);
 }
 
 TEST_P(Listings, AMissingBucketIsNamed) {
