@@ -1,3 +1,4 @@
+#include <future>
 #include <numeric>
 #include <thread>
 
@@ -95,9 +96,11 @@ TEST(Queue, DeliversEachValueOnceInBoundedBatches) {
 TEST(Queue, ClosingFreesAProducerThatWaitsForRoom) {
   parallel::BatchQueue<int> queue(1);
   queue.push(1, 1);
-  std::jthread producer([&] { queue.push(2, 1); });
+  const std::future<void> pushed = std::async(std::launch::async, [&] { queue.push(2, 1); });
+  while (queue.waiting_producers() == 0) std::this_thread::yield();
   queue.close();
-  producer.join();
+  // The limit only turns a hang into a failure. The take() below frees the producer in any case.
+  EXPECT_EQ(pushed.wait_for(std::chrono::seconds(20)), std::future_status::ready);
   EXPECT_EQ(queue.take({}), std::vector{1});
   EXPECT_EQ(queue.take({}), std::nullopt);
 }

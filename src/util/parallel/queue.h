@@ -9,24 +9,26 @@
 
 namespace ckptdb::parallel {
 
-// From many producers to one consumer, bounded in bytes. The consumer takes whole batches, since waking it for each
-// value would cost more than the value's own work.
+// Carries values from many producers to one consumer, and is bounded in bytes. The consumer takes whole batches,
+// since waking it for each value would cost more than handling the value.
 template <typename T>
 class BatchQueue {
  public:
   explicit BatchQueue(std::size_t capacity_bytes) : capacity_bytes_(capacity_bytes) {}
 
-  // Waits for room; a value larger than the whole queue passes too. After close(), the value is dropped.
+  // Waits for room. A value may be larger than the whole queue. After close(), the value is dropped.
   void push(T value, std::size_t bytes) {
     std::unique_lock lock(mutex_);
+    ++waiting_producers_;
     has_room_.wait(lock, [&] { return bytes_ < capacity_bytes_ || closed_; });
+    --waiting_producers_;
     if (closed_) return;
     values_.push_back(std::move(value));
     bytes_ += bytes;
     if (is_worth_waking()) has_batch_.notify_one();
   }
 
-  // All that has come, which may be nothing once `timeout` runs out. None when the queue is closed and drained.
+  // Returns all the queued values, which may be none after `timeout`. Returns nullopt once it is closed and empty.
   std::optional<std::vector<T>> take(std::chrono::milliseconds timeout) {
     std::unique_lock lock(mutex_);
     has_batch_.wait_for(lock, timeout, [&] { return is_worth_waking() || closed_; });
@@ -43,6 +45,12 @@ class BatchQueue {
     has_batch_.notify_all();
   }
 
+  // How many calls of push() are waiting for room.
+  std::size_t waiting_producers() {
+    const std::scoped_lock lock(mutex_);
+    return waiting_producers_;
+  }
+
  private:
   [[nodiscard]] bool is_worth_waking() const { return bytes_ >= capacity_bytes_ / 8; }
 
@@ -52,6 +60,7 @@ class BatchQueue {
   std::condition_variable has_batch_;
   std::vector<T> values_;
   std::size_t bytes_ = 0;
+  std::size_t waiting_producers_ = 0;
   bool closed_ = false;
 };
 
