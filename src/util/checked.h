@@ -6,7 +6,7 @@
 
 namespace ckptdb {
 
-// A count or size that may be unknown. Arithmetic on the unknown, or that overflows, gives the unknown.
+// A count or size that may be unknown. A result is unknown if an operand is, or if it overflows.
 using Amount = std::optional<std::int64_t>;
 
 inline Amount plus(Amount a, Amount b) {
@@ -21,7 +21,7 @@ inline Amount times(Amount a, Amount b) {
   return product;
 }
 
-// For lower bounds and file sizes, where the largest number is still true enough.
+// Gives the largest int64 on overflow. Use it for lower bounds and file sizes.
 inline std::int64_t saturating_plus(std::int64_t a, std::int64_t b) {
   return plus(a, b).value_or(std::numeric_limits<std::int64_t>::max());
 }

@@ -15,7 +15,7 @@ struct Hash {
   std::uint64_t low = 0;
   std::uint64_t high = 0;
 
-  // A sum identifies a multiset, whatever the order of its members.
+  // A sum of hashes identifies a collection, whatever the order of its members.
   Hash& operator+=(const Hash& other) {
     low += other.low;
     high += other.high;
@@ -30,7 +30,7 @@ struct HashOfHash {
 
 Hash hash_of(std::string_view bytes);
 
-// Sixteen hex digits: what users see.
+// Returns the sixteen hex digits that users see.
 std::string short_hex(const Hash& hash);
 
 // Hashes a sequence of fields, so that ("ab", "c") and ("a", "bc") differ.

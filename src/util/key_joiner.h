@@ -7,8 +7,8 @@
 
 namespace ckptdb {
 
-// Spells out one list of keys after another. Neighbouring leaves share most of their keys, so only the ones that
-// differ are spelled again. The keys must stay alive and unchanged while it is in use.
+// Joins one list of keys after another. Neighbouring leaves share most of their keys, so only the keys that
+// differ are written again. The keys must stay alive and unchanged while it is in use.
 class KeyJoiner {
  public:
   using Spell = void (*)(std::string& out, std::string_view key);
@@ -34,7 +34,7 @@ class KeyJoiner {
     return text_;
   }
 
-  // As join(), with separators only between the keys.
+  // Works like join(), but puts no separator after the last key.
   std::string_view join_between(std::span<const std::string_view> keys) {
     const std::string_view text = join(keys);
     return text.substr(0, text.size() - (keys.empty() ? 0 : 1));

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-// Past these, input gets a `problems` row instead of our memory. docs/limits.md lists them for users.
+// Input that exceeds one of these is not read, and gets a `problems` row. docs/limits.md lists them for users.
 namespace ckptdb::limits {
 
 constexpr std::size_t kKiB = 1024;

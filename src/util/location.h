@@ -3,12 +3,12 @@
 #include <string>
 #include <string_view>
 
-// A location is an absolute path or a bucket URL (`s3://bucket/prefix`), with no trailing slash but in `/` itself.
+// A location is an absolute path or a bucket URL (`s3://bucket/prefix`), and only `/` itself ends in a slash.
 namespace ckptdb {
 
 bool is_url(std::string_view location);
 
-// `/`, or a bucket with no prefix.
+// True for `/`, and for a bucket with no prefix.
 bool is_top(std::string_view location);
 
 std::string child_of(std::string_view location, std::string_view name);
@@ -23,7 +23,7 @@ bool is_within(std::string_view location, std::string_view ancestor);
 // `.` for `ancestor` itself, and `..` for its parent.
 std::string_view relative_to(std::string_view location, std::string_view ancestor);
 
-// What the user typed, as a location: absolute, with symlinks resolved as far as the path exists.
+// Turns what the user typed into a location: absolute, with symlinks resolved as far as the path exists.
 std::string resolve_location(const std::string& typed);
 
 }  // namespace ckptdb

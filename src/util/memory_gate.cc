@@ -9,15 +9,15 @@
 namespace ckptdb {
 namespace {
 
-struct Lane {
+struct SizeClass {
   std::size_t above_bytes;
-  int free_turns;
+  int free_slots;
 };
 
-// Threads take the lanes in this order and never go back, so they cannot wait for each other in a circle.
-std::array<Lane, 3> lanes = {{{1 * limits::kMiB, 16}, {4 * limits::kMiB, 4}, {16 * limits::kMiB, 1}}};
-std::mutex lanes_mutex;
-std::condition_variable turn_freed;
+// A thread takes one slot of each class up to its size, always in this order, so threads cannot deadlock.
+std::array<SizeClass, 3> size_classes = {{{1 * limits::kMiB, 16}, {4 * limits::kMiB, 4}, {16 * limits::kMiB, 1}}};
+std::mutex slots_mutex;
+std::condition_variable slot_freed;
 
 thread_local MemoryGate* outermost_gate = nullptr;
 
@@ -29,19 +29,19 @@ MemoryGate::MemoryGate() {
 
 MemoryGate::~MemoryGate() {
   if (outermost_gate == this) outermost_gate = nullptr;
-  if (lanes_held_ == 0) return;
-  const std::scoped_lock lock(lanes_mutex);
-  for (std::size_t i = 0; i < lanes_held_; ++i) ++lanes[i].free_turns;
-  turn_freed.notify_all();
+  if (classes_held_ == 0) return;
+  const std::scoped_lock lock(slots_mutex);
+  for (std::size_t i = 0; i < classes_held_; ++i) ++size_classes[i].free_slots;
+  slot_freed.notify_all();
 }
 
 void MemoryGate::admit(std::size_t bytes) {
   if (outermost_gate == nullptr) return;
-  for (std::size_t& held = outermost_gate->lanes_held_; held < lanes.size() && bytes > lanes[held].above_bytes;
-       ++held) {
-    std::unique_lock lock(lanes_mutex);
-    turn_freed.wait(lock, [&] { return lanes[held].free_turns > 0; });
-    --lanes[held].free_turns;
+  for (std::size_t& held = outermost_gate->classes_held_;
+       held < size_classes.size() && bytes > size_classes[held].above_bytes; ++held) {
+    std::unique_lock lock(slots_mutex);
+    slot_freed.wait(lock, [&] { return size_classes[held].free_slots > 0; });
+    --size_classes[held].free_slots;
   }
 }
 

@@ -5,7 +5,7 @@
 namespace ckptdb {
 
 // Bounds memory when many threads meet large files at once. While a MemoryGate lives, its thread waits in admit() for
-// a turn before it takes a large buffer, and keeps that turn until the gate is destroyed.
+// a slot before it takes a large buffer, and keeps that slot until the gate is destroyed.
 class MemoryGate {
  public:
   MemoryGate();
@@ -17,7 +17,7 @@ class MemoryGate {
   static void admit(std::size_t bytes);
 
  private:
-  std::size_t lanes_held_ = 0;
+  std::size_t classes_held_ = 0;
 };
 
 }  // namespace ckptdb

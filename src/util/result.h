@@ -18,14 +18,14 @@ enum class Cause : std::uint8_t {
   // We could not look, so nothing is known.
   denied,
   io,
-  changed,   // Replaced or cut short since it was listed.
+  changed,   // Replaced, rewritten or cut short since it was listed.
   archived,  // In a bucket's cold storage.
   skipped,   // Excluded, on another file system, or behind a symlink that is not followed.
   limit,
   unsupported,
 };
 
-// Bad input or a storage fault. It costs one checkpoint or directory, never the scan.
+// Bad input or a storage fault. It affects one checkpoint or directory, and never ends the scan.
 struct Error {
   Cause cause;
   std::string message;

@@ -6,7 +6,7 @@
 
 namespace ckptdb {
 
-// " Did you mean X?" if one of `known` is a slip of the finger away from `typed`; else nothing.
+// Returns " Did you mean X?" if `typed` looks like a typo for one of `known`, and otherwise an empty string.
 std::string did_you_mean(std::string_view typed, const std::vector<std::string>& known);
 
 }  // namespace ckptdb

@@ -16,7 +16,7 @@ inline bool contains(std::string_view text, std::string_view part) { return text
 // True for one or more digits and nothing else.
 bool all_digits(std::string_view text);
 
-// Digits only, so no sign; nothing if they overflow.
+// Accepts only digits, with no sign. Returns nothing if the number overflows.
 std::optional<std::int64_t> parse_digits(std::string_view text);
 
 std::string lowercase(std::string_view text);

@@ -16,7 +16,7 @@ std::string unescape_bytes(std::string_view text);
 // For text that is only shown: replaces what is not UTF-8 by `\xNN`, and leaves backslashes alone.
 std::string valid_utf8(std::string_view bytes);
 
-// As valid_utf8, and also spells out control characters, so that a name cannot steer a terminal.
+// Works like valid_utf8, and also escapes control characters, so that a name cannot control a terminal.
 std::string printable(std::string_view bytes);
 
 }  // namespace ckptdb

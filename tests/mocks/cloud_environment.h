@@ -7,8 +7,8 @@
 
 namespace ckptdb::test {
 
-// While it lives, the process has an empty home directory, no cloud or proxy settings but those set here, and no
-// leave to look for a metadata server. Afterwards the environment is as it was.
+// While it lives, the process has an empty home directory, has only the cloud and proxy settings made here, and may
+// not look for a metadata server. Afterwards the environment is as it was.
 class CloudEnvironment {
  public:
   CloudEnvironment();

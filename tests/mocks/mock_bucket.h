@@ -46,7 +46,7 @@ class MockBucket {
   bool sends_empty_pages = false;  // One before each page of keys.
   bool is_public = false;
   std::chrono::milliseconds delay{0};
-  std::optional<HttpServer> server;  // A subclass starts it when it is whole, and stops it first.
+  std::optional<HttpServer> server;  // A subclass starts it in its constructor, and stops it in its destructor.
 
   static constexpr const char* kModified = "2024-05-01T12:00:00.250Z";
   static constexpr std::int64_t kModifiedNs = 1'714'564'800'250'000'000;

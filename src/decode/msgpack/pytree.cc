@@ -29,7 +29,7 @@ class PyTreeReader {
   }
 
  private:
-  // The plain value of a leaf, which maps that stand for one array are made of.
+  // A leaf's plain value. It is kept because some maps of such values describe one array.
   struct Literal {
     std::int64_t integer = 0;
     std::string_view text;
@@ -93,7 +93,7 @@ class PyTreeReader {
     return not_msgpack("a key is neither text nor an integer");
   }
 
-  // Of longer text only the start is kept.
+  // Only the start of a longer text is kept.
   Result<std::string_view> read_text(std::int64_t length) {
     const std::int64_t kept = std::min(length, kMaxTextBytes);
     const std::string_view text = raw_tree_.text.keep(valid_utf8(CKPTDB_TRY(tokens_.take(kept))));

@@ -12,7 +12,7 @@ namespace ckptdb::ocdbt {
 
 using Column = std::vector<std::uint64_t>;
 
-// Always `count` long, so that callers may index it before they check the cursor. They must bound `count` first.
+// The result always has `count` values, so callers may index it before they check the cursor. They must limit `count`.
 Column read_column(ByteCursor& in, std::size_t count);
 
 struct FilePath {
@@ -24,7 +24,7 @@ Result<std::vector<FilePath>> read_file_table(ByteCursor& in);
 
 // Where a node is.
 struct NodeReference {
-  std::uint64_t file;  // Into the table of the manifest or node that holds the reference.
+  std::uint64_t file;  // An index into the table of the manifest or node that holds the reference.
   std::uint64_t offset;
   std::uint64_t length;
   std::uint64_t key_count;

@@ -23,8 +23,8 @@ tl::unexpected<Error> too_large(std::size_t max_bytes) {
                                         human_bytes(static_cast<std::int64_t>(max_bytes))));
 }
 
-// A frame seldom says how large its content is. Decoding straight into a guess, and again into a larger one if need
-// be, is quicker than streaming through zstd's own window.
+// A frame seldom says how large its content is. Decoding into a buffer of a guessed size, and again into a larger one
+// if it is too small, is quicker than streaming through zstd's own window.
 Result<Buffer> decompress(std::string_view frame, std::size_t max_bytes) {
   thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
   if (!context) throw std::bad_alloc();

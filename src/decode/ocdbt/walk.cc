@@ -30,7 +30,7 @@ class KeyReader {
     const std::size_t kept = prefix_length_ + node_.key_shared[next_];
     const std::string_view suffix = node_.key_suffixes.substr(suffix_at_, node_.key_suffix_length[next_]);
     const std::string_view replaced = key().substr(kept);
-    // Writers share all that they can, so the first byte nearly always decides.
+    // Writers use the longest shared prefix, so the first byte nearly always decides.
     const bool first_byte_rises = !suffix.empty() && !replaced.empty() &&
                                   static_cast<unsigned char>(suffix[0]) > static_cast<unsigned char>(replaced[0]);
     const bool rises = next_ == 0 || first_byte_rises || suffix > replaced;
@@ -69,7 +69,7 @@ class Walker {
   }
 
  private:
-  // What a node takes from those above it.
+  // What a node inherits from the nodes above it.
   struct Inherited {
     std::uint8_t height;
     std::string path_prefix;

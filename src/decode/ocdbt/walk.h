@@ -48,7 +48,7 @@ struct Walk {
   std::map<std::string, DataFile> data_files;
 };
 
-// Visits every key that can be reached: a bad node costs only the keys below it.
+// Visits every key that can be reached: a bad node hides only the keys below it.
 Walk walk(const Root& root, Files& files, Visitor& visitor);
 
 }  // namespace ckptdb::ocdbt

@@ -9,7 +9,7 @@
 namespace ckptdb::zarr {
 namespace {
 
-// Each costs a decoder's memory. Orbax uses two at most.
+// Each codec needs memory for its decoder. Orbax uses two at most.
 constexpr std::size_t kMostCodecs = 8;
 
 tl::unexpected<Error> unknown_codec(std::string_view name) {

@@ -15,7 +15,7 @@ class Decoder {
   // A piece must be under 2 GiB.
   virtual Result<> write(std::string_view piece) = 0;
 
-  // After it has succeeded, the decoder is ready for another chunk. After any error it is of no more use.
+  // After a success the decoder is ready for another chunk. After an error it must not be used again.
   virtual Result<> finish() = 0;
 };
 

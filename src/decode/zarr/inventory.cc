@@ -17,7 +17,7 @@ void Inventory::add_array(std::string_view key, Version version, std::shared_ptr
   claim_waiting_keys(arrays_.emplace_back(Array{prefixes_.keep(key), std::move(metadata)}));
 }
 
-// Keys under the prefix that are not this array's stay, for one whose name is a prefix of this one's.
+// Keys that are not this array's chunks keep waiting, since they may belong to an array with a shorter prefix.
 void Inventory::claim_waiting_keys(Array& array) {
   std::vector<std::pair<std::string, Waiting>> unclaimed;
   for (; !waiting_.empty(); waiting_.pop_back()) {

@@ -14,7 +14,7 @@ Result<std::string> read_secret_file(const std::string& path);
 // `name` in the user's home directory. Empty if there is no such directory.
 std::string in_home(std::string_view name);
 
-// What a server said, made fit for a message: one short line, in which none of `secrets` appears.
+// Turns a server's message into one short line, in which none of `secrets` appears.
 std::string quote_server(std::string_view said, std::initializer_list<std::string_view> secrets = {});
 
 // Makes any failure to get credentials Cause::denied, since it says nothing about the data, and names their origin.

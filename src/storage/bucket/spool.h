@@ -11,7 +11,7 @@
 namespace ckptdb::bucket {
 
 // A listing too long to keep in memory. Blocks of objects go to an unlinked temporary file in the order they come,
-// and only the last key of each stays behind. One thread at a time may add; after that, any number may read.
+// and only the last key of each stays in memory. One thread at a time may add; after that, any number may read.
 class Spool {
   struct Block {
     std::size_t offset;
@@ -48,7 +48,7 @@ class Spool {
   Blocks blocks_;
   Descriptor file_;
   std::size_t spilled_bytes_ = 0;
-  std::string unspilled_;  // Follows what is in the file. A short listing never needs one.
+  std::string unspilled_;  // The bytes after those in the file. A short listing needs no file.
 };
 
 }  // namespace ckptdb::bucket

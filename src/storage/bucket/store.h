@@ -20,7 +20,7 @@ struct Object {
 
 struct Query {
   std::string prefix;
-  std::string after;  // Skips the keys before this one. The key itself may come or not.
+  std::string after;  // Skips the keys before this one. The key itself may or may not be listed.
   std::string token;  // From the page before.
   bool delimited = false;
   int most = 1000;
@@ -29,7 +29,7 @@ struct Query {
 struct Page {
   std::vector<Object> objects;
   std::vector<std::string> prefixes;  // In a delimited listing, each with its last slash.
-  std::string token;                  // Empty on the last page. Any page may be empty otherwise.
+  std::string token;                  // Empty on the last page. A page with a token may hold no keys.
 };
 
 // One bucket of an object store. Any thread may call it. Transient faults have been retried by the time it returns.

@@ -14,23 +14,23 @@
 namespace ckptdb::bucket {
 
 // A flat listing of all the keys under a prefix, fetched in the background. It begins as one run of pages. A run that
-// proves long is cut into parts while there are lanes to spare, and those may be cut again.
+// proves long is cut into parts while the pool has threads to spare, and those may be cut again.
 class Sweep : public std::enable_shared_from_this<Sweep> {
  public:
   // Whether the keys under a prefix are unwanted. It is not called after cancel().
   using Skips = std::function<bool(std::string_view prefix)>;
 
-  // `store` must outlive `lanes`.
+  // `store` must outlive `pool`.
   static std::shared_ptr<Sweep> start(Store& store, parallel::ThreadPool& pool, std::string prefix, Skips skips);
 
-  // Waits for the whole listing. Null if it cannot answer for the prefix `directory`: that was passed over, or the
+  // Waits for the whole listing. Returns null if the prefix `directory` was skipped, or if the
   // store does not list in key order.
   Result<const Spool*> wait(std::string_view directory);
 
   // Makes no further request.
   void cancel();
 
-  // Without `skips`, it only ever follows tokens.
+  // Without `skips`, it follows page tokens only, and is never cut into parts.
   Sweep(Store& store, parallel::ThreadPool& pool, std::string prefix, Skips skips)
       : store_(store), pool_(pool), prefix_(std::move(prefix)), skips_(std::move(skips)) {}
 
@@ -76,11 +76,11 @@ class Sweep : public std::enable_shared_from_this<Sweep> {
   std::size_t unfinished_parts_ = 0;
   std::size_t pages_ = 0;
   std::size_t extra_requests_ = 0;
-  std::map<std::string, std::string> bare_after_;  // Directories with nothing to share out beyond a key.
+  std::map<std::string, std::string> bare_after_;  // For a directory, the key after which it has no cuts.
   std::set<std::string, std::less<>> skipped_;
   std::optional<Error> error_;
   bool is_unordered_ = false;
-  std::shared_ptr<Sweep> successor_;  // Starts again without jumps, once the store has got one wrong.
+  std::shared_ptr<Sweep> successor_;  // Lists again by tokens alone, if the store ended a part too early.
 };
 
 }  // namespace ckptdb::bucket

@@ -13,11 +13,11 @@ struct Token {
   std::optional<bucket::Moment> expires_at;
 };
 
-// Whether a variable says where credentials are, so that they are not merely there to be found.
+// Whether an environment variable says where the credentials are.
 bool are_credentials_named();
 
 // An access token from Application Default Credentials: the file that GOOGLE_APPLICATION_CREDENTIALS names, else
-// gcloud's file, else the metadata server. Unless `may_guess_server`, only one that GCE_METADATA_HOST names is asked.
+// gcloud's file, else the metadata server. Without `may_guess_server`, GCE_METADATA_HOST must name it.
 Result<Token> find_token(bucket::Connection& connection, bool may_guess_server);
 
 }  // namespace ckptdb::gcs

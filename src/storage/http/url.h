@@ -10,10 +10,10 @@ namespace ckptdb::http {
 // Percent-encodes all but `A-Za-z0-9-._~`, which is the one spelling that request signatures accept.
 std::string encode(std::string_view text);
 
-// As encode(), but keeps slashes.
+// Works like encode(), but keeps slashes.
 std::string encode_path(std::string_view path);
 
-// Reads `+` as a space too. Nothing if an escape is malformed.
+// Reads `+` as a space too. Returns nothing if an escape is malformed.
 std::optional<std::string> decode(std::string_view text);
 
 using Parameters = std::map<std::string, std::string>;
@@ -33,10 +33,10 @@ struct Endpoint {
   [[nodiscard]] std::string url() const { return origin() + path; }
 };
 
-// Nothing unless `url` is http or https, with a host and without a user or password.
+// Returns nothing unless `url` is http or https, with a host and without a user or password.
 std::optional<Endpoint> parse_endpoint(std::string_view url);
 
-// As parse_endpoint(), for a URL that paths will be added to. Throws Fatal, naming `setting`, for a bad one.
+// Parses a URL that paths will be added to. Throws Fatal, naming `setting`, for a bad one.
 Endpoint base_endpoint(std::string_view url, std::string_view setting);
 
 }  // namespace ckptdb::http

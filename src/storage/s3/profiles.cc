@@ -12,7 +12,7 @@
 namespace ckptdb::s3 {
 namespace {
 
-// `[default]` and `[profile default]` are one, and the credentials file leaves out the word.
+// `[default]` means `[profile default]`. The credentials file always leaves out the word `profile`.
 std::string section_name(std::string_view heading, bool is_config) {
   if (!is_config || heading == "default") return fmt::format("profile {}", heading);
   const std::size_t gap = std::min(heading.find_first_of(" \t"), heading.size());
@@ -71,7 +71,7 @@ Result<> Profiles::read(const std::string& path, bool is_config) {
     if (indent <= group_indent) group.clear();
     const std::string name = lowercase(trimmed(line.substr(0, sign)));
     const std::string_view value = line.substr(sign + 1);
-    // A command's comments are the shell's to find.
+    // A command keeps its comment, since only the shell can tell where one starts.
     section->set(group + name, name == "credential_process" ? trimmed(value) : without_comment(value));
     if (group.empty() && without_comment(value).empty()) {
       group = name + '.';

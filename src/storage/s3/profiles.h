@@ -38,7 +38,7 @@ class Profiles {
   // Throws Fatal for a bad name. Empty if none is set.
   [[nodiscard]] std::string region() const;
 
-  // Where the user has put the service `s3` or `sts`, if anywhere. Throws Fatal for a bad URL.
+  // Returns the endpoint that is set for the service `s3` or `sts`, if any. Throws Fatal for a bad URL.
   [[nodiscard]] std::optional<http::Endpoint> endpoint(const std::string& service) const;
 
  private:

@@ -27,7 +27,7 @@ unsigned ThreadCount::update(const Usage& now) {
   const double elapsed = now.wall_seconds - last_.wall_seconds;
   if (elapsed < 0.09) return count_;
   const bool cores_are_idle = now.cpu_seconds - last_.cpu_seconds < 0.7 * cores_ * elapsed;
-  // Few waits mean that the writer held things up, and many preemptions that other programs did.
+  // Idle cores have other causes too. Few waits point to the writer, and many preemptions to other programs.
   const std::int64_t waits = now.waits - last_.waits;
   const bool waited_for_storage =
       static_cast<double>(waits) > 100 * cores_ * elapsed && waits > 2 * (now.preemptions - last_.preemptions);

@@ -16,8 +16,8 @@ struct Usage {
 
 unsigned usable_cores();
 
-// How many threads a crawl has when --jobs does not say. More than one a core only get in each other's way while all is
-// cached, so it starts there, and grows once the cores stand idle because the threads wait for storage.
+// Chooses the number of threads for a crawl when --jobs is not given. It starts at one for each core, which is fastest
+// while the files are cached. It grows when the cores are idle because the threads wait for storage.
 class ThreadCount {
  public:
   static constexpr unsigned kOnNetwork = 64;

@@ -19,7 +19,7 @@ void ThreadPool::submit(std::function<void()> task) {
   try {
     if (threads_.size() < std::min(most_, unfinished_ + 1)) threads_.emplace_back([this] { work(); });
   } catch (const std::system_error&) {
-    // Under a limit on processes, the threads that we have will do.
+    // If the system allows no more threads, the existing ones do the work.
     if (threads_.empty()) throw;
   }
   waiting_.push_back(std::move(task));
