@@ -34,7 +34,7 @@ TEST_F(DeepCheckThreads, ManyThreadsFindWhatOneFinds) {
   environment.executor = &executor;
   index();
   // The sizes stay, so only decoding shows this damage.
-  for (const auto& file : fs::recursive_directory_iterator(at("many-chunks"))) {
+  for (const auto& file : fs::recursive_directory_iterator(root)) {
     if (file.is_regular_file() && file.path().string().find("/ocdbt.process_0/d/") != std::string::npos) {
       write_file(file, std::string(file.file_size(), 'x'));
     }
