@@ -49,7 +49,11 @@ Result<model::Checkpoint> read_when_steady(const Survey& survey, const Layout& l
     const Tally& before = latest ? latest->tally : survey.tally;
     wait_if_just_changed(before);
     Survey again = CKPTDB_TRY(survey_again(survey.place, layout));
-    if (again.tally.fingerprint() == before.fingerprint()) break;
+    // A file that was replaced by one of the same size and times leaves the fingerprint as it was.
+    const bool met_replaced_file =
+        !latest && std::any_of(record.health.problems.begin(), record.health.problems.end(),
+                               [](const model::Problem& one) { return one.code == model::Code::changed_during_scan; });
+    if (again.tally.fingerprint() == before.fingerprint() && !met_replaced_file) break;
     if (looks_left == 0) {
       mark_as_changing(record);
       break;
