@@ -37,7 +37,7 @@ BENCHMARK(parse_metadata);
 void normalise_tree(benchmark::State& state) {
   const auto metadata = orbax::parse_tree_metadata(Buffer(test::synthetic_item(300, 1, 1).at("_METADATA")));
   for ([[maybe_unused]] auto pass : state) {
-    benchmark::DoNotOptimize(normalise::build_tree(metadata.value().raw_tree.leaves, std::nullopt, {}).identity);
+    benchmark::DoNotOptimize(normalise::build_tree(metadata.value().raw_tree.leaves, {}).identity);
   }
   state.SetItemsProcessed(state.iterations() * 300);
 }

@@ -45,7 +45,9 @@ bool may_be_grouped(const storage::Directory& item) {
 }
 
 Layout::Layout(const model::RootOptions& options, formats::Sniffer* sniffer)
-    : formats_(formats::make_formats(options)), sniffer_(sniffer != nullptr ? *sniffer : sniffer_without_memory()) {}
+    : formats_(formats::make_formats()), sniffer_(sniffer != nullptr ? *sniffer : sniffer_without_memory()) {
+  for (const std::string& text : options.roles) role_rules_.push_back(model::parse_role_rule(text));
+}
 
 Result<bool> Layout::starts_checkpoint(storage::Directory& directory) const {
   if (is_marked(directory) && !is_run_directory(directory)) return true;

@@ -16,6 +16,7 @@ class Layout {
   explicit Layout(const model::RootOptions& options, formats::Sniffer* sniffer = nullptr);
 
   [[nodiscard]] const std::vector<std::unique_ptr<formats::Format>>& formats() const { return formats_; }
+  [[nodiscard]] const std::vector<model::RoleRule>& role_rules() const { return role_rules_; }
 
   // For a directory that is in no checkpoint. An error means that it cannot be told.
   Result<bool> starts_checkpoint(storage::Directory& directory) const;
@@ -41,6 +42,7 @@ class Layout {
 
   std::vector<std::unique_ptr<formats::Format>> formats_;
   formats::Sniffer& sniffer_;
+  std::vector<model::RoleRule> role_rules_;
 };
 
 // Whether a framework's files mark the directory, or it is named like an unfinished save.

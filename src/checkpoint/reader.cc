@@ -83,9 +83,9 @@ class CheckpointReader {
     }
   }
 
-  static formats::Reading read_within_memory(const SurveyedItem& item, std::optional<model::Role> role) {
+  static formats::Reading read_within_memory(const SurveyedItem& item, const model::ItemHints& hints) {
     try {
-      return item.format->read(item.place, role);
+      return item.format->read(item.place, hints);
     } catch (const std::bad_alloc&) {
       formats::Reading reading;
       reading.health.add({Cause::limit, "There is not enough memory to read it", item.place.location()});
@@ -98,8 +98,8 @@ class CheckpointReader {
     const bool stands_alone = location == location_;
     std::string_view hint = without_temporary_suffix(name_of(location));
     if (surveyed.place.file) hint = surveyed.format->stem(hint);
-    formats::Reading reading =
-        read_within_memory(surveyed, normalise::role_of_item(parse_step(hint).series, stands_alone));
+    formats::Reading reading = read_within_memory(
+        surveyed, {normalise::role_of_item(parse_step(hint).series, stands_alone), layout_.role_rules()});
     for (const Error& error : save_.unread()) {
       if (is_within(error.location, location)) reading.health.add(error);
     }

@@ -8,7 +8,7 @@ namespace ckptdb::checkpoint {
 
 std::string reader_versions() {
   std::string text = std::to_string(kLayoutVersion);
-  for (const auto& format : formats::make_formats({})) text += fmt::format(".{}", format->version());
+  for (const auto& format : formats::make_formats()) text += fmt::format(".{}", format->version());
   return text;
 }
 

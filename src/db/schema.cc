@@ -6,6 +6,7 @@
 
 #include <array>
 #include <filesystem>
+#include <utility>
 
 #include "util/descriptor.h"
 #include "util/result.h"
@@ -21,16 +22,24 @@ std::uint32_t header_field(std::string_view header, std::size_t offset) {
   return number;
 }
 
+// The files whose names start with one number make up one migration.
+std::vector<std::string> migration_scripts() {
+  std::vector<std::string> scripts;
+  std::string_view last_number;
+  for (const EmbeddedFile& file : schema_files()) {
+    if (!file.name.starts_with("migrations/")) continue;
+    const std::string_view number = file.name.substr(0, file.name.find('_'));
+    if (std::exchange(last_number, number) != number) scripts.emplace_back();
+    scripts.back() += file.content;
+  }
+  return scripts;
+}
+
 }  // namespace
 
 const Migrations& migrations() {
-  static const Migrations in_order = [] {
-    Migrations scripts;
-    for (const EmbeddedFile& file : schema_files()) {
-      if (file.name.starts_with("migrations/")) scripts.push_back(file.content);
-    }
-    return scripts;
-  }();
+  static const std::vector<std::string> scripts = migration_scripts();
+  static const Migrations in_order(scripts.begin(), scripts.end());
   return in_order;
 }
 
@@ -62,7 +71,9 @@ void migrate(Connection& index, const Migrations& known) {
   const auto version = static_cast<std::size_t>(index.prepare("PRAGMA user_version").integer_for().value_or(0));
   if (version >= known.size()) return;
   for (std::size_t next = version; next < known.size(); ++next) index.execute(known[next]);
-  index.execute(embedded(schema_files(), "views.sql"));
+  for (const EmbeddedFile& file : schema_files()) {
+    if (file.name.starts_with("views/")) index.execute(file.content);
+  }
   index.execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}", kApplicationId, known.size()));
   index.execute("INSERT OR REPLACE INTO _meta VALUES ('schema_version', ?1)", std::to_string(known.size()));
 }

@@ -8,7 +8,7 @@
 #include "formats/claims.h"
 #include "formats/data_check.h"
 #include "model/checkpoint.h"
-#include "model/options.h"
+#include "model/item_hints.h"
 
 namespace ckptdb::formats {
 
@@ -76,8 +76,8 @@ class Format {
 
   // Reading.
 
-  // Reads all that can be read. `role` is what the item's name says of its leaves.
-  virtual Reading read(const ItemPlace& place, std::optional<model::Role> role) = 0;
+  // Reads all that can be read.
+  virtual Reading read(const ItemPlace& place, const model::ItemHints& hints) = 0;
 
   // Reads and decodes the item's data. What read() finds wrong is not reported again.
   virtual void check_data(const ItemPlace& place, DataCheck& check) const {

@@ -144,9 +144,8 @@ class TreeBuilder {
 
 }  // namespace
 
-model::Tree build_tree(std::span<const model::RawLeaf> leaves, std::optional<model::Role> item_role,
-                       std::span<const model::RoleRule> rules) {
-  return TreeBuilder(rules).build(leaves, item_role);
+model::Tree build_tree(std::span<const model::RawLeaf> leaves, const model::ItemHints& hints) {
+  return TreeBuilder(hints.rules).build(leaves, hints.role);
 }
 
 }  // namespace ckptdb::normalise

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "model/options.h"
+#include "model/item_hints.h"
 #include "model/raw_tree.h"
 #include "model/tree.h"
 
@@ -10,7 +10,6 @@ namespace ckptdb::normalise {
 
 // Gives each of the sorted `leaves` its path, role and name, and the whole its totals and hashes. The tree copies all
 // that it needs.
-model::Tree build_tree(std::span<const model::RawLeaf> leaves, std::optional<model::Role> item_role,
-                       std::span<const model::RoleRule> rules);
+model::Tree build_tree(std::span<const model::RawLeaf> leaves, const model::ItemHints& hints);
 
 }  // namespace ckptdb::normalise

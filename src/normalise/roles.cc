@@ -17,7 +17,7 @@ using Leaves = std::span<const RawLeaf>;
 struct Child {
   std::string_view key;
   Leaves leaves;
-  bool is_leaf;  // Also if all that it holds is NNX's `value`.
+  bool is_leaf;  // It is also one if all that it holds is NNX's `value`.
 };
 
 // The children of one node, since a key's meaning can depend on those beside it.
@@ -51,10 +51,10 @@ struct NamePart {
   const NamePart* before;
 };
 
-// Where in an optimizer's state we are.
+// How far into an optimizer's state a node lies.
 enum class Stage : std::uint8_t { before_slot, at_label, in_slot, slot_is_last, in_settings };
 
-// What the keys so far have settled.
+// What the keys above a node have decided.
 struct Context {
   std::optional<Role> role;
   const NamePart* name = nullptr;
@@ -87,17 +87,17 @@ class RoleGuesser {
   std::vector<Guess> guess(std::optional<Role> item_role) && {
     const Context top{.role = item_role, .just_inside = item_role.has_value()};
     if (leaves_.size() == 1 && leaves_[0].keys.empty()) {
-      reconcile({"", leaves_, true}, 0, top);
+      finish_leaf({"", leaves_, true}, 0, top);
     } else {
       visit(leaves_, 0, top);
     }
-    for (const std::size_t i : unclaimed_) reconcile_unclaimed(leaves_[i], guesses_[i]);
+    for (const std::size_t i : unclaimed_) guess_for_unclaimed(leaves_[i], guesses_[i]);
     return std::move(guesses_);
   }
 
  private:
   // These depend on the whole tree. Beside a bare optimizer's slots lie its stateless steps and their counts.
-  void reconcile_unclaimed(const RawLeaf& leaf, Guess& guess) const {
+  void guess_for_unclaimed(const RawLeaf& leaf, Guess& guess) const {
     const auto path = leaf.keys.first(guess.path_length);
     const bool is_count = !path.empty() && path.back() == "count";
     if (has_bare_optimizer_ && (is_count || leaf.kind == LeafKind::empty) &&
@@ -110,7 +110,7 @@ class RoleGuesser {
 
   void visit(Leaves leaves, std::size_t depth, Context context) {
     const Node node(leaves, depth);
-    if (!context.role) look_around(node, context);
+    if (!context.role) guess_from_siblings(node, context);
     const bool has_moments = node.has("mean") && node.has("var");
     const bool model_is_wrapper = !context.role && context.at_top && is_training_state(node);
     for (const Child& child : node.children) {
@@ -131,12 +131,12 @@ class RoleGuesser {
       }
       const NamePart part{name.value_or(""), inner.name};
       if (name) inner.name = &part;
-      child.is_leaf ? reconcile(child, depth + 1, inner) : visit(child.leaves, depth + 1, inner);
+      child.is_leaf ? finish_leaf(child, depth + 1, inner) : visit(child.leaves, depth + 1, inner);
     }
   }
 
-  // Roles that only the company of keys gives away.
-  void look_around(const Node& node, Context& context) {
+  // Some roles show only in which keys lie side by side.
+  void guess_from_siblings(const Node& node, Context& context) {
     context.holds_state = node.any([&](const Child& child) {
       const auto wrapper = wrapper_here(child, node.depth, context);
       return wrapper && wrapper->role != Role::rng;
@@ -266,7 +266,7 @@ class RoleGuesser {
     return is_beside_state && may_count && is_counter(child.key) ? std::optional(Role::counter) : std::nullopt;
   }
 
-  void reconcile(const Child& child, std::size_t path_length, const Context& context) {
+  void finish_leaf(const Child& child, std::size_t path_length, const Context& context) {
     const std::size_t index = child.leaves.data() - leaves_.data();
     Guess& guess = guesses_[index];
     guess = {.role = context.role.value_or(Role::other), .path_length = path_length, .slot = context.slot};

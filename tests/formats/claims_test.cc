@@ -28,9 +28,7 @@ class ToyFormat final : public formats::Format {
     }
   }
 
-  formats::Reading read(const formats::ItemPlace& /*place*/, std::optional<model::Role> /*role*/) override {
-    return {};
-  }
+  formats::Reading read(const formats::ItemPlace& /*place*/, const model::ItemHints& /*hints*/) override { return {}; }
 
   mutable int opened = 0;
 

@@ -86,7 +86,7 @@ TEST(Formats, EachHasItsOwnIdAndASample) {
   std::set<std::string> sampled;
   for (const Sample& sample : format_samples()) sampled.insert(sample.format);
   std::vector<std::string> ids;
-  for (const auto& format : formats::make_formats({})) ids.emplace_back(format->id());
+  for (const auto& format : formats::make_formats()) ids.emplace_back(format->id());
   EXPECT_THAT(ids, testing::UnorderedElementsAreArray(sampled));
 }
 

@@ -23,7 +23,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   std::ignore = side_files.add_array_notes(text);
   if (const auto metadata = orbax::parse_tree_metadata(text)) {
     const auto role = size % 3 == 0 ? std::nullopt : std::optional(static_cast<model::Role>(size % 3));
-    if (normalise::build_tree(metadata->raw_tree.leaves, role, {}).leaves.size() != metadata->raw_tree.leaves.size())
+    if (normalise::build_tree(metadata->raw_tree.leaves, {role}).leaves.size() != metadata->raw_tree.leaves.size())
       std::abort();
   }
   return 0;

@@ -12,7 +12,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   };
   const msgpack::PyTree tree = msgpack::read_pytree(static_cast<std::int64_t>(size), fetch);
   if (!tree.error && tree.raw_tree.leaves.empty()) std::abort();
-  normalise::build_tree(tree.raw_tree.leaves, std::nullopt, {});
+  normalise::build_tree(tree.raw_tree.leaves, {});
   msgpack::starts_like_pytree(bytes);
   return 0;
 }

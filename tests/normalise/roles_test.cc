@@ -26,7 +26,7 @@ model::Tree tree_of(const Meanings& leaves, std::string_view item = "state",
     raw_tree.leaves.push_back(leaf);
   }
   raw_tree.sort();
-  return normalise::build_tree(raw_tree.leaves, normalise::role_of_item(item, false), rules);
+  return normalise::build_tree(raw_tree.leaves, {normalise::role_of_item(item, false), rules});
 }
 
 // Each meaning is "ROLE NAME SLOT", with `-` for NULL and no trailing `-`.

@@ -28,8 +28,6 @@ bool starts_like_flax_file(std::string_view name, std::string_view head) {
 
 class FlaxFormat final : public formats::Format {
  public:
-  explicit FlaxFormat(std::vector<model::RoleRule> rules) : rules_(std::move(rules)) {}
-
   [[nodiscard]] std::string_view id() const override { return "flax"; }
   [[nodiscard]] std::uint32_t version() const override { return 1; }
 
@@ -51,14 +49,14 @@ class FlaxFormat final : public formats::Format {
     return name.substr(0, name.rfind(".msgpack"));
   }
 
-  formats::Reading read(const formats::ItemPlace& place, std::optional<model::Role> role) override {
+  formats::Reading read(const formats::ItemPlace& place, const model::ItemHints& hints) override {
     formats::Reading reading;
     const storage::File& file = place.file.value();
     const model::RawTree raw_tree = formats::read_msgpack(file, reading.health);
     reading.item.format = "msgpack";
     if (raw_tree.leaves.empty()) return reading;
 
-    model::Tree tree = normalise::build_tree(raw_tree.leaves, role, rules_);
+    model::Tree tree = normalise::build_tree(raw_tree.leaves, hints);
     tree.mark_partial_if(reading.health.status != model::Status::complete);
     reading.item.tree = std::make_shared<const model::Tree>(std::move(tree));
     const auto is_elsewhere = [](const model::RawLeaf& leaf) { return leaf.is_tensor() && !leaf.shape; };
@@ -67,15 +65,10 @@ class FlaxFormat final : public formats::Format {
     }
     return reading;
   }
-
- private:
-  std::vector<model::RoleRule> rules_;
 };
 
 }  // namespace
 
-std::unique_ptr<formats::Format> make_format(const std::vector<model::RoleRule>& rules) {
-  return std::make_unique<FlaxFormat>(rules);
-}
+std::unique_ptr<formats::Format> make_format() { return std::make_unique<FlaxFormat>(); }
 
 }  // namespace ckptdb::flax

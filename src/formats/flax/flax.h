@@ -7,6 +7,6 @@
 namespace ckptdb::flax {
 
 // Legacy Flax checkpoints: one msgpack file each, such as `checkpoint_100`.
-std::unique_ptr<formats::Format> make_format(const std::vector<model::RoleRule>& rules);
+std::unique_ptr<formats::Format> make_format();
 
 }  // namespace ckptdb::flax

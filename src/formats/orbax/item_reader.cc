@@ -45,8 +45,8 @@ bool may_hide_random_key(const model::Tree& tree) {
 
 class ItemReader {
  public:
-  ItemReader(const formats::ItemPlace& place, std::optional<model::Role> role, Shared& shared)
-      : place_(place), directory_(place.directory), role_(role), shared_(shared) {}
+  ItemReader(const formats::ItemPlace& place, const model::ItemHints& hints, Shared& shared)
+      : place_(place), directory_(place.directory), hints_(hints), shared_(shared) {}
 
   formats::Reading read() && {
     if (directory_ != nullptr) store_ = read_array_store(*directory_, health_);
@@ -196,7 +196,8 @@ class ItemReader {
       arrays = {arrays.low * 0x9e3779b97f4a7c15, arrays.high * 0xc2b2ae3d27d4eb4f + arrays.low};
     }
     Hasher hasher;
-    hasher.add(listed_->bytes_hash).add(arrays).add(role_ ? model::to_string(*role_) : "");
+    hasher.add(listed_->bytes_hash).add(arrays).add(hints_.role ? model::to_string(*hints_.role) : "");
+    for (const model::RoleRule& rule : hints_.rules) hasher.add(rule.glob).add(model::index_of(rule.role));
     for (const auto* file : {&sharding, &notes}) hasher.add(*file ? hash_of((*file)->text.view()) : Hash());
     const Hash key = hasher.finish();
     if (auto known = shared_.trees.find(key)) return known;
@@ -230,7 +231,7 @@ class ItemReader {
       if (!side_files.empty()) storage_name(leaf, name);
       side_files.describe(name, leaf, shapes);
     }
-    built.tree = normalise::build_tree(leaves, role_, shared_.rules);
+    built.tree = normalise::build_tree(leaves, hints_);
     built.tree.mark_partial_if(is_partial_);
     return built;
   }
@@ -253,7 +254,7 @@ class ItemReader {
 
   const formats::ItemPlace& place_;
   storage::Directory* directory_;  // Null for a lone file.
-  std::optional<model::Role> role_;
+  const model::ItemHints& hints_;
   Shared& shared_;
 
   formats::Reading reading_;
@@ -269,8 +270,8 @@ class ItemReader {
 
 }  // namespace
 
-formats::Reading read_item(const formats::ItemPlace& place, std::optional<model::Role> role, Shared& shared) {
-  return ItemReader(place, role, shared).read();
+formats::Reading read_item(const formats::ItemPlace& place, const model::ItemHints& hints, Shared& shared) {
+  return ItemReader(place, hints, shared).read();
 }
 
 }  // namespace ckptdb::orbax

@@ -22,12 +22,11 @@ struct BuiltTree {
 
 // The steps of a run repeat their JSON files byte for byte, so what comes of those is shared.
 struct Shared {
-  std::vector<model::RoleRule> rules;
   Cache<Listed> listed{3 * limits::kMiB};
   Cache<BuiltTree> trees{3 * limits::kMiB};
 };
 
 // `place` is a PyTree directory, or a lone `_METADATA` file.
-formats::Reading read_item(const formats::ItemPlace& place, std::optional<model::Role> role, Shared& shared);
+formats::Reading read_item(const formats::ItemPlace& place, const model::ItemHints& hints, Shared& shared);
 
 }  // namespace ckptdb::orbax

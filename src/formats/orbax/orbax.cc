@@ -39,8 +39,6 @@ bool holds_bare_arrays(const storage::Directory& directory) {
 
 class OrbaxFormat final : public formats::Format {
  public:
-  explicit OrbaxFormat(const std::vector<model::RoleRule>& rules) : shared_{.rules = rules} {}
-
   [[nodiscard]] std::string_view id() const override { return "orbax"; }
   [[nodiscard]] std::uint32_t version() const override { return 1; }
 
@@ -85,8 +83,8 @@ class OrbaxFormat final : public formats::Format {
     return name_of(file.location()) == "_METADATA" || starts_like_tree_metadata(head.view());
   }
 
-  formats::Reading read(const formats::ItemPlace& place, std::optional<model::Role> role) override {
-    return read_item(place, role, shared_);
+  formats::Reading read(const formats::ItemPlace& place, const model::ItemHints& hints) override {
+    return read_item(place, hints, shared_);
   }
 
   void check_data(const formats::ItemPlace& place, formats::DataCheck& check) const override {
@@ -99,8 +97,6 @@ class OrbaxFormat final : public formats::Format {
 
 }  // namespace
 
-std::unique_ptr<formats::Format> make_format(const std::vector<model::RoleRule>& rules) {
-  return std::make_unique<OrbaxFormat>(rules);
-}
+std::unique_ptr<formats::Format> make_format() { return std::make_unique<OrbaxFormat>(); }
 
 }  // namespace ckptdb::orbax

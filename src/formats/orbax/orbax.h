@@ -7,6 +7,6 @@
 namespace ckptdb::orbax {
 
 // Orbax's PyTree directories, of any version, and a lone `_METADATA` file.
-std::unique_ptr<formats::Format> make_format(const std::vector<model::RoleRule>& rules);
+std::unique_ptr<formats::Format> make_format();
 
 }  // namespace ckptdb::orbax

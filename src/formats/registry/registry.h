@@ -7,7 +7,7 @@
 
 namespace ckptdb::formats {
 
-// Every format that ckptdb reads, set up with one root's options, in the order in which they may claim items.
-std::vector<std::unique_ptr<Format>> make_formats(const model::RootOptions& options);
+// Every format that ckptdb reads, in the order in which they may claim items.
+std::vector<std::unique_ptr<Format>> make_formats();
 
 }  // namespace ckptdb::formats
