@@ -22,7 +22,7 @@ constexpr std::array kRootOptions = {
     RootOption{.name = "exclude",
                .list = {&RootOptions::excludes, &OptionChanges::excludes},
                .effect = OptionEffect::files_seen,
-               .help = "Skip what has this name or, if GLOB has a slash, this path",
+               .help = "Skip files and directories whose name matches. A GLOB with a slash matches their path",
                .value_name = "GLOB",
                .depends_on_root = has_relative_exclude},
     RootOption{.name = "label",
@@ -33,7 +33,7 @@ constexpr std::array kRootOptions = {
     RootOption{.name = "role",
                .list = {&RootOptions::roles, &OptionChanges::roles},
                .effect = OptionEffect::checkpoint_rows,
-               .help = "Give the leaves whose path matches this role; the first match wins",
+               .help = "Assign ROLE to the leaves whose path matches GLOB; the first match wins",
                .value_name = "GLOB=ROLE"},
     RootOption{.name = "one-file-system",
                .flag = {&RootOptions::one_file_system, &OptionChanges::one_file_system},
@@ -135,10 +135,9 @@ bool must_scan_whole(const RootOptions& before, const RootOptions& after) {
 }
 
 std::string fingerprint_text(const RootOptions& options) {
-  // These two keep the spelling of release 1.0, so that the fingerprints in its indexes stay valid.
-  std::string text = (options.no_documents ? "-" : "+") + joined(options.roles, "\n");
+  std::string text;
   for (const RootOption& option : kRootOptions) {
-    if (option.effect != OptionEffect::checkpoint_rows || is_one_of(option.name, {"no-documents", "role"})) continue;
+    if (option.effect != OptionEffect::checkpoint_rows) continue;
     text += lines_of(option, options);
   }
   return text;
