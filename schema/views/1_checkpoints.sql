@@ -34,7 +34,9 @@ SELECT
   c.path AS latest_checkpoint,  -- The complete checkpoint with the highest step. Ties go to the newest.
   c.step AS latest_step,  -- That checkpoint's step.
   c.param_count,  -- That checkpoint's parameter count.
-  c.architecture  -- That checkpoint's architecture.
+  c.architecture,  -- That checkpoint's architecture.
+  coalesce(r.experiment, r.path) AS experiment,  -- The experiment that it belongs to.
+  (SELECT path FROM _checkpoint WHERE id = r.last_good_id) AS last_good_checkpoint  -- The good checkpoint with the highest step.
 FROM _run AS r
 JOIN _root AS t ON t.id = r.root_id
 LEFT JOIN _checkpoint AS c ON c.id = r.latest_id;
@@ -64,7 +66,12 @@ SELECT
   c.min_param_count,  -- `param_count` if that is known, else the best lower bound.
   c.logical_bytes,  -- Size of all its tensors in memory.
   c.stored_bytes,  -- Size of their chunks, as compressed. NULL if any is inside msgpack.
-  c.storage_class  -- In a bucket, the class that holds most of its bytes.
+  c.storage_class,  -- In a bucket, the class that holds most of its bytes.
+  c.step_is_certain,  -- 1 if more than a number in its name shows that `step` is a training step.
+  c.framework,  -- Whose layout it has, such as `orbax` or `levanter`, where its files prove that.
+  coalesce(r.experiment, r.path) AS experiment,  -- The experiment that it belongs to.
+  c.status = 'complete' AND c.not_good_because IS NULL AS is_good,  -- 1 if training can resume from it.
+  c.not_good_because  -- Why a complete checkpoint is not good.
 FROM _checkpoint AS c
 JOIN _run AS r ON r.id = c.run_id
 JOIN _root AS t ON t.id = c.root_id;

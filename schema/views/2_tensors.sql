@@ -11,7 +11,7 @@ SELECT
   c.step,  -- The checkpoint's step.
   coalesce(l.keys, '["' || replace(l.path, '/', '","') || '"]') AS keys,  -- The leaf's exact identity, as a JSON array.
   l.path,  -- The keys joined with `/`, without the final `value` that NNX adds.
-  l.role,  -- `param`, `optimizer`, `ema`, `batch_stats`, `rng`, `counter` or `other`.
+  l.role,  -- `param`, `optimizer`, `ema`, `batch_stats`, `rng`, `counter`, `copy` or `other`.
   l.name,  -- The weight's name in the model. Its optimizer slots and EMA copy share it.
   l.slot,  -- The optimizer's slot, such as `mu`.
   l.layer,  -- The number in the first part of `name` that looks like `block_3`.
@@ -79,7 +79,7 @@ SELECT
   l.position,  -- The leaf's place in its tree, from 0, in the natural order of the keys.
   coalesce(l.keys, '["' || replace(l.path, '/', '","') || '"]') AS keys,  -- The leaf's exact identity, as a JSON array.
   l.path,  -- The keys joined with `/`, without the final `value` that NNX adds.
-  l.role,  -- `param`, `optimizer`, `ema`, `batch_stats`, `rng`, `counter` or `other`.
+  l.role,  -- `param`, `optimizer`, `ema`, `batch_stats`, `rng`, `counter`, `copy` or `other`.
   l.name,  -- The weight's name in the model. Its optimizer slots and EMA copy share it.
   l.slot,  -- The optimizer's slot, such as `mu`.
   l.layer,  -- The number in the first part of `name` that looks like `block_3`.

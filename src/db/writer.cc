@@ -77,6 +77,7 @@ void Writer::store(const model::Checkpoint& checkpoint) {
 void Writer::store_row(const model::Checkpoint& checkpoint, std::int64_t run_id, const model::Sizes& sizes) {
   upsert("_checkpoint", column("path", Path{checkpoint.location}), column("run_id", run_id),
          column("root_id", root_id_), column("fingerprint", checkpoint.fingerprint), column("step", checkpoint.step),
+         column("step_is_certain", checkpoint.step_is_certain), column("framework", Borrowed{checkpoint.framework}),
          column("series", Borrowed{checkpoint.series}), column("status", Borrowed{to_string(checkpoint.health.status)}),
          column("owner", as_utf8(checkpoint.owner)), column("saved_at", checkpoint.saved_at),
          column("save_seconds", checkpoint.save_seconds), column("first_seen_at", started_at_),

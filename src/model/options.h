@@ -14,9 +14,10 @@ namespace ckptdb::model {
 struct RoleRule {
   std::string glob;
   Role role;
+  std::string item{};  // A glob for the names of the items that it applies to. Empty for all items.
 };
 
-// Throws Fatal unless `text` is `GLOB=ROLE`.
+// Throws Fatal unless `text` is `GLOB=ROLE` or `ITEM:GLOB=ROLE`.
 RoleRule parse_role_rule(const std::string& text);
 
 using OptionList = std::vector<std::string>;
@@ -30,9 +31,12 @@ struct OptionFields {
   Field<OptionList> excludes{};
   Field<OptionList> labels{};
   Field<OptionList> roles{};
+  Field<OptionList> steps{};
+  Field<OptionList> formats{};
   Field<bool> one_file_system{};
   Field<bool> follow_symlinks{};
   Field<bool> no_documents{};
+  Field<bool> no_logs{};
   Field<bool> anonymous{};
 
   bool operator==(const OptionFields&) const = default;

@@ -40,6 +40,8 @@ enum class Code : std::uint8_t {
   newest_is_bad,
   metric_diverged,
   metric_not_finite,
+  non_finite_weights,
+  values_changed,
   stale_index,
   corrupt_chunk,
   not_decoded,

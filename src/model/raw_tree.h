@@ -16,6 +16,14 @@ enum class LeafKind : std::uint8_t {
   opaque,  // Something that was saved in a way that we do not know.
 };
 
+// A role that a format's own structure proves, so that no guess is needed.
+struct StatedRole {
+  Role role;
+  Text name{};  // The weight's name, with dots or as `tensors.name` has it. An optimizer slot has none unless it is
+                // given.
+  Text slot{};
+};
+
 // A leaf as a format describes it, before its name is normalised.
 struct RawLeaf {
   std::span<const std::string_view> keys;
@@ -26,6 +34,8 @@ struct RawLeaf {
   std::optional<Shape> shape;
   std::optional<Shape> write_shape;
   Amount min_elements;  // Used only without a shape.
+  Amount packed_bytes;  // Its size in memory, for a dtype whose elements are not whole bytes.
+  const StatedRole* stated = nullptr;
   Text mesh;
   Text partition_spec;
   Text storage_name;       // Set if its data is in the array store, under a name that is not its keys joined by dots.

@@ -7,10 +7,11 @@
 
 namespace ckptdb::model {
 
-enum class Role : std::uint8_t { param, optimizer, ema, batch_stats, rng, counter, other };
+// A `copy` holds weights that are already counted, such as a tied alias or a target network.
+enum class Role : std::uint8_t { param, optimizer, ema, batch_stats, rng, counter, copy, other };
 
-constexpr std::array<std::string_view, 7> kRoleNames = {"param", "optimizer", "ema",  "batch_stats",
-                                                        "rng",   "counter",   "other"};
+constexpr std::array<std::string_view, 8> kRoleNames = {"param", "optimizer", "ema",  "batch_stats",
+                                                        "rng",   "counter",   "copy", "other"};
 
 template <typename T>
 using PerRole = std::array<T, kRoleNames.size()>;

@@ -144,7 +144,7 @@ class TreeBuilder {
 
 }  // namespace
 
-model::Tree build_tree(std::span<const model::RawLeaf> leaves, const model::ItemHints& hints) {
+model::Tree build_tree(std::span<const model::RawLeaf> leaves, const model::ItemHints& hints, KeyStyle /*style*/) {
   return TreeBuilder(hints.rules).build(leaves, hints.role);
 }
 

@@ -1,0 +1,1 @@
+ALTER TABLE _run ADD COLUMN experiment TEXT;
