@@ -16,7 +16,13 @@ SELECT
   checkpoint_count,  -- Checkpoints in it.
   file_bytes,  -- Length of their files.
   other_bytes,  -- Length of the files that are in no checkpoint.
-  options  -- The options that it remembers, one `name=value` a line.
+  options,  -- The options that it remembers, one `name=value` a line.
+  CASE
+    WHEN EXISTS (SELECT 1 FROM gaps WHERE location = path AND checkpoint_id IS NULL) THEN 'failed'
+    WHEN EXISTS (SELECT 1 FROM gaps WHERE location = path
+                 OR (location >= rtrim(path, '/') || '/' AND location < rtrim(path, '/') || '0')) THEN 'partial'
+    ELSE 'ok'
+  END AS status  -- `failed` if it cannot be read, `partial` until every part of it has been read, else `ok`.
 FROM _root;
 
 DROP VIEW IF EXISTS runs;

@@ -13,7 +13,9 @@ SELECT
   removed,  -- Checkpoints that were gone.
   checkpoint_count,  -- Checkpoints in the whole root afterwards.
   file_bytes,  -- Length of their files.
-  scope  -- What was crawled: the root, or a part of it.
+  scope,  -- What was crawled: the root, or a part of it.
+  is_lower_bound,  -- 1 if some part of the whole root was unread afterwards, so that the totals may lack it.
+  newly_read_bytes  -- The part of `file_bytes` that was there before, and that earlier scans could not read.
 FROM _scan;
 
 DROP VIEW IF EXISTS run_history;
@@ -24,7 +26,8 @@ SELECT
   s.started_at AS scanned_at,  -- When that scan started.
   h.run,  -- The run's path or URL.
   h.checkpoint_count,  -- Checkpoints in it afterwards.
-  h.file_bytes  -- Length of their files.
+  h.file_bytes,  -- Length of their files.
+  h.newly_read_bytes  -- The part of the change that is no growth: earlier scans could not read it.
 FROM _run_history AS h
 JOIN _scan AS s ON s.id = h.scan_id;
 

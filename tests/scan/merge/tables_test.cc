@@ -22,7 +22,7 @@ class EveryTable : public ClusterTest {
   // All but the tables that describe the file itself, or an earlier scan.
   [[nodiscard]] Lines tables() const {
     return rows_of(db, R"(SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB '_*'
-        AND name NOT GLOB '_shard*' AND name NOT IN ('_meta', '_state', '_removed'))");
+        AND name NOT GLOB '_shard*' AND name NOT IN ('_meta', '_state', '_removed', '_finding'))");
   }
 
   // Leaves out ids and the times of scans, which may differ between two indexes.
