@@ -37,10 +37,10 @@ ItemWriter::ItemWriter(Connection& index) : index_(index) {}
 void ItemWriter::add(std::int64_t checkpoint_id, const model::Item& item, const model::Sizes& sizes,
                      const model::PerRole<Amount>& stored_by_role) {
   const Amount tree_id = item.tree ? Amount(intern(*item.tree)) : std::nullopt;
-  index_.cached("INSERT INTO _item VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")
+  index_.cached("INSERT INTO _item VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")
       .run(checkpoint_id, Path{item.location}, Borrowed{item.name}, Borrowed{to_string(item.status)},
            Borrowed{item.format}, tree_id, sizes.tensor_count, sizes.param_count, sizes.min_param_count,
-           sizes.logical_bytes, sizes.stored_bytes);
+           sizes.logical_bytes, sizes.stored_bytes, item.stamp);
   if (!item.tree) return;
 
   const std::int64_t item_id = index_.last_id();

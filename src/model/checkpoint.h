@@ -29,6 +29,7 @@ struct Item {
   Text format;                       // It points to a string literal.
   std::shared_ptr<const Tree> tree;  // Null if not even the leaves' names could be read.
   std::vector<Amount> stored_bytes;  // One for each leaf, or empty if none is known.
+  Amount stamp;                      // A hash of its files' names, sizes and modification times.
 
   [[nodiscard]] Sizes sizes() const { return sizes(stored_bytes_by_role()); }
   [[nodiscard]] Sizes sizes(const PerRole<Amount>& stored_by_role) const;
