@@ -1,6 +1,69 @@
+DROP VIEW IF EXISTS experiments;
+CREATE VIEW experiments AS
+-- One row per directory with a training run's config, logs and checkpoints.
+SELECT
+  e.path AS experiment,  -- Its path or URL: the run, or its parent if the run is called `checkpoints`, `checkpoint`, `ckpt` or `ckpts`.
+  t.path AS root,  -- The root that it is in.
+  CASE WHEN e.path = t.path THEN '.' WHEN length(e.path) < length(t.path) THEN '..' ELSE substr(e.path, length(rtrim(t.path, '/')) + 2) END AS name,  -- Its path from the root, as in `runs`.
+  e.owner,  -- The owner of its run. NULL in a bucket.
+  e.checkpoint_count,  -- Checkpoints in its runs, whatever their status.
+  e.file_bytes,  -- Length of their files.
+  e.last_saved_at,  -- Their newest `saved_at`.
+  c.path AS latest_checkpoint,  -- The complete checkpoint with the highest step. Ties go to the newest.
+  c.param_count,  -- That checkpoint's parameter count.
+  c.step AS latest_step  -- That checkpoint's step.
+FROM _experiment AS e
+JOIN _root AS t ON t.id = e.root_id
+LEFT JOIN _checkpoint AS c ON c.id = e.latest_id;
+
+DROP VIEW IF EXISTS settings;
+CREATE VIEW settings AS
+-- One row per scalar in a config of an experiment or of its latest checkpoint.
+SELECT
+  e.path AS experiment,  -- The experiment's path or URL.
+  f.document,  -- The config's path from the experiment.
+  s.name,  -- Nested names are joined with `/`.
+  s.value  -- A number where it is one. Booleans are 0 and 1, a list is JSON, and a secret is `[redacted]`.
+FROM _experiment AS e
+CROSS JOIN _config AS f ON f.experiment_id = e.id
+CROSS JOIN _setting AS s ON s.json_id = f.json_id;
+
+DROP VIEW IF EXISTS curves;
+CREATE VIEW curves AS
+-- One row per experiment and logged scalar. The figures are exact: they cover all points, kept or not.
+SELECT
+  g.experiment,  -- The experiment's path or URL.
+  v.name,  -- Its tag, column or key.
+  v.point_count,  -- The steps at which it was logged.
+  v.last_step,  -- The highest of them.
+  v.last_value,  -- The value there. NULL if it is not finite.
+  v.min_value,  -- The lowest finite value.
+  v.min_step,  -- The first step with that value.
+  v.max_value,  -- The highest finite value.
+  v.max_step,  -- The first step with that value.
+  v.non_finite_step,  -- The first step with NaN or infinity.
+  v.diverged_step  -- If it was finite once and ends in NaN or infinity, the step from which it stayed so.
+FROM _reading AS g
+CROSS JOIN _curve AS v ON v.reading_id = g.id
+WHERE g.subject = 'logs';
+
+DROP VIEW IF EXISTS curve_points;
+CREATE VIEW curve_points AS
+-- One row per point kept. A long curve is thinned, but its first, last, lowest, highest and first non-finite points stay.
+SELECT
+  g.experiment,  -- The experiment's path or URL.
+  v.name,  -- The curve's name.
+  p.step,  -- The step at which it was logged.
+  iif(typeof(p.value) = 'text', NULL, p.value) AS value,  -- NULL if it is not finite.
+  iif(typeof(p.value) = 'text', p.value, NULL) AS non_finite  -- `nan`, `inf` or `-inf` in that case.
+FROM _reading AS g
+CROSS JOIN _curve AS v ON v.reading_id = g.id
+CROSS JOIN _point AS p ON p.reading_id = g.id AND p.curve = v.curve
+WHERE g.subject = 'logs' AND p.is_shown;
+
 DROP VIEW IF EXISTS metrics;
 CREATE VIEW metrics AS
--- One row per checkpoint and metric.
+-- One row per checkpoint and metric: its own, and what was logged at its step or else at the step before.
 SELECT
   c.id AS checkpoint_id,  -- The checkpoint's id.
   c.path AS checkpoint,  -- The checkpoint's path or URL.
@@ -8,7 +71,8 @@ SELECT
   c.step,  -- The checkpoint's step.
   m.name,  -- Nested names and list indices are joined with `/`.
   m.value,  -- NULL if it is not finite.
-  m.non_finite  -- `nan`, `inf` or `-inf` in that case.
+  m.non_finite,  -- `nan`, `inf` or `-inf` in that case.
+  iif(m.log IS NULL, c.path, (SELECT rtrim(g.experiment, '/') || '/' || l.name FROM _reading AS g JOIN _log AS l ON l.reading_id = g.id WHERE g.experiment = r.experiment AND g.subject = 'logs' AND l.log = m.log)) AS source  -- The log file that it came from, or the checkpoint if it is its own.
 FROM _metric AS m
 JOIN _checkpoint AS c ON c.id = m.checkpoint_id
 JOIN _run AS r ON r.id = c.run_id;

@@ -92,7 +92,7 @@ void Writer::store_row(const model::Checkpoint& checkpoint, std::int64_t run_id,
 void Writer::add_metrics(const std::vector<model::Metric>& metrics, std::int64_t checkpoint_id) {
   for (const model::Metric& metric : metrics) {
     const model::Text non_finite = non_finite_name(metric.value);
-    index_.cached("INSERT OR REPLACE INTO _metric VALUES (?, ?, ?, ?)")
+    index_.cached("INSERT OR REPLACE INTO _metric VALUES (?, ?, ?, ?, NULL)")
         .run(checkpoint_id, Borrowed{metric.name}, non_finite ? std::nullopt : std::optional(metric.value),
              Borrowed{non_finite});
   }

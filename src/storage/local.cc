@@ -145,6 +145,7 @@ Result<> read_unchanged(const Descriptor& file, const std::string& location, con
   // Checking afterwards also catches a write that began during the read.
   struct stat status{};
   if (::fstat(file.get(), &status) != 0) return system_failure("Cannot read the file", location);
+  if (listed.may_grow && status.st_ino == listed.inode && status.st_size >= listed.size) return {};
   if (status.st_ino != listed.inode || status.st_size != listed.size ||
       nanoseconds(status.st_mtim) != listed.modified_ns) {
     return fail(Cause::changed, "The file was rewritten or replaced during the scan", location);

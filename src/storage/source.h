@@ -33,6 +33,7 @@ constexpr std::uint32_t kNoOwner = UINT32_MAX;
 struct Entry {
   std::string name;
   Kind kind = Kind::file;
+  bool may_grow = false;         // A reader sets it for a log, so that bytes appended since the listing are no change.
   std::uint16_t hard_links = 1;  // Saturates.
   std::uint32_t owner = kNoOwner;
   std::int64_t size = 0;

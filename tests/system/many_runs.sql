@@ -13,7 +13,7 @@ INSERT INTO _checkpoint (id, path, run_id, root_id, step, series, status, is_lat
                          file_bytes, tensor_count, param_count, min_param_count, added_in, changed_in, read_in)
 SELECT id, path || '/' || id, id, root_id, id, '', 'complete', 1, saved_at, saved_at, 20, bytes, 8, bytes / 4, bytes / 4, 1, 1, 1
 FROM n JOIN _run USING (id);
-INSERT INTO _metric SELECT id, column1, random() / 1e19, NULL FROM n, (VALUES ('loss'), ('accuracy'));
+INSERT INTO _metric (checkpoint_id, name, value, non_finite) SELECT id, column1, random() / 1e19, NULL FROM n, (VALUES ('loss'), ('accuracy'));
 
 INSERT INTO _tree SELECT id, id, NULL FROM n;
 INSERT INTO _item (id, checkpoint_id, path, name, status, format, tree_id, tensor_count)
