@@ -30,8 +30,6 @@ bool is_run_directory(const storage::Directory& directory) {
          std::ranges::any_of(frameworks::all(), [&](const auto* one) { return one->run_directory_name() == name; });
 }
 
-bool has_step(std::string_view name) { return parse_step(name).step.has_value(); }
-
 }  // namespace
 
 bool is_marked(const storage::Directory& directory) {
@@ -41,11 +39,13 @@ bool is_marked(const storage::Directory& directory) {
 bool has_own_commit(const storage::Directory& directory) { return strongest_mark(directory) == Mark::committed; }
 
 bool may_be_grouped(const storage::Directory& item) {
-  return !has_step(item.name()) && (!has_own_commit(item) || is_usual_item_name(item.name()));
+  return !has_step(item) && (!has_own_commit(item) || is_usual_item_name(item.name()));
 }
 
 Layout::Layout(const model::RootOptions& options, formats::Sniffer* sniffer)
-    : formats_(formats::make_formats()), sniffer_(sniffer != nullptr ? *sniffer : sniffer_without_memory()) {
+    : options_(options),
+      formats_(formats::make_formats()),
+      sniffer_(sniffer != nullptr ? *sniffer : sniffer_without_memory()) {
   for (const std::string& text : options.roles) role_rules_.push_back(model::parse_role_rule(text));
 }
 
@@ -89,28 +89,29 @@ Result<formats::Format*> Layout::named_file_format(const storage::File& file) co
 }
 
 Result<bool> Layout::groups_items(storage::Directory& directory) const {
-  if (!has_step(directory.name())) return false;
+  if (!has_step(directory)) return false;
   const formats::Claims files = item_files(directory);
-  bool has_item =
-      std::any_of(files.found.begin(), files.found.end(), [](const auto& file) { return !has_step(file.name); });
+  bool has_item = std::any_of(files.found.begin(), files.found.end(),
+                              [&](const auto& file) { return !has_step(directory, file.name); });
 
   // A data set such as `imagenet_2012` has a step too, so only a few subdirectories are listed to tell.
   int looks_left = 32;
   for (const auto& below : directory.subdirectories()) {
     if (has_item) break;
-    if (has_step(below->name()) || (--looks_left < 0 && !is_usual_item_name(below->name()))) continue;
+    if (has_step(*below) || (--looks_left < 0 && !is_usual_item_name(below->name()))) continue;
     has_item = below->open() && may_be_grouped(*below) && item_format(*below).value_or(nullptr) != nullptr;
   }
   return has_item && !CKPTDB_TRY(holds_checkpoint_with_step(directory, files));
 }
 
 Result<bool> Layout::holds_checkpoint_with_step(storage::Directory& directory, const formats::Claims& files) const {
-  if (std::any_of(files.found.begin(), files.found.end(), [](const auto& file) { return has_step(file.name); })) {
+  if (std::any_of(files.found.begin(), files.found.end(),
+                  [&](const auto& file) { return has_step(directory, file.name); })) {
     return true;
   }
   Result<bool> unless_found = false;
   for (const auto& below : directory.subdirectories()) {
-    if (!has_step(below->name())) continue;
+    if (!has_step(*below)) continue;
     const Result<bool> is_checkpoint = below->open() ? starts_checkpoint(*below) : fail(below->open().error());
     if (is_checkpoint.value_or(false)) return true;
     if (!is_checkpoint && model::is_storage_fault(is_checkpoint.error().cause)) unless_found = is_checkpoint;

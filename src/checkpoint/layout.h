@@ -16,6 +16,7 @@ class Layout {
   explicit Layout(const model::RootOptions& options, formats::Sniffer* sniffer = nullptr);
 
   [[nodiscard]] const std::vector<std::unique_ptr<formats::Format>>& formats() const { return formats_; }
+  [[nodiscard]] const model::RootOptions& options() const { return options_; }
   [[nodiscard]] const std::vector<model::RoleRule>& role_rules() const { return role_rules_; }
 
   // For a directory that is in no checkpoint. An error means that it cannot be told.
@@ -40,6 +41,7 @@ class Layout {
  private:
   Result<bool> holds_checkpoint_with_step(storage::Directory& directory, const formats::Claims& files) const;
 
+  model::RootOptions options_;
   std::vector<std::unique_ptr<formats::Format>> formats_;
   formats::Sniffer& sniffer_;
   std::vector<model::RoleRule> role_rules_;

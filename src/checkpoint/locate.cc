@@ -20,7 +20,8 @@ std::vector<std::string_view> telling_files(const Layout& layout) {
 // An ancestor may be huge, or not ours to list, so it is listed only if a name or a cheap probe gives reason.
 bool may_be_checkpoint(storage::Source& source, const std::string& ancestor, std::string_view child,
                        const Layout& layout) {
-  if (is_temporary(name_of(ancestor)) || (parse_step(name_of(ancestor)).step && !parse_step(child).step)) return true;
+  const auto is_step = [&](std::string_view location) { return step_at(location, layout.options()).step.has_value(); };
+  if (is_temporary(name_of(ancestor)) || (is_step(ancestor) && !is_step(child_of(ancestor, child)))) return true;
   if (layout.is_formats_own_file(child)) return true;
   for (const std::string_view name : telling_files(layout)) {
     const Result<storage::Entry> probe = source.stat(child_of(ancestor, name));
@@ -32,14 +33,14 @@ bool may_be_checkpoint(storage::Source& source, const std::string& ancestor, std
 
 // One file of a checkpoint, copied into a directory of other things, does not make all of those its parts.
 bool has_only_stray_file(const storage::Directory& directory, const Layout& layout) {
-  return !is_marked(directory) && !parse_step(directory.name()).step &&
-         std::ranges::any_of(layout.formats(),
-                             [&](const auto& one) { return one->is_claimed_by_stray_file(directory); });
+  return !is_marked(directory) && !has_step(directory) && std::ranges::any_of(layout.formats(), [&](const auto& one) {
+    return one->is_claimed_by_stray_file(directory);
+  });
 }
 
 // Whether `ancestor` is a checkpoint, and `location` one of its own parts.
 bool owns(storage::Source& source, const std::string& ancestor, const std::string& location, const Layout& layout) {
-  const storage::RootContext context{&source, ancestor};
+  const storage::RootContext context{&source, ancestor, {.steps = layout.options().steps}};
   auto directory = std::make_unique<storage::Directory>(context, ancestor);
   if (!directory->open() || has_only_stray_file(*directory, layout) ||
       !layout.starts_checkpoint(*directory).value_or(false)) {

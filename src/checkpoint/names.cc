@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "checkpoint/step_names.h"
 #include "frameworks/registry/registry.h"
 #include "normalise/vocabulary.h"
+#include "util/location.h"
 #include "util/text.h"
 
 namespace ckptdb::checkpoint {
@@ -18,13 +20,31 @@ StepName parse_step(std::string_view name) {
   for (const frameworks::Framework* framework : frameworks::all()) {
     if (const std::optional<StepName> own = framework->parse_step(name)) return *own;
   }
-  const std::size_t separator = name.find_last_not_of("0123456789");
-  const bool is_number = separator == std::string_view::npos;
-  const std::string_view series = is_number ? "" : name.substr(0, separator);
-  const bool is_separated = is_number || name[separator] == '_' ||
-                            (name[separator] == '-' && is_one_of(series, {"checkpoint", "ckpt", "step", "epoch"}));
-  const Amount step = is_separated ? parse_digits(name.substr(separator + 1)) : std::nullopt;
-  return {step, step ? series : name};
+  return common_step(name);
+}
+
+bool is_vouched_for(std::string_view location, const model::RootOptions& options) {
+  return std::ranges::any_of(options.steps, [&](const std::string& glob) {
+    // A glob is matched against as many names as it has, so that it means the same under any root.
+    std::string path(without_temporary_suffix(name_of(location)));
+    std::string_view above = parent_of(location);
+    for (auto left = std::ranges::count(glob, '/'); left > 0; --left, above = parent_of(above)) {
+      path = child_of(is_top(above) ? "/" : name_of(above), path);
+    }
+    return glob_matches(glob, path);
+  });
+}
+
+StepName step_at(std::string_view location, const model::RootOptions& options) {
+  StepName name = parse_step(name_of(location));
+  if (!is_vouched_for(location, options)) return name;
+  if (!name.step) return last_number_as_step(without_temporary_suffix(name_of(location)));
+  name.is_certain = true;
+  return name;
+}
+
+bool has_step(const storage::Directory& directory, std::string_view name) {
+  return step_at(child_of(directory.location(), name), directory.context().options).step.has_value();
 }
 
 bool is_usual_item_name(std::string_view name) {

@@ -16,6 +16,7 @@ struct Place {
   std::unique_ptr<storage::Entry> file{};
   formats::Format* file_format = nullptr;
   std::vector<storage::Entry> parts{};  // The item's other files, which lie beside `file`.
+  bool may_be_part = false;             // It lies inside another checkpoint's step or item.
 };
 
 Place place_of(std::unique_ptr<storage::Directory> directory);

@@ -5,6 +5,8 @@
 
 #include "checkpoint/json_files.h"
 #include "checkpoint/names.h"
+#include "checkpoint/step_names.h"
+#include "frameworks/job_logs.h"
 #include "frameworks/registry/registry.h"
 #include "model/problem_codes.h"
 #include "normalise/roles.h"
@@ -57,6 +59,7 @@ class CheckpointReader {
     for (const SurveyedItem& item : survey_.items) read_item(item);
     if (survey_.place.directory) add_json_files(*survey_.place.directory, layout_, save_.documents(), record_.health);
     for (const frameworks::Framework* framework : frameworks::all()) framework->read_side_files(save_);
+    judge_step();
     finish();
     return std::move(record_);
   }
@@ -64,9 +67,10 @@ class CheckpointReader {
  private:
   void describe() {
     const Place& place = survey_.place;
-    const StepName name = parse_step(name_of(location_));
+    const StepName name = step_at(location_, place.context->options);
     record_.location = location_;
     record_.step = name.step;
+    record_.step_is_certain = name.is_certain;
     record_.series = escape_bytes(name.series);
     record_.owner = storage::owner_name(place.directory ? place.directory->owner() : place.file->owner);
     record_.storage_class = survey_.tally.storage_class();
@@ -118,6 +122,23 @@ class CheckpointReader {
     reading.item.status = reading.health.status;
     record_.health.add(std::move(reading.health));
     record_.items.push_back(std::move(reading.item));
+  }
+
+  [[nodiscard]] bool is_bare_number_among_checkpoints() const {
+    const storage::Directory* directory = survey_.place.directory.get();
+    return is_bare_number(without_temporary_suffix(name_of(location_))) &&
+           is_name_for_checkpoints(name_of(parent_of(location_))) &&
+           (directory == nullptr || !frameworks::holds_job_logs(*directory));
+  }
+
+  void judge_step() {
+    using frameworks::StepEvidence;
+    const StepEvidence evidence = save_.step_evidence();
+    const bool is_shown =
+        evidence != StepEvidence::doubted &&
+        (evidence == StepEvidence::confirmed || record_.step_is_certain || is_bare_number_among_checkpoints());
+    record_.step_is_certain = record_.step && !survey_.place.may_be_part &&
+                              (is_shown || is_vouched_for(location_, survey_.place.context->options));
   }
 
   void finish() {

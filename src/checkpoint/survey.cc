@@ -52,7 +52,13 @@ class Surveyor {
     for (const auto& below : directory.subdirectories()) {
       if (!visit_if_ours(*below, directory, context)) nested.emplace_back(below->name());
     }
-    for (auto& below : directory.take_subdirectories(nested)) survey_.nested.push_back(place_of(std::move(below)));
+    for (auto& below : directory.take_subdirectories(nested)) add_nested(place_of(std::move(below)), context);
+  }
+
+  // A run may keep its final model at its top, around its steps. Anywhere else, what is inside is a part.
+  void add_nested(Place place, const Context& context) {
+    place.may_be_part = survey_.place.may_be_part || context.enclosing_item != nullptr || has_step(*top_);
+    survey_.nested.push_back(std::move(place));
   }
 
   bool visit_if_ours(Directory& directory, Directory& parent, Context context) {
@@ -75,7 +81,7 @@ class Surveyor {
         if (!context.gathers_items && holds_items(directory)) return false;
       } else {
         if (or_note_error(layout_.groups_items(directory))) return false;
-        context.gathers_items &= !parse_step(directory.name()).step;
+        context.gathers_items &= !has_step(directory);
       }
     }
     visit(directory, context, item);
@@ -84,7 +90,7 @@ class Surveyor {
 
   // A save may nest its items in unmarked directories, so a marker further up also gathers what has no step.
   static bool gathers(const Directory& parent, std::string_view name, const Context& context) {
-    return context.gathers_items && (is_marked(parent) || !parse_step(name).step);
+    return context.gathers_items && (is_marked(parent) || !has_step(parent, name));
   }
 
   bool groups(Directory& parent) {
@@ -105,10 +111,11 @@ class Surveyor {
     std::vector<formats::Claim> ours;
     std::vector<formats::Claim> others;
     for (formats::Claim& file : files.found) {
-      const bool joins = gathers(directory, file.name, context) || (!parse_step(file.name).step && groups(directory));
+      const bool joins =
+          gathers(directory, file.name, context) || (!has_step(directory, file.name) && groups(directory));
       (joins ? ours : others).push_back(std::move(file));
     }
-    for (Place& place : take_places(directory, others)) survey_.nested.push_back(std::move(place));
+    for (Place& place : take_places(directory, others)) add_nested(std::move(place), context);
     for (const formats::Claim& claim : ours) {
       formats::ItemPlace place{.file = directory.handle(*directory.file(claim.name))};
       for (const std::string& part : claim.parts) place.parts.push_back(directory.handle(*directory.file(part)));
@@ -154,25 +161,30 @@ Survey survey(Place place, const Layout& layout) {
     survey_files(result);
   }
   result.tally.add_fact(std::to_string(kLayoutVersion) + model::fingerprint_text(at.context->options));
+  if (at.may_be_part) result.tally.add_fact("part");
   for (const SurveyedItem& item : result.items) result.tally.add_item(item.place.location(), *item.format);
   return result;
 }
 
 Result<Survey> survey_again(const Place& place, const Layout& layout) {
   const auto gone = [&] { return fail(Cause::missing, "It is no longer a checkpoint", place.location); };
+  const auto survey_like_before = [&](Place again) {
+    again.may_be_part = place.may_be_part;
+    return survey(std::move(again), layout);
+  };
   if (!place.directory) {
     std::optional<Place> with_parts = CKPTDB_TRY(place_with_parts(*place.context, place.location, layout));
-    if (with_parts) return survey(std::move(*with_parts), layout);
+    if (with_parts) return survey_like_before(std::move(*with_parts));
     auto entry = std::make_unique<storage::Entry>(CKPTDB_TRY(place.context->source->stat(place.location)));
     const bool is_same_link = !entry->is_link() || place.context->options.follow_symlinks ||
                               is_within(entry->detail->link_target, place.context->root);
     if (entry->kind != storage::Kind::file || !is_same_link) return gone();
-    return survey({place.context, place.location, nullptr, std::move(entry), place.file_format}, layout);
+    return survey_like_before({place.context, place.location, nullptr, std::move(entry), place.file_format});
   }
   std::unique_ptr<Directory> directory = place.directory->afresh();
   if (!directory->open()) return fail(directory->open().error());
   if (!CKPTDB_TRY(layout.starts_checkpoint(*directory))) return gone();
-  return survey(place_of(std::move(directory)), layout);
+  return survey_like_before(place_of(std::move(directory)));
 }
 
 }  // namespace ckptdb::checkpoint

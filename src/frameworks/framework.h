@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "frameworks/documents.h"
@@ -11,7 +12,8 @@ namespace ckptdb::frameworks {
 
 struct StepName {
   Amount step;
-  std::string_view series;  // The name without its step.
+  std::string series;       // The name without its step.
+  bool is_certain = false;  // The name alone shows that it is a training step.
 };
 
 // What a framework's files say about a directory, weakest first.

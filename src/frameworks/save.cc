@@ -16,6 +16,11 @@ std::string Save::name_within(std::string_view location, std::string_view name) 
   return escape_bytes(name.empty() ? std::string(path) : fmt::format("{}/{}", path, name));
 }
 
+void Save::confirm_step(Amount recorded) {
+  const bool agrees = !recorded || recorded == record_.step;
+  step_evidence_ = std::max(step_evidence_, agrees ? StepEvidence::confirmed : StepEvidence::doubted);
+}
+
 void Save::mark_unfinished(std::string_view location, std::string_view why) {
   if (is_unfinished(location)) return;
   record_.health.add(model::Code::unfinished_save, unfinished_.emplace_back(location),

@@ -18,6 +18,9 @@ struct SaveFiles {
   std::vector<std::string_view> nested;                    // The locations of other checkpoints inside it.
 };
 
+// What the files say about the step. A later value outweighs an earlier one.
+enum class StepEvidence : std::uint8_t { none, confirmed, doubted };
+
 // One checkpoint while it is read: its files, and what the frameworks have found out about it so far.
 class Save {
  public:
@@ -31,6 +34,20 @@ class Save {
 
   // The path from the checkpoint to `location`, with `name` added, as text.
   [[nodiscard]] std::string name_within(std::string_view location, std::string_view name = "") const;
+
+  // Says whose layout it is, where the files prove that. `name` is a string literal. The first one given stays.
+  void name_framework(std::string_view name) {
+    if (!record_.framework) record_.framework = name;
+  }
+
+  // Says that the files prove the number in its name to be a training step. People delete on this, so a marker that
+  // any single save has is not enough. If the files record another step than the name does, it stays in doubt.
+  void confirm_step(Amount recorded = std::nullopt);
+
+  // Says that the number in its name may be something else. This outweighs all but the user's word.
+  void doubt_step() { step_evidence_ = StepEvidence::doubted; }
+
+  [[nodiscard]] StepEvidence step_evidence() const { return step_evidence_; }
 
   // `why` is a sentence. Nothing is added for a location inside one that is already marked.
   void mark_unfinished(std::string_view location, std::string_view why);
@@ -51,6 +68,7 @@ class Save {
   Documents documents_;
   std::vector<std::string> unfinished_;
   std::vector<Error> unread_;
+  StepEvidence step_evidence_ = StepEvidence::none;
   Amount started_ns_;
   Amount committed_ns_;
 };

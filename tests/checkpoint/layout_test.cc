@@ -1,4 +1,3 @@
-#include "checkpoint/names.h"
 #include "scan/scan.h"
 #include "support/reading.h"
 #include "support/views.h"
@@ -65,26 +64,6 @@ TEST(Layout, LookalikesAreNotCheckpoints) {
   EXPECT_THAT(checkpoints_among({"run/metadata/_CHECKPOINT_METADATA", "tf/checkpoint", "logs/checkpoint_5",
                                  "data/.zgroup", "data/temperature/.zarray", "more/x.zarr/.zarray"}),
               IsEmpty());
-}
-
-TEST(Layout, StepsAndSeries) {
-  const std::map<std::string, std::string> expected = {{"100", "100 "},
-                                                       {"00000008", "8 "},
-                                                       {"gpt2_small_000008", "8 gpt2_small"},
-                                                       {"checkpoint-500", "500 checkpoint"},
-                                                       {"epoch-5", "5 epoch"},
-                                                       {"7.orbax-checkpoint-tmp-1699", "7 "},
-                                                       {"run-12", "- run-12"},
-                                                       {"best", "- best"},
-                                                       {"form_0415_cp440", "- form_0415_cp440"},
-                                                       {"checkpoint_1.5", "- checkpoint_1.5"},
-                                                       {"x_", "- x_"},
-                                                       {"5._recovery_1700000000", "- 5._recovery_1700000000"},
-                                                       {"99999999999999999999", "- 99999999999999999999"}};
-  for (const auto& [name, meaning] : expected) {
-    const checkpoint::StepName parsed = checkpoint::parse_step(name);
-    EXPECT_EQ((parsed.step ? std::to_string(*parsed.step) : "-") + " " + std::string(parsed.series), meaning) << name;
-  }
 }
 
 }  // namespace

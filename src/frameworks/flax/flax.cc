@@ -10,6 +10,11 @@ class Flax final : public Framework {
       save.mark_unfinished(save.files().location, "The save has not finished: it has a temporary name.");
     }
   }
+
+  void read_side_files(Save& save) const override {
+    const std::vector<model::Item>& items = save.record().items;
+    if (save.files().top == nullptr && items.size() == 1 && items[0].format == "msgpack") save.name_framework("flax");
+  }
 };
 
 }  // namespace

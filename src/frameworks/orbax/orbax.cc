@@ -2,11 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <set>
 
 #include "decode/json/canonical.h"
 #include "formats/json_file.h"
+#include "frameworks/job_logs.h"
 #include "frameworks/metrics.h"
 #include "model/problem_codes.h"
 #include "util/limits.h"
@@ -38,6 +40,38 @@ void note_removed_items(json::Value handlers, const storage::Directory& director
   }
 }
 
+// The directories of a sweep number its jobs.
+bool is_name_for_jobs(std::string_view name) {
+  return is_one_of(lowercase(name), {"multirun", "sweep", "sweeps", "jobs", "slurm", "runs", "seeds", "folds", "trials",
+                                     "experiments", "ensemble", "versions"});
+}
+
+// Any save has a commit record, but a manager's steps are composites, and never have the v1 marker.
+bool is_managers_step(const storage::Directory& directory, json::Value handlers) {
+  if (handlers.type() != json::Type::object || directory.has(kV1Marker)) return false;
+  for (const json::Member& item : handlers.members()) {
+    const bool is_v1 = contains(item.value.string().value_or(""), "orbax.checkpoint.experimental.v1.");
+    if (is_v1 || item.name == "default" || item.name == "metrics") return true;
+  }
+  // People also save composites themselves, under names such as `resnet_18`.
+  const std::string_view name = directory.name();
+  return all_digits(name.substr(0, name.find('.'))) && !holds_job_logs(directory) &&
+         !is_name_for_jobs(name_of(parent_of(directory.location())));
+}
+
+// Before steps had a commit record, only the name of the single item shows a manager.
+bool has_managers_item(const storage::Directory& top) {
+  return std::ranges::any_of(top.subdirectories(), [](const auto& below) {
+    return (below->name() == "default" || below->name().starts_with("default.orbax-checkpoint-tmp")) &&
+           !below->has(kCommitRecord);
+  });
+}
+
+bool has_orbax_files(const storage::Directory* directory) {
+  return directory->has(kCommitRecord) || directory->has(kV1Marker) || directory->has("_METADATA") ||
+         directory->has("_sharding") || contains(directory->name(), ".orbax-checkpoint-tmp");
+}
+
 void read_commit_record(storage::Directory& directory, Save& save) {
   const Result<storage::File> file = directory.find(kCommitRecord);
   const Result<json::Document> document = formats::read_json(file, limits::kSideJsonBytes);
@@ -54,6 +88,7 @@ void read_commit_record(storage::Directory& directory, Save& save) {
   if (const std::int64_t committed = record["commit_timestamp_nsecs"].integer().value_or(0); committed > 0) {
     save.add_commit(record["init_timestamp_nsecs"].integer(), committed);
   }
+  if (&directory == save.files().top && is_managers_step(directory, record["item_handlers"])) save.confirm_step();
   add_metrics(record["metrics"], file->location(), save.record());
   add_custom_metadata(save.name_within(directory.location(), "custom_metadata"), record, file->location(),
                       save.documents());
@@ -93,7 +128,7 @@ class Orbax final : public Framework {
 
   // A step that is being replaced is set aside under a name that ends in the time, which is no step.
   [[nodiscard]] std::optional<StepName> parse_step(std::string_view name) const override {
-    return contains(name, "._recovery_") ? std::optional(StepName{std::nullopt, name}) : std::nullopt;
+    return contains(name, "._recovery_") ? std::optional(StepName{std::nullopt, std::string(name)}) : std::nullopt;
   }
 
   [[nodiscard]] bool is_item_name(std::string_view name) const override {
@@ -118,6 +153,10 @@ class Orbax final : public Framework {
 
   void read_side_files(Save& save) const override {
     if (save.files().top == nullptr) return;
+    // Other frameworks save through Orbax, and have named themselves by now.
+    const bool is_managers = !save.files().top->has(kV1Marker) && has_managers_item(*save.files().top);
+    if (is_managers) save.confirm_step();
+    if (is_managers || std::ranges::any_of(save.files().directories, has_orbax_files)) save.name_framework("orbax");
     read_metrics_item(*save.files().top, save);
     read_json_items(save);
   }
