@@ -18,8 +18,10 @@ ckptdb_module(storage/open)
 
 ckptdb_module(decode/json simdjson::simdjson)
 ckptdb_module(decode/msgpack)
+ckptdb_module(decode/npy)
 ckptdb_module(decode/ocdbt PkgConfig::isal PkgConfig::zstd)
 ckptdb_module(decode/zarr PkgConfig::isal PkgConfig::zstd)
+ckptdb_module(decode/zip PkgConfig::isal)
 
 ckptdb_module(formats)
 ckptdb_module(formats/flax)

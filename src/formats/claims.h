@@ -44,6 +44,8 @@ class Claimer {
   // The rest is for the format whose turn it is.
 
   [[nodiscard]] const storage::Directory& directory() const { return directory_; }
+  [[nodiscard]] Sniffer& sniffer() const { return sniffer_; }
+  [[nodiscard]] const Format& format() const { return *format_; }
   [[nodiscard]] bool is_free(const storage::Entry& file) const;
 
   // Whether a free file is an item, by Format::is_item_file().

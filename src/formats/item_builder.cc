@@ -1,0 +1,92 @@
+#include "formats/item_builder.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "util/location.h"
+#include "util/text.h"
+
+namespace ckptdb::formats {
+namespace {
+
+// A file such as `model_100.pt` lies in its run, and one such as `checkpoint-100/model.safetensors` a level further
+// down.
+std::string_view likely_run_of(std::string_view location) {
+  const std::string_view directory = parent_of(location);
+  const bool is_in_step = !directory.empty() && is_digit(directory.back());
+  const std::string_view name = name_of(location);
+  const bool is_step = std::ranges::any_of(name, is_digit) && !contains(name, "-of-");
+  return is_in_step && !is_step ? parent_of(directory) : directory;
+}
+
+void add_optional_text(Hasher& hasher, const model::Text& text) {
+  if (text) hasher.add(*text);
+  hasher.add(text ? 1 : 0);
+}
+
+void add_leaf(Hasher& hasher, const model::RawLeaf& leaf) {
+  hasher.add(leaf.keys.size());
+  for (const std::string_view key : leaf.keys) hasher.add(key);
+  hasher.add(static_cast<std::uint64_t>(leaf.kind) * 2 + (leaf.is_random_key ? 1 : 0));
+  add_optional_text(hasher, leaf.value_type);
+  add_optional_text(hasher, leaf.dtype);
+  hasher.add(leaf.shape ? leaf.shape->size() + 1 : 0);
+  for (const std::int64_t extent : leaf.shape.value_or(model::Shape())) hasher.add(extent);
+  hasher.add(leaf.min_elements.value_or(-1)).add(leaf.packed_bytes.value_or(-1));
+  hasher.add(leaf.stated != nullptr ? model::index_of(leaf.stated->role) + 1 : 0);
+  if (leaf.stated == nullptr) return;
+  add_optional_text(hasher, leaf.stated->name);
+  add_optional_text(hasher, leaf.stated->slot);
+}
+
+Hash key_of(const FileLeaves& leaves, const ItemPlace& place, const model::ItemHints& hints) {
+  Hasher hasher;
+  Hash key = hasher.add(likely_run_of(place.location())).add(leaves.is_partial ? 1 : 0).finish();
+  hasher.add(hints.role ? model::to_string(*hints.role) : "");
+  for (const model::RoleRule& rule : hints.rules) hasher.add(rule.glob).add(model::index_of(rule.role));
+  // Hashing in batches keeps the hasher's buffer small.
+  constexpr std::size_t kBatch = 32;
+  for (std::size_t i = 0; i < leaves.tree.leaves.size(); ++i) {
+    add_leaf(hasher, leaves.tree.leaves[i]);
+    if (i % kBatch == kBatch - 1) key = hasher.add(key).finish();
+  }
+  return hasher.add(key).finish();
+}
+
+}  // namespace
+
+ItemBuilder::SortedTree ItemBuilder::sort_and_build(FileLeaves& leaves, const model::ItemHints& hints) const {
+  // Sorting moves the leaves, but not their keys.
+  std::unordered_map<const std::string_view*, std::uint32_t> position_by_keys;
+  std::uint32_t position = 0;
+  for (const model::RawLeaf& leaf : leaves.tree.leaves) position_by_keys[leaf.keys.data()] = position++;
+  leaves.tree.sort(model::RawTree::Prefixes::keep);
+
+  SortedTree sorted{normalise::build_tree(leaves.tree.leaves, hints, style_), {}};
+  sorted.tree.mark_partial_if(leaves.is_partial);
+  for (const model::RawLeaf& leaf : leaves.tree.leaves) sorted.origins.push_back(position_by_keys[leaf.keys.data()]);
+  return sorted;
+}
+
+Reading ItemBuilder::build(FileLeaves leaves, const ItemPlace& place, const model::ItemHints& hints) {
+  Reading reading{.health = std::move(leaves.health), .custom_metadata = std::move(leaves.custom_metadata)};
+  reading.item.format = format_;
+  if (leaves.tree.leaves.empty() && (leaves.is_partial || reading.health.status != model::Status::complete)) {
+    return reading;
+  }
+
+  const Hash key = key_of(leaves, place, hints);
+  std::shared_ptr<const SortedTree> sorted = trees_.find(key);
+  if (!sorted) {
+    sorted = std::make_shared<const SortedTree>(sort_and_build(leaves, hints));
+    trees_.add(key, sorted, sorted->tree.memory_bytes());
+  }
+  reading.item.tree = std::shared_ptr<const model::Tree>(sorted, &sorted->tree);
+  if (leaves.stored_bytes.empty()) return reading;
+  reading.item.stored_bytes.reserve(sorted->origins.size());
+  for (const std::uint32_t origin : sorted->origins)
+    reading.item.stored_bytes.push_back(leaves.stored_bytes.at(origin));
+  return reading;
+}
+
+}  // namespace ckptdb::formats

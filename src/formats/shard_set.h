@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "formats/tensor_file.h"
+
+// An item in several files: `model-00001-of-00003.safetensors` and so on, and often `model.safetensors.index.json`,
+// which says which shard holds each tensor. The item's location is the index, or else its first shard.
+namespace ckptdb::formats {
+
+// Whether a name is that of a numbered shard or an index. `extension` is the shards', with its dot.
+bool is_in_shard_set(std::string_view name, std::string_view extension);
+
+// Call it before the directory's single files are claimed.
+void claim_shard_sets(Claimer& claimer, std::string_view extension);
+
+// The leaves of a single file, or of all shards. What the index or the numbering promises and is not there is damage.
+FileLeaves read_file_or_shards(const ItemPlace& place, const ReadLeaves& read_leaves);
+
+// The item's files that hold tensors. An index that cannot be read leaves all the shards that lie beside it.
+std::vector<storage::File> data_files(const ItemPlace& place);
+
+}  // namespace ckptdb::formats

@@ -1,0 +1,66 @@
+#include "formats/tensor_file.h"
+
+#include <iterator>
+
+#include "util/lfs.h"
+#include "util/location.h"
+
+namespace ckptdb::formats {
+namespace {
+
+// On a disk a read costs by its bytes, and in a bucket by its round trip.
+RangedReader::ReadAhead read_ahead_for(const storage::File& file, Reach reach) {
+  constexpr std::int64_t kKiB = 1024;
+  constexpr std::int64_t kMiB = kKiB * kKiB;
+  if (is_url(file.location())) return {512 * kKiB, reach == Reach::scattered ? 512 * kKiB : 12 * kMiB};
+  if (reach == Reach::scattered) return {kKiB, 4 * kKiB};
+  return {16 * kKiB, reach == Reach::all ? kMiB : 64 * kKiB};
+}
+
+}  // namespace
+
+Result<RangedReader> open_reader(const storage::File& file, Reach reach) {
+  if (file.size() == 0) return fail(Cause::truncated, "The file is empty", file.location());
+  RangedReader reader(
+      file.size(),
+      [open = CKPTDB_TRY(file.kept_open())](std::int64_t offset, std::int64_t length) {
+        return open.read(offset, length);
+      },
+      read_ahead_for(file, reach));
+  if (has_lfs_pointer_size(file.size()) && is_lfs_pointer(CKPTDB_TRY(reader.read(0, file.size())))) {
+    return fail_as_lfs_pointer(file.location());
+  }
+  return reader;
+}
+
+Result<bool> judge_file(const storage::File& file, Likelihood likelihood,
+                        const std::function<Result<bool>(RangedReader&)>& judge) {
+  Result<RangedReader> reader = open_reader(file);
+  Result<bool> answer = reader ? judge(*reader) : fail(reader.error());
+  if (answer || model::is_storage_fault(answer.error().cause) || answer.error().cause == Cause::archived) {
+    return in_file(std::move(answer), file.location());
+  }
+  return likelihood == Likelihood::likely;
+}
+
+void FileLeaves::stop_at(Error error, const storage::File& file) {
+  if (error.location.empty()) error.location = file.location();
+  health.add(error);
+  is_partial = true;
+}
+
+void FileLeaves::append(FileLeaves other) {
+  if (!stored_bytes.empty() || !other.stored_bytes.empty()) {
+    stored_bytes.resize(tree.leaves.size());
+    other.stored_bytes.resize(other.tree.leaves.size());
+    stored_bytes.insert(stored_bytes.end(), other.stored_bytes.begin(), other.stored_bytes.end());
+  }
+  tree.leaves.insert(tree.leaves.end(), other.tree.leaves.begin(), other.tree.leaves.end());
+  appended_text.push_back(std::move(other.tree.text));
+  std::move(other.appended_text.begin(), other.appended_text.end(), std::back_inserter(appended_text));
+  is_partial |= other.is_partial;
+  health.add(std::move(other.health));
+  if (!custom_metadata) custom_metadata = std::move(other.custom_metadata);
+}
+
+}  // namespace ckptdb::formats

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "formats/format.h"
+#include "model/raw_tree.h"
+#include "util/ranged_reader.h"
+
+// What the formats share that keep tensors in one file, or in a set of such files.
+namespace ckptdb::formats {
+
+// What is about to be read, which decides how far a reader reads ahead.
+enum class Reach : std::uint8_t {
+  header,     // Some kilobytes at either end of the file.
+  scattered,  // A short header before each array.
+  all,
+};
+
+// Opens the file once. It fails for an empty file and for a Git LFS pointer. In a bucket it reads so far ahead that one
+// request at each end covers a usual header. The errors of its reads may not name the file.
+Result<RangedReader> open_reader(const storage::File& file, Reach reach = Reach::header);
+
+// For Format::is_item_file(). An empty file or a Git LFS pointer has only its name to go by, and so has a file that
+// `judge` finds cut short or corrupt. These count as items if `likelihood` is `likely`.
+Result<bool> judge_file(const storage::File& file, Likelihood likelihood,
+                        const std::function<Result<bool>(RangedReader&)>& judge);
+
+// What one file holds.
+struct FileLeaves {
+  model::RawTree tree;               // In any order. All that its leaves point to is static or in `tree.text`.
+  std::vector<Amount> stored_bytes;  // The bytes that each leaf takes in the file. It is empty if none are known.
+  bool is_partial = false;           // Some leaves could not be listed.
+  model::Health health;
+  std::optional<std::string> custom_metadata;  // Redacted JSON.
+  std::vector<Arena> appended_text;            // Owns what the views of appended leaves point to.
+
+  // Notes what stopped the listing of `file`.
+  void stop_at(Error error, const storage::File& file);
+
+  // Takes over the leaves and problems of another file of the same item.
+  void append(FileLeaves other);
+};
+
+using ReadLeaves = std::function<FileLeaves(const storage::File&)>;
+
+}  // namespace ckptdb::formats

@@ -1,0 +1,61 @@
+#include "formats/weight_names.h"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "util/text.h"
+
+namespace ckptdb::formats {
+namespace {
+
+// The runs of letters, in lower case. A capital after a small letter starts a word.
+std::vector<std::string> words_in(std::string_view text) {
+  const auto is_small = [](char c) { return c >= 'a' && c <= 'z'; };
+  const auto is_capital = [](char c) { return c >= 'A' && c <= 'Z'; };
+  std::vector<std::string> words;
+  for (std::size_t at = 0; at < text.size();) {
+    std::size_t end = at;
+    while (end < text.size() && is_capital(text[end])) ++end;
+    while (end < text.size() && is_small(text[end])) ++end;
+    if (end > at) words.push_back(lowercase(text.substr(at, end - at)));
+    at = std::max(end, at + 1);
+  }
+  return words;
+}
+
+bool has_word(const std::vector<std::string>& words, std::initializer_list<std::string_view> choices) {
+  return std::ranges::any_of(words, [&](std::string_view word) { return is_one_of(word, choices); });
+}
+
+}  // namespace
+
+bool names_weights(std::string_view file_name) {
+  return has_word(words_in(file_name), {"model", "checkpoint", "ckpt", "weights", "params", "best", "last", "latest",
+                                        "final", "epoch", "ema", "optimizer", "optim", "adapter", "lora", "policy"});
+}
+
+bool is_weight_key(std::string_view key) {
+  const std::vector<std::string> words = words_in(key);
+  if (words.empty()) return false;
+  // A data set may have a `weight` for each sample, but not as the last of several levels.
+  const bool is_nested = key.find_first_of("./") != std::string_view::npos;
+  const bool is_numbered = words.size() == 1 && is_digit(key.back());
+  if (is_nested && is_one_of(words.back(), {"weight", "weights", "w", "b", "scale", "gamma", "beta", "embedding"})) {
+    return true;
+  }
+  return (is_numbered && is_one_of(words.front(), {"w", "weight", "weights"})) || contains(key, "exp_avg") ||
+         contains(key, "opt_state") || contains(key, "state_dict") || contains(key, "running_mean") ||
+         has_word(words, {"bias", "biases", "kernel", "params", "qweight", "lora", "optimizer", "layers", "dense",
+                          "conv", "fc", "mlp", "proj", "layernorm"});
+}
+
+bool names_data(std::string_view name) {
+  return has_word(words_in(name),
+                  {"image",   "images",  "label",   "labels",     "sample",      "samples", "feature", "features",
+                   "feats",   "latent",  "latents", "embeddings", "activations", "logits",  "preds",   "predictions",
+                   "outputs", "results", "metrics", "history",    "stats",       "episode", "obs",     "observations",
+                   "actions", "rewards", "tokens",  "ids",        "data",        "dataset", "losses",  "scores"});
+}
+
+}  // namespace ckptdb::formats
