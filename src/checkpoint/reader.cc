@@ -9,6 +9,7 @@
 #include "frameworks/job_logs.h"
 #include "frameworks/registry/registry.h"
 #include "model/problem_codes.h"
+#include "normalise/item_roles.h"
 #include "normalise/roles.h"
 #include "storage/local.h"
 #include "util/clock.h"
@@ -57,6 +58,7 @@ class CheckpointReader {
     for (const frameworks::Framework* framework : frameworks::all()) framework->read_commit(save_);
     mark_temporary_items();
     for (const SurveyedItem& item : survey_.items) read_item(item);
+    normalise::count_weights_once(record_.items);
     if (survey_.place.directory) add_json_files(*survey_.place.directory, layout_, save_.documents(), record_.health);
     for (const frameworks::Framework* framework : frameworks::all()) framework->read_side_files(save_);
     judge_step();
@@ -102,8 +104,10 @@ class CheckpointReader {
     const bool stands_alone = location == location_;
     std::string_view hint = without_temporary_suffix(name_of(location));
     if (surveyed.place.file) hint = surveyed.format->stem(hint);
-    formats::Reading reading = read_within_memory(
-        surveyed, {normalise::role_of_item(parse_step(hint).series, stands_alone), layout_.role_rules()});
+    std::string name = stands_alone ? escape_bytes(name_of(location)) : save_.name_within(location);
+    formats::Reading reading =
+        read_within_memory(surveyed, {normalise::role_of_item(parse_step(hint).series, stands_alone),
+                                      normalise::rules_for_item(layout_.role_rules(), name)});
     for (const Error& error : save_.unread()) {
       if (is_within(error.location, location)) reading.health.add(error);
     }
@@ -118,7 +122,7 @@ class CheckpointReader {
                             location);
     }
     reading.item.location = location;
-    reading.item.name = stands_alone ? escape_bytes(name_of(location)) : save_.name_within(location);
+    reading.item.name = std::move(name);
     reading.item.status = reading.health.status;
     record_.health.add(std::move(reading.health));
     record_.items.push_back(std::move(reading.item));

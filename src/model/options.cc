@@ -33,7 +33,8 @@ constexpr std::array kRootOptions = {
     RootOption{.name = "role",
                .list = {&RootOptions::roles, &OptionChanges::roles},
                .effect = OptionEffect::checkpoint_rows,
-               .help = "Assign ROLE to the leaves whose path matches GLOB; the first match wins",
+               .help = "Assign ROLE to the leaves whose path matches GLOB. With ITEM:GLOB, only in items of that name. "
+                       "The first match wins",
                .value_name = "GLOB=ROLE"},
     RootOption{.name = "steps",
                .list = {&RootOptions::steps, &OptionChanges::steps},
@@ -91,7 +92,8 @@ RoleRule parse_role_rule(const std::string& text) {
   const std::size_t equals = text.rfind('=');
   const auto role = equals == std::string::npos ? std::nullopt : parse_role(std::string_view(text).substr(equals + 1));
   if (!role)
-    throw Fatal(fmt::format("--role '{}': expected GLOB=ROLE, with one of {}", text, joined(kRoleNames, ", ")));
+    throw Fatal(fmt::format("--role '{}': expected GLOB=ROLE or ITEM:GLOB=ROLE, with one of {}", text,
+                            joined(kRoleNames, ", ")));
   return {text.substr(0, equals), *role};
 }
 

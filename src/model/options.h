@@ -12,9 +12,8 @@
 namespace ckptdb::model {
 
 struct RoleRule {
-  std::string glob;
+  std::string glob;  // It may start with `ITEM:`.
   Role role;
-  std::string item{};  // A glob for the names of the items that it applies to. Empty for all items.
 };
 
 // Throws Fatal unless `text` is `GLOB=ROLE` or `ITEM:GLOB=ROLE`.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -57,6 +58,11 @@ struct RoleTotal {
   Amount elements = 0;
   std::int64_t min_elements = 0;
   Amount logical_bytes = 0;
+
+  RoleTotal& operator+=(const RoleTotal& other) {
+    return *this = {tensor_count + other.tensor_count, plus(elements, other.elements),
+                    saturating_plus(min_elements, other.min_elements), plus(logical_bytes, other.logical_bytes)};
+  }
 };
 
 // The leaves of an item, in the natural order of their keys. The steps of a run share one Tree.
@@ -68,7 +74,24 @@ struct Tree {
   std::optional<Hash> structure;     // Of keys, shapes and dtypes, if all are known.
   std::optional<Hash> param_shapes;  // A sum over the parameters' names and shapes, if all are known.
   bool is_partial = false;
-  Arena text;  // Owns what the views point to.
+  bool declares_params = false;     // A key such as `params` shows which leaves are weights.
+  bool has_params_by_rule = false;  // A user's rule made some leaf a weight.
+  Arena text;                       // It owns what the views point to, unless `base` does.
+  std::shared_ptr<const Tree> base;
+
+  static Tree sharing_text_of(const std::shared_ptr<const Tree>& other) {
+    return {other->leaves,
+            other->types,
+            other->totals,
+            other->identity,
+            other->structure,
+            other->param_shapes,
+            other->is_partial,
+            other->declares_params,
+            other->has_params_by_rule,
+            Arena(),
+            other};
+  }
 
   // Some leaves could not be read, so what is summed over all of them is unknown.
   void mark_partial_if(bool leaves_are_missing) {

@@ -4,7 +4,8 @@
 #include <unordered_map>
 
 #include "model/dtype.h"
-#include "normalise/roles.h"
+#include "normalise/dotted_keys.h"
+#include "normalise/layers.h"
 #include "util/key_joiner.h"
 #include "util/text.h"
 
@@ -15,19 +16,35 @@ class TreeBuilder {
  public:
   explicit TreeBuilder(std::span<const model::RoleRule> rules) : rules_(rules) {}
 
-  model::Tree build(std::span<const model::RawLeaf> leaves, std::optional<model::Role> item_role) && {
-    const std::vector<Guess> guesses = guess_roles(leaves, item_role, tree_.text);
+  model::Tree build(std::span<const model::RawLeaf> leaves, std::optional<model::Role> item_role, KeyStyle style) && {
+    const Guesses guesses = style == KeyStyle::dotted ? guess_dotted_roles(leaves, item_role, tree_.text)
+                                                      : guess_roles(leaves, item_role, tree_.text);
+    tree_.declares_params = guesses.declares_params;
     tree_.leaves.reserve(leaves.size());
     tree_.structure = tree_.param_shapes = Hash();
-    for (std::size_t i = 0; i < leaves.size(); ++i) add(leaves[i], guesses[i]);
+    for (std::size_t i = 0; i < leaves.size(); ++i) add(leaves[i], with_stated_role(leaves[i], guesses.leaves[i]));
     return std::move(tree_);
   }
 
  private:
+  Guess with_stated_role(const model::RawLeaf& raw, Guess guess) {
+    if (raw.stated == nullptr) return guess;
+    // An alias inside an average or a copy of the model is still part of that.
+    if (raw.stated->role == model::Role::copy && guess.role != model::Role::param) return guess;
+    guess.role = raw.stated->role;
+    if (raw.stated->name || guess.role == model::Role::optimizer) {
+      guess.name = raw.stated->name ? name_from_dotted(*raw.stated->name, tree_.text) : model::Text();
+    }
+    if (raw.stated->slot) guess.slot = raw.stated->slot;
+    return guess;
+  }
+
   void add(const model::RawLeaf& raw, const Guess& guess) {
     model::Leaf leaf{.keys = keys_json(raw.keys),
                      .path = tree_.text.keep(paths_.join_between(raw.keys.first(guess.path_length)))};
-    leaf.role = overridden_role(leaf.path).value_or(guess.role);
+    const std::optional<model::Role> ruled = overridden_role(leaf.path);
+    tree_.has_params_by_rule |= ruled == model::Role::param;
+    leaf.role = ruled.value_or(guess.role);
     name(leaf, guess);
     const auto [type_hash, type] = *intern_type(raw);
     leaf.type = type;
@@ -58,18 +75,16 @@ class TreeBuilder {
     if (leaf.role == Role::optimizer) {
       leaf.name = guess.name;
       leaf.slot = keep(guess.slot);
-    } else if (leaf.role == Role::param || leaf.role == Role::ema || leaf.role == Role::batch_stats) {
+    } else if (leaf.role == Role::param || leaf.role == Role::ema || leaf.role == Role::batch_stats ||
+               leaf.role == Role::copy) {
       leaf.name = guess.name.value_or(leaf.path);
     }
     leaf.pattern = leaf.name;
     const std::string_view text = leaf.name.value_or("");
-    for (std::size_t at = text.find('_'); at != std::string_view::npos; at = text.find('_', at + 1)) {
-      const std::size_t end = std::find_if_not(text.begin() + at + 1, text.end(), is_digit) - text.begin();
-      if (end == at + 1 || (end < text.size() && text[end] != '/')) continue;
-      leaf.layer = parse_digits(text.substr(at + 1, end - at - 1));
+    if (const std::optional<LayerDigits> digits = find_layer(text)) {
+      leaf.layer = parse_digits(text.substr(digits->start, digits->size));
       scratch_ = text;
-      leaf.pattern = tree_.text.keep(scratch_.replace(at + 1, end - at - 1, "*"));
-      return;
+      leaf.pattern = tree_.text.keep(scratch_.replace(digits->start, digits->size, "*"));
     }
   }
 
@@ -77,6 +92,7 @@ class TreeBuilder {
 
   LeafTypes::const_iterator intern_type(const model::RawLeaf& raw) {
     hasher_.add(static_cast<std::uint64_t>(raw.is_tensor())).add(raw.shape ? -1 : raw.min_elements.value_or(-1));
+    if (raw.packed_bytes) hasher_.add(*raw.packed_bytes);
     for (const model::Text& text : {raw.value_type, raw.dtype, raw.mesh, raw.partition_spec}) {
       hasher_.add(text.value_or("\n"));
     }
@@ -101,6 +117,7 @@ class TreeBuilder {
     if (const auto& known = raw.shape ? raw.shape : raw.write_shape) type.rank = known->size();
     if (raw.shape) type.min_elements = type.elements = model::element_count(*raw.shape);
     if (raw.dtype) type.logical_bytes = times(type.elements, model::dtype_bytes(*raw.dtype));
+    if (raw.packed_bytes) type.logical_bytes = raw.packed_bytes;
     return type;
   }
 
@@ -121,10 +138,7 @@ class TreeBuilder {
     }
     if (!type.is_tensor) return;
 
-    model::RoleTotal& total = tree_.totals[model::index_of(leaf.role)];
-    total = {total.tensor_count + 1, plus(total.elements, type.elements),
-             saturating_plus(total.min_elements, type.min_elements.value_or(0)),
-             plus(total.logical_bytes, type.logical_bytes)};
+    tree_.totals[model::index_of(leaf.role)] += {1, type.elements, type.min_elements.value_or(0), type.logical_bytes};
     if (leaf.role != model::Role::param) return;
     if (!type.shape) {
       tree_.param_shapes.reset();
@@ -144,8 +158,8 @@ class TreeBuilder {
 
 }  // namespace
 
-model::Tree build_tree(std::span<const model::RawLeaf> leaves, const model::ItemHints& hints, KeyStyle /*style*/) {
-  return TreeBuilder(hints.rules).build(leaves, hints.role);
+model::Tree build_tree(std::span<const model::RawLeaf> leaves, const model::ItemHints& hints, KeyStyle style) {
+  return TreeBuilder(hints.rules).build(leaves, hints.role, style);
 }
 
 }  // namespace ckptdb::normalise

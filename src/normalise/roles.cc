@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "normalise/mirrors.h"
+#include "normalise/node_kinds.h"
 #include "normalise/vocabulary.h"
 #include "util/text.h"
 
@@ -11,39 +13,6 @@ namespace {
 using model::LeafKind;
 using model::RawLeaf;
 using model::Role;
-using Leaves = std::span<const RawLeaf>;
-
-// The leaves under one key of a node.
-struct Child {
-  std::string_view key;
-  Leaves leaves;
-  bool is_leaf;  // It is also one if all that it holds is NNX's `value`.
-};
-
-// The children of one node, since a key's meaning can depend on those beside it.
-struct Node {
-  std::size_t depth;
-  std::vector<Child> children;
-
-  Node(Leaves leaves, std::size_t at_depth) : depth(at_depth) {
-    while (!leaves.empty()) {
-      const auto keys = leaves.front().keys;
-      std::size_t count = 1;
-      while (count < leaves.size() && leaves[count].keys[depth] == keys[depth]) ++count;
-      const bool is_boxed = keys.size() == depth + 2 && is_one_of(keys.back(), {"value", "raw_value"});
-      children.push_back({keys[depth], leaves.first(count), count == 1 && (keys.size() == depth + 1 || is_boxed)});
-      leaves = leaves.subspan(count);
-    }
-  }
-
-  template <typename Predicate>
-  [[nodiscard]] bool any(Predicate holds) const {
-    return std::any_of(children.begin(), children.end(), holds);
-  }
-  [[nodiscard]] bool has(std::string_view key) const {
-    return any([&](const Child& child) { return child.key == key; });
-  }
-};
 
 // A name is a list that grows down the call stack.
 struct NamePart {
@@ -72,19 +41,12 @@ void append_name(std::string& out, const NamePart* part) {
   out += part->text;
 }
 
-bool has_slot_below(const Child& child, std::size_t depth) {
-  return std::any_of(child.leaves.begin(), child.leaves.end(), [&](const RawLeaf& leaf) {
-    const auto below = leaf.keys.subspan(depth + 1);
-    const auto found = std::find_if_not(below.begin(), below.end(), is_optimizer_plumbing);
-    return found != below.end() && is_slot(*found);
-  });
-}
-
 class RoleGuesser {
  public:
-  RoleGuesser(Leaves leaves, Arena& text) : leaves_(leaves), text_(text), guesses_(leaves.size()) {}
+  RoleGuesser(Leaves leaves, Arena& text, KeyStyle style)
+      : leaves_(leaves), text_(text), is_dotted_(style == KeyStyle::dotted), guesses_(leaves.size()) {}
 
-  std::vector<Guess> guess(std::optional<Role> item_role) && {
+  Guesses guess(std::optional<Role> item_role) && {
     const Context top{.role = item_role, .just_inside = item_role.has_value()};
     if (leaves_.size() == 1 && leaves_[0].keys.empty()) {
       finish_leaf({"", leaves_, true}, 0, top);
@@ -92,7 +54,9 @@ class RoleGuesser {
       visit(leaves_, 0, top);
     }
     for (const std::size_t i : unclaimed_) guess_for_unclaimed(leaves_[i], guesses_[i]);
-    return std::move(guesses_);
+    if (!has_params_ && !has_bare_optimizer_ && !item_role && leaves_.size() > 2) mark_unnamed_slots(leaves_, guesses_);
+    if (may_hold_copies_) mark_copies(leaves_, guesses_);
+    return {std::move(guesses_), has_params_};
   }
 
  private:
@@ -103,8 +67,34 @@ class RoleGuesser {
     if (has_bare_optimizer_ && (is_count || leaf.kind == LeafKind::empty) &&
         std::all_of(path.begin(), path.end() - (is_count ? 1 : 0), is_optimizer_plumbing)) {
       guess = {Role::optimizer, guess.path_length, std::nullopt, is_count ? model::Text("count") : std::nullopt};
-    } else if (leaf.kind == LeafKind::array && !has_params_) {
+    } else if (leaf.kind == LeafKind::array && (!has_params_ || is_frozen_weight(path))) {
       guess.role = Role::param;
+    }
+  }
+
+  // Keras keeps frozen weights among its statistics and seeds.
+  static bool is_frozen_weight(std::span<const std::string_view> path) {
+    return !path.empty() && path.front() == "non_trainable_variables" && is_weight_key(path.back());
+  }
+
+  // Beside `params/params` lie Linen's other collections, which hold weights only if their names say so.
+  static bool is_other_collection(const Node& node, const Child& child, const Context& context) {
+    return context.just_inside && context.role == Role::param && !child.is_leaf && node.has("params") &&
+           !holds_weight(child);
+  }
+
+  static bool is_data_beside_state(const Child& child, const Context& context) {
+    return !context.role && (context.at_top || context.holds_state) && is_training_data(child.key) &&
+           !holds_weight(child);
+  }
+
+  void note_copy_word(const Child& child, std::size_t depth) {
+    constexpr std::size_t kDeepest = 3;
+    if (may_hold_copies_ || child.is_leaf || depth > kDeepest) return;
+    for (std::string_view rest = child.key; !rest.empty() && !may_hold_copies_;) {
+      const std::size_t end = std::min(rest.find('_'), rest.size());
+      may_hold_copies_ = role_of_copy_word(rest.substr(0, end)).has_value();
+      rest.remove_prefix(std::min(end + 1, rest.size()));
     }
   }
 
@@ -117,6 +107,7 @@ class RoleGuesser {
       Context inner = context;
       inner.just_inside = inner.holds_state = false;
       inner.at_top &= is_container(child.key) || all_digits(child.key);
+      if (context.role != Role::optimizer) note_copy_word(child, depth);
       std::optional<std::string_view> name = child.key;
       if (model_is_wrapper && is_model(child.key) && !child.is_leaf && !holds_wrapper(child, depth)) {
         name = enter({Role::param}, child, inner);
@@ -126,6 +117,8 @@ class RoleGuesser {
         name = enter(*wrapper, child, inner);
       } else if (const auto role = role_of_key(child, depth, context, has_moments)) {
         inner.role = role;
+      } else if (is_data_beside_state(child, context) || is_other_collection(node, child, context)) {
+        inner.role = Role::other;
       } else if (context.holds_state && !child.is_leaf && is_container(child.key)) {
         name.reset();  // Haiku's `state` beside its `params`.
       }
@@ -137,7 +130,7 @@ class RoleGuesser {
 
   // Some roles show only in which keys lie side by side.
   void guess_from_siblings(const Node& node, Context& context) {
-    context.holds_state = node.any([&](const Child& child) {
+    context.holds_state = !node.has("base_optimizer_state") && node.any([&](const Child& child) {
       const auto wrapper = wrapper_here(child, node.depth, context);
       return wrapper && wrapper->role != Role::rng;
     });
@@ -152,31 +145,6 @@ class RoleGuesser {
     }
   }
 
-  // Optax state saved with no `opt_state` above it. A lone `mu` may well be a VAE's layer.
-  static bool is_bare_optimizer(const Node& node) {
-    if (node.has("inner_states") || node.has("inner_opt_state") || (node.has("inner_state") && node.has("count"))) {
-      return true;
-    }
-    if (!node.any([](const Child& child) { return is_slot(child.key); })) return false;
-    const auto above = node.children[0].leaves[0].keys.first(node.depth);
-    return node.has("count") || (!above.empty() && std::all_of(above.begin(), above.end(), is_optimizer_plumbing) &&
-                                 !node.any([](const Child& child) { return !is_slot(child.key); }));
-  }
-
-  // Whether `model` here stands beside training state, and not beside other modules such as `lm_head`.
-  static bool is_training_state(const Node& node) {
-    const auto is_copy = [](const Child& child) {
-      const auto wrapper = as_wrapper(child.key);
-      return wrapper && (wrapper->role == Role::optimizer || wrapper->role == Role::ema);
-    };
-    const auto is_module = [](const Child& child) {
-      return !is_model(child.key) && !is_counter(child.key) && !as_wrapper(child.key) &&
-             std::any_of(child.leaves.begin(), child.leaves.end(),
-                         [](const RawLeaf& leaf) { return leaf.kind == LeafKind::array; });
-    };
-    return node.any(is_copy) || (node.children.size() > 1 && !node.any(is_module));
-  }
-
   static bool holds_wrapper(const Child& child, std::size_t depth) {
     return std::any_of(child.leaves.begin(), child.leaves.end(),
                        [&](const RawLeaf& leaf) { return leaf.keys[depth + 1] == "params"; });
@@ -184,7 +152,7 @@ class RoleGuesser {
 
   // The deeper a key, the likelier that it names a module, so the plainer it has to be.
   static std::optional<Wrapper> wrapper_here(const Child& child, std::size_t depth, const Context& context) {
-    if (context.role == Role::rng) return std::nullopt;
+    if (context.role == Role::rng || context.role == Role::other) return std::nullopt;
     if (context.role && !context.just_inside) {
       if (child.key == "rngs") return Wrapper{Role::rng};
       if (child.is_leaf) return std::nullopt;
@@ -211,12 +179,18 @@ class RoleGuesser {
 
   // Returns what the wrapper adds to the name.
   std::optional<std::string_view> enter(const Wrapper& wrapper, const Child& child, Context& inner) {
+    may_hold_copies_ |= has_params_ && wrapper.role == Role::param && !inner.role;
     inner.role = wrapper.role;
     inner.just_inside = true;
     inner.at_top = false;
     has_params_ |= wrapper.role == Role::param;
     if (child.is_leaf) return child.key;
     return wrapper.owner.empty() ? std::nullopt : std::optional(wrapper.owner);
+  }
+
+  // PyTorch names a slot after its weight, as in `state.layers.0.weight.exp_avg`.
+  static bool is_slot_last(const Child& child) {
+    return std::ranges::any_of(child.leaves, [](const RawLeaf& leaf) { return is_slot(leaf.keys.back()); });
   }
 
   // Returns what the key adds to the name.
@@ -229,7 +203,7 @@ class RoleGuesser {
     if (child.is_leaf) {
       if (!all_digits(key)) inner.slot = key;
       if (outer.stage != Stage::slot_is_last) inner.name = nullptr;
-    } else if (outer.stage == Stage::in_settings || key.starts_with("hyperparams")) {
+    } else if (outer.stage == Stage::in_settings || key.starts_with("hyperparams") || key == "param_groups") {
       inner.stage = Stage::in_settings;
     } else if (outer.stage == Stage::at_label || is_optimizer_plumbing(key)) {
       inner.stage = key == "inner_states" ? Stage::at_label : Stage::before_slot;
@@ -237,6 +211,9 @@ class RoleGuesser {
       return enter({Role::param}, child, inner);  // T5X's and NNX's optimizers hold the weights too.
     } else if (key == "param_states") {
       inner.stage = Stage::slot_is_last;
+    } else if (is_dotted_ && !is_slot(key) && is_slot_last(child)) {
+      inner.stage = Stage::slot_is_last;
+      return key;
     } else if (!is_slot(key) && has_slot_below(child, depth)) {
       return key;  // One of several optimizers: `opt_state/actor/0/mu`.
     } else {
@@ -246,12 +223,21 @@ class RoleGuesser {
     return std::nullopt;
   }
 
-  static std::optional<Role> role_of_key(const Child& child, std::size_t depth, const Context& context,
-                                         bool has_moments) {
+  // GPT-2 and its descendants keep their causal mask under the name `bias`.
+  static bool is_attention_mask(const Child& child) {
+    const std::optional<model::Shape>& shape = child.leaves[0].shape;
+    return child.key == "bias" && shape && shape->size() == 4 && (*shape)[0] == 1 && (*shape)[1] == 1 &&
+           (*shape)[2] > 1 && (*shape)[2] == (*shape)[3];
+  }
+
+  [[nodiscard]] std::optional<Role> role_of_key(const Child& child, std::size_t depth, const Context& context,
+                                                bool has_moments) const {
     const RawLeaf& leaf = child.leaves[0];
     const bool is_unclaimed = !context.role;
-    // Linen keeps statistics out of `params`; NNX's state, whose leaves are boxed, has them among the weights.
-    if (is_unclaimed || (context.role == Role::param && leaf.keys.size() > depth + 1 && child.is_leaf)) {
+    // Linen keeps statistics out of `params`; a PyTorch state dict, and NNX's state with its boxed leaves, mix them in.
+    const bool is_mixed = child.is_leaf && (is_dotted_ || leaf.keys.size() > depth + 1);
+    if (is_unclaimed || (context.role == Role::param && is_mixed)) {
+      if (child.is_leaf && (is_buffer(child.key) || is_attention_mask(child))) return Role::other;
       const bool is_moment = child.is_leaf && is_one_of(child.key, {"mean", "var"}) && leaf.kind == LeafKind::array &&
                              (has_moments || (depth > 0 && is_normalisation_layer(leaf.keys[depth - 1])));
       if (is_moment || is_running_statistic(child.key)) return Role::batch_stats;
@@ -280,10 +266,12 @@ class RoleGuesser {
 
   Leaves leaves_;
   Arena& text_;
+  bool is_dotted_;
   std::vector<Guess> guesses_;
   std::vector<std::size_t> unclaimed_;
   std::string name_;
   bool has_params_ = false;
+  bool may_hold_copies_ = false;
   bool has_bare_optimizer_ = false;
 };
 
@@ -291,14 +279,15 @@ class RoleGuesser {
 
 std::optional<Role> role_of_item(std::string_view name, bool stands_alone) {
   if (name.ends_with("random_key")) return Role::rng;
+  if (!stands_alone && is_training_data(name)) return Role::other;
   const std::optional<Wrapper> wrapper = as_wrapper(name);
   // An item named `params` often holds a whole variable dict, or more.
   if (!wrapper || wrapper->role == Role::param || (stands_alone && !wrapper->owner.empty())) return std::nullopt;
   return wrapper->role;
 }
 
-std::vector<Guess> guess_roles(Leaves leaves, std::optional<Role> item_role, Arena& text) {
-  return RoleGuesser(leaves, text).guess(item_role);
+Guesses guess_roles(Leaves leaves, std::optional<Role> item_role, Arena& text, KeyStyle style) {
+  return RoleGuesser(leaves, text, style).guess(item_role);
 }
 
 }  // namespace ckptdb::normalise

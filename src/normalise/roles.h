@@ -7,6 +7,11 @@
 
 namespace ckptdb::normalise {
 
+enum class KeyStyle : std::uint8_t {
+  nested,  // Each key is one level, as in a JAX tree.
+  dotted,  // A key may hold several levels, as `layers.3.mlp.weight` does in a PyTorch state dict.
+};
+
 // What a leaf's place in its tree suggests.
 struct Guess {
   model::Role role = model::Role::other;
@@ -15,12 +20,17 @@ struct Guess {
   model::Text slot;
 };
 
+struct Guesses {
+  std::vector<Guess> leaves;
+  bool declares_params = false;  // A key such as `params` shows which leaves are weights.
+};
+
 // The role that an item's name gives to what is in it, as `opt_state` and `ema` do. A checkpoint may be named anything,
 // so the name of an item that stands alone must be a plain role: `ema`, but not `resnet_ema`.
 std::optional<model::Role> role_of_item(std::string_view name, bool stands_alone);
 
 // One guess for each of the sorted `leaves`. Names are kept in `text`.
-std::vector<Guess> guess_roles(std::span<const model::RawLeaf> leaves, std::optional<model::Role> item_role,
-                               Arena& text);
+Guesses guess_roles(std::span<const model::RawLeaf> leaves, std::optional<model::Role> item_role, Arena& text,
+                    KeyStyle style = KeyStyle::nested);
 
 }  // namespace ckptdb::normalise

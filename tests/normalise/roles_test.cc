@@ -146,7 +146,7 @@ TEST(Roles, BraxT5xAndHaiku) {
 
 TEST(Roles, TheFirstRuleThatMatchesOverridesTheGuess) {
   expect_meanings(
-      {{"params.w", "param w"}, {"params.frozen.w", "other"}, {"teacher.w", "ema teacher/w"}}, "state",
+      {{"params.w", "param w"}, {"params.frozen.w", "other"}, {"teacher.w", "ema w"}}, "state",
       {{"*frozen/*", model::Role::other}, {"teacher/*", model::Role::ema}, {"*/frozen/w", model::Role::rng}});
 }
 

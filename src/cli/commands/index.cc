@@ -2,12 +2,14 @@
 
 #include <map>
 
+#include "analysis/inspect/unused_rules.h"
 #include "cli/commands/scan_summary.h"
 #include "cli/commands/stop_signals.h"
 #include "cli/options/command.h"
 #include "cli/output/progress_line.h"
 #include "model/options.h"
 #include "util/human.h"
+#include "util/utf8.h"
 
 namespace ckptdb::cli::index_command {
 namespace {
@@ -79,9 +81,22 @@ scan::Outcome scan_with_progress(const Arguments& arguments) {
   return scan::update_index(index_request(arguments), {.stop = &catch_stop_signals(), .on_progress = show});
 }
 
+// A shard sees only some of the checkpoints, so a rule that matches none of them may still be right.
+void warn_of_unused_rules(const scan::Outcome& outcome, const Arguments& arguments) {
+  const std::vector<std::string> rules = model::with_changes({}, option_changes(arguments)).roles;
+  if (rules.empty() || arguments.get(kShard)) return;
+  const std::unique_ptr<db::Connection> index = db::open_for_reading(arguments.index_file());
+  for (const std::string& rule : analysis::unused_role_rules(*index, outcome.scan_ids.front(), rules)) {
+    note(printable(
+        fmt::format("ckptdb: warning: --role '{}' matches no tensor. `ckptdb show` prints their paths.", rule)));
+  }
+}
+
 ExitCode run(const Arguments& arguments) {
   std::ignore = arguments.format();  // Reject a bad --format before the scan starts.
-  return report_scans(scan_with_progress(arguments), arguments);
+  const scan::Outcome outcome = scan_with_progress(arguments);
+  warn_of_unused_rules(outcome, arguments);
+  return report_scans(outcome, arguments);
 }
 
 std::vector<Option> index_options() {

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "db/sqlite.h"
+
+namespace ckptdb::analysis {
+
+// Those of the `--role` rules that match no tensor in the roots of the scans from `first_scan` on.
+std::vector<std::string> unused_role_rules(db::Connection& index, std::int64_t first_scan,
+                                           std::vector<std::string> rules);
+
+}  // namespace ckptdb::analysis

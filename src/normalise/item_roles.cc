@@ -1,0 +1,123 @@
+#include "normalise/item_roles.h"
+
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <tuple>
+#include <utility>
+
+#include "normalise/vocabulary.h"
+#include "util/text.h"
+
+namespace ckptdb::normalise {
+namespace {
+
+using model::Item;
+using model::Role;
+
+// Comparing items is quadratic, and a checkpoint with more than this many models is a collection.
+constexpr std::size_t kMostModels = 64;
+
+const model::RoleTotal& total_of(const Item& item, Role role) { return item.tree->totals[model::index_of(role)]; }
+
+std::string_view directory_of(const Item& item) {
+  return std::string_view(item.name).substr(0, item.name.rfind('/') + 1);
+}
+
+// `unet/model.fp16.safetensors` and `model-00001-of-00002.bin` both give `model`.
+std::string_view stem_of(const Item& item) {
+  const std::string_view name = std::string_view(item.name).substr(directory_of(item).size());
+  return name.substr(0, std::min(name.find('.'), name.find("-0000")));
+}
+
+// What `best_model` and `target_critic` say of themselves.
+std::optional<Role> copy_role_of(const Item& item) {
+  for (const std::string_view word : split(stem_of(item), '_')) {
+    if (const auto role = role_of_copy_word(word)) return role;
+  }
+  return std::nullopt;
+}
+
+bool has_weight_names(const model::Tree& tree) {
+  return std::ranges::any_of(tree.leaves, [](const model::Leaf& leaf) {
+    const std::string_view name = leaf.name.value_or("");
+    return leaf.role == Role::param && is_weight_key(name.substr(name.rfind('/') + 1));
+  });
+}
+
+bool repeats(const Item& item, const Item& original) {
+  if (directory_of(item) != directory_of(original)) return false;
+  const std::string_view stem = stem_of(item);
+  // Exports differ in names and in which tied weights they keep, so there the convention decides.
+  if (is_export_name(stem) && is_export_name(stem_of(original))) return true;
+  const bool is_plain = is_plain_item_name(stem) && is_plain_item_name(stem_of(original));
+  const Amount count = total_of(item, Role::param).elements;
+  if (item.format != original.format && (is_plain || stem == stem_of(original))) {
+    return count && count == total_of(original, Role::param).elements;
+  }
+  return item.tree->param_shapes && item.tree->param_shapes == original.tree->param_shapes &&
+         (is_plain || stem == stem_of(original) || copy_role_of(item));
+}
+
+// Trees are shared between checkpoints, so the item gets a new one.
+void give_weights_role(Item& item, Role role) {
+  auto tree = std::make_shared<model::Tree>(model::Tree::sharing_text_of(item.tree));
+  for (model::Leaf& leaf : tree->leaves) {
+    if (leaf.role != Role::param) continue;
+    leaf.role = role;
+    if (role == Role::other) leaf = {.keys = leaf.keys, .path = leaf.path, .type = leaf.type};
+  }
+  tree->totals[model::index_of(role)] += std::exchange(tree->totals[model::index_of(Role::param)], {});
+  if (!tree->is_partial) tree->param_shapes = Hash();
+  tree->identity = Hasher().add(tree->identity).add(model::index_of(role)).finish();
+  item.tree = std::move(tree);
+}
+
+// The weights that training continues from come first.
+auto rank_as_original(const Item* item) {
+  return std::tuple(!item->tree->has_params_by_rule, copy_role_of(*item).has_value(), item->tree->is_partial,
+                    total_of(*item, Role::optimizer).tensor_count == 0, stem_of(*item).size(), item->name.size(),
+                    std::string_view(item->name));
+}
+
+}  // namespace
+
+std::vector<model::RoleRule> rules_for_item(std::span<const model::RoleRule> rules, std::string_view item) {
+  std::vector<model::RoleRule> chosen;
+  for (const model::RoleRule& rule : rules) {
+    chosen.push_back(rule);
+    const std::size_t colon = rule.glob.find(':');
+    if (colon != std::string::npos && glob_matches(rule.glob.substr(0, colon), std::string(item))) {
+      chosen.push_back({rule.glob.substr(colon + 1), rule.role});
+    }
+  }
+  return chosen;
+}
+
+void count_weights_once(std::vector<Item>& items) {
+  if (items.size() < 2) return;
+  std::vector<Item*> models;
+  for (Item& item : items) {
+    if (item.tree && total_of(item, Role::param).tensor_count > 0) models.push_back(&item);
+  }
+  if (models.size() < 2 || models.size() > kMostModels) return;
+  std::ranges::sort(models, {}, rank_as_original);
+
+  const auto is_surely_model = [](const Item* item) {
+    return item->tree->declares_params || item->tree->has_params_by_rule || has_weight_names(*item->tree);
+  };
+  const bool has_sure_model = std::ranges::any_of(models, is_surely_model);
+  std::vector<const Item*> originals;
+  for (Item* item : models) {
+    const auto is_repeated = [&](const Item* original) { return repeats(*item, *original); };
+    if (!item->tree->has_params_by_rule && std::ranges::any_of(originals, is_repeated)) {
+      give_weights_role(*item, copy_role_of(*item).value_or(Role::copy));
+    } else if (has_sure_model && !is_surely_model(item) && !is_plain_item_name(stem_of(*item))) {
+      give_weights_role(*item, Role::other);
+    } else {
+      originals.push_back(item);
+    }
+  }
+}
+
+}  // namespace ckptdb::normalise
