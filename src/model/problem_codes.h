@@ -34,6 +34,9 @@ enum class Code : std::uint8_t {
   item_removed,
   no_tree_metadata,
   chunks_omitted,
+  no_commit_file,
+  format_not_read,
+  in_trash,
 
   abandoned_save,
   save_in_progress,
