@@ -21,7 +21,8 @@ UPDATE _run SET
     FROM _checkpoint WHERE run_id = _run.id),
   root_id = (SELECT root_id FROM _checkpoint WHERE run_id = _run.id ORDER BY step, path LIMIT 1),
   latest_id = (
-    SELECT id FROM _checkpoint WHERE run_id = _run.id AND is_latest ORDER BY step DESC, saved_at DESC, path DESC LIMIT 1)
+    SELECT id FROM _checkpoint WHERE run_id = _run.id AND is_latest
+    ORDER BY step IS NULL, coalesce(min_param_count, 0) = 0, step DESC, saved_at DESC, path DESC LIMIT 1)
 WHERE id IN (SELECT id FROM stale);
 
 INSERT OR REPLACE INTO _run_history (run, scan_id, checkpoint_count, file_bytes)

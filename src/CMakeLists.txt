@@ -7,6 +7,7 @@ target_link_libraries(ckptdb PRIVATE fmt::fmt Threads::Threads)
 ckptdb_module(util OpenSSL::Crypto PkgConfig::xxhash)
 ckptdb_module(util/parallel TBB::tbb)
 ckptdb_module(model)
+ckptdb_module(model/health)
 ckptdb_module(normalise)
 
 ckptdb_module(storage)

@@ -5,6 +5,7 @@ ALTER TABLE _run ADD COLUMN is_judged INTEGER NOT NULL DEFAULT 0;  -- Its findin
 -- These rows are worked out from the other tables when an update publishes, so a merge does not copy them.
 CREATE TABLE _finding (
   run_id INTEGER,  -- NULL for a finding about the crawl, or about something that was deleted.
+  experiment TEXT,  -- Only for a finding about a config or a log.
   checkpoint_id INTEGER,
   last_good_id INTEGER,
   severity TEXT NOT NULL,
@@ -13,7 +14,8 @@ CREATE TABLE _finding (
   subject TEXT NOT NULL,  -- With the code and the location, this tells a known fault from a new one.
   message TEXT NOT NULL,
   first_seen_at INTEGER NOT NULL,
-  is_current INTEGER NOT NULL  -- 0 while its checkpoint cannot be read. The row then only keeps the time.
+  expires_at INTEGER,  -- Only for a deletion.
+  is_current INTEGER NOT NULL DEFAULT 1  -- 0 while its checkpoint cannot be read. The row then only keeps the time.
 );
 CREATE INDEX _finding_by_run ON _finding (run_id);
 

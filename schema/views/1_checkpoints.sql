@@ -37,7 +37,7 @@ SELECT
   r.file_bytes,  -- Length of their files.
   r.first_step,  -- Their lowest step.
   r.last_saved_at,  -- Their newest `saved_at`.
-  c.path AS latest_checkpoint,  -- The complete checkpoint with the highest step. Ties go to the newest.
+  c.path AS latest_checkpoint,  -- The complete checkpoint with the highest step. A series with weights goes first, and ties go to the newest.
   c.step AS latest_step,  -- That checkpoint's step.
   c.param_count,  -- That checkpoint's parameter count.
   c.architecture,  -- That checkpoint's architecture.

@@ -38,7 +38,7 @@ void name_and_label_runs(Connection& index) {
     const std::int64_t id = runs.integer(0);
     const std::string name(relative_to(runs.text(1), runs.text(2)));
     const model::RootOptions options = model::decode_options(runs.text(3));
-    index.cached("UPDATE _run SET name = ?, is_stale = 0 WHERE id = ?").run(name, id);
+    index.cached("UPDATE _run SET name = ?, is_stale = 0, is_judged = 0 WHERE id = ?").run(name, id);
     index.cached("DELETE FROM _label WHERE run_id = ?").run(id);
     for (const auto& [label, value] : normalise::labels_of(name, options.labels)) {
       index.cached("INSERT INTO _label VALUES (?, ?, ?)").run(id, label, valid_utf8(value));
@@ -121,6 +121,7 @@ void forget_root(Connection& index, const std::string& root) {
   index.execute(R"(
     DELETE FROM _run_history WHERE scan_id IN (SELECT id FROM _scan WHERE root = ?1);
     DELETE FROM _problem WHERE checkpoint_id IS NULL AND location = ?1;
+    DELETE FROM _finding WHERE run_id IS NULL AND expires_at IS NOT NULL AND instr(location || '/', rtrim(?1, '/') || '/') = 1;
     DELETE FROM _scan WHERE root = ?1;
     DELETE FROM _root WHERE path = ?1)",
                 Path{root});

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "db/row_copy.h"
+#include "db/stored_values.h"
 
 namespace ckptdb::db {
 namespace {
@@ -16,14 +17,6 @@ constexpr std::array kIdMaps = {"run_map", "checkpoint_map", "item_map", "tree_m
 constexpr std::string_view kEmptyIdMap = R"(
   CREATE TEMP TABLE IF NOT EXISTS {0} (old INTEGER PRIMARY KEY, new, old_parent, new_parent, keeps_rows DEFAULT 0);
   DELETE FROM {0})";
-
-model::Status status_named(std::string_view name) {
-  using enum model::Status;
-  for (const model::Status status : {complete, metadata_only, damaged, incomplete}) {
-    if (name == to_string(status)) return status;
-  }
-  return unreadable;
-}
 
 }  // namespace
 

@@ -6,7 +6,9 @@
 #include <random>
 
 #include "db/file_ops.h"
+#include "db/findings.h"
 #include "db/side_files.h"
+#include "util/clock.h"
 #include "util/location.h"
 #include "util/text.h"
 
@@ -45,7 +47,8 @@ Update::Update(const std::string& index_file, std::string request, const Migrati
       index_file_(checked_index_file(index_file, known)),
       work_file_(work_file_of(index_file_)),
       spare_file_(spare_file_of(index_file_)),
-      lock_(index_file_) {
+      lock_(index_file_),
+      started_at_(unix_seconds()) {
   remove_database(spare_file_);
   resumed_ = has_progress_ = try_to_resume();
   try {
@@ -160,7 +163,8 @@ void Update::keep_users_changes() {
   replace_file(spare_file_, work_file_);
 }
 
-void Update::publish() {
+void Update::publish(Amount started_at) {
+  refresh_findings(*work_, started_at.value_or(started_at_));
   std::string stamp = state_of(*work_, "stamp");
   set_state(*work_, "lineage", new_lineage());
   set_state(*work_, "serial", std::to_string(serial_));

@@ -35,7 +35,9 @@ class Update {
   // Makes the work so far survive a crash. Readers see none of it.
   void save_progress();
 
-  void publish();
+  // Brings the findings up to date, and replaces the index. New findings are dated `started_at`, or else by the start
+  // of this update.
+  void publish(Amount started_at = std::nullopt);
 
  private:
   std::unique_ptr<Connection> open_published();
@@ -51,6 +53,7 @@ class Update {
   std::string work_file_;
   std::string spare_file_;
   Lock lock_;
+  std::int64_t started_at_;
   std::future<Descriptor> flushed_;
   std::unique_ptr<Connection> work_;
   std::int64_t serial_ = 0;

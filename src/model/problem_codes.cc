@@ -16,6 +16,7 @@ constexpr auto code_table() {
   constexpr std::string_view kCopyAgain = "Copy it again from the original, or use another step.";
   constexpr std::string_view kTriesAgain = "The next scan tries again.";
   constexpr std::string_view kResume = "Resume from `last_good`.";
+  constexpr std::string_view kRestore = "If that was a mistake, restore it while your backups still have it.";
   constexpr bool kStorageFault = true;
   return std::to_array<CodeInfo>({
       {Code::missing_data, "missing_data", bad_data, error, damaged, "Missing data",
@@ -87,9 +88,9 @@ constexpr auto code_table() {
       {Code::save_in_progress, "save_in_progress", check, info, complete, "Saves that may be in progress",
        "An unfinished save is younger than that.", "Wait."},
       {Code::newest_is_bad, "newest_is_bad", check, error, complete, "Runs whose newest checkpoint is bad",
-       "The highest step of a run and series is not complete, saves in progress aside.", kResume},
+       "The highest step of a run and series is not complete or has lost its weights, saves in progress aside.", kResume},
       {Code::metric_diverged, "metric_diverged", check, error, complete, "Runs whose metrics turned NaN or infinite",
-       "A metric was finite, and has been NaN or infinite from some step on.", kResume},
+       "A metric or a logged curve was finite, and has been NaN or infinite from some step on.", kResume},
       {Code::metric_not_finite, "metric_not_finite", check, warning, complete, "Metrics that are not finite",
        "A metric's last value is NaN or infinite, but it was never finite, or has come back from NaN before.",
        "See whether the job writes NaN for \"not measured\"."},
@@ -97,8 +98,12 @@ constexpr auto code_table() {
        "`scrub` found NaN or infinity in the weights, their average or the optimizer's state.", kResume},
       {Code::values_changed, "values_changed", check, error, complete, "Values that changed in unchanged files",
        "`scrub` read other values than before, although the files' names, sizes and times are the same.", kCopyAgain},
+      {Code::run_deleted, "run_deleted", check, warning, complete, "Runs that were deleted",
+       "Every checkpoint of a run was deleted or moved. It is reported for 7 days.", kRestore},
+      {Code::model_deleted, "model_deleted", check, warning, complete, "Models that were deleted",
+       "A checkpoint without a step was deleted or moved. It is reported for 7 days.", kRestore},
       {Code::stale_index, "stale_index", check, error, complete, "Stale index",
-       "With `--max-age`: no scan has read all of a root within that time.",
+       "With `--max-age`: a root, or a part of it, has not been read within that time.",
        "Run `index`, and look at the `scans` view."},
       {Code::corrupt_chunk, "corrupt_chunk", check, error, damaged, "Chunks that do not decode",
        "With `--deep`: a chunk does not decode, fails a checksum or has the wrong length.", kCopyAgain},

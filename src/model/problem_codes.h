@@ -45,6 +45,8 @@ enum class Code : std::uint8_t {
   metric_not_finite,
   non_finite_weights,
   values_changed,
+  run_deleted,
+  model_deleted,
   stale_index,
   corrupt_chunk,
   not_decoded,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "db/deletions.h"
 #include "model/problem_codes.h"
 #include "util/clock.h"
 #include "util/location.h"
@@ -154,7 +155,9 @@ Reconciliation reconcile_failure(db::ScanRecord scan, const Error& error) {
 
 std::int64_t apply(db::Connection& index, const Reconciliation& reconciliation, std::int64_t serial) {
   db::ScanRecord scan = reconciliation.scan;
+  db::Deletions deletions(index);
   for (const auto& [id, reason] : reconciliation.removed_checkpoints) {
+    if (reason == db::Removal::vanished) deletions.note(id, serial);
     if (db::remove_checkpoint(index, id, reason, serial, scan.started_ns / kNanosecondsPerSecond)) ++scan.removed;
   }
   for (const auto& [table, id] : reconciliation.removed_rows) db::remove_row(index, table, id);
@@ -162,7 +165,9 @@ std::int64_t apply(db::Connection& index, const Reconciliation& reconciliation, 
     db::mark_unreadable(index, id, problem, serial);
   for (const std::string& location : reconciliation.unreadable_locations) db::remove_folders_within(index, location);
   db::replace_crawl_problems(index, scan.scope, reconciliation.problems);
-  return db::record_scan(index, scan, serial);
+  const std::int64_t scan_id = db::record_scan(index, scan, serial);
+  deletions.report(scan.started_ns / kNanosecondsPerSecond);
+  return scan_id;
 }
 
 }  // namespace ckptdb::scan

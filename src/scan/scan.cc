@@ -229,7 +229,7 @@ Outcome publish(db::Update& update, const std::vector<Reconciliation>& reconcili
     outcome.scan_ids.push_back(apply(update.connection(), reconciliation, update.serial()));
   }
   if (found_changes || update.resumed()) db::drop_unused_rows(update.connection());
-  update.publish();
+  update.publish(reconciliations.front().scan.started_ns / kNanosecondsPerSecond);
   return outcome;
 }
 

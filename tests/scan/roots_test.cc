@@ -179,14 +179,15 @@ TEST_F(Absence, AMissingRootStaysProtectedOnceAbsorbed) {
 TEST_F(Absence, ADirectoryThatCannotBeListedKeepsAllBelowIt) {
   write_file(at("disk/run/config.json"), "{}");
   index();
-  const Lines before = present_state(db);
+  Lines before = present_state(db);
+  std::erase_if(before, [](const std::string& row) { return row.starts_with("roots:"); });
   execute_in(db, "UPDATE _root SET succeeded_at = 1000");
   break_call(Call::list, "disk", Cause::denied);
   EXPECT_FALSE(index({.allow_empty = true}).saw_everything);
   const Lines after = present_state(db);
   EXPECT_TRUE(std::includes(after.begin(), after.end(), before.begin(), before.end()));
   EXPECT_EQ(problems(), Lines{"~/disk|permission_denied"});
-  EXPECT_EQ(rows("SELECT succeeded_at FROM roots"), Lines{"1000"});
+  EXPECT_EQ(rows("SELECT succeeded_at, checkpoint_count, status FROM roots"), Lines{"1000|2|partial"});
 }
 
 TEST_F(Absence, OneFileSystemLeavesOtherDisksOut) {

@@ -92,7 +92,8 @@ class CheckpointCheck final : public formats::DataCheck, public std::enable_shar
     {
       const MemoryGate gate;
       model::Checkpoint record = CKPTDB_TRY(checkpoint::read_when_steady(*survey_, storage_.layout()));
-      result_ = {std::move(record.health), record.saved_at};
+      const bool has_weights = record.sizes().min_param_count > 0;
+      result_ = {std::move(record.health), record.saved_at, has_weights};
     }
     if (result_.health.status == Status::incomplete) return {};
     for (const checkpoint::SurveyedItem& item : survey_->items) item.format->check_data(item.place, *this);

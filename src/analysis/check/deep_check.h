@@ -27,6 +27,7 @@ struct DeepOptions {
 struct DeepResult {
   model::Health health;
   Amount written_at;
+  std::optional<bool> has_weights{};
   bool is_gone = false;
 };
 

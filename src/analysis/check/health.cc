@@ -1,100 +1,90 @@
 #include "analysis/check/health.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <set>
+#include <tuple>
 
-#include "analysis/check/run_health.h"
-#include "analysis/common/abandoned.h"
+#include "analysis/check/freshness.h"
+#include "db/run_facts.h"
+#include "db/stored_values.h"
+#include "model/health/abandoned.h"
+#include "model/health/findings.h"
 #include "model/problem_codes.h"
-#include "util/human.h"
 #include "util/location.h"
 #include "util/text.h"
 
 namespace ckptdb::analysis {
 namespace {
 
+using model::Code;
 using model::Severity;
-using model::Status;
+
+bool comes_first(const Finding& a, const Finding& b) {
+  if (a.problem.severity != b.problem.severity) return a.problem.severity > b.problem.severity;
+  if (a.problem.code != b.problem.code) return to_string(a.problem.code) < to_string(b.problem.code);
+  return natural_less(a.problem.location, b.problem.location);
+}
+
+std::vector<Finding> load_findings(db::Connection& index) {
+  db::Statement select = index.prepare(
+      "SELECT location, severity, code, message, first_seen_at, checkpoint, last_good, run, experiment FROM findings");
+  const auto path = [&](int column) {
+    return select.is_null(column) ? std::nullopt : std::optional(select.path(column));
+  };
+  std::vector<Finding> findings;
+  while (select.step()) {
+    findings.push_back({db::problem_in(select, 0), select.integer(4), path(5), path(6), path(7), path(8)});
+  }
+  return findings;
+}
+
+std::optional<std::string> location_of(const model::CheckpointFacts* checkpoint) {
+  return checkpoint != nullptr ? std::optional(checkpoint->location) : std::nullopt;
+}
 
 class HealthCheck {
  public:
   HealthCheck(db::Connection& index, const Scope& scope, const HealthRequest& request)
-      : index_(index),
-        scope_(scope),
-        request_(request),
-        scans_(index),
-        checkpoints_(load_checkpoint_rows(index, scope)) {}
+      : index_(index), scope_(scope), request_(request), checkpoints_(load_checkpoint_rows(index, scope)) {}
 
   HealthReport run() && {
-    load_problems();
-    check_freshness();
-    if (request_.deep) apply_deep_check();
+    report_.findings = load_findings(index_);
+    if (request_.deep) judge_storage();
     for (const CheckpointRow& checkpoint : checkpoints_) {
-      if (checkpoint.is_in_scope) add_findings_of(checkpoint);
+      if (checkpoint.is_in_scope) ++report_.checkpoints_by_status[checkpoint.status];
     }
-    // A save that is still in progress must not affect the findings about its run.
-    std::erase_if(checkpoints_, [&](const CheckpointRow& one) {
-      return one.status == Status::incomplete && !is_abandoned_save(one);
-    });
-    for (const std::span<const CheckpointRow> series : by_series(checkpoints_)) {
-      if (auto finding = newest_is_bad(series)) report_.findings.push_back(std::move(*finding));
+    std::erase_if(report_.findings, [&](const Finding& finding) { return !is_in_scope(finding); });
+    check_freshness(index_, scope_, request_, report_);
+    if (const Amount since = request_.since_seconds) {
+      const std::int64_t errors = report_.error_count();
+      std::erase_if(report_.findings, [&](const Finding& one) { return request_.now - one.first_seen_at >= *since; });
+      report_.older_errors = errors - report_.error_count();
     }
-    for (Finding& finding : find_non_finite_metrics(index_, checkpoints_))
-      report_.findings.push_back(std::move(finding));
     std::stable_sort(report_.findings.begin(), report_.findings.end(), comes_first);
     return std::move(report_);
   }
 
  private:
-  static bool comes_first(const Finding& a, const Finding& b) {
-    if (a.problem.severity != b.problem.severity) return a.problem.severity > b.problem.severity;
-    if (a.problem.code != b.problem.code) return to_string(a.problem.code) < to_string(b.problem.code);
-    return natural_less(a.problem.location, b.problem.location);
-  }
-
-  void load_problems() {
-    db::Statement select = index_.prepare("SELECT checkpoint_id, location, severity, code, message FROM problems");
-    while (select.step()) {
-      const std::string_view severity = select.text(2);
-      model::Problem problem{select.path(1),
-                             severity == "error"     ? Severity::error
-                             : severity == "warning" ? Severity::warning
-                                                     : Severity::info,
-                             model::code_named(select.text(3)), std::string(select.text(4))};
-      // An error in a directory above PATH may have hidden anything under PATH.
-      const bool is_above_scope =
-          scope_.location && problem.severity == Severity::error && is_within(*scope_.location, problem.location);
-      if (!select.is_null(0)) {
-        problems_[select.integer(0)].push_back(std::move(problem));
-      } else if (scope_.contains(problem.location) || is_above_scope) {
-        report_.findings.push_back({std::move(problem)});
-      }
+  [[nodiscard]] bool is_in_scope(const Finding& finding) const {
+    const model::Problem& problem = finding.problem;
+    if (scope_.contains(finding.checkpoint.value_or(problem.location))) return true;
+    if (!is_within(*scope_.location, problem.location)) return false;
+    if (problem.code == Code::metric_diverged || problem.code == Code::metric_not_finite) {
+      return finding.checkpoint && scope_has_step_after(*finding.checkpoint);
     }
+    // An error in a directory above PATH may have hidden anything under PATH.
+    return !finding.checkpoint && problem.severity == Severity::error;
   }
 
-  void check_freshness() {
-    const Amount max_age = request_.max_age_seconds;
-    const auto add_stale = [&](const std::string& location, std::string message) {
-      report_.findings.push_back({model::make_problem(model::Code::stale_index, location, std::move(message))});
-    };
-    if (max_age && scope_.roots.empty()) add_stale(index_.file(), "The index has no roots. Run `ckptdb index`.");
-    for (const db::Root& root : scope_.roots) {
-      const std::string& top = scope_.contains(root.location) ? root.location : *scope_.location;
-      if (const Amount seen = scans_.last_scan(top)) {
-        report_.oldest_scan_at = std::min(report_.oldest_scan_at.value_or(*seen), *seen);
-      }
-      const Amount read = scans_.last_full_scan(top);
-      if (!max_age || (read && request_.now - *read <= *max_age)) continue;
-      const std::string what =
-          read ? fmt::format("The last scan that read all of it was {} ago", human_age(*read, request_.now))
-               : "No scan has read all of it";
-      add_stale(top, what + ". Run `ckptdb index`, and see why the scheduled scan did not succeed.");
-    }
+  [[nodiscard]] bool scope_has_step_after(const std::string& location) const {
+    const auto first = std::ranges::find(checkpoints_, location, &CheckpointRow::location);
+    return first != checkpoints_.end() && std::ranges::any_of(checkpoints_, [&](const CheckpointRow& one) {
+             return one.is_in_scope && one.run() == first->run() && one.step >= first->step;
+           });
   }
 
-  void apply_deep_check() {
+  // Replaces the findings of the runs in the scope with those that an update would make of storage as it is now.
+  void judge_storage() {
     std::vector<CheckpointRow*> chosen;
     for (CheckpointRow& checkpoint : checkpoints_) {
       if (checkpoint.is_in_scope) chosen.push_back(&checkpoint);
@@ -103,55 +93,62 @@ class HealthCheck {
     std::vector<DeepResult> results = check_deeply(index_, chosen, *request_.deep, progress);
     report_.decoded_chunks = progress.chunks;
     report_.read_bytes = progress.read_bytes;
-    std::set<std::int64_t> gone;
+    std::set<std::string, std::less<>> runs;
     for (std::size_t i = 0; i < chosen.size(); ++i) {
-      CheckpointRow& checkpoint = *chosen[i];
-      checkpoint.status = results[i].health.status;
-      checkpoint.written_at = results[i].written_at.value_or(checkpoint.written_at);
-      problems_[checkpoint.id] = std::move(results[i].health.problems);
-      if (!results[i].is_gone) continue;
-      gone.insert(checkpoint.id);
-      report_.findings.push_back({problems_[checkpoint.id].front(), checkpoint.location});
+      chosen[i]->status = results[i].health.status;
+      runs.emplace(chosen[i]->run());
+      deep_results_.emplace(chosen[i]->id, std::move(results[i]));
     }
-    std::erase_if(checkpoints_, [&](const CheckpointRow& one) { return gone.contains(one.id); });
+    std::erase_if(checkpoints_, [&](const auto& one) { return one.is_in_scope && deep_results_[one.id].is_gone; });
+
+    for (const Finding& stored : report_.findings) first_seen_.emplace(identity_of(stored), stored.first_seen_at);
+    std::erase_if(report_.findings, [&](const Finding& stored) { return stored.run && runs.contains(*stored.run); });
+    db::RunFactsLoader loader(index_);
+    for (const std::string& run : runs) judge_again(loader.load(run));
   }
 
-  void add_findings_of(const CheckpointRow& checkpoint) {
-    ++report_.checkpoints_by_status[checkpoint.status];
-    bool is_unfinished = false;
-    if (const auto found = problems_.find(checkpoint.id); found != problems_.end()) {
-      for (const model::Problem& problem : found->second) {
-        is_unfinished |= problem.code == model::Code::unfinished_save;
-        if (problem.code != model::Code::unfinished_save) report_.findings.push_back({problem, checkpoint.location});
+  void judge_again(model::RunFacts run) {
+    db::Statement& select = index_.cached("SELECT experiment FROM runs WHERE run = ?");
+    const std::string experiment = select.with(db::Path{run.location}).step() ? select.path(0) : run.location;
+    select.reset();
+    const auto add = [&](const model::RunFinding& found) {
+      Finding finding{found.problem,          request_.now, location_of(found.checkpoint), location_of(found.last_good),
+                      run.location, experiment};
+      if (const auto known = first_seen_.find(identity_of(finding)); known != first_seen_.end()) {
+        finding.first_seen_at = known->second;
       }
+      report_.findings.push_back(std::move(finding));
+    };
+    std::set<std::int64_t> gone;
+    for (model::CheckpointFacts& checkpoint : run.checkpoints) {
+      const auto found = deep_results_.find(checkpoint.id);
+      if (found == deep_results_.end()) continue;
+      take_result(found->second, checkpoint);
+      if (!found->second.is_gone) continue;
+      gone.insert(checkpoint.id);
+      add({checkpoint.problems.front(), &checkpoint});
     }
-    if (is_unfinished) report_.findings.push_back({unfinished_save(checkpoint), checkpoint.location});
+    std::erase_if(run.checkpoints, [&](const model::CheckpointFacts& one) { return gone.contains(one.id); });
+    for (const model::RunFinding& found : model::findings_of(run, model::Goodness(run))) add(found);
   }
 
-  [[nodiscard]] model::Problem unfinished_save(const CheckpointRow& checkpoint) const {
-    const std::string facts =
-        fmt::format("It holds {} and was last written {} ago.", human_bytes(checkpoint.file_bytes),
-                    human_age(checkpoint.written_at, request_.now));
-    if (is_abandoned_save(checkpoint)) {
-      return model::make_problem(model::Code::abandoned_save, checkpoint.location,
-                                 facts + " See `ckptdb reclaim` for what can be deleted.");
-    }
-    return model::make_problem(model::Code::save_in_progress, checkpoint.location,
-                               facts + " It counts as abandoned once a scan finds it untouched for a day.");
+  void take_result(const DeepResult& result, model::CheckpointFacts& checkpoint) const {
+    checkpoint.status = result.health.status;
+    checkpoint.problems = result.health.problems;
+    checkpoint.written_at = result.written_at.value_or(checkpoint.written_at);
+    checkpoint.has_weights = result.has_weights.value_or(checkpoint.has_weights);
+    checkpoint.is_abandoned = model::is_abandoned(checkpoint.written_at, request_.now);
   }
 
-  [[nodiscard]] bool is_abandoned_save(const CheckpointRow& checkpoint) const {
-    const Amount seen_at =
-        request_.deep && checkpoint.is_in_scope ? request_.now : scans_.last_scan(checkpoint.location);
-    return seen_at && is_abandoned(checkpoint.written_at, *seen_at);
-  }
+  using Identity = std::tuple<Code, std::string, std::optional<std::string>>;
+  static Identity identity_of(const Finding& one) { return {one.problem.code, one.problem.location, one.checkpoint}; }
 
   db::Connection& index_;
   const Scope& scope_;
   const HealthRequest& request_;
-  ScanTimes scans_;
   std::vector<CheckpointRow> checkpoints_;
-  std::map<std::int64_t, std::vector<model::Problem>> problems_;  // By checkpoint.
+  std::map<std::int64_t, DeepResult> deep_results_;  // By checkpoint.
+  std::map<Identity, std::int64_t> first_seen_;
   HealthReport report_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,21 +9,26 @@
 
 namespace ckptdb::analysis {
 
-// A finding fails the check only if its severity is `error`.
+// A row of the `findings` view. It fails the check only if its severity is `error`.
 struct Finding {
   model::Problem problem;
+  std::int64_t first_seen_at = 0;
   std::optional<std::string> checkpoint{};
-  std::optional<std::string> last_good{};  // For a finding about a run, the checkpoint to resume from.
+  std::optional<std::string> last_good{};
+  std::optional<std::string> run{};
+  std::optional<std::string> experiment{};
 };
 
 struct HealthRequest {
   std::int64_t now;
   Amount max_age_seconds{};
   std::optional<DeepOptions> deep{};
+  Amount since_seconds{};
 };
 
 struct HealthReport {
-  std::vector<Finding> findings;  // Sorted by severity, worst first, and then by code.
+  std::vector<Finding> findings;    // Sorted by severity, worst first, and then by code.
+  std::int64_t older_errors = 0;  // Those that `since_seconds` left out.
   std::map<model::Status, std::int64_t> checkpoints_by_status;
   Amount oldest_scan_at;
   std::int64_t decoded_chunks = 0;

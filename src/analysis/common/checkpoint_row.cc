@@ -43,25 +43,4 @@ std::vector<std::span<const CheckpointRow>> by_series(std::span<const Checkpoint
   return split_rows(checkpoints, true);
 }
 
-ScanTimes::ScanTimes(db::Connection& index) {
-  db::Statement select = index.prepare(R"(
-    SELECT location, max(seen), max(fully_read) FROM (
-      SELECT scope AS location, started_at AS seen, iif(status = 'ok', started_at, NULL) AS fully_read
-      FROM scans WHERE status != 'failed'
-      UNION ALL SELECT root, succeeded_at, succeeded_at FROM roots)
-    GROUP BY location)");
-  while (select.step()) {
-    last_scans_[select.path(0)] = select.amount(1);
-    last_full_scans_[select.path(0)] = select.amount(2);
-  }
-}
-
-Amount ScanTimes::newest_at_or_above(std::string_view location, const TimeByLocation& times) {
-  Amount newest;
-  for (;; location = parent_of(location)) {
-    if (const auto found = times.find(location); found != times.end()) newest = std::max(newest, found->second);
-    if (is_top(location)) return newest;
-  }
-}
-
 }  // namespace ckptdb::analysis

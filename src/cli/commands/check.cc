@@ -17,7 +17,8 @@ namespace {
 
 constexpr OptionalOperand kPath{"PATH", "Check only what is at or under this path (default: the whole index)"};
 constexpr Flag kDeep{"deep", "Read the checkpoints again from storage, and decode every chunk"};
-constexpr AgeOption kMaxAge{"max-age", "Also fail if no scan has read everything within this time, like 26h"};
+constexpr AgeOption kMaxAge{"max-age", "Also fail if any part has not been read within this time, like 26h"};
+constexpr AgeOption kSince{"since", "Report only what was first seen within this time, like 24h"};
 constexpr NumberOption kJobs{.name = "jobs",
                              .value_name = "N",
                              .help = "Threads for --deep (default: two per core, and at least 32 on network storage)",
@@ -44,17 +45,20 @@ void print_finding_rows(const analysis::HealthReport& report, RowFormat format) 
   const auto path = [](const std::optional<std::string>& location) {
     return location ? db::Value(escape_bytes(*location)) : db::Value();
   };
-  RowPrinter rows(format, {"severity", "code", "location", "checkpoint", "last_good", "message"});
-  for (const auto& [problem, checkpoint, last_good] : report.findings) {
+  RowPrinter rows(format, {"severity", "code", "location", "checkpoint", "last_good", "message", "run", "experiment",
+                           "first_seen_at"});
+  for (const auto& [problem, first_seen_at, checkpoint, last_good, run, experiment] : report.findings) {
     rows.add({std::string(model::to_string(problem.severity)), std::string(to_string(problem.code)),
-              path(problem.location), path(checkpoint), path(last_good), problem.message});
+              path(problem.location), path(checkpoint), path(last_good), problem.message, path(run), path(experiment),
+              first_seen_at});
   }
   rows.finish();
 }
 
 analysis::HealthReport check_with_progress(db::Connection& index, const analysis::Scope& scope,
                                            const Arguments& arguments) {
-  analysis::HealthRequest request{unix_seconds(), arguments.get(kMaxAge)};
+  analysis::HealthRequest request{
+      .now = unix_seconds(), .max_age_seconds = arguments.get(kMaxAge), .since_seconds = arguments.get(kSince)};
   const auto jobs = static_cast<unsigned>(arguments.get(kJobs).value_or(0));
   ProgressLine line(!arguments.get(kQuiet));
   const Stopwatch stopwatch;
@@ -89,11 +93,12 @@ Command describe() {
   return {.name = "check",
           .summary = "Show what is damaged, unreadable or abandoned, and exit with 1 if anything is",
           .operands = {kPath},
-          .options = {kDeep, kMaxAge, kJobs, kAll, kQuiet, kFormatOption},
+          .options = {kDeep, kMaxAge, kSince, kJobs, kAll, kQuiet, kFormatOption},
           .examples =
               "ckptdb check\n"
               "ckptdb check /data/checkpoints/release --deep\n"
-              "ckptdb check --max-age 26h --quiet",
+              "ckptdb check --max-age 26h --quiet\n"
+              "ckptdb check --since 24h --quiet",
           .run = run};
 }
 

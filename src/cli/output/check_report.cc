@@ -45,7 +45,9 @@ std::string draw_finding_group(std::span<const Finding> group, const ShortPaths&
   const std::span<const Finding> shown = group.first(std::min(group.size(), most));
   const std::string_view ending = shared_ending(shown);
   std::string_view last_place;
-  for (const auto& [problem, checkpoint, last_good] : shown) {
+  for (const Finding& finding : shown) {
+    const model::Problem& problem = finding.problem;
+    const std::optional<std::string>& checkpoint = finding.checkpoint;
     const bool is_inside = checkpoint && problem.location != *checkpoint && is_within(problem.location, *checkpoint);
     const std::string& place = is_inside ? *checkpoint : problem.location;
     if (std::exchange(last_place, place) != place) out += paragraph(shorten(place), 2, {});
@@ -87,10 +89,14 @@ void print_health_summary(const analysis::HealthReport& report, const ShortPaths
     statuses.push_back(fmt::format("{} {}", with_commas(status_count), model::to_string(status)));
   }
   const std::int64_t errors = report.error_count();
-  const std::string error_text = errors > 0 ? counted(errors, "error") : "No errors";
+  const std::string noun = report.older_errors > 0 ? "new error" : "error";
+  const std::string error_text = errors > 0 ? counted(errors, noun) : "No " + noun + "s";
   print(paragraph(fmt::format("{} among {}{}{}{}.", error_text, counted(count, "checkpoint"), shorten.where(),
                               statuses.empty() ? "" : ": ", joined(statuses, ", ")),
-                  0, terminal, errors > 0 ? Style::bold : Style::green));
+                  0, terminal, errors + report.older_errors > 0 ? Style::bold : Style::green));
+  if (report.older_errors > 0) {
+    print(paragraph(fmt::format("--since leaves out {}.", counted(report.older_errors, "older error")), 0, terminal));
+  }
   std::string basis;
   if (was_deep) {
     basis =

@@ -1,7 +1,5 @@
 #include "db/queries/metrics.h"
 
-#include <limits>
-
 namespace ckptdb::db {
 
 std::map<std::string, double> metrics_of(Connection& index, std::int64_t checkpoint_id) {
@@ -17,20 +15,6 @@ std::optional<double> metric_of(Connection& index, std::int64_t checkpoint_id, s
   const double value = metric_in(select, 0);
   select.reset();
   return value;
-}
-
-std::set<std::int64_t> checkpoints_with_non_finite_metrics(Connection& index) {
-  std::set<std::int64_t> ids;
-  Statement select = index.prepare("SELECT DISTINCT checkpoint_id FROM _metric WHERE non_finite IS NOT NULL");
-  while (select.step()) ids.insert(select.integer(0));
-  return ids;
-}
-
-double metric_in(const Statement& row, int column) {
-  using Limits = std::numeric_limits<double>;
-  if (const std::optional<double> value = row.real(column)) return *value;
-  if (row.text(column + 1) == "inf") return Limits::infinity();
-  return row.text(column + 1) == "-inf" ? -Limits::infinity() : Limits::quiet_NaN();
 }
 
 }  // namespace ckptdb::db

@@ -40,9 +40,6 @@ TEST_F(Check, TellsAnAbandonedSaveFromOneInProgress) {
                                       "info save_in_progress live/2.orbax-checkpoint-tmp"));
   EXPECT_EQ(ckptdb({"check"}).exit_code, 1);
   EXPECT_EQ(ckptdb({"check", at("live")}).exit_code, 0);
-  // When the scan saw it, it was an hour old, and it may have finished since.
-  age_scans(kDay);
-  EXPECT_EQ(ckptdb({"check"}).exit_code, 0);
 }
 
 TEST_F(Check, NamesTheLastGoodCheckpointOfEachSeries) {

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/health/goodness.h"
+
+namespace ckptdb::model {
+
+struct RunFinding {
+  Problem problem;
+  const CheckpointFacts* checkpoint = nullptr;  // For a finding about the run, its first bad checkpoint.
+  const CheckpointFacts* last_good = nullptr;
+  std::string subject{};  // With the code and the location, it stays the same for as long as the fault lasts.
+};
+
+// All that `check` has to say about a run and its checkpoints.
+std::vector<RunFinding> findings_of(const RunFacts& run, const Goodness& goodness);
+
+}  // namespace ckptdb::model

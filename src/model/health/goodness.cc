@@ -1,0 +1,136 @@
+#include "model/health/goodness.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "model/problem_codes.h"
+#include "util/location.h"
+
+namespace ckptdb::model {
+namespace {
+
+bool has_value_fault(const CheckpointFacts& checkpoint, Code code) {
+  return std::ranges::any_of(checkpoint.value_faults, [&](const Problem& fault) { return fault.code == code; });
+}
+
+std::vector<Goodness::SeriesFacts> group_into_series(const RunFacts& run) {
+  std::vector<Goodness::SeriesFacts> all;
+  for (const CheckpointFacts& checkpoint : run.checkpoints) {
+    if (checkpoint.is_being_saved()) continue;
+    if (all.empty() || all.back().checkpoints.back()->series != checkpoint.series) all.emplace_back();
+    all.back().checkpoints.push_back(&checkpoint);
+    all.back().has_weights |= checkpoint.has_weights;
+  }
+  for (Goodness::SeriesFacts& series : all) series.metric = find_non_finite_metric(series.checkpoints);
+  return all;
+}
+
+const Goodness::SeriesFacts* first_to_diverge(const std::vector<Goodness::SeriesFacts>& all) {
+  const Goodness::SeriesFacts* first = nullptr;
+  for (const Goodness::SeriesFacts& series : all) {
+    const CheckpointFacts* bad = series.diverged_at();
+    if (bad != nullptr && bad->step && (first == nullptr || bad->step < first->diverged_at()->step)) first = &series;
+  }
+  return first;
+}
+
+// When the newest checkpoint before `step` was written.
+Amount last_written_before(const RunFacts& run, std::int64_t step) {
+  Amount last;
+  for (const CheckpointFacts& checkpoint : run.checkpoints) {
+    if (checkpoint.step && *checkpoint.step < step) last = std::max(last, Amount(checkpoint.written_at));
+  }
+  return last;
+}
+
+}  // namespace
+
+const CheckpointFacts* Goodness::SeriesFacts::diverged_at() const {
+  return metric && metric->has_diverged ? checkpoints[metric->since] : nullptr;
+}
+
+Goodness::Goodness(const RunFacts& run) : run_(run), series_(group_into_series(run)) {
+  const SeriesFacts* first = first_to_diverge(series_);
+  for (const SeriesFacts& series : series_) {
+    judge_contents(series);
+    if (series.diverged_at() != nullptr) {
+      for (const CheckpointFacts* later : Series(series.checkpoints).subspan(series.metric->since)) {
+        reject(*later, series.metric->description);
+      }
+    }
+    if (const auto& logged = run.logged) {
+      reject_from_step(series, logged->step,
+                       logged->description);
+    }
+    // A series that lacks the metric, such as the optimizer state beside the weights, diverges with the one that has it.
+    if (first != nullptr && std::ranges::all_of(series.checkpoints, [](auto* one) { return one->metrics.empty(); })) {
+      reject_from_step(series, *first->diverged_at()->step, first->metric->description);
+    }
+  }
+}
+
+// The first reason that is found stays.
+void Goodness::reject(const CheckpointFacts& checkpoint, const std::string& reason) {
+  if (checkpoint.status == Status::complete) reasons_.try_emplace(&checkpoint, reason);
+}
+
+void Goodness::judge_contents(const SeriesFacts& series) {
+  // Training does not recover from NaN weights, so later steps are suspect until their own values have been read.
+  const CheckpointFacts* non_finite = nullptr;
+  for (const CheckpointFacts* checkpoint : series.checkpoints) {
+    if (checkpoint->is_scrubbed && checkpoint->has_weights) non_finite = nullptr;
+    if (has_value_fault(*checkpoint, Code::non_finite_weights)) {
+      non_finite = checkpoint;
+      reject(*checkpoint, "It holds values that are NaN or infinite.");
+    }
+    if (has_value_fault(*checkpoint, Code::values_changed)) {
+      reject(*checkpoint, "Its values have changed since they were first read.");
+    }
+    if (series.lacks_weights(*checkpoint)) reject(*checkpoint, "It holds no weights, and others of its series do.");
+    if (non_finite != nullptr && non_finite != checkpoint) {
+      reject(*checkpoint, fmt::format("It follows {}, which holds NaN or infinity, and `scrub` has not read it.",
+                                      name_of(non_finite->location)));
+    }
+  }
+}
+
+// A checkpoint without a step comes before `step` only if it is no newer than one that does.
+void Goodness::reject_from_step(const SeriesFacts& series, std::int64_t step, const std::string& reason) {
+  for (const CheckpointFacts* checkpoint : series.checkpoints) {
+    if (checkpoint->step) {
+      if (*checkpoint->step >= step) reject(*checkpoint, reason);
+    } else if (checkpoint->written_at > last_written_before(run_, step)) {
+      reject(*checkpoint, reason + " This checkpoint has no step, and may be later.");
+    }
+  }
+}
+
+std::optional<std::string> Goodness::why_not_good(const CheckpointFacts& checkpoint) const {
+  const auto found = reasons_.find(&checkpoint);
+  return found != reasons_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+bool Goodness::is_good(const CheckpointFacts& checkpoint) const {
+  return checkpoint.status == Status::complete && !reasons_.contains(&checkpoint);
+}
+
+const CheckpointFacts* Goodness::last_good(Series series) const {
+  const auto found = std::find_if(series.rbegin(), series.rend(), [&](auto* one) { return is_good(*one); });
+  return found != series.rend() ? *found : nullptr;
+}
+
+const CheckpointFacts* Goodness::last_good() const {
+  const auto rank = [](const CheckpointFacts& one) {
+    return std::tuple(one.step.has_value(), one.has_weights, one.step, one.written_at, std::string_view(one.location));
+  };
+  const CheckpointFacts* last = nullptr;
+  for (const SeriesFacts& series : series_) {
+    const CheckpointFacts* good = last_good(series.checkpoints);
+    if (good != nullptr && (last == nullptr || rank(*good) > rank(*last))) last = good;
+  }
+  return last;
+}
+
+}  // namespace ckptdb::model

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/health/divergence.h"
+
+namespace ckptdb::model {
+
+// Decides which checkpoints of a run training can resume from. It points into the facts, which must outlive it.
+class Goodness {
+ public:
+  struct SeriesFacts {
+    std::vector<const CheckpointFacts*> checkpoints;  // Without the saves in progress, and never empty.
+    bool has_weights = false;
+    std::optional<NonFiniteMetric> metric;
+
+    // The first checkpoint after its own metrics diverged, or null.
+    [[nodiscard]] const CheckpointFacts* diverged_at() const;
+    [[nodiscard]] bool lacks_weights(const CheckpointFacts& one) const { return has_weights && !one.has_weights; }
+  };
+
+  explicit Goodness(const RunFacts& run);
+
+  [[nodiscard]] const std::vector<SeriesFacts>& series() const { return series_; }
+
+  // Only a complete checkpoint gets a reason, since the status of any other says enough.
+  [[nodiscard]] std::optional<std::string> why_not_good(const CheckpointFacts& checkpoint) const;
+  [[nodiscard]] bool is_good(const CheckpointFacts& checkpoint) const;
+
+  // Both return null if there is no good checkpoint.
+  [[nodiscard]] const CheckpointFacts* last_good(Series series) const;
+  [[nodiscard]] const CheckpointFacts* last_good() const;
+
+ private:
+  void reject(const CheckpointFacts& checkpoint, const std::string& reason);
+  void judge_contents(const SeriesFacts& series);
+  void reject_from_step(const SeriesFacts& series, std::int64_t step, const std::string& reason);
+
+  const RunFacts& run_;
+  std::vector<SeriesFacts> series_;
+  std::map<const CheckpointFacts*, std::string> reasons_;
+};
+
+}  // namespace ckptdb::model

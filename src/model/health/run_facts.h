@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/problem.h"
+#include "util/checked.h"
+
+// All that is needed to judge the health of one run.
+namespace ckptdb::model {
+
+struct CheckpointFacts {
+  std::int64_t id = 0;
+  std::string location;
+  std::string series;
+  Amount step;
+  Status status = Status::complete;
+  std::int64_t written_at = 0;
+  std::int64_t file_bytes = 0;
+  bool has_weights = false;
+  bool is_scrubbed = false;
+  bool is_abandoned = false;  // An unfinished save that no job is writing any more.
+  std::vector<Problem> problems;
+  std::vector<Problem> value_faults;
+  std::map<std::string, double> metrics;  // Only those that are not finite somewhere in the run.
+
+  [[nodiscard]] bool is_being_saved() const { return status == Status::incomplete && !is_abandoned; }
+};
+
+// The earliest step from which a logged curve stays NaN or infinite.
+struct LoggedDivergence {
+  std::int64_t step = 0;
+  std::string description;
+};
+
+struct RunFacts {
+  std::string location;
+  std::vector<CheckpointFacts> checkpoints;  // Sorted by series, step and time.
+  std::vector<Problem> problems;             // Those that belong to none of its checkpoints.
+  std::optional<LoggedDivergence> logged;
+};
+
+}  // namespace ckptdb::model
