@@ -11,6 +11,7 @@ find_package(tl-expected REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
 find_package(PkgConfig REQUIRED)
+pkg_check_modules(hwy REQUIRED libhwy)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)

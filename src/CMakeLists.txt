@@ -21,6 +21,7 @@ ckptdb_module(decode/json simdjson::simdjson)
 ckptdb_module(decode/msgpack)
 ckptdb_module(decode/npy)
 ckptdb_module(decode/ocdbt PkgConfig::isal PkgConfig::zstd)
+ckptdb_module(decode/values)
 ckptdb_module(decode/zarr PkgConfig::isal PkgConfig::zstd)
 ckptdb_module(decode/zip PkgConfig::isal)
 
@@ -72,6 +73,9 @@ set_target_properties(ckptdb_program PROPERTIES OUTPUT_NAME ckptdb RUNTIME_OUTPU
 # These two include CLI11 and toml++, so they are slow to compile. They seldom change.
 set_source_files_properties(cli/options/parser.cc cli/options/config.cc
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
+# The kernel includes itself once for each instruction set. Without optimisation, every vector operation is a call.
+set_source_files_properties(decode/values/kernel.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O2)
+target_include_directories(ckptdb_decode_values SYSTEM PRIVATE ${hwy_INCLUDE_DIRS})
 # libcurl is loaded when a bucket is opened, so only its headers are needed here.
 target_include_directories(ckptdb_storage_http SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
 

@@ -18,6 +18,12 @@ class DataCheck {
   // The most to ask of storage at once.
   [[nodiscard]] virtual std::int64_t piece_bytes() const = 0;
 
+  // How much to give to one call of share_out(), where the data can be cut.
+  [[nodiscard]] std::int64_t task_bytes() const { return 16 * piece_bytes(); }
+
+  // Once it is true, what has not been read yet is left unread.
+  [[nodiscard]] virtual bool should_stop() const { return false; }
+
   virtual void count_bytes(std::int64_t bytes) = 0;
   virtual void count_chunks(std::int64_t chunks) = 0;
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "formats/claims.h"
-#include "formats/data_check.h"
+#include "formats/value_sink.h"
 #include "model/checkpoint.h"
 #include "model/item_hints.h"
 
@@ -84,6 +84,10 @@ class Format {
     if (place.file) read_through(*place.file, check);
     for (const storage::File& part : place.parts) read_through(part, check);
   }
+
+  // Gives the values of the item's tensors to `sink`. It is called only for an item that read() found complete. Most
+  // formats need only formats/stored_tensors.h.
+  virtual void read_values(const ItemPlace& /*place*/, ValueSink& /*sink*/) const {}
 };
 
 }  // namespace ckptdb::formats

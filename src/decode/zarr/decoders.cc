@@ -183,4 +183,8 @@ std::unique_ptr<Decoder> make_decoder(const Codecs& codecs) {
   return chain;
 }
 
+std::unique_ptr<Decoder> make_inflater(std::unique_ptr<Decoder> next) {
+  return std::make_unique<Inflater>(ISAL_DEFLATE, std::move(next));
+}
+
 }  // namespace ckptdb::zarr

@@ -22,4 +22,7 @@ class Decoder {
 // For codecs without sharding. It also checks the decoded length.
 std::unique_ptr<Decoder> make_decoder(const Codecs& codecs);
 
+// Decodes a raw deflate stream, as in a zip member.
+std::unique_ptr<Decoder> make_inflater(std::unique_ptr<Decoder> next);
+
 }  // namespace ckptdb::zarr

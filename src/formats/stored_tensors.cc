@@ -1,0 +1,310 @@
+#include "formats/stored_tensors.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "decode/values/tensor.h"
+#include "decode/zarr/decoders.h"
+#include "formats/file_window.h"
+#include "util/limits.h"
+#include "util/text.h"
+
+namespace ckptdb::formats {
+namespace {
+
+using values::Block;
+
+// A view may repeat its bytes, as after PyTorch's expand(). This bounds the work that a few bytes can ask for.
+constexpr std::int64_t kMostRepeatedElements = std::int64_t{1} << 26;
+
+// A compressed view that repeats or overlaps itself has to be held in memory.
+constexpr std::int64_t kMostInflatedBytes = 32 * limits::kMiB;
+
+// An axis along which one block of bytes is followed by another somewhere else.
+struct OuterAxis {
+  std::int64_t extent;
+  std::int64_t byte_stride;
+  std::int64_t position_stride;
+};
+
+// A tensor, or a part of one, that one thread reads.
+struct Extent {
+  values::Tensor* tensor;
+  std::string name;
+  Block block;
+  std::vector<OuterAxis> outer{};  // Empty, unless it is a view that is not one block.
+  std::int64_t offset = 0;
+  std::int64_t block_bytes = 0;
+  std::int64_t span_bytes = 0;  // From `offset` to the end of the last block.
+  std::int64_t skipped = 0;     // Elements of the block that come before `offset`.
+  std::optional<StoredTensor::Deflated> deflated{};
+
+  [[nodiscard]] std::int64_t start_in_file() const { return deflated ? deflated->offset : offset; }
+  [[nodiscard]] std::int64_t bytes_in_file() const { return deflated ? deflated->length : span_bytes; }
+};
+
+Result<> check_box(const StoredTensor& stored, const StoredTensor::Box& box) {
+  const std::size_t rank = stored.shape.size();
+  bool fits = box.origin.size() == rank && box.extents.size() == rank &&
+              (stored.strides.empty() || stored.strides.size() == rank);
+  for (std::size_t i = 0; fits && i < rank; ++i) {
+    fits = box.origin[i] >= 0 && box.extents[i] >= 0 && box.origin[i] <= stored.shape[i] - box.extents[i] &&
+           (stored.strides.empty() || stored.strides[i] >= 0);
+  }
+  return fits ? Result<>() : fail(Cause::corrupt, "its offsets or strides do not fit its shape");
+}
+
+// Takes the dimensions from the smallest stride up. They form one block for as long as each stride is a multiple of
+// the one before, with the gaps as padding.
+Result<> lay_out(const StoredTensor& stored, const StoredTensor::Box& box, Extent& extent) {
+  const values::Extents positions = values::strides_of(stored.shape);
+  const values::Extents strides = stored.strides.empty()
+                                      ? values::strides_of(box.extents)
+                                      : values::Extents(stored.strides.begin(), stored.strides.end());
+  std::vector<std::size_t> dimensions(strides.size());
+  std::iota(dimensions.begin(), dimensions.end(), 0);
+  std::ranges::stable_sort(dimensions, {}, [&](std::size_t i) { return strides[i]; });
+
+  const std::int64_t element_bytes = extent.tensor->element().bytes;
+  std::vector<Block::Axis>& axes = extent.block.axes = {{1, 1, 1}};
+  std::int64_t last_stride = 1;
+  Amount block_bytes = element_bytes;
+  Amount span_bytes = element_bytes;
+  for (const std::size_t i : dimensions) {
+    extent.block.start += box.origin[i] * positions[i];
+    if (box.extents[i] == 1) continue;
+    const Amount reach = times(times(box.extents[i] - 1, strides[i]), element_bytes);
+    span_bytes = plus(span_bytes, reach);
+    if (!span_bytes) return fail(Cause::corrupt, "its strides overflow 64 bits");
+    const bool nests = strides[i] % last_stride == 0 && strides[i] / last_stride >= axes.back().used;
+    if (nests && strides[i] * element_bytes - *block_bytes <= kWidestGap) {
+      axes.back().stored = strides[i] / last_stride;
+      axes.push_back({box.extents[i], box.extents[i], positions[i]});
+      last_stride = strides[i];
+      block_bytes = plus(block_bytes, reach);
+    } else {
+      extent.outer.push_back({box.extents[i], strides[i] * element_bytes, positions[i]});
+    }
+  }
+  std::reverse(axes.begin(), axes.end());
+  extent.block_bytes = *block_bytes;
+  extent.span_bytes = *span_bytes;
+  return {};
+}
+
+// None if there is nothing to read.
+Result<std::optional<Extent>> extent_of(const StoredTensor& stored, std::int64_t file_size, ValueSink& sink) {
+  if (!stored.packed_bytes && values::element_of(stored.dtype).encoding == values::Encoding::opaque)
+    return std::nullopt;
+  if (!times(model::element_count(stored.shape), 16)) return fail(Cause::corrupt, "its size overflows 64 bits");
+  values::Tensor* tensor = sink.tensor(
+      stored.keys, {std::string(stored.dtype), {stored.shape.begin(), stored.shape.end()}, stored.packed_bytes});
+  if (tensor == nullptr) return std::nullopt;
+
+  Extent extent{tensor, joined(stored.keys, "/"), {.is_big_endian = stored.is_big_endian}};
+  extent.offset = stored.offset;
+  extent.deflated = stored.deflated;
+  const values::Extents zeros(stored.shape.size());
+  const StoredTensor::Box box = stored.box.value_or(StoredTensor::Box{zeros, stored.shape});
+  CKPTDB_TRY(check_box(stored, box));
+  const std::int64_t count = stored.packed_bytes.value_or(model::element_count(box.extents).value_or(0));
+  if (count <= 0) return std::nullopt;
+  if (stored.packed_bytes) {
+    extent.block.axes = {{count, count, 1}};
+    extent.block_bytes = extent.span_bytes = count;
+  } else {
+    CKPTDB_TRY(lay_out(stored, box, extent));
+  }
+
+  if (extent.offset < 0 || !plus(extent.offset, extent.span_bytes) || extent.start_in_file() < 0 ||
+      extent.bytes_in_file() < 0 || extent.start_in_file() > file_size - extent.bytes_in_file()) {
+    return fail(Cause::corrupt, "its bytes lie outside the file");
+  }
+  if (count - extent.span_bytes / tensor->element().bytes > kMostRepeatedElements ||
+      (extent.deflated && !extent.outer.empty() && extent.span_bytes > kMostInflatedBytes)) {
+    return fail(Cause::unsupported, "it is a view that repeats or scatters too many elements");
+  }
+  return extent;
+}
+
+Error about_tensor(Error error, std::string_view name, const storage::File& file) {
+  if (!error.location.empty()) return error;
+  const std::string_view verdict = error.cause == Cause::corrupt ? "is corrupt" : "cannot be read";
+  return {error.cause, fmt::format("The tensor {} {}: {}", name, verdict, error.message), file.location()};
+}
+
+using Consume = std::function<void(std::string_view)>;
+
+// Passes on the bytes from `offset` to `offset + length` of a stream.
+class StreamSlice final : public zarr::Decoder {
+ public:
+  StreamSlice(std::int64_t offset, std::int64_t length, const Consume& consume)
+      : to_skip_(offset), to_take_(length), consume_(consume) {}
+
+  Result<> write(std::string_view piece) override {
+    const std::int64_t skipped = std::min(to_skip_, std::ssize(piece));
+    piece = piece.substr(skipped, to_take_);
+    to_skip_ -= skipped;
+    to_take_ -= std::ssize(piece);
+    consume_(piece);
+    return {};
+  }
+
+  Result<> finish() override {
+    return to_take_ == 0 ? Result<>() : fail(Cause::corrupt, "it inflates to fewer bytes than its shape needs");
+  }
+
+ private:
+  std::int64_t to_skip_;
+  std::int64_t to_take_;
+  const Consume& consume_;
+};
+
+class BatchReader {
+ public:
+  BatchReader(const storage::File& file, std::int64_t end, ValueSink& sink) : file_(file), end_(end), window_(sink) {}
+
+  Result<> read(const Extent& extent) {
+    if (!extent.deflated) {
+      return write_blocks(extent, [&](std::int64_t offset, const Consume& consume) {
+        return stream(extent.offset + offset, extent.block_bytes, [&](std::string_view piece) -> Result<> {
+          consume(piece);
+          return {};
+        });
+      });
+    }
+    if (extent.outer.empty()) {
+      return write_blocks(extent,
+                          [&](std::int64_t /*offset*/, const Consume& consume) { return inflate(extent, consume); });
+    }
+    std::string inflated;
+    CKPTDB_TRY(inflate(extent, [&](std::string_view piece) { inflated += piece; }));
+    return write_blocks(extent, [&](std::int64_t offset, const Consume& consume) -> Result<> {
+      consume(std::string_view(inflated).substr(offset, extent.block_bytes));
+      return {};
+    });
+  }
+
+ private:
+  Result<> stream(std::int64_t offset, std::int64_t length, const std::function<Result<>(std::string_view)>& take) {
+    for (const std::int64_t end = offset + length; offset < end;) {
+      const std::string_view piece = CKPTDB_TRY(window_.read(file_, offset, end - offset, {offset, end_}));
+      CKPTDB_TRY(take(piece));
+      offset += std::ssize(piece);
+    }
+    return {};
+  }
+
+  Result<> inflate(const Extent& extent, const Consume& consume) {
+    const std::unique_ptr<zarr::Decoder> inflater =
+        zarr::make_inflater(std::make_unique<StreamSlice>(extent.offset, extent.span_bytes, consume));
+    CKPTDB_TRY(stream(extent.deflated->offset, extent.deflated->length,
+                      [&](std::string_view piece) { return inflater->write(piece); }));
+    return inflater->finish();
+  }
+
+  // `fetch` gives the bytes of the block that starts so far after the first.
+  static Result<> write_blocks(const Extent& extent,
+                               const std::function<Result<>(std::int64_t, const Consume&)>& fetch) {
+    std::int64_t block_count = 1;
+    for (const OuterAxis& axis : extent.outer) block_count *= axis.extent;
+    for (std::int64_t number = 0; number < block_count; ++number) {
+      Block block = extent.block;
+      std::int64_t offset = 0;
+      std::int64_t rest = number;
+      for (const OuterAxis& axis : extent.outer) {
+        offset += rest % axis.extent * axis.byte_stride;
+        block.start += rest % axis.extent * axis.position_stride;
+        rest /= axis.extent;
+      }
+      values::BlockWriter writer(*extent.tensor, std::move(block), extent.skipped);
+      CKPTDB_TRY(fetch(offset, [&](std::string_view piece) { writer.write(piece); }));
+      writer.finish();
+    }
+    return {};
+  }
+
+  const storage::File& file_;
+  std::int64_t end_;
+  FileWindow window_;
+};
+
+// Gathers neighbours into batches, and gives each batch to a thread.
+class Batcher {
+ public:
+  Batcher(const storage::File& file, ValueSink& sink) : file_(file), sink_(sink) {}
+
+  // They must come in the order of the file.
+  void add(Extent extent) {
+    if (extent.start_in_file() - end_ > kWidestGap) hand_over();
+    while (!extent.deflated && extent.outer.empty() && extent.span_bytes > sink_.task_bytes()) {
+      hand_over();
+      const std::int64_t element_bytes = extent.tensor->element().bytes;
+      const std::int64_t count = std::max<std::int64_t>(1, sink_.task_bytes() / element_bytes);
+      Extent head = extent;
+      head.block_bytes = head.span_bytes = count * element_bytes;
+      extent.offset += head.span_bytes;
+      extent.skipped += count;
+      extent.block_bytes = extent.span_bytes -= head.span_bytes;
+      append(std::move(head));
+    }
+    append(std::move(extent));
+  }
+
+  void hand_over() {
+    if (batch_.empty()) return;
+    sink_.share_out([batch = std::exchange(batch_, {}), end = std::exchange(end_, 0), file = file_, &sink = sink_] {
+      BatchReader reader(file, end, sink);
+      for (const Extent& extent : batch) {
+        if (const Result<> read = reader.read(extent); !read)
+          sink.report(about_tensor(read.error(), extent.name, file));
+      }
+    });
+  }
+
+ private:
+  void append(Extent extent) {
+    end_ = std::max(end_, extent.start_in_file() + extent.bytes_in_file());
+    batch_.push_back(std::move(extent));
+    if (end_ - batch_.front().start_in_file() >= sink_.task_bytes()) hand_over();
+  }
+
+  const storage::File& file_;
+  ValueSink& sink_;
+  std::vector<Extent> batch_;
+  std::int64_t end_ = 0;
+};
+
+}  // namespace
+
+void read_tensors(const storage::File& file, std::span<const StoredTensor> tensors, ValueSink& sink) {
+  std::vector<Extent> extents;
+  for (const StoredTensor& stored : tensors) {
+    Result<std::optional<Extent>> extent = extent_of(stored, file.size(), sink);
+    if (!extent) {
+      sink.report(about_tensor(extent.error(), joined(stored.keys, "/"), file));
+    } else if (*extent) {
+      extents.push_back(std::move(**extent));
+    }
+  }
+  std::ranges::sort(extents, {}, &Extent::start_in_file);
+  Batcher batcher(file, sink);
+  for (Extent& extent : extents) batcher.add(std::move(extent));
+  batcher.hand_over();
+}
+
+void add_tensor(std::span<const std::string_view> keys, std::string_view dtype, model::Shape shape,
+                std::string_view bytes, ValueSink& sink) {
+  const values::Element element = values::element_of(dtype);
+  const Amount count = model::element_count(shape);
+  if (element.encoding == values::Encoding::opaque || times(count, element.bytes) != std::ssize(bytes)) return;
+  values::Tensor* tensor = sink.tensor(keys, {std::string(dtype), {shape.begin(), shape.end()}});
+  if (tensor == nullptr) return;
+  values::BlockWriter writer(*tensor, {.axes = {{*count, *count, 1}}});
+  writer.write(bytes);
+  writer.finish();
+}
+
+}  // namespace ckptdb::formats

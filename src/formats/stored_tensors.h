@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "formats/value_sink.h"
+#include "model/tree.h"
+
+// Reads values for a format that only has to say where each tensor's bytes lie.
+namespace ckptdb::formats {
+
+// The views need only last for the call that it is passed to.
+struct StoredTensor {
+  // The part of a tensor that is stored in one place, if it is stored in several.
+  struct Box {
+    model::Shape origin;
+    model::Shape extents;
+  };
+
+  // A raw deflate stream, as in a zip member.
+  struct Deflated {
+    std::int64_t offset;
+    std::int64_t length;
+  };
+
+  std::span<const std::string_view> keys;  // These three are as in its RawLeaf.
+  std::string_view dtype;
+  model::Shape shape;
+  std::int64_t offset = 0;  // Of its first element: in the file, or in what `deflated` inflates to.
+  model::Shape strides{};   // In elements, and none negative. Empty for C order.
+  bool is_big_endian = false;
+  Amount packed_bytes{};     // Its length, if its elements cannot be interpreted. It then gets only a digest.
+  std::optional<Box> box{};  // If set, `offset` and `strides` describe this part.
+  std::optional<Deflated> deflated{};
+};
+
+// Shares the work out, so it may return before that is done. Small neighbours cost one read, and large tensors are
+// read by many threads. Bytes that lie outside the file are reported as an error.
+void read_tensors(const storage::File& file, std::span<const StoredTensor> tensors, ValueSink& sink);
+
+// For a tensor whose bytes are in memory, such as a Python number. They are in C order and little-endian.
+void add_tensor(std::span<const std::string_view> keys, std::string_view dtype, model::Shape shape,
+                std::string_view bytes, ValueSink& sink);
+
+}  // namespace ckptdb::formats
