@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "checkpoint/cold_storage.h"
 #include "checkpoint/json_files.h"
 #include "checkpoint/names.h"
 #include "checkpoint/step_names.h"
@@ -79,7 +80,7 @@ class CheckpointReader {
     record_.files = survey_.tally.files;
     record_.links = survey_.tally.links;
     for (const Error& error : survey_.errors) save_.add_unread(error);
-    if (survey_.tally.archived) save_.add_unread(*survey_.tally.archived);
+    if (const Result<> online = require_online(survey_); !online) save_.add_unread(online.error());
   }
 
   void mark_temporary_items() {

@@ -15,6 +15,7 @@ void Tally::add(const storage::Entry& file) {
   hasher_.add(file.name).add(file.size).add(file.modified_ns).add(file.changed_ns).add(file.owner);
   if (const storage::Detail* detail = file.detail.get()) {
     hasher_.add(detail->link_target).add(detail->version).add(detail->storage_class).add(detail->archived ? 1 : 0);
+    lists_archived |= detail->archived;
     if (!detail->storage_class.empty()) {
       std::int64_t& bytes = bytes_by_class_[detail->storage_class];
       bytes = saturating_plus(bytes, file.size);
@@ -38,9 +39,6 @@ void Tally::add(const storage::Directory& directory, const Layout& layout) {
   for (const storage::Entry& file : directory.files()) {
     add(file);
     if (file.is_link()) add_link(file);
-    if (file.detail && file.detail->archived && !archived) {
-      archived = storage::fail_as_archived(child_of(directory.location(), file.name), file).value();
-    }
   }
   for (const auto& [why, entry] : directory.skipped()) {
     hasher_.add(entry.name).add(static_cast<std::uint64_t>(why)).add(entry.is_link() ? entry.detail->link_target : "");

@@ -28,7 +28,7 @@ class Tally {
 
   model::FileTotals files;
   std::vector<model::Link> links;
-  std::optional<Error> archived;  // It names the first object in cold storage.
+  bool lists_archived = false;  // The listing says that some object is in cold storage.
   std::int64_t newest_modified_ns = 0;
   std::int64_t newest_changed_ns = 0;
 

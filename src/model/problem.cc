@@ -5,6 +5,7 @@
 #include <iterator>
 
 #include "model/problem_codes.h"
+#include "util/location.h"
 
 namespace ckptdb::model {
 namespace {
@@ -57,8 +58,9 @@ Problem to_problem(const Error& error) {
   const Code code = code_of(error.cause);
   std::string message = error.message;
   if (!message.ends_with('.')) message += '.';
-  // The message about a skipped file already names the one option that applies.
-  if (code != Code::skipped_file) (message += ' ') += info_of(code).remedy;
+  // These messages already name the option, the credentials or the permission that is needed.
+  const bool has_remedy = code == Code::skipped_file || (code == Code::permission_denied && is_url(error.location));
+  if (!has_remedy) (message += ' ') += info_of(code).remedy;
   return make_problem(code, error.location, std::move(message));
 }
 

@@ -7,10 +7,6 @@
 
 namespace ckptdb::storage {
 
-tl::unexpected<Error> fail_as_archived(const std::string& location, const Entry& entry) {
-  return fail(Cause::archived, fmt::format("The object is archived ({})", entry.detail->storage_class), location);
-}
-
 Result<File> File::kept_open() const {
   File copy = *this;
   if (!open_) copy.open_ = CKPTDB_TRY(source_->open_file(location_, *entry_));
@@ -19,7 +15,6 @@ Result<File> File::kept_open() const {
 
 Result<Buffer> File::read(std::int64_t offset, std::int64_t length) const {
   if (length > size() - offset) CKPTDB_TRY(require_bytes(offset + length));
-  if (entry_->detail && entry_->detail->archived) return fail_as_archived(location_, *entry_);
   Buffer bytes(static_cast<std::size_t>(length));
   if (length == 0) return bytes;
   CKPTDB_TRY(open_ ? open_->read(offset, bytes.span()) : source_->read(location_, *entry_, offset, bytes.span()));

@@ -34,6 +34,4 @@ class File {
   std::shared_ptr<OpenFile> open_;  // Null unless it is kept open.
 };
 
-tl::unexpected<Error> fail_as_archived(const std::string& location, const Entry& entry);
-
 }  // namespace ckptdb::storage

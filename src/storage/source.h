@@ -24,7 +24,7 @@ struct Detail {
   std::string link_target;    // For a symlink: absolute, with no symlink in it. The entry describes the target.
   std::string version;        // An object's ETag or generation. Reads are pinned to it.
   std::string storage_class;  // An object's, as the service spells it.
-  bool archived = false;      // The object cannot be read until it is restored.
+  bool archived = false;      // The listing shows it in cold storage, and shows no restored copy.
 };
 
 constexpr std::uint32_t kNoOwner = UINT32_MAX;

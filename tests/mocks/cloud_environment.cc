@@ -21,7 +21,8 @@ void put_variable(const std::string& name, const std::string& value) {
 bool affects_buckets(const std::string& name) {
   const std::string lower = lowercase(name);
   return lower.ends_with("_proxy") || lower.starts_with("ckptdb_http_") ||
-         is_one_of(split(lower, '_').front(), {"aws", "google", "gce", "cloudsdk", "storage", "curl", "ssl"});
+         is_one_of(split(lower, '_').front(),
+                   {"aws", "google", "gce", "cloudsdk", "storage", "curl", "ssl", "kubernetes"});
 }
 
 }  // namespace

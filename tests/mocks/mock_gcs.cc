@@ -77,7 +77,8 @@ HttpResponse MockGcs::list(const Fields& query) const {
     add(members, "name", json_text(key));
     add(members, "size", json_text(std::to_string(object->content.size())));
     add(members, "generation", json_text(std::to_string(object->generation)));
-    add(members, "updated", json_text(kModified));
+    add(members, "timeCreated", json_text(kModified));
+    add(members, "updated", json_text("2025-01-01T00:00:00Z"));  // A lifecycle rule has moved it since.
     add(members, "storageClass", json_text(object->storage_class));
     items.push_back('{' + joined(members, ",") + '}');
   }

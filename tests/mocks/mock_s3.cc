@@ -98,7 +98,8 @@ HttpResponse MockS3::list(const HttpRequest& request) const {
   std::string xml = R"(<?xml version="1.0"?><ListBucketResult xmlns="http://s3.amazonaws.com/doc/2006-03-01/">)";
   xml += fmt::format("<Name>bucket</Name><IsTruncated>{}</IsTruncated>", !page.token.empty());
   if (!page.token.empty()) xml += "<NextContinuationToken>" + xml_text(page.token) + "</NextContinuationToken>";
-  const bool tells_restores = request.headers.get("x-amz-optional-object-attributes") == "RestoreStatus";
+  const bool tells_restores =
+      lists_restores && request.headers.get("x-amz-optional-object-attributes") == "RestoreStatus";
   for (const auto& [key, object] : page.objects) {
     xml += fmt::format(
         "<Contents><Key>{}</Key><LastModified>{}</LastModified><ETag>&quot;{:x}&quot;</ETag><Size>{}</Size>"

@@ -27,6 +27,7 @@ class MockS3 final : public MockBucket {
   Encoding encoding = Encoding::space_as_plus;
   std::string region = "us-east-1";
   std::set<std::string> restored;  // Keys in cold storage that have a readable copy.
+  bool lists_restores = true;      // Stores other than Amazon's may lack RestoreStatus.
 
  private:
   HttpResponse handle(const HttpRequest& request) override;

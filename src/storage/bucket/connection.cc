@@ -30,15 +30,20 @@ Result<Page> Connection::fetch_page(const std::function<Answer()>& attempt, Pars
 
 Result<std::string> Connection::fetch(http::Request request, const Explain& explain) {
   request.keeps_connection = false;
+  http::RetryPolicy policy = policy_;
+  policy.server_may_start_late = request.server_may_start_late;
   std::string body;
-  CKPTDB_TRY(http::Retrier(policy_).run([&]() -> http::Attempt {
+  CKPTDB_TRY(http::Retrier(policy).run([&]() -> http::Attempt {
     http::Response response = send(request);
     if (response.succeeded()) {
       body = std::move(response.body);
       return std::nullopt;
     }
-    return http::failure_of(response, {response.status == 404 ? Cause::missing : Cause::denied,
-                                       describe_status(response, explain ? explain(response) : "")});
+    const Explanation said = explain ? explain(response) : Explanation();
+    http::AttemptFailure failure = http::failure_of(
+        response, {response.status == 404 ? Cause::missing : Cause::denied, describe_status(response, said.message)});
+    failure.is_transient |= said.is_transient;
+    return failure;
   }));
   return body;
 }

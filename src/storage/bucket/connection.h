@@ -29,10 +29,15 @@ class Connection {
   // Fetches one page of a listing, with retries. A body that `parse` refuses is retried too.
   Result<Page> fetch_page(const std::function<Answer()>& attempt, ParsePage parse);
 
-  using Explain = std::function<std::string(const http::Response&)>;
+  // What the body of a failed response says.
+  struct Explanation {
+    std::string message;
+    bool is_transient = false;  // Another attempt may succeed, although the status does not say so.
+  };
+  using Explain = std::function<Explanation(const http::Response&)>;
 
-  // Asks a service that hands out credentials, with retries, and returns the body of its answer. `explain` may extract
-  // the service's own message from a failure. A 404 is Cause::missing.
+  // Asks a service that hands out credentials, with retries, and returns the body of its answer. A 404 is
+  // Cause::missing.
   Result<std::string> fetch(http::Request request, const Explain& explain = {});
 
  private:

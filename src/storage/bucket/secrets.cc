@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <pwd.h>
+#include <sys/stat.h>
 
 #include <array>
 #include <vector>
@@ -35,11 +36,16 @@ void hide(std::string& text, std::string_view secret) {
 
 Result<std::string> read_secret_file(const std::string& path) {
   const auto failure = [&](int number) {
-    return fail(number == ENOENT || number == ENOTDIR ? Cause::missing : Cause::denied,
-                fmt::format("cannot read {}: {}", path, errno_text(number)));
+    return fail(Cause::denied, fmt::format("cannot read {}: {}", path, errno_text(number)));
   };
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) return failure(errno);
+  if (!file) {
+    // Under a directory that we may not search, such as another user's home, the SDKs also find no file.
+    auto error = failure(errno);
+    struct stat status{};
+    if (::stat(path.c_str(), &status) != 0) error.value().cause = Cause::missing;
+    return error;
+  }
   std::string content;
   std::array<char, 4096> piece{};
   while (content.size() <= kSecretFileBytes) {

@@ -8,7 +8,7 @@
 
 namespace ckptdb::bucket {
 
-// A credentials or token file. Cause::missing if there is none.
+// Reads a credentials or token file. The error is Cause::missing if no such file can be seen.
 Result<std::string> read_secret_file(const std::string& path);
 
 // `name` in the user's home directory. Empty if there is no such directory.

@@ -22,6 +22,12 @@ constexpr std::int64_t kLongestTokenSeconds = 86'400;
 
 std::string named_metadata_host() { return environment({"GCE_METADATA_HOST", "GCE_METADATA_ROOT"}); }
 
+// A new GKE pod refuses connections to the metadata server for some seconds. Other machines should fail at once.
+bool expects_metadata_server() {
+  return !named_metadata_host().empty() || !environment("KUBERNETES_SERVICE_HOST").empty() ||
+         bucket::read_secret_file("/sys/class/dmi/id/product_name").value_or("").starts_with("Google");
+}
+
 Result<Token> parse_token(std::string_view json) {
   const Reply reply = bucket::parse_reply(json).value_or(Reply());
   Token token{reply["access_token"].text};
@@ -62,6 +68,10 @@ Result<Token> token_from_file(bucket::Connection& connection, const Result<std::
   if (!json) return fail(json.error());
   const std::optional<Reply> file = bucket::parse_reply(*json);
   if (!file) return fail(Cause::denied, "it is not a JSON object");
+  if (const std::string& universe = (*file)["universe_domain"].text; !is_public_universe(universe)) {
+    return fail(Cause::denied, fmt::format("its universe_domain is {}, and only googleapis.com is supported",
+                                           bucket::quote_server(universe)));
+  }
   std::string url = (*file)["token_uri"].text;
   if (url.empty()) url = "https://oauth2.googleapis.com/token";
   const std::optional<http::Endpoint> endpoint = http::parse_endpoint(url);
@@ -75,8 +85,9 @@ Result<Token> token_from_file(bucket::Connection& connection, const Result<std::
                               .body = http::encode(grant)};
   const auto explain = [&](const http::Response& response) {
     const Reply reply = bucket::parse_reply(response.body).value_or(Reply());
-    return bucket::quote_server(reply["error"].text + ' ' + reply["error_description"].text,
-                                {grant["assertion"], grant["client_secret"], grant["refresh_token"]});
+    return bucket::Connection::Explanation{
+        bucket::quote_server(reply["error"].text + ' ' + reply["error_description"].text,
+                             {grant["assertion"], grant["client_secret"], grant["refresh_token"]})};
   };
   return parse_token(CKPTDB_TRY(connection.fetch(request, explain)));
 }
@@ -94,7 +105,8 @@ Result<Token> token_from_metadata_server(bucket::Connection& connection, bool ma
   return parse_token(CKPTDB_TRY(
       connection.fetch({.url = server->origin() + "/computeMetadata/v1/instance/service-accounts/default/token",
                         .headers = {{"metadata-flavor", "Google"}},
-                        .is_link_local = true})));
+                        .is_link_local = true,
+                        .server_may_start_late = expects_metadata_server()})));
 }
 
 std::string gcloud_file() {
@@ -103,6 +115,8 @@ std::string gcloud_file() {
 }
 
 }  // namespace
+
+bool is_public_universe(std::string_view domain) { return domain.empty() || domain == "googleapis.com"; }
 
 bool are_credentials_named() { return !environment(kFileVariable).empty() || !named_metadata_host().empty(); }
 

@@ -20,4 +20,7 @@ bool are_credentials_named();
 // gcloud's file, else the metadata server. Without `may_guess_server`, GCE_METADATA_HOST must name it.
 Result<Token> find_token(bucket::Connection& connection, bool may_guess_server);
 
+// Whether a universe domain, which may be empty, is that of Google's public cloud.
+bool is_public_universe(std::string_view domain);
+
 }  // namespace ckptdb::gcs

@@ -21,7 +21,8 @@ namespace {
 // How often one attempt may start again with a fresh token.
 constexpr int kMostRenewals = 2;
 
-constexpr const char* kListFields = "kind,nextPageToken,prefixes,items(name,size,generation,updated,storageClass)";
+constexpr const char* kListFields =
+    "kind,nextPageToken,prefixes,items(name,size,generation,timeCreated,updated,storageClass)";
 
 std::optional<bucket::Page> parse_page(std::string_view json) {
   const std::optional<bucket::Reply> parsed = bucket::parse_reply(json);
@@ -31,10 +32,12 @@ std::optional<bucket::Page> parse_page(std::string_view json) {
   for (const bucket::Reply& item : reply["items"].parts) {
     const std::optional<std::int64_t> size = parse_digits(item["size"].text);
     if (item["name"].text.empty() || !size) return std::nullopt;
+    // A lifecycle rule that moves an object changes `updated`. Some emulators give nothing else.
+    const std::string& written = item[item["timeCreated"].text.empty() ? "updated" : "timeCreated"].text;
     // Every storage class here can be read at once, ARCHIVE too.
     page.objects.push_back({.key = item["name"].text,
                             .size = *size,
-                            .modified_ns = bucket::parse_timestamp(item["updated"].text).value_or(0),
+                            .modified_ns = bucket::parse_timestamp(written).value_or(0),
                             .version = item["generation"].text,
                             .storage_class = item["storageClass"].text});
   }
@@ -161,7 +164,11 @@ class GcsStore final : public bucket::Store {
 }  // namespace
 
 std::unique_ptr<storage::Source> open(const std::string& location, const storage::SourceOptions& options) {
-  auto store = std::make_unique<GcsStore>(bucket::bucket_name(location), emulator_endpoint(), options.anonymous);
+  const std::optional<http::Endpoint> emulator = emulator_endpoint();
+  if (!emulator && !is_public_universe(environment("GOOGLE_CLOUD_UNIVERSE_DOMAIN"))) {
+    throw Fatal(location + ": GOOGLE_CLOUD_UNIVERSE_DOMAIN is set, and only googleapis.com is supported");
+  }
+  auto store = std::make_unique<GcsStore>(bucket::bucket_name(location), emulator, options.anonymous);
   return bucket::open(location, std::move(store), options);
 }
 

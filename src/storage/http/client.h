@@ -21,6 +21,8 @@ struct Request {
   bool may_compress = false;   // Lets the server compress the body on the way.
   bool is_link_local = false;  // For a metadata server: uses no proxy, and a short timeout, since there may be none.
 
+  bool server_may_start_late = false;  // A refused connection is retried like any other passing fault.
+
   // Set it to false for a rare request to another server. Each handle keeps one connection, and of two that were used
   // in the same millisecond libcurl may close either, so such a request could cost us the connection to the store.
   bool keeps_connection = true;

@@ -86,8 +86,8 @@ std::optional<Error> Retrier::outage_error() {
 int Retrier::attempts_allowed(const AttemptFailure& failure) {
   const std::scoped_lock lock(mutex_);
   if (give_ups_in_a_row_ >= kGiveUpsThatMeanDown) return 1;
-  if (failure.fault == Fault::unreachable && !has_answered_) return std::min(policy_.attempts, kAttemptsIfNeverReached);
-  return policy_.attempts;
+  const bool seems_absent = failure.fault == Fault::unreachable && !has_answered_ && !policy_.server_may_start_late;
+  return seems_absent ? std::min(policy_.attempts, kAttemptsIfNeverReached) : policy_.attempts;
 }
 
 void Retrier::note_answer() {

@@ -13,6 +13,7 @@ namespace ckptdb::http {
 struct RetryPolicy {
   int attempts = 8;
   Duration timeout{10'000};  // See ClientOptions.
+  bool server_may_start_late = false;
 
   // With CKPTDB_HTTP_ATTEMPTS and CKPTDB_HTTP_TIMEOUT. Throws Fatal for a bad value.
   static RetryPolicy from_environment();

@@ -19,8 +19,8 @@ Result<Keys> keys_from_environment() {
                                     environment({"AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN"})));
 }
 
-bool uses_single_sign_on(const Section& profile) {
-  return !profile["sso_session"].empty() || !profile["sso_start_url"].empty();
+bool uses_browser_sign_in(const Section& profile) {
+  return !profile["sso_session"].empty() || !profile["sso_start_url"].empty() || !profile["login_session"].empty();
 }
 
 bool holds_keys(const Section& profile) {
@@ -29,7 +29,7 @@ bool holds_keys(const Section& profile) {
 
 bool gives_credentials(const Section& profile) {
   return holds_keys(profile) || !profile["role_arn"].empty() || !profile["credential_process"].empty() ||
-         uses_single_sign_on(profile);
+         uses_browser_sign_in(profile);
 }
 
 // Follows `source_profile` from one profile to the next.
@@ -57,8 +57,8 @@ class ProfileChain {
     if (const std::string command = profile["credential_process"]; !command.empty()) {
       return credentials_from("credential_process", keys_from_process(command));
     }
-    return uses_single_sign_on(profile) ? needs_the_cli("single sign-on")
-                                        : fail(Cause::denied, "it has no credentials");
+    return uses_browser_sign_in(profile) ? needs_the_cli("single sign-on or `aws login`")
+                                         : fail(Cause::denied, "it has no credentials");
   }
 
   Result<Keys> assume_role(const Section& profile) {
@@ -95,14 +95,16 @@ class ProfileChain {
 
 Result<Keys> find_keys(Roles& roles) {
   if (!environment({"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"}).empty()) return keys_from_environment();
+  // The files are read afresh, since other tools rewrite them when keys expire.
+  const Profiles profiles = CKPTDB_TRY(Profiles::load());
+  const std::string name = Profiles::chosen_name();
+  const Section* profile = profiles.find(name);
+  // As in the AWS CLI, a profile's role comes before a pod's identity, and its other credentials come after.
+  if (profile != nullptr && !(*profile)["role_arn"].empty()) return ProfileChain(profiles, roles).keys_of(name);
   if (const std::string file = environment("AWS_WEB_IDENTITY_TOKEN_FILE"); !file.empty()) {
     const Role role{environment("AWS_ROLE_ARN"), environment("AWS_ROLE_SESSION_NAME")};
     return credentials_from("AWS_WEB_IDENTITY_TOKEN_FILE", roles.assume_with_web_identity(role, file));
   }
-  // Read afresh, since other tools rewrite the files when keys expire.
-  const Profiles profiles = CKPTDB_TRY(Profiles::load());
-  const std::string name = Profiles::chosen_name();
-  const Section* profile = profiles.find(name);
   if (profile == nullptr ? name != "default" : gives_credentials(*profile)) {
     return ProfileChain(profiles, roles).keys_of(name);
   }

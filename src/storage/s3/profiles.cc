@@ -122,8 +122,10 @@ bool is_region_name(std::string_view text) {
   return !text.empty() && text.size() < 64 && http::encode(text) == text && text.find_first_of(".~") == text.npos;
 }
 
-std::string amazon_host(std::string_view service, std::string_view region) {
-  return fmt::format("{}.{}.amazonaws.com{}", service, region, region.starts_with("cn-") ? ".cn" : "");
+HostOptions Profiles::host_options() const {
+  return {.fips = lowercase(setting({"AWS_USE_FIPS_ENDPOINT"}, "use_fips_endpoint")) == "true",
+          .dual_stack = lowercase(setting({"AWS_USE_DUALSTACK_ENDPOINT"}, "use_dualstack_endpoint")) == "true" ||
+                        lowercase(setting({}, "s3.use_dualstack_endpoint")) == "true"};
 }
 
 }  // namespace ckptdb::s3

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "storage/http/url.h"
+#include "storage/s3/address.h"
 #include "util/result.h"
 
 namespace ckptdb::s3 {
@@ -41,6 +41,8 @@ class Profiles {
   // Returns the endpoint that is set for the service `s3` or `sts`, if any. Throws Fatal for a bad URL.
   [[nodiscard]] std::optional<http::Endpoint> endpoint(const std::string& service) const;
 
+  [[nodiscard]] HostOptions host_options() const;
+
  private:
   Result<> read(const std::string& path, bool is_config);
 
@@ -49,8 +51,5 @@ class Profiles {
 
 // A region becomes part of a host name, so it must not be able to name another domain.
 bool is_region_name(std::string_view text);
-
-// `s3.eu-west-1.amazonaws.com`.
-std::string amazon_host(std::string_view service, std::string_view region);
 
 }  // namespace ckptdb::s3

@@ -41,7 +41,8 @@ http::Endpoint instance_metadata_endpoint(const Profiles& profiles) {
 Roles::Roles(bucket::Connection& connection, const Profiles& profiles)
     : connection_(connection),
       region_(profiles.region().empty() ? "us-east-1" : profiles.region()),
-      sts_(profiles.endpoint("sts").value_or(http::Endpoint{.authority = amazon_host("sts", region_)})),
+      sts_(profiles.endpoint("sts").value_or(
+          http::Endpoint{.authority = amazon_host("sts", region_, profiles.host_options())})),
       instance_metadata_(instance_metadata_endpoint(profiles)),
       may_ask_instance_(lowercase(environment("AWS_EC2_METADATA_DISABLED")) != "true"),
       needs_metadata_token_(lowercase(profiles.setting({"AWS_EC2_METADATA_V1_DISABLED"}, "ec2_metadata_v1_disabled")) ==
@@ -68,7 +69,10 @@ Result<Keys> Roles::ask_sts(const Role& role, http::Parameters form, const Keys&
   http::Request request{
       .method = "POST", .headers = {{"content-type", "application/x-www-form-urlencoded"}}, .body = http::encode(form)};
   address_and_sign(request, sts_, {}, keys, {region_, "sts"});
-  const auto explain = [&](const http::Response& response) { return parse_s3_error(response.body).quote(keys); };
+  const auto explain = [&](const http::Response& response) {
+    const S3Error error = parse_s3_error(response.body);
+    return bucket::Connection::Explanation{error.quote(keys), error.is_transient()};
+  };
   return parse_role_keys(CKPTDB_TRY(connection_.fetch(request, explain)));
 }
 

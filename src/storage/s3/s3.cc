@@ -29,6 +29,7 @@ class S3Store final : public bucket::Store {
       : name_(std::move(name)),
         custom_endpoint_(profiles.endpoint("s3")),
         addressing_style_(profiles.setting({}, "s3.addressing_style")),
+        host_options_(profiles.host_options()),
         connection_(profiles.setting({"AWS_CA_BUNDLE"}, "ca_bundle")),
         roles_(connection_, profiles),
         keys_([this, anonymous] {
@@ -85,7 +86,7 @@ class S3Store final : public bucket::Store {
     for (int corrections = 0;; ++corrections) {
       Exchange exchange{.keys = CKPTDB_TRY(keys_.get())};
       const std::string region = current_region();
-      http::Endpoint target = bucket_endpoint(name_, region, custom_endpoint_, addressing_style_);
+      http::Endpoint target = bucket_endpoint(name_, region, custom_endpoint_, addressing_style_, host_options_);
       target.path += path;
       http::Request request = unsigned_request;
       address_and_sign(request, target, query, *exchange.keys, {region, "s3"});
@@ -120,8 +121,7 @@ class S3Store final : public bucket::Store {
 
   [[nodiscard]] http::AttemptFailure failure(const Exchange& exchange, std::string_view permission) const {
     http::AttemptFailure failure = http::failure_of(exchange.response, explain(exchange, permission));
-    // S3 sends this one with status 400.
-    if (exchange.s3_error.code == "RequestTimeout") failure.is_transient = true;
+    failure.is_transient |= exchange.s3_error.is_transient();
     return failure;
   }
 
@@ -144,6 +144,7 @@ class S3Store final : public bucket::Store {
   const std::string name_;
   const std::optional<http::Endpoint> custom_endpoint_;
   const std::string addressing_style_;
+  const HostOptions host_options_;
   bucket::Connection connection_;
   Roles roles_;
   bucket::Renewing<Keys> keys_;

@@ -74,6 +74,11 @@ std::string S3Error::quote(const Keys& keys) const {
   return bucket::quote_server(code + (message.empty() ? "" : ": ") + message, {keys.secret, keys.session_token});
 }
 
+bool S3Error::is_transient() const {
+  return contains(code, "Throttl") ||
+         is_one_of(code, {"RequestTimeout", "RequestLimitExceeded", "IDPCommunicationError"});
+}
+
 S3Error parse_s3_error(std::string_view xml) {
   pugi::xml_document document;
   pugi::xml_node error = load_xml(document, xml);

@@ -21,6 +21,9 @@ struct S3Error {
 
   // The code and message, fit to be shown.
   [[nodiscard]] std::string quote(const Keys& keys) const;
+
+  // Amazon sends these with status 400, and expects another attempt.
+  [[nodiscard]] bool is_transient() const;
 };
 S3Error parse_s3_error(std::string_view xml);
 

@@ -1,5 +1,6 @@
 // A passing fault is retried. A lasting one is an error, and never a short listing or wrong bytes.
 
+#include "model/problem.h"
 #include "storage/bucket/either_bucket.h"
 #include "support/manual_clock.h"
 
@@ -183,6 +184,19 @@ TEST_P(Faults, ARedirectIsNotFollowed) {
     EXPECT_THAT(read_spoiled(kAlways, redirect), HasSubstr("redirect"));
   }
   EXPECT_EQ(elsewhere.connections(), 0);
+}
+
+TEST_P(Faults, AHomeThatCannotBeSearchedHoldsNoSettings) {
+  // A loop of symlinks stops root too, as a mode of 0 would not.
+  const TempDir scratch;
+  fs::create_symlink("home", scratch / "home");
+  bucket->environment.set("HOME", scratch / "home");
+  EXPECT_EQ(names_in(bucket->open()->list(at("r"))), "f");
+}
+
+TEST_P(Faults, ARefusalDoesNotAdviseExcluding) {
+  spoil(0, kAlways, with_status(403));
+  EXPECT_THAT(model::to_problem(bucket->open()->list(at("r")).error()).message, Not(HasSubstr("--exclude")));
 }
 
 TEST_P(Faults, BadSettingsAreNamed) {

@@ -153,6 +153,24 @@ TEST_F(Gcs, TheMetadataServersTokenIsKeptUntilItIsRefused) {
   EXPECT_EQ(bucket.metadata_server->requests().size(), 2);
 }
 
+TEST_F(Gcs, AMetadataServerThatIsExpectedGetsSecondsToStart) {
+  set("CKPTDB_HTTP_ATTEMPTS", "");
+  bucket.metadata_server->stop();
+  const Stopwatch stopwatch;
+  EXPECT_THAT(list(), HasSubstr("tried 8 times"));
+  EXPECT_GT(stopwatch.seconds(), 6);
+}
+
+TEST_F(Gcs, CredentialsOfAnotherUniverseAreRefused) {
+  use_file(R"({"universe_domain":"example.test",)" + user("1//refresh", oauth.url()).substr(1));
+  EXPECT_THAT(list(), HasSubstr("its universe_domain is example.test"));
+  EXPECT_EQ(oauth.connections(), 0);
+}
+
+TEST_F(Gcs, AnObjectsTimeIsThatOfItsWriting) {
+  EXPECT_EQ(entry_of(*bucket.open(), "gs://bucket/f").modified_ns, MockBucket::kModifiedNs);
+}
+
 TEST_F(Gcs, ATokenIsRenewedBeforeItExpires) {
   bucket.accept("brief-token", 1);
   const auto source = bucket.open();

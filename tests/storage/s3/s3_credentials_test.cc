@@ -150,6 +150,33 @@ TEST_F(S3Credentials, AProfilesRole) {
   EXPECT_THAT(list(), HasSubstr("aws configure export-credentials"));
 }
 
+TEST_F(S3Credentials, AProfileThatNeedsABrowserIsNotPassedOver) {
+  set("AWS_CONTAINER_CREDENTIALS_FULL_URI", issuer.url() + "/container");
+  set("AWS_CONTAINER_AUTHORIZATION_TOKEN", "pod-token");
+  configure("[default]\nlogin_session = arn:aws:iam::123456789012:user/me\n");
+  EXPECT_THAT(list(), HasSubstr("aws configure export-credentials"));
+  EXPECT_EQ(issuer.connections(), 0);
+}
+
+TEST_F(S3Credentials, AProfilesRoleComesBeforeAPodsIdentity) {
+  set("AWS_ROLE_ARN", "arn:aws:iam::123456789012:role/pod");
+  set("AWS_WEB_IDENTITY_TOKEN_FILE", bucket.environment.write("token", "web.identity.token"));
+  configure(fmt::format("[default]\nrole_arn = {}\nsource_profile = default\n{}", kRoleArn, as_settings(source_keys)));
+  EXPECT_EQ(list(), "f");
+}
+
+TEST_F(S3Credentials, AThrottledRequestForARoleIsRepeated) {
+  std::atomic<int> calls = 0;
+  const HttpServer busy([&](const HttpRequest& request) {
+    if (++calls > 1) return sts(request);
+    return HttpResponse{400, "<ErrorResponse><Error><Code>Throttling</Code></Error></ErrorResponse>"};
+  });
+  set("AWS_ENDPOINT_URL_STS", busy.url());
+  set("AWS_ROLE_ARN", kRoleArn);
+  set("AWS_WEB_IDENTITY_TOKEN_FILE", bucket.environment.write("token", "web.identity.token"));
+  EXPECT_EQ(list(), "f");
+}
+
 TEST_F(S3Credentials, AContainersRole) {
   set("AWS_CONTAINER_CREDENTIALS_FULL_URI", issuer.url() + "/container");
   set("AWS_CONTAINER_AUTHORIZATION_TOKEN", "pod-token");

@@ -1,8 +1,11 @@
 #include "mocks/mock_s3.h"
+#include "scan/scan.h"
 #include "storage/bucket/either_bucket.h"
 #include "storage/s3/address.h"
 #include "storage/s3/profiles.h"
 #include "storage/s3/signature.h"
+#include "support/fixtures.h"
+#include "support/views.h"
 
 namespace ckptdb::test {
 namespace {
@@ -83,6 +86,33 @@ TEST_F(S3, KnowsWhichObjectsAreArchived) {
   EXPECT_FALSE(is_archived("thawed"));
   EXPECT_EQ(read_whole(*source, "s3://bucket/thawed"), "x");
   EXPECT_THAT(read_whole(*source, "s3://bucket/INTELLIGENT_TIERING"), StartsWith("archived"));
+}
+
+TEST_F(S3, ARestoredCheckpointIsReadWhereListingsDoNotShowRestores) {
+  bucket.lists_restores = false;
+  bucket.put("run/checkpoint_2", read_file(fixture("cases/flax-msgpack/checkpoint_2")), "GLACIER");
+  const TempDir scratch;
+  const auto status_after_scan = [&] {
+    scan::update_index({scratch / "db", {bucket.top()}});
+    return rows_of(scratch / "db", "SELECT status FROM checkpoints").at(0);
+  };
+  EXPECT_EQ(status_after_scan(), "unreadable");
+  bucket.restored = {"run/checkpoint_2"};
+  EXPECT_EQ(status_after_scan(), "complete");
+}
+
+TEST_F(S3, HostsFollowThePartitionAndTheOptions) {
+  const auto host = [](std::string_view service, std::string_view region) {
+    return s3::amazon_host(service, region, s3::Profiles::load()->host_options());
+  };
+  EXPECT_EQ(host("s3", "eusc-de-east-1"), "s3.eusc-de-east-1.amazonaws.eu");
+  EXPECT_EQ(host("sts", "us-isob-east-1"), "sts.us-isob-east-1.sc2s.sgov.gov");
+  bucket.environment.set("AWS_USE_FIPS_ENDPOINT", "True");
+  EXPECT_EQ(host("s3", "us-gov-west-1"), "s3-fips.us-gov-west-1.amazonaws.com");
+  EXPECT_EQ(host("sts", "us-gov-west-1"), "sts.us-gov-west-1.amazonaws.com");
+  bucket.environment.write(".aws/config", "[default]\nuse_dualstack_endpoint = true\n");
+  EXPECT_EQ(host("s3", "us-east-2"), "s3-fips.dualstack.us-east-2.amazonaws.com");
+  EXPECT_EQ(host("sts", "us-east-2"), "sts-fips.us-east-2.api.aws");
 }
 
 TEST_F(S3, RetriesATimeoutThatComesAs400) {

@@ -1,0 +1,29 @@
+#include "checkpoint/cold_storage.h"
+
+#include <algorithm>
+#include <functional>
+#include <vector>
+
+namespace ckptdb::checkpoint {
+
+Result<> require_online(const Survey& survey) {
+  constexpr std::size_t kMostAsked = 64;
+  if (!survey.tally.lists_archived) return {};
+  std::vector<storage::File> files;
+  for (const storage::Directory* directory : survey.directories) {
+    for (const storage::Entry& file : directory->files()) files.push_back(directory->handle(file));
+  }
+  if (!survey.place.directory) {
+    const formats::ItemPlace& item = survey.items.front().place;
+    files = item.parts;
+    if (item.file) files.push_back(*item.file);
+  }
+  std::erase_if(files, [](const storage::File& file) {
+    return !file.entry().detail || !file.entry().detail->archived || file.size() == 0;
+  });
+  std::ranges::stable_sort(files, std::greater(), &storage::File::size);
+  for (std::size_t i = 0; i < std::min(files.size(), kMostAsked); ++i) CKPTDB_TRY(files[i].read(0, 1));
+  return {};
+}
+
+}  // namespace ckptdb::checkpoint
