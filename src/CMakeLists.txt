@@ -31,8 +31,13 @@ ckptdb_module(formats/orbax)
 ckptdb_module(formats/registry)
 
 ckptdb_module(frameworks)
+ckptdb_module(frameworks/axlearn)
+ckptdb_module(frameworks/big_vision)
+ckptdb_module(frameworks/easydel)
 ckptdb_module(frameworks/flax)
+ckptdb_module(frameworks/levanter)
 ckptdb_module(frameworks/orbax)
+ckptdb_module(frameworks/t5x)
 ckptdb_module(frameworks/registry)
 
 ckptdb_module(checkpoint)

@@ -36,7 +36,9 @@ bool is_marked(const storage::Directory& directory) {
   return strongest_mark(directory) != Mark::none || is_temporary(directory.name());
 }
 
-bool has_own_commit(const storage::Directory& directory) { return strongest_mark(directory) == Mark::committed; }
+bool has_own_commit(const storage::Directory& directory) { return strongest_mark(directory) >= Mark::committed; }
+
+bool is_whole_save(const storage::Directory& directory) { return strongest_mark(directory) == Mark::whole; }
 
 bool may_be_grouped(const storage::Directory& item) {
   return !has_step(item) && (!has_own_commit(item) || is_usual_item_name(item.name()));
@@ -59,12 +61,30 @@ Result<formats::Format*> Layout::item_format(storage::Directory& directory, bool
   for (const auto& format : formats_) {
     if (CKPTDB_TRY(format->claims_directory(directory, is_below_item, sniffer_))) return format.get();
   }
-  return nullptr;
+  return !is_below_item && expects_bare_tree(directory) ? bare_tree_format(directory) : nullptr;
 }
 
-bool Layout::may_be_item_file(std::string_view location) const {
-  return std::ranges::any_of(
-      formats_, [&](const auto& format) { return format->likelihood(name_of(location)) != formats::Likelihood::none; });
+formats::Format* Layout::bare_tree_format(storage::Directory& directory) const {
+  const auto found = std::ranges::find_if(formats_, [&](const auto& one) { return one->holds_bare_tree(directory); });
+  return found != formats_.end() ? found->get() : nullptr;
+}
+
+// A framework may say so. Otherwise it takes both a step word and a tree of weights, as in `step_9/params/w`.
+bool Layout::expects_bare_tree(const storage::Directory& directory) const {
+  if (directory.subdirectories().empty()) return false;
+  if (std::ranges::any_of(frameworks::all(), [&](const auto* one) { return one->expects_bare_tree(directory); })) {
+    return !is_marked(directory);
+  }
+  if (!step_at(directory.location(), directory.context().options).is_certain || is_marked(directory)) return false;
+  return std::ranges::any_of(directory.subdirectories(), [&](const auto& below) {
+    return names_weights_or_their_state(below->name()) && below->open() && !is_marked(*below) &&
+           item_format(*below).value_or(nullptr) == nullptr && bare_tree_format(*below) != nullptr;
+  });
+}
+
+bool Layout::may_be_item_file(std::string_view location, formats::Likelihood at_least) const {
+  return std::ranges::any_of(formats_,
+                             [&](const auto& format) { return format->likelihood(name_of(location)) >= at_least; });
 }
 
 bool Layout::is_formats_own_file(std::string_view name) const {
@@ -72,7 +92,8 @@ bool Layout::is_formats_own_file(std::string_view name) const {
 }
 
 formats::Claims Layout::item_files(const storage::Directory& directory) const {
-  if (directory.files().empty()) return {};
+  const auto is_array = [&](const auto& format) { return format->is_array(directory); };
+  if (directory.files().empty() || std::ranges::any_of(formats_, is_array)) return {};
   formats::Claimer claimer(directory, sniffer_, [&](const storage::Entry& link) {
     const std::string& target = link.detail->link_target;
     return is_within(target, directory.context().root) && may_be_item_file(target);
@@ -88,7 +109,7 @@ Result<formats::Format*> Layout::named_file_format(const storage::File& file) co
   return nullptr;
 }
 
-Result<bool> Layout::groups_items(storage::Directory& directory) const {
+Result<bool> Layout::groups_items(storage::Directory& directory, bool is_below_item) const {
   if (!has_step(directory)) return false;
   const formats::Claims files = item_files(directory);
   bool has_item = std::any_of(files.found.begin(), files.found.end(),
@@ -99,7 +120,8 @@ Result<bool> Layout::groups_items(storage::Directory& directory) const {
   for (const auto& below : directory.subdirectories()) {
     if (has_item) break;
     if (has_step(*below) || (--looks_left < 0 && !is_usual_item_name(below->name()))) continue;
-    has_item = below->open() && may_be_grouped(*below) && item_format(*below).value_or(nullptr) != nullptr;
+    has_item =
+        below->open() && may_be_grouped(*below) && item_format(*below, is_below_item).value_or(nullptr) != nullptr;
   }
   return has_item && !CKPTDB_TRY(holds_checkpoint_with_step(directory, files));
 }

@@ -25,20 +25,25 @@ class Layout {
   // Null if the directory is not an item.
   Result<formats::Format*> item_format(storage::Directory& directory, bool is_below_item = false) const;
 
+  // For a directory in which a save would keep an item. Null if it holds no tree of bare arrays.
+  [[nodiscard]] formats::Format* bare_tree_format(storage::Directory& directory) const;
+
   [[nodiscard]] formats::Claims item_files(const storage::Directory& directory) const;
 
   // For a file that the user named, whatever it is called. Null if it is not an item.
   [[nodiscard]] Result<formats::Format*> named_file_format(const storage::File& file) const;
 
   // Whether a directory is a checkpoint because it has a step and its items have none, as in `step_9/params`.
-  Result<bool> groups_items(storage::Directory& directory) const;
+  Result<bool> groups_items(storage::Directory& directory, bool is_below_item = false) const;
 
   // Whether a symlink to this file is an alias of a checkpoint, rather than a checkpoint kept in a cache of blobs.
-  [[nodiscard]] bool may_be_item_file(std::string_view location) const;
+  [[nodiscard]] bool may_be_item_file(std::string_view location,
+                                      formats::Likelihood at_least = formats::Likelihood::unlikely) const;
 
   [[nodiscard]] bool is_formats_own_file(std::string_view name) const;
 
  private:
+  [[nodiscard]] bool expects_bare_tree(const storage::Directory& directory) const;
   Result<bool> holds_checkpoint_with_step(storage::Directory& directory, const formats::Claims& files) const;
 
   model::RootOptions options_;
@@ -52,6 +57,9 @@ bool is_marked(const storage::Directory& directory);
 
 // Whether the directory was saved and committed by a call of its own.
 bool has_own_commit(const storage::Directory& directory);
+
+// Whether all the items in the directory belong to it, however they were saved.
+bool is_whole_save(const storage::Directory& directory);
 
 // Whether an item without a step may be one of several in a parent that has one.
 bool may_be_grouped(const storage::Directory& item);

@@ -54,8 +54,8 @@ bool owns(storage::Source& source, const std::string& ancestor, const std::strin
 }  // namespace
 
 std::string enclosing_checkpoint(storage::Source& source, const std::string& location, const Layout& layout) {
-  // No file of a checkpoint lies deeper in it than a chunk of an array in a nested item does.
-  int levels_left = 10;
+  // No file of a checkpoint lies deeper in it than a chunk of an array in a tree of directories does.
+  int levels_left = 24;
   std::string found = location;
   for (std::string below = location; !is_top(below) && levels_left-- > 0; below = parent_of(below)) {
     const std::string ancestor(parent_of(below));

@@ -47,6 +47,11 @@ bool has_step(const storage::Directory& directory, std::string_view name) {
   return step_at(child_of(directory.location(), name), directory.context().options).step.has_value();
 }
 
+bool names_weights_or_their_state(std::string_view name) {
+  const std::optional<normalise::Wrapper> wrapper = normalise::as_wrapper(name);
+  return normalise::is_model(name) || (wrapper && wrapper->role != model::Role::rng);
+}
+
 bool is_usual_item_name(std::string_view name) {
   name = without_temporary_suffix(name);
   return normalise::as_wrapper(name) || normalise::is_container(name) ||

@@ -29,6 +29,9 @@ inline bool has_step(const storage::Directory& directory) {
 // For a file in `directory`.
 bool has_step(const storage::Directory& directory, std::string_view name);
 
+// `model`, `params`, `opt_state` and the like, which no data set has.
+bool names_weights_or_their_state(std::string_view name);
+
 // Whether people or frameworks give this name to the parts of one checkpoint, as with `params`, `state` and `ema`.
 bool is_usual_item_name(std::string_view name);
 

@@ -26,6 +26,9 @@ frameworks::SaveFiles files_of(const Survey& survey) {
   frameworks::SaveFiles files{survey.place.location, survey.place.directory.get(), survey.directories,
                               survey.plain_directories};
   for (const Place& nested : survey.nested) files.nested.emplace_back(nested.location);
+  files.top_is_bare_tree = files.top != nullptr && !survey.items.empty() &&
+                           survey.items[0].place.directory == files.top &&
+                           survey.items[0].format->holds_bare_tree(*files.top);
   return files;
 }
 
@@ -149,7 +152,11 @@ class CheckpointReader {
   void finish() {
     model::Health& health = record_.health;
     for (const Error& error : save_.unread()) health.add(error);
-    if (record_.items.empty() && health.status == Status::complete) {
+    const bool lacks_items = record_.items.empty() && health.status == Status::complete;
+    if (lacks_items && save_.allows_no_items()) {
+      health.add(model::Code::format_not_read, location_,
+                 "It was committed, but its format is not read: it holds only JSON, or what a custom handler wrote.");
+    } else if (lacks_items) {
       health.add(model::Code::no_items, location_,
                  "It is marked as a checkpoint but holds no saved tree. Check whether its items "
                  "were deleted or left out of a copy.");
@@ -169,7 +176,8 @@ class CheckpointReader {
     const auto is_unreadable = [](const model::Item& item) { return item.status == Status::unreadable; };
     const bool saw_all = !health.met_storage_fault && health.status != Status::unreadable &&
                          std::none_of(record_.items.begin(), record_.items.end(), is_unreadable);
-    if (saw_all && !could_change_unseen(survey_.tally)) record_.fingerprint = survey_.tally.fingerprint();
+    if (saw_all && !save_.must_be_read_again() && !could_change_unseen(survey_.tally))
+      record_.fingerprint = survey_.tally.fingerprint();
   }
 
   const Survey& survey_;

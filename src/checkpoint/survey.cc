@@ -71,21 +71,29 @@ class Surveyor {
     context.is_data |= context.enclosing_item != nullptr && context.enclosing_item->is_item_data(directory);
     formats::Format* item = nullptr;
     if (!context.is_data) {
-      item = or_note_error(layout_.item_format(directory, context.enclosing_item != nullptr));
+      item = format_of(directory, parent, context);
       if (item != nullptr) {
-        const bool is_gathered = !has_own_commit(directory) && gathers(parent, directory.name(), context);
+        const bool is_gathered =
+            (!has_own_commit(directory) || is_whole_save(parent)) && gathers(parent, directory.name(), context);
         if (!is_gathered && !(may_be_grouped(directory) && groups(parent))) return false;
         context.gathers_items |= is_marked(directory);
       } else if (is_marked(directory)) {
         context.gathers_items &= is_marked(parent);
         if (!context.gathers_items && holds_items(directory)) return false;
       } else {
-        if (or_note_error(layout_.groups_items(directory))) return false;
+        if (or_note_error(layout_.groups_items(directory, context.enclosing_item != nullptr))) return false;
         context.gathers_items &= !has_step(directory);
       }
     }
     visit(directory, context, item);
     return true;
+  }
+
+  formats::Format* format_of(Directory& directory, const Directory& parent, const Context& context) {
+    const bool is_below_item = context.enclosing_item != nullptr;
+    if (formats::Format* format = or_note_error(layout_.item_format(directory, is_below_item))) return format;
+    const bool is_expected = !is_below_item && is_marked(parent) && !is_marked(directory);
+    return is_expected ? layout_.bare_tree_format(directory) : nullptr;
   }
 
   // A save may nest its items in unmarked directories, so a marker further up also gathers what has no step.

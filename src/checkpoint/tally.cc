@@ -29,7 +29,7 @@ void Tally::add(const storage::Directory& directory, const Layout& layout) {
   std::set<std::string_view> linked_directories;
   const auto add_link = [&](const storage::Entry& link) {
     const std::string& target = link.detail->link_target;
-    if (link.kind == storage::Kind::directory || layout.may_be_item_file(target) ||
+    if (link.kind == storage::Kind::directory || layout.may_be_item_file(target, formats::Likelihood::possible) ||
         linked_directories.insert(parent_of(target)).second) {
       links.push_back({child_of(directory.location(), link.name), target});
     }

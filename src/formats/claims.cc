@@ -11,6 +11,7 @@ namespace {
 // These bound the files that a format opens in a directory of unrelated data.
 constexpr std::int64_t kMissesPerPattern = 3;
 constexpr std::size_t kMostPatterns = 64;
+constexpr std::int64_t kMostUnlikelyMisses = 8;
 
 std::string pattern_of(std::string_view name) {
   std::string letters(name);
@@ -23,6 +24,7 @@ std::string pattern_of(std::string_view name) {
 void Claimer::offer_to(Format& format) {
   format_ = &format;
   misses_by_pattern_.clear();
+  unlikely_misses_ = 0;
   format.claim_files(*this);
 }
 
@@ -35,20 +37,26 @@ bool Claimer::is_free(const storage::Entry& file) const {
   return !taken_.contains(file.name) && !(file.is_link() && is_alias_(file));
 }
 
-bool Claimer::budget_lasts_for(std::string_view name) const {
+bool Claimer::budget_lasts_for(std::string_view name, Likelihood likelihood) const {
   const auto found = misses_by_pattern_.find(pattern_of(name));
+  const bool had_hit = found != misses_by_pattern_.end() && found->second < 0;
+  if (likelihood == Likelihood::unlikely && unlikely_misses_ >= kMostUnlikelyMisses) return had_hit;
   return found != misses_by_pattern_.end() ? found->second < kMissesPerPattern
                                            : misses_by_pattern_.size() < kMostPatterns;
 }
 
 bool Claimer::sniff(const storage::Entry& file, Likelihood likelihood) {
   if (likelihood == Likelihood::none || !is_free(file)) return false;
-  if (likelihood == Likelihood::possible && (file.size == 0 || !budget_lasts_for(file.name))) return false;
+  if (likelihood != Likelihood::likely && (file.size == 0 || !budget_lasts_for(file.name, likelihood))) return false;
   const Result<bool> answer = sniffer_.sniff(*format_, directory_.handle(file),
                                              [&](const storage::File& one) { return format_->is_item_file(one); });
   // The reader will meet the same error, and then there is a checkpoint to carry the problem.
   const bool is_item = answer ? *answer : likelihood == Likelihood::likely;
-  if (!answer && !is_item) claims_.errors.push_back(answer.error());
+  // Most archives have some file that we may not open, and without a better name it is no reason to fail a scan.
+  const bool is_out_of_reach = !answer && likelihood == Likelihood::unlikely &&
+                               (answer.error().cause == Cause::denied || answer.error().cause == Cause::archived);
+  if (!answer && !is_item && !is_out_of_reach) claims_.errors.push_back(answer.error());
+  if (!is_item && likelihood == Likelihood::unlikely) ++unlikely_misses_;
   std::int64_t& misses = misses_by_pattern_[pattern_of(file.name)];
   misses = is_item ? INT64_MIN : misses + 1;
   return is_item;

@@ -27,6 +27,7 @@ struct Claims {
 // How likely a file's name makes it that the file is an item.
 enum class Likelihood : std::uint8_t {
   none,
+  unlikely,  // It is opened only until a few such files in this directory have been no items.
   possible,  // It is opened only while the format's budget for this directory lasts.
   likely,    // It is always opened, and counts as an item if that fails.
 };
@@ -55,7 +56,7 @@ class Claimer {
   void claim(std::string name, std::vector<std::string> parts = {});
 
  private:
-  [[nodiscard]] bool budget_lasts_for(std::string_view name) const;
+  [[nodiscard]] bool budget_lasts_for(std::string_view name, Likelihood likelihood) const;
 
   const storage::Directory& directory_;
   Sniffer& sniffer_;
@@ -63,6 +64,7 @@ class Claimer {
   Format* format_ = nullptr;
   std::map<std::string, std::int64_t> misses_by_pattern_;
   std::set<std::string, std::less<>> taken_;
+  std::int64_t unlikely_misses_ = 0;
   Claims claims_;
 };
 

@@ -46,6 +46,13 @@ class Format {
     return false;
   }
 
+  // Whether an open directory holds a tree of arrays with no list of its leaves. A data set may look the same, so it is
+  // an item only where a save is expected.
+  [[nodiscard]] virtual bool holds_bare_tree(storage::Directory& /*directory*/) const { return false; }
+
+  // Whether an open directory is one array, so that its files are chunks wherever it lies.
+  [[nodiscard]] virtual bool is_array(const storage::Directory& /*directory*/) const { return false; }
+
   // Whether an open directory somewhere below one of this format's items holds nothing but that item's data.
   [[nodiscard]] virtual bool is_item_data(const storage::Directory& /*directory*/) const { return false; }
 

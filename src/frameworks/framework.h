@@ -7,6 +7,7 @@
 
 #include "frameworks/documents.h"
 #include "frameworks/save.h"
+#include "util/text.h"
 
 namespace ckptdb::frameworks {
 
@@ -16,11 +17,17 @@ struct StepName {
   bool is_certain = false;  // The name alone shows that it is a training step.
 };
 
+// 500 for `step-500`, if `prefix` is `step-`.
+inline Amount number_after(std::string_view name, std::string_view prefix) {
+  return name.starts_with(prefix) ? parse_digits(name.substr(prefix.size())) : std::nullopt;
+}
+
 // What a framework's files say about a directory, weakest first.
 enum class Mark : std::uint8_t {
   none,
   save,       // It is a save or a part of one, and the items under it belong together.
   committed,  // It also has a commit record of its own, so it was saved by a call of its own.
+  whole,      // It is all of one save, even where its items have commit records of their own.
 };
 
 // How a trainer lays out a save: its markers, step names, commits and side files. The tensors in it are left to a
@@ -43,6 +50,9 @@ class Framework {
   // Markers.
 
   [[nodiscard]] virtual Mark mark_of(const storage::Directory& /*directory*/) const { return Mark::none; }
+
+  // Whether the framework would keep a tree of arrays right here, with no list of its leaves.
+  [[nodiscard]] virtual bool expects_bare_tree(const storage::Directory& /*directory*/) const { return false; }
 
   // Files that mark a directory. They are looked for where a listing may be too costly.
   [[nodiscard]] virtual std::span<const std::string_view> marker_files() const { return {}; }

@@ -16,6 +16,13 @@ struct SaveFiles {
   std::span<storage::Directory* const> directories;        // All that it owns, parents first.
   std::span<storage::Directory* const> plain_directories;  // Those that are neither items nor below one.
   std::vector<std::string_view> nested;                    // The locations of other checkpoints inside it.
+  bool top_is_bare_tree = false;  // `top` is an item of arrays alone, with no list of its leaves.
+};
+
+// An item that a commit record lists, and that is not there.
+struct RemovedItem {
+  std::string location;
+  bool was_pytree;
 };
 
 // What the files say about the step. A later value outweighs an earlier one.
@@ -58,6 +65,17 @@ class Save {
   [[nodiscard]] Amount started_ns() const { return started_ns_; }
   [[nodiscard]] Amount committed_ns() const { return committed_ns_; }
 
+  // Whether they held the weights shows only when the other items have been read.
+  [[nodiscard]] std::vector<RemovedItem>& removed_items() { return removed_items_; }
+
+  // Says that it was committed with contents that need not be in any format that we read.
+  void allow_no_items() { allows_no_items_ = true; }
+  [[nodiscard]] bool allows_no_items() const { return allows_no_items_; }
+
+  // Says that its status rests on a file outside it, which may change while its own files do not.
+  void read_again_next_time() { must_be_read_again_ = true; }
+  [[nodiscard]] bool must_be_read_again() const { return must_be_read_again_; }
+
   // Something that was not read, and that leaves the items around it in doubt.
   void add_unread(Error error) { unread_.push_back(std::move(error)); }
   [[nodiscard]] const std::vector<Error>& unread() const { return unread_; }
@@ -69,6 +87,9 @@ class Save {
   std::vector<std::string> unfinished_;
   std::vector<Error> unread_;
   StepEvidence step_evidence_ = StepEvidence::none;
+  std::vector<RemovedItem> removed_items_;
+  bool allows_no_items_ = false;
+  bool must_be_read_again_ = false;
   Amount started_ns_;
   Amount committed_ns_;
 };

@@ -145,7 +145,9 @@ std::optional<OpenedCheckpoint> CheckpointOpener::open_from_index(const std::str
   if (!checkpoint) return std::nullopt;
   OpenedCheckpoint opened = select_part(index_, *checkpoint, location);
   // A mistyped name inside a checkpoint must not select the whole checkpoint.
-  if (opened.location != location && child_of(opened.location, "_METADATA") != location) return std::nullopt;
+  const bool is_items_own_file = parent_of(location) == opened.location &&
+                                 checkpoint::Layout(model::RootOptions{}).is_formats_own_file(name_of(location));
+  if (opened.location != location && !is_items_own_file) return std::nullopt;
   if (!opened.select("SELECT 1 FROM leaves WHERE {}").step()) return std::nullopt;
   opened.fallback_note = failure + (failure.ends_with('.') ? "" : ".") + " Using what the index last saw there.";
   return opened;

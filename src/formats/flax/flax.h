@@ -6,7 +6,7 @@
 
 namespace ckptdb::flax {
 
-// Legacy Flax checkpoints: one msgpack file each, such as `checkpoint_100`.
+// Flax's msgpack files, such as `checkpoint_100`, under any name or in shards.
 std::unique_ptr<formats::Format> make_format();
 
 }  // namespace ckptdb::flax

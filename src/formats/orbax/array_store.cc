@@ -195,6 +195,14 @@ bool is_side_directory(std::string_view name) {
   return is_one_of(name, {"array_metadatas", "descriptor", "process_metadata"});
 }
 
+std::vector<storage::Directory*> arrays_beside_database(const storage::Directory& item) {
+  std::vector<storage::Directory*> arrays;
+  for (const auto& below : item.subdirectories()) {
+    if (below->open() && is_array_directory(*below) && !below->has("_METADATA")) arrays.push_back(below.get());
+  }
+  return arrays;
+}
+
 ArrayStore read_array_store(storage::Directory& item, model::Health& health) {
   const storage::Directory* nodes = item.subdirectory("d");
   const bool is_ocdbt = has_ocdbt(item) || (nodes != nullptr && std::any_of(nodes->files().begin(),
@@ -202,6 +210,9 @@ ArrayStore read_array_store(storage::Directory& item, model::Health& health) {
   StoreReader reader(health);
   if (item.has(kManifestName)) {
     reader.read_database(item);
+    for (storage::Directory* array : arrays_beside_database(item)) {
+      reader.read_directories(*array, fmt::format("{}/", array->name()));
+    }
   } else if (is_ocdbt) {
     salvage_unmerged(item, reader);
   } else {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "decode/zarr/inventory.h"
 #include "model/problem.h"
 #include "storage/directory.h"
@@ -18,6 +20,9 @@ struct ArrayStore {
 
 // Reads array metadata only. Problems go into `health`, and all that can still be read is returned.
 ArrayStore read_array_store(storage::Directory& item, model::Health& health);
+
+// Pathways writes device arrays as plain directories, and only scalars and host arrays into the database beside them.
+std::vector<storage::Directory*> arrays_beside_database(const storage::Directory& item);
 
 // Whether an open directory has a manifest, or the remains of a database that lost it.
 bool has_ocdbt(const storage::Directory& directory);

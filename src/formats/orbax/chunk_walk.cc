@@ -100,6 +100,9 @@ void check_chunks(storage::Directory& item, formats::DataCheck& check) {
   ChunkWalker walker(item, store.inventory, check);
   if (item.has(kManifestName)) {
     walker.walk_database();
+    for (const storage::Directory* array : arrays_beside_database(item)) {
+      walker.walk_directory(*array, fmt::format("{}/", array->name()));
+    }
   } else if (store.container == Container::directories) {
     walker.walk_directory(item, "");
   }

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "formats/msgpack_file.h"
+#include "formats/orbax/bare_tree.h"
 #include "formats/orbax/side_files.h"
 #include "model/problem_codes.h"
 #include "normalise/build_tree.h"
@@ -98,10 +99,20 @@ class ItemReader {
     } else if (!store_.inventory.arrays().empty() || (!has_metadata && health_.status == Status::complete)) {
       raw_tree_ = &guessed_.emplace(raw_tree_from_arrays(store_));
       is_partial_ = !store_.saw_every_key;
-      if (has_metadata) return;
+      if (!has_metadata) check_bare_tree();
+    }
+  }
+
+  void check_bare_tree() {
+    if (has_dotted_names(store_)) {
       health_.add(
           model::Code::no_tree_metadata, place_.location(),
           "There is no _METADATA, so paths are guessed from the arrays' names. A restore must be given the tree.");
+    }
+    if (store_.container != Container::directories || !store_.saw_every_key) return;
+    if (const storage::Directory* chunks = chunks_without_metadata(*directory_)) {
+      health_.add({Cause::missing, "These chunks have lost their array's metadata", chunks->location()});
+      is_partial_ = true;
     }
   }
 

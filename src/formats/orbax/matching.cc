@@ -7,9 +7,7 @@
 #include "formats/orbax/tree_metadata.h"
 #include "model/problem_codes.h"
 #include "util/human.h"
-#include "util/limits.h"
 #include "util/text.h"
-#include "util/utf8.h"
 
 namespace ckptdb::orbax {
 namespace {
@@ -116,35 +114,11 @@ std::vector<Amount> check_arrays(const model::RawTree& raw_tree, const Matches& 
   if (lost_chunks) health.add({Cause::missing, "Chunks are missing from " + lost_chunks.text(), item.location()});
   if (maybe_lost_chunks) {
     health.add(model::Code::chunks_omitted, item.location(),
-               fmt::format("Chunks are absent from {}. They restore as zeros, which this version of Orbax may have "
+               fmt::format("Chunks are absent from {}. They restore as zeros, which their writer may have "
                            "meant: compare with the original if it is a copy.",
                            maybe_lost_chunks.text()));
   }
   return stored_bytes;
-}
-
-model::RawTree raw_tree_from_arrays(const ArrayStore& store) {
-  model::RawTree raw_tree;
-  for (const zarr::Array& array : store.inventory.arrays()) {
-    std::string_view name = array.prefix;
-    if (name.ends_with('/')) name.remove_suffix(1);
-    const std::string_view text = raw_tree.text.keep(valid_utf8(name));
-    std::vector<std::string_view> keys = split(text, '.');
-    if (keys.size() > limits::kNestingDepth) keys = {text};
-    raw_tree.leaves.push_back(
-        {.keys = raw_tree.text.keep(keys), .storage_name = raw_tree.text.keep(array.prefix), .is_stored = true});
-  }
-  const std::vector<model::RawLeaf> all = raw_tree.leaves;
-  raw_tree.sort();
-  if (raw_tree.leaves.size() == all.size()) return raw_tree;
-
-  // `a` beside `a.b`: the dots are not all separators, so take each name whole.
-  raw_tree.leaves = all;
-  for (model::RawLeaf& leaf : raw_tree.leaves) {
-    leaf.keys = raw_tree.text.keep(std::vector{raw_tree.text.keep(joined(leaf.keys, "."))});
-  }
-  raw_tree.sort();
-  return raw_tree;
 }
 
 }  // namespace ckptdb::orbax

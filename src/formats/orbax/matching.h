@@ -28,7 +28,4 @@ bool has_remains_of_arrays(const storage::Directory& item, const model::RawTree&
 std::vector<Amount> check_arrays(const model::RawTree& raw_tree, const Matches& matches, const ArrayStore& store,
                                  bool stores_every_chunk, const storage::Directory& item, model::Health& health);
 
-// For an item that has lost its list of leaves. Splitting names at dots is only a guess at the keys.
-model::RawTree raw_tree_from_arrays(const ArrayStore& store);
-
 }  // namespace ckptdb::orbax

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "decode/msgpack/pytree.h"
+#include "formats/orbax/bare_tree.h"
 #include "formats/orbax/chunk_walk.h"
 #include "formats/orbax/item_reader.h"
 #include "formats/orbax/ocdbt_database.h"
@@ -25,18 +26,6 @@ bool accompanies_metadata(std::string_view name) {
          name.starts_with(kProcessPrefix);
 }
 
-// Old items have arrays and no list of leaves. Other tools keep zarr data in groups, or in directories named `*.zarr`.
-bool holds_bare_arrays(const storage::Directory& directory) {
-  if (directory.has(".zgroup") || directory.has("zarr.json") || directory.name().ends_with(".zarr")) return false;
-  int looks_left = directory.has("_sharding") || directory.has("_strings.json") ? 8 : 1;
-  for (const auto& below : directory.subdirectories()) {
-    if (is_side_directory(below->name()) || below->name().ends_with(".zarr")) continue;
-    if (below->open() && is_array_directory(*below) && !below->has("_METADATA")) return true;
-    if (--looks_left == 0) break;
-  }
-  return false;
-}
-
 class OrbaxFormat final : public formats::Format {
  public:
   [[nodiscard]] std::string_view id() const override { return "orbax"; }
@@ -44,14 +33,19 @@ class OrbaxFormat final : public formats::Format {
 
   Result<bool> claims_directory(storage::Directory& directory, bool is_below_item,
                                 formats::Sniffer& sniffer) const override {
-    if ((directory.has("_METADATA") && directory.subdirectory("_METADATA") == nullptr) || has_ocdbt(directory)) {
-      return true;
-    }
+    if (directory.has("_METADATA") && directory.subdirectory("_METADATA") == nullptr) return true;
+    if (has_ocdbt(directory)) return !directory.name().ends_with(".zarr");
     if (const storage::Entry* aggregate = directory.file("checkpoint")) {
       if (CKPTDB_TRY(sniffer.sniff(*this, directory.handle(*aggregate), is_aggregate))) return true;
     }
-    return !is_below_item && holds_bare_arrays(directory);
+    return !is_below_item && is_evidently_bare_tree(directory);
   }
+
+  [[nodiscard]] bool holds_bare_tree(storage::Directory& directory) const override {
+    return could_be_bare_tree(directory);
+  }
+
+  [[nodiscard]] bool is_array(const storage::Directory& directory) const override { return directory.has(".zarray"); }
 
   [[nodiscard]] bool is_item_data(const storage::Directory& directory) const override {
     const std::string_view name = directory.name();

@@ -1,15 +1,13 @@
 #include "frameworks/orbax/orbax.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
-#include <set>
 
 #include "decode/json/canonical.h"
 #include "formats/json_file.h"
-#include "frameworks/job_logs.h"
 #include "frameworks/metrics.h"
+#include "frameworks/orbax/manager.h"
+#include "frameworks/orbax/saved_items.h"
 #include "model/problem_codes.h"
 #include "util/limits.h"
 #include "util/location.h"
@@ -19,52 +17,13 @@ namespace ckptdb::frameworks {
 namespace {
 
 constexpr std::string_view kCommitRecord = "_CHECKPOINT_METADATA";
+constexpr std::string_view kCommitFile = "commit_success.txt";
 constexpr std::string_view kV1Marker = "orbax.checkpoint";
 
 void add_custom_metadata(std::string name, json::Value metadata, const std::string& location, Documents& documents) {
   const json::Value custom = metadata["custom_metadata"].exists() ? metadata["custom_metadata"] : metadata["custom"];
   if (!documents.are_wanted() || formats::is_blank(custom)) return;
   documents.add(std::move(name), json::to_redacted(custom), location);
-}
-
-void note_removed_items(json::Value handlers, const storage::Directory& directory, Save& save) {
-  constexpr std::size_t kMostReported = 10;
-  std::set<std::string_view> gone;
-  for (const json::Member& item : handlers.members()) {
-    if (!directory.has(item.name) && gone.size() < kMostReported) gone.insert(item.name);
-  }
-  for (const std::string_view nested : save.files().nested) gone.erase(name_of(nested));
-  for (const std::string_view name : gone) {
-    save.health().add(model::Code::item_removed, child_of(directory.location(), name),
-                      fmt::format("The item '{}' was saved here and is gone. The others can still be restored.", name));
-  }
-}
-
-// The directories of a sweep number its jobs.
-bool is_name_for_jobs(std::string_view name) {
-  return is_one_of(lowercase(name), {"multirun", "sweep", "sweeps", "jobs", "slurm", "runs", "seeds", "folds", "trials",
-                                     "experiments", "ensemble", "versions"});
-}
-
-// Any save has a commit record, but a manager's steps are composites, and never have the v1 marker.
-bool is_managers_step(const storage::Directory& directory, json::Value handlers) {
-  if (handlers.type() != json::Type::object || directory.has(kV1Marker)) return false;
-  for (const json::Member& item : handlers.members()) {
-    const bool is_v1 = contains(item.value.string().value_or(""), "orbax.checkpoint.experimental.v1.");
-    if (is_v1 || item.name == "default" || item.name == "metrics") return true;
-  }
-  // People also save composites themselves, under names such as `resnet_18`.
-  const std::string_view name = directory.name();
-  return all_digits(name.substr(0, name.find('.'))) && !holds_job_logs(directory) &&
-         !is_name_for_jobs(name_of(parent_of(directory.location())));
-}
-
-// Before steps had a commit record, only the name of the single item shows a manager.
-bool has_managers_item(const storage::Directory& top) {
-  return std::ranges::any_of(top.subdirectories(), [](const auto& below) {
-    return (below->name() == "default" || below->name().starts_with("default.orbax-checkpoint-tmp")) &&
-           !below->has(kCommitRecord);
-  });
 }
 
 bool has_orbax_files(const storage::Directory* directory) {
@@ -92,7 +51,38 @@ void read_commit_record(storage::Directory& directory, Save& save) {
   add_metrics(record["metrics"], file->location(), save.record());
   add_custom_metadata(save.name_within(directory.location(), "custom_metadata"), record, file->location(),
                       save.documents());
-  if (!save.is_unfinished(directory.location())) note_removed_items(record["item_handlers"], directory, save);
+  if (save.is_unfinished(directory.location())) return;
+  note_removed_items(record["item_handlers"], directory, save);
+  const bool has_contents =
+      !directory.subdirectories().empty() || std::ranges::any_of(directory.files(), [](const storage::Entry& one) {
+        return !is_one_of(one.name, {kCommitRecord, kCommitFile, kV1Marker});
+      });
+  if (&directory == save.files().top && has_contents && !lists_pytree(record["item_handlers"])) save.allow_no_items();
+}
+
+// In Cloud Storage a save has its final name from the start, and Orbax restores it only if it has the commit file.
+void check_commit_file(Save& save) {
+  const storage::Directory& top = *save.files().top;
+  if (!top.location().starts_with("gs://") || top.has(kCommitFile) || save.health().status != model::Status::complete) {
+    return;
+  }
+  // Items that were saved by a call each have a commit file each.
+  const auto is_committed = [](const auto& below) { return !has_orbax_files(below.get()) || below->has(kCommitFile); };
+  const bool is_one_save = has_orbax_files(&top) || has_managers_item(top);
+  if (!is_one_save && std::ranges::all_of(top.subdirectories(), is_committed)) return;
+  save.health().add(model::Code::no_commit_file, top.location(),
+                    "It has no commit_success.txt, so Orbax will not restore it from Cloud Storage. The save was "
+                    "interrupted, or it was copied from a disk.");
+}
+
+void note_if_set_aside(Save& save) {
+  const std::string_view location = save.files().location;
+  // An evaluator keeps a copy of the step that it works on.
+  if (name_of(parent_of(location)) == "_SNAPSHOTS") save.doubt_step();
+  if (!is_in_trash(location)) return;
+  save.doubt_step();
+  save.health().add(model::Code::in_trash, std::string(location),
+                    "It lies in the trash of its CheckpointManager. Empty the trash to free the space.");
 }
 
 void read_metrics_item(const storage::Directory& top, Save& save) {
@@ -126,9 +116,10 @@ class Orbax final : public Framework {
     return !stamp.empty() && is_digit(stamp[0]) && contains(stamp, "_") ? name.substr(0, pending) : name;
   }
 
-  // A step that is being replaced is set aside under a name that ends in the time, which is no step.
+  // A step that is replaced or deleted is set aside under a name that ends in the time, which is no step.
   [[nodiscard]] std::optional<StepName> parse_step(std::string_view name) const override {
-    return contains(name, "._recovery_") ? std::optional(StepName{std::nullopt, std::string(name)}) : std::nullopt;
+    const bool is_set_aside = contains(name, "._recovery_") || has_time_of_deletion(name);
+    return is_set_aside ? std::optional(StepName{std::nullopt, std::string(name)}) : std::nullopt;
   }
 
   [[nodiscard]] bool is_item_name(std::string_view name) const override {
@@ -146,6 +137,11 @@ class Orbax final : public Framework {
   }
 
   void read_commit(Save& save) const override {
+    const storage::Directory* top = save.files().top;
+    // The v1 API writes its marker first and its commit record last.
+    if (top != nullptr && top->has(kV1Marker) && !top->has(kCommitRecord) && !top->has(kCommitFile)) {
+      save.mark_unfinished(top->location(), "The save has not finished: it has no _CHECKPOINT_METADATA.");
+    }
     for (storage::Directory* directory : save.files().directories) {
       if (directory->has(kCommitRecord)) read_commit_record(*directory, save);
     }
@@ -157,6 +153,11 @@ class Orbax final : public Framework {
     const bool is_managers = !save.files().top->has(kV1Marker) && has_managers_item(*save.files().top);
     if (is_managers) save.confirm_step();
     if (is_managers || std::ranges::any_of(save.files().directories, has_orbax_files)) save.name_framework("orbax");
+    report_removed_items(save);
+    if (save.record().framework == "orbax") {
+      check_commit_file(save);
+      note_if_set_aside(save);
+    }
     read_metrics_item(*save.files().top, save);
     read_json_items(save);
   }

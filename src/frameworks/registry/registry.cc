@@ -2,15 +2,19 @@
 
 #include <array>
 
+#include "frameworks/axlearn/axlearn.h"
+#include "frameworks/big_vision/big_vision.h"
+#include "frameworks/easydel/easydel.h"
 #include "frameworks/flax/flax.h"
+#include "frameworks/levanter/levanter.h"
 #include "frameworks/orbax/orbax.h"
+#include "frameworks/t5x/t5x.h"
 
 namespace ckptdb::frameworks {
 
 std::span<const Framework* const> all() {
   static const std::array frameworks = {
-      &orbax(),
-      &flax(),
+      &axlearn(), &big_vision(), &easydel(), &levanter(), &t5x(), &orbax(), &flax(),
   };
   return frameworks;
 }
