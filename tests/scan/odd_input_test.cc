@@ -39,11 +39,11 @@ TEST_F(OddInput, AFileThatBecomesAFifoOnceListedDoesNotHang) {
 
 TEST_F(OddInput, SizesThatOverflowAreUnknownAndCostOthersNothing) {
   for (const char* path : {"huge/1", "huge/2", "sane/1"}) put(path);
-  for (const char* path : {"huge/1/a.bin", "huge/1/b.bin", "huge/2/a.bin", "huge/a.bin", "sane/a.bin"}) {
+  for (const char* path : {"huge/1/a.mp4", "huge/1/b.mp4", "huge/2/a.mp4", "huge/a.mp4", "sane/a.mp4"}) {
     write_file(at(path), "");
   }
   hooks.after_list = [](const std::string&, storage::Listing& listing) {
-    for (storage::Entry& entry : listing.entries) entry.size += entry.name.ends_with(".bin") ? INT64_MAX - 1 : 0;
+    for (storage::Entry& entry : listing.entries) entry.size += entry.name.ends_with(".mp4") ? INT64_MAX - 1 : 0;
   };
   EXPECT_TRUE(index().saw_everything);
   EXPECT_EQ(rows("SELECT count(*) FROM checkpoints WHERE status = 'complete' AND file_bytes > 0"), Lines{"3"});

@@ -40,8 +40,7 @@ TEST_F(Shards, ShareOnlyTheDirectoriesAboveTheSplit) {
   };
   scan_shards();
   for (const std::string& directory : listed) {
-    // To tell that a directory is no checkpoint, every shard looks into its first subdirectory.
-    const bool is_shared = scan::depth_under(directory, root) < 2 || directory.ends_with("/x");
+    const bool is_shared = scan::depth_under(directory, root) < 2;
     EXPECT_EQ(listed.count(directory), is_shared ? 3 : 1) << directory;
   }
   EXPECT_TRUE(listed.contains(at("b/z/1/state")));
