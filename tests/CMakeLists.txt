@@ -17,8 +17,9 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -E make_directory ${unpacked}/cases
   COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked}/cases ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/cases.tar.zst
   COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/lab.tar.zst
+  COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/layouts.tar.zst
   COMMAND ${CMAKE_COMMAND} -E touch ${unpacked}/stamp
-  DEPENDS fixtures/cases.tar.zst fixtures/lab.tar.zst
+  DEPENDS fixtures/cases.tar.zst fixtures/lab.tar.zst fixtures/layouts.tar.zst
   COMMENT "Unpacking the fixtures"
   VERBATIM)
 add_custom_target(fixtures DEPENDS ${unpacked}/stamp)
@@ -50,6 +51,7 @@ ckptdb_tests(cli ckptdb_cli)
 ckptdb_tests(db)
 ckptdb_tests(decode PkgConfig::isal PkgConfig::zstd)
 ckptdb_tests(formats)
+ckptdb_tests(frameworks)
 ckptdb_tests(model)
 ckptdb_tests(normalise)
 ckptdb_tests(scan test_mocks)

@@ -139,9 +139,19 @@ class CheckpointReader {
            (directory == nullptr || !frameworks::holds_job_logs(*directory));
   }
 
+  // A long run can reach a step that looks like a date or a time. It then has its place in the series, but stays in
+  // doubt.
+  void take_number_as_step() {
+    const StepName name = last_number_as_step(without_temporary_suffix(name_of(location_)));
+    if (!name.step || !(name.series.empty() || is_name_for_checkpoints(name.series))) return;
+    record_.step = name.step;
+    record_.series = escape_bytes(name.series);
+  }
+
   void judge_step() {
     using frameworks::StepEvidence;
     const StepEvidence evidence = save_.step_evidence();
+    if (evidence == StepEvidence::confirmed && !record_.step) return take_number_as_step();
     const bool is_shown =
         evidence != StepEvidence::doubted &&
         (evidence == StepEvidence::confirmed || record_.step_is_certain || is_bare_number_among_checkpoints());

@@ -30,7 +30,13 @@ void refuse_if_excluded(const std::string& location, const db::Root& root) {
 
 std::string widened_to_checkpoint(db::Connection& index, storage::Source& source, const std::string& location) {
   std::string widened = checkpoint::enclosing_checkpoint(source, location, checkpoint::Layout(model::RootOptions{}));
-  return db::indexed_checkpoint_around(index, widened).value_or(widened);
+  // The rows of a checkpoint inside another depend on the outer one, so the scan starts at the outermost.
+  for (std::string inner = widened; const auto around = db::indexed_checkpoint_around(index, inner);) {
+    widened = *around;
+    if (is_top(widened)) break;
+    inner = parent_of(widened);
+  }
+  return widened;
 }
 
 }  // namespace

@@ -23,7 +23,7 @@ bool is_managers_step(const storage::Directory& directory, json::Value handlers)
   if (handlers.type() != json::Type::object || directory.has("orbax.checkpoint")) return false;
   for (const json::Member& item : handlers.members()) {
     const bool is_v1 = contains(item.value.string().value_or(""), "orbax.checkpoint.experimental.v1.");
-    if (is_v1 || item.name == "default" || item.name == "metrics") return true;
+    if (is_v1 || item.name == "default") return true;
   }
   // People also save composites themselves, under names such as `resnet_18`.
   const std::string_view name = directory.name();
@@ -32,6 +32,8 @@ bool is_managers_step(const storage::Directory& directory, json::Value handlers)
 }
 
 bool has_managers_item(const storage::Directory& directory) {
+  const storage::Directory* metrics = directory.subdirectory("metrics");
+  if (metrics != nullptr && metrics->file("metrics") != nullptr) return true;
   return std::ranges::any_of(directory.subdirectories(), [](const auto& below) {
     return (below->name() == "default" || below->name().starts_with("default.orbax-checkpoint-tmp")) &&
            !below->has("_CHECKPOINT_METADATA");

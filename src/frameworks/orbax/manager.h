@@ -11,7 +11,7 @@ namespace ckptdb::frameworks {
 // `handlers` is the `item_handlers` of the directory's commit record.
 bool is_managers_step(const storage::Directory& directory, json::Value handlers);
 
-// Before steps had a commit record, only the name of the single item shows a manager.
+// A manager calls an unnamed item `default`, and writes `metrics/metrics`. Old steps have no other sign of it.
 bool has_managers_item(const storage::Directory& directory);
 
 // `100-20260711-173000-123456`: a step that was moved to the trash in a bucket.
