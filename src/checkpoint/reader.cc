@@ -4,6 +4,7 @@
 #include <set>
 
 #include "checkpoint/cold_storage.h"
+#include "checkpoint/extra_files.h"
 #include "checkpoint/json_files.h"
 #include "checkpoint/names.h"
 #include "checkpoint/step_names.h"
@@ -81,6 +82,8 @@ class CheckpointReader {
     record_.owner = storage::owner_name(place.directory ? place.directory->owner() : place.file->owner);
     record_.storage_class = survey_.tally.storage_class();
     record_.files = survey_.tally.files;
+    record_.extra_files = extra_files_of(survey_);
+    record_.is_read_only = survey_.tally.has_read_only;
     record_.links = survey_.tally.links;
     for (const Error& error : survey_.errors) save_.add_unread(error);
     if (const Result<> online = require_online(survey_); !online) save_.add_unread(online.error());
@@ -115,6 +118,7 @@ class CheckpointReader {
     for (const Error& error : save_.unread()) {
       if (is_within(error.location, location)) reading.health.add(error);
     }
+    record_.has_whole_item |= reading.health.status == Status::complete || reading.health.status == Status::unreadable;
     if (save_.is_unfinished(location) || is_temporary(name_of(location))) {
       save_.mark_unfinished(location, "The save has not finished: the item has a temporary name.");
       // Parts of an unfinished item are expected to be missing.

@@ -1,15 +1,34 @@
 #include "checkpoint/tally.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <set>
 
 #include "util/location.h"
+#include "util/utf8.h"
 
 namespace ckptdb::checkpoint {
+namespace {
+
+// The id leaves out the device, whose number differs between the machines that scan the shards of one file system.
+std::string linked_file_line(const storage::Entry& file) {
+  const std::string id = short_hex(Hasher().add(file.inode).add(file.size).add(file.modified_ns).finish());
+  const std::string_view target = file.is_link() ? parent_of(file.detail->link_target) : "";
+  return fmt::format("{} {} {}\n", id, file.disk_bytes, printable(target));
+}
+
+}  // namespace
 
 void Tally::add(const storage::Entry& file) {
-  files = {files.count + 1, saturating_plus(files.bytes, file.size),
-           saturating_plus(files.disk_bytes, file.disk_bytes)};
+  ++files.count;
+  files.bytes = saturating_plus(files.bytes, file.size);
+  files.disk_bytes = saturating_plus(files.disk_bytes, file.disk_bytes);
+  if (file.hard_links > 1 || file.is_link()) {
+    files.linked += linked_file_line(file);
+    hasher_.add("linked");
+  }
+  has_read_only |= file.is_read_only && !file.is_link();
   newest_modified_ns = std::max(newest_modified_ns, file.modified_ns);
   newest_changed_ns = std::max(newest_changed_ns, file.changed_ns);
   hasher_.add(file.name).add(file.size).add(file.modified_ns).add(file.changed_ns).add(file.owner);
@@ -43,6 +62,10 @@ void Tally::add(const storage::Directory& directory, const Layout& layout) {
   for (const auto& [why, entry] : directory.skipped()) {
     hasher_.add(entry.name).add(static_cast<std::uint64_t>(why)).add(entry.is_link() ? entry.detail->link_target : "");
     if (entry.is_link() && why != storage::Skipped::Why::excluded) add_link(entry);
+  }
+  if (directory.is_read_only()) {
+    has_read_only = true;
+    hasher_.add("read-only");
   }
   // Chaining ties the files so far to their directory, so that moving one shows.
   sum_ = hasher_.add(sum_).add(directory.location()).add(directory.owner()).finish();

@@ -31,6 +31,7 @@ class Tally {
   bool lists_archived = false;  // The listing says that some object is in cold storage.
   std::int64_t newest_modified_ns = 0;
   std::int64_t newest_changed_ns = 0;
+  bool has_read_only = false;
 
  private:
   Hash sum_;

@@ -22,6 +22,8 @@ std::optional<std::string> as_utf8(const std::optional<std::string>& text) {
   return text ? std::optional(valid_utf8(*text)) : std::nullopt;
 }
 
+Borrowed unless_empty(std::string_view text) { return {text.empty() ? std::nullopt : std::optional(text)}; }
+
 template <typename T>
 std::pair<std::string_view, T> column(std::string_view name, T value) {
   return {name, std::move(value)};
@@ -86,7 +88,10 @@ void Writer::store_row(const model::Checkpoint& checkpoint, std::int64_t run_id,
          column("architecture", checkpoint.architecture()), column("tensor_count", sizes.tensor_count),
          column("param_count", sizes.param_count), column("min_param_count", sizes.min_param_count),
          column("logical_bytes", sizes.logical_bytes), column("stored_bytes", sizes.stored_bytes),
-         column("added_in", serial_), column("changed_in", serial_), column("read_in", serial_));
+         column("extra_files", checkpoint.extra_files), column("is_read_only", checkpoint.is_read_only),
+         column("has_whole_item", checkpoint.has_whole_item),
+         column("linked_files", unless_empty(checkpoint.files.linked)), column("added_in", serial_),
+         column("changed_in", serial_), column("read_in", serial_));
 }
 
 void Writer::add_metrics(const std::vector<model::Metric>& metrics, std::int64_t checkpoint_id) {
@@ -125,7 +130,8 @@ void Writer::store(const model::Folder& folder) {
   upsert("_folder", column("path", Path{folder.location}), column("root_id", root_id_),
          column("fingerprint", folder.fingerprint), column("owner", as_utf8(folder.owner)),
          column("file_count", folder.files.count), column("file_bytes", folder.files.bytes),
-         column("disk_bytes", folder.files.disk_bytes), column("is_mount_point", folder.is_mount_point));
+         column("disk_bytes", folder.files.disk_bytes), column("is_mount_point", folder.is_mount_point),
+         column("linked_files", unless_empty(folder.files.linked)));
   add_links(folder.links, -known_id.value_or(index_.last_id()));
 }
 

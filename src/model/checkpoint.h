@@ -56,6 +56,8 @@ struct FileTotals {
   std::int64_t count = 0;
   std::int64_t bytes = 0;
   std::int64_t disk_bytes = 0;
+  // A line for each hard link or symlink: an id of the file, its disk bytes, and for a symlink its target's directory.
+  std::string linked{};
 };
 
 // A hash of a listing, which changes when anything in the listing does.
@@ -73,6 +75,9 @@ struct Checkpoint {
   Amount saved_at;
   std::optional<double> save_seconds;
   FileTotals files;
+  std::string extra_files;      // See checkpoint/extra_files.h.
+  bool is_read_only = false;    // One of its files or directories is.
+  bool has_whole_item = false;  // An item may be restorable, even if the save never finished.
   std::vector<Item> items;
   std::vector<Metric> metrics;
   std::vector<Document> documents;

@@ -73,6 +73,7 @@ void describe(const struct stat& status, Entry& entry) {
     return;
   }
   entry.kind = Kind::file;
+  entry.is_read_only = (status.st_mode & S_IWUSR) == 0;
   entry.hard_links = static_cast<std::uint16_t>(std::min<nlink_t>(status.st_nlink, UINT16_MAX));
   entry.size = status.st_size;
   entry.disk_bytes = status.st_blocks * 512;
@@ -106,8 +107,9 @@ bool examine(int handle, const char* name, std::string_view directory, Entry& en
 
 bool describe_directory(int handle, Listing& listing) {
   struct statx status{};
-  if (::statx(handle, "", AT_EMPTY_PATH, STATX_UID | STATX_CTIME, &status) != 0) return false;
+  if (::statx(handle, "", AT_EMPTY_PATH, STATX_UID | STATX_CTIME | STATX_MODE, &status) != 0) return false;
   listing.owner = status.stx_uid;
+  listing.is_read_only = (status.stx_mode & S_IWUSR) == 0;
   listing.device = makedev(status.stx_dev_major, status.stx_dev_minor);
   listing.changed_ns = nanoseconds({status.stx_ctime.tv_sec, status.stx_ctime.tv_nsec});
   listing.is_mount_point = (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;

@@ -34,6 +34,7 @@ struct Entry {
   std::string name;
   Kind kind = Kind::file;
   bool may_grow = false;         // A reader sets it for a log, so that bytes appended since the listing are no change.
+  bool is_read_only = false;     // Its owner may not write to it.
   std::uint16_t hard_links = 1;  // Saturates.
   std::uint32_t owner = kNoOwner;
   std::int64_t size = 0;
@@ -52,6 +53,7 @@ struct Listing {
   std::uint64_t device = 0;
   std::int64_t changed_ns = 0;  // When an entry last came or went; 0 in a bucket.
   bool is_mount_point = false;  // Where the system says so. A change of device proves it too.
+  bool is_read_only = false;    // Its owner may not write to it.
 };
 
 // Requests made so far to a store that charges for them.

@@ -1,0 +1,101 @@
+#include "checkpoint/extra_files.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <vector>
+
+#include "checkpoint/names.h"
+#include "frameworks/registry/registry.h"
+#include "util/hash.h"
+#include "util/location.h"
+#include "util/text.h"
+#include "util/utf8.h"
+
+namespace ckptdb::checkpoint {
+namespace {
+
+constexpr std::size_t kMostNamedInDirectory = 32;
+constexpr std::size_t kMostNamedInCheckpoint = 256;
+
+void fold_if_over(std::size_t most, std::string_view prefix, std::vector<std::string>& paths) {
+  if (paths.size() <= most) return;
+  Hasher hasher;
+  for (const std::string& path : paths) hasher.add(path);
+  paths = {fmt::format("{}* ({} files, {})", prefix, paths.size(), short_hex(hasher.finish()))};
+}
+
+class ExtraFileFinder {
+ public:
+  explicit ExtraFileFinder(const Survey& survey) : survey_(survey) {
+    for (const SurveyedItem& item : survey.items) {
+      if (item.place.file) item_files_.insert(item.place.file->location());
+      for (const storage::File& part : item.place.parts) item_files_.insert(part.location());
+    }
+  }
+
+  std::string find() && {
+    const storage::Directory* passed_over = nullptr;
+    for (const storage::Directory* directory : survey_.directories) {
+      if (passed_over != nullptr && is_within(directory->location(), passed_over->location())) continue;
+      const formats::Format* format = format_around(*directory);
+      if (holds_only_the_save(*directory, format)) {
+        passed_over = directory;
+      } else {
+        add_files_in(*directory, format);
+      }
+    }
+    fold_if_over(kMostNamedInCheckpoint, "", paths_);
+    return joined(paths_, "\n");
+  }
+
+ private:
+  // The format of the innermost item at or above the directory.
+  [[nodiscard]] const formats::Format* format_around(const storage::Directory& directory) const {
+    const auto found = std::find_if(survey_.items.rbegin(), survey_.items.rend(), [&](const SurveyedItem& item) {
+      return item.place.directory != nullptr && is_within(directory.location(), item.place.location());
+    });
+    return found != survey_.items.rend() ? found->format : nullptr;
+  }
+
+  [[nodiscard]] bool holds_only_the_save(const storage::Directory& directory, const formats::Format* format) const {
+    const auto is_this_item = [&](const SurveyedItem& item) { return item.place.directory == &directory; };
+    if (&directory == survey_.place.directory.get() || directory.name().ends_with(".zarr")) return false;
+    if (format == nullptr) return is_temporary(directory.name());
+    return std::none_of(survey_.items.begin(), survey_.items.end(), is_this_item) && format->is_item_data(directory);
+  }
+
+  static bool is_record_of_save(std::string_view name, const storage::Directory& directory,
+                                const formats::Format* format) {
+    const auto is_among = [&](std::span<const std::string_view> names) { return std::ranges::count(names, name) > 0; };
+    if (format != nullptr && (format->is_own_file(name) || is_among(format->telling_files()))) return true;
+    if (name == "commit_success.txt" || (name == "metrics" && directory.name() == "metrics")) return true;
+    return std::ranges::any_of(frameworks::all(), [&](const auto* one) { return is_among(one->marker_files()); });
+  }
+
+  void add_files_in(const storage::Directory& directory, const formats::Format* format) {
+    std::vector<std::string> paths;
+    std::string prefix;
+    for (const storage::Entry& file : directory.files()) {
+      // Deleting a symlink loses no content, and a file browser leaves .DS_Store wherever it has looked.
+      if (file.is_link() || file.name == ".DS_Store" || is_record_of_save(file.name, directory, format)) continue;
+      const std::string location = child_of(directory.location(), file.name);
+      if (item_files_.contains(location)) continue;
+      paths.push_back(escape_bytes(relative_to(location, survey_.place.location)));
+      prefix = paths.back().substr(0, paths.back().rfind('/') + 1);
+    }
+    fold_if_over(kMostNamedInDirectory, prefix, paths);
+    paths_.insert(paths_.end(), paths.begin(), paths.end());
+  }
+
+  const Survey& survey_;
+  std::set<std::string_view> item_files_;
+  std::vector<std::string> paths_;
+};
+
+}  // namespace
+
+std::string extra_files_of(const Survey& survey) { return ExtraFileFinder(survey).find(); }
+
+}  // namespace ckptdb::checkpoint
