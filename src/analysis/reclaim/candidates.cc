@@ -1,8 +1,11 @@
 #include "analysis/reclaim/candidates.h"
 
 #include <algorithm>
+#include <map>
 
 #include "analysis/reclaim/index_holds.h"
+#include "analysis/reclaim/supersession.h"
+#include "checkpoint/names.h"
 #include "db/queries/metrics.h"
 #include "util/location.h"
 
@@ -10,59 +13,146 @@ namespace ckptdb::analysis {
 namespace {
 
 using model::Status;
+using Rows = std::span<const CheckpointRow>;
 
-bool counts_for_keep_rules(const CheckpointRow& checkpoint) {
-  return checkpoint.status == Status::complete && checkpoint.step;
-}
+class CandidateChooser {
+ public:
+  CandidateChooser(db::Connection& index, Rows checkpoints, std::span<const db::StepFacts> facts,
+                   const ReclaimRequest& request)
+      : checkpoints_(checkpoints),
+        facts_(facts),
+        context_{index, request, resolve_location(request.index_file)},
+        decisions_(checkpoints.size()) {}
 
-SavedStep saved_step_of(db::Connection& index, const CheckpointRow& checkpoint, const KeepRules& rules) {
-  SavedStep saved{*checkpoint.step};
-  for (const BestRule& rule : rules.best) saved.metrics.push_back(db::metric_of(index, checkpoint.id, rule.metric));
-  return saved;
-}
+  std::vector<Decision> choose() && {
+    for (const Rows run : by_run(checkpoints_)) {
+      const std::vector<Rows> all_series = by_series(run);
+      for (const Rows series : all_series) apply_keep_rules(series);
+      for (const CheckpointRow& row : run) apply_holds_in_index(row);
+      hold_last_shared_steps(all_series);
+      for (const Rows series : all_series) require_survivors(series);
+    }
+    return std::move(decisions_);
+  }
 
-bool lacks_a_metric(const SavedStep& saved) {
-  return std::find(saved.metrics.begin(), saved.metrics.end(), std::nullopt) != saved.metrics.end();
-}
+ private:
+  [[nodiscard]] Step step_of(const CheckpointRow& row) const { return {&row, &facts_[&row - checkpoints_.data()]}; }
+  Decision& decision_for(const CheckpointRow& row) { return decisions_[&row - checkpoints_.data()]; }
 
-// With no keep rule, only unfinished saves are candidates.
-void apply_keep_rules(db::Connection& index, std::span<const CheckpointRow> series, const KeepRules& rules,
-                      std::span<Decision> decisions) {
-  std::vector<SavedStep> steps;
-  std::vector<std::size_t> positions;
-  for (std::size_t i = 0; i < series.size(); ++i) {
-    if (!rules.empty() && counts_for_keep_rules(series[i])) {
-      steps.push_back(saved_step_of(index, series[i], rules));
-      positions.push_back(i);
-    } else {
-      decisions[i].is_candidate = series[i].status == Status::incomplete || !rules.empty();
+  void hold_if(const CheckpointRow& row, std::optional<Held> held) {
+    if (held) decision_for(row) = {.held = std::move(held)};
+  }
+
+  // Only these count for the keep rules, and only these can supersede another.
+  [[nodiscard]] bool is_good_step(const CheckpointRow& row) const {
+    const db::StepFacts& facts = *step_of(row).facts;
+    return row.step && facts.is_good && facts.step_is_certain;
+  }
+
+  [[nodiscard]] SavedStep saved_step_of(const CheckpointRow& row) const {
+    SavedStep saved{*row.step};
+    for (const BestRule& rule : context_.request.rules.best) {
+      saved.metrics.push_back(db::metric_of(context_.index, row.id, rule.metric));
+    }
+    return saved;
+  }
+
+  // One that looks unfinished, but can be restored and has its final name, may be a step that lost only its marker.
+  [[nodiscard]] Decision decide_uncounted(const CheckpointRow& row) const {
+    const KeepRules& rules = context_.request.rules;
+    const bool is_unfinished = row.status == Status::incomplete;
+    if (is_unfinished && (!step_of(row).facts->has_whole_item || checkpoint::is_temporary(name_of(row.location)))) {
+      return {.is_candidate = true};
+    }
+    if (rules.empty()) return {.held = is_unfinished ? std::optional(Held{Hold::restorable}) : std::nullopt};
+    return {.is_candidate = !row.step || !rules.keeps_multiple(*row.step)};
+  }
+
+  void apply_keep_rules(Rows series) {
+    const KeepRules& rules = context_.request.rules;
+    std::vector<SavedStep> steps;
+    std::vector<const CheckpointRow*> counted;
+    for (const CheckpointRow& row : series) {
+      if (!rules.empty() && is_good_step(row)) {
+        steps.push_back(saved_step_of(row));
+        counted.push_back(&row);
+      } else {
+        decision_for(row) = decide_uncounted(row);
+      }
+    }
+    const std::vector<bool> kept = kept_by(rules, steps);
+    const std::vector<bool> kept_for_its_step = kept_by({rules.last, rules.every}, steps);
+    for (std::size_t i = 0; i < steps.size(); ++i) {
+      decision_for(*counted[i]).is_candidate = !kept[i];
+      const bool lacks_metric = std::ranges::count(steps[i].metrics, std::optional<double>()) > 0;
+      if (!kept_for_its_step[i] && lacks_metric) hold_if(*counted[i], Held{Hold::lacks_metric});
     }
   }
-  const std::vector<bool> kept = kept_by(rules, steps);
-  const std::vector<bool> kept_for_its_step = kept_by({rules.last, rules.every}, steps);
-  for (std::size_t i = 0; i < steps.size(); ++i) {
-    Decision& decision = decisions[positions[i]];
-    decision.is_candidate = !kept[i] && !series[positions[i]].is_latest;
-    if (!kept_for_its_step[i] && lacks_a_metric(steps[i])) decision.hold = Hold::lacks_metric;
+
+  void apply_holds_in_index(const CheckpointRow& row) {
+    if (!row.is_in_scope) decision_for(row) = {};
+    if (!decision_for(row).is_candidate) return;
+    if (const std::optional<Hold> hold = first_hold_in_index(step_of(row), context_)) hold_if(row, Held{*hold});
   }
-}
+
+  // `params_N` and `opt_state_N` are restored together, and a job may die between the two saves of one step. Series of
+  // one architecture, such as `checkpoint_N` and `best_N`, are not halves of anything.
+  void hold_last_shared_steps(const std::vector<Rows>& all_series) {
+    if (all_series.size() < 2) return;
+    std::vector<std::map<std::int64_t, const CheckpointRow*, std::greater<>>> good_steps;
+    for (const Rows series : all_series) {
+      good_steps.emplace_back();
+      for (const CheckpointRow& row : series) {
+        if (is_good_step(row)) good_steps.back().emplace(*row.step, &row);
+      }
+      if (good_steps.back().empty()) good_steps.pop_back();
+    }
+    for (const auto& ours : good_steps) {
+      if (ours.size() < 2) continue;
+      for (const auto& theirs : good_steps) {
+        const auto shared = std::ranges::find_if(theirs, [&](const auto& one) { return ours.contains(one.first); });
+        if (shared == theirs.end()) continue;
+        const CheckpointRow& row = *ours.at(shared->first);
+        const auto& architecture = step_of(row).facts->architecture;
+        const bool is_alike = architecture && architecture == step_of(*shared->second).facts->architecture;
+        if (!is_alike && decision_for(row).is_candidate) {
+          hold_if(row, Held{Hold::last_shared_step, std::string(name_of(shared->second->location))});
+        }
+      }
+    }
+  }
+
+  // It goes from the highest step down, since a good checkpoint that is held back may supersede those below it.
+  void require_survivors(Rows series) {
+    const std::set<Hold>& overruled = context_.request.overruled;
+    std::vector<Step> survivors;
+    for (auto row = series.rbegin(); row != series.rend(); ++row) {
+      if (row->status == Status::incomplete) continue;
+      if (decision_for(*row).is_candidate) hold_if(*row, why_not_superseded(step_of(*row), survivors, overruled));
+      if (!decision_for(*row).is_candidate && is_good_step(*row)) survivors.push_back(step_of(*row));
+    }
+    for (const CheckpointRow& row : series) {
+      if (row.status != Status::incomplete || !decision_for(row).is_candidate) continue;
+      const Step step = step_of(row);
+      if (!step.facts->has_whole_item) {
+        hold_if(row, why_not_abandoned(step, survivors, overruled));
+      } else if (std::optional<Held> held = why_not_superseded(step, survivors, overruled)) {
+        hold_if(row, held->hold < Hold::only_copy_of_file ? Held{Hold::restorable} : *held);
+      }
+    }
+  }
+
+  Rows checkpoints_;
+  std::span<const db::StepFacts> facts_;
+  HoldContext context_;
+  std::vector<Decision> decisions_;
+};
 
 }  // namespace
 
 std::vector<Decision> choose_candidates(db::Connection& index, std::span<const CheckpointRow> checkpoints,
-                                        const ReclaimRequest& request) {
-  std::vector<Decision> decisions(checkpoints.size());
-  for (const std::span<const CheckpointRow> series : by_series(checkpoints)) {
-    apply_keep_rules(index, series, request.rules, std::span(decisions).subspan(series.data() - checkpoints.data()));
-  }
-  const HoldContext context{index, request, resolve_location(request.index_file)};
-  for (std::size_t i = 0; i < checkpoints.size(); ++i) {
-    Decision& decision = decisions[i];
-    if (!checkpoints[i].is_in_scope) decision = {};
-    if (decision.is_candidate) decision.hold = first_hold_in_index(checkpoints[i], context);
-    decision.is_candidate &= !decision.hold;
-  }
-  return decisions;
+                                        std::span<const db::StepFacts> facts, const ReclaimRequest& request) {
+  return CandidateChooser(index, checkpoints, facts, request).choose();
 }
 
 }  // namespace ckptdb::analysis

@@ -1,85 +1,97 @@
 #include "analysis/reclaim/index_holds.h"
 
+#include <algorithm>
 #include <array>
 
 #include "analysis/common/abandoned.h"
 #include "db/queries/locations.h"
 #include "db/roots.h"
 #include "util/location.h"
+#include "util/text.h"
 
 namespace ckptdb::analysis {
 namespace {
 
 using model::Status;
 
-bool has_no_step(const CheckpointRow& checkpoint, const HoldContext& /*context*/) { return !checkpoint.step; }
+bool was_not_rescanned(const Step& step, const HoldContext& /*context*/) { return !step.facts->extra_files; }
 
-bool is_unreadable(const CheckpointRow& checkpoint, const HoldContext& /*context*/) {
-  return checkpoint.status == Status::unreadable;
+bool has_no_step(const Step& step, const HoldContext& /*context*/) { return !step.row->step; }
+
+bool has_uncertain_step(const Step& step, const HoldContext& /*context*/) { return !step.facts->step_is_certain; }
+
+// Other tools write zarr arrays too, so with no file of Orbax's own they prove nothing.
+bool is_from_orbax_or_flax(const Step& step) {
+  if (step.facts->framework) return is_one_of(*step.facts->framework, {"orbax", "flax"});
+  if (contains(name_of(step.row->location), ".orbax-checkpoint-tmp")) return true;
+  const auto is_theirs = [&](const db::ItemFacts& item) {
+    return item.format == "msgpack" || (contains(item.format.value_or(""), "zarr") && !step.facts->lacks_tree_metadata);
+  };
+  return !step.facts->items.empty() && std::ranges::all_of(step.facts->items, is_theirs);
 }
 
-bool is_damaged_or_has_no_data(const CheckpointRow& checkpoint, const HoldContext& /*context*/) {
-  return checkpoint.status != Status::complete && checkpoint.status != Status::incomplete;
+bool is_of_other_format(const Step& step, const HoldContext& context) {
+  return !context.request.all_formats && !is_from_orbax_or_flax(step);
 }
 
-bool was_written_recently(const CheckpointRow& checkpoint, const HoldContext& context) {
-  return is_too_recent(checkpoint, checkpoint.written_at, context.request);
+bool is_unreadable(const Step& step, const HoldContext& /*context*/) { return step.row->status == Status::unreadable; }
+
+bool is_damaged_or_has_no_data(const Step& step, const HoldContext& /*context*/) {
+  return step.row->status != Status::complete && step.row->status != Status::incomplete;
 }
 
-bool has_error(const CheckpointRow& checkpoint, const HoldContext& context) {
-  return context.index.cached("SELECT 1 FROM problems WHERE checkpoint_id = ? AND severity = 'error'")
-      .integer_for(checkpoint.id)
-      .has_value();
+bool was_written_recently(const Step& step, const HoldContext& context) {
+  return is_too_recent(*step.row, step.row->written_at, context.request);
 }
 
-bool is_unfinished_with_finished_item(const CheckpointRow& checkpoint, const HoldContext& context) {
-  if (checkpoint.status != Status::incomplete) return false;
-  return context.index.cached("SELECT 1 FROM items WHERE checkpoint_id = ? AND status != 'incomplete'")
-      .integer_for(checkpoint.id)
-      .has_value();
+bool has_error(const Step& step, const HoldContext& /*context*/) { return step.facts->has_error; }
+
+bool is_read_only(const Step& step, const HoldContext& /*context*/) { return step.facts->is_read_only; }
+
+bool contains_root(const Step& step, const HoldContext& context) {
+  return db::has_root_within(context.index, step.row->location);
 }
 
-bool contains_root(const CheckpointRow& checkpoint, const HoldContext& context) {
-  return db::has_root_within(context.index, checkpoint.location);
-}
-
-bool contains_checkpoint(const CheckpointRow& checkpoint, const HoldContext& context) {
-  return db::has_checkpoint_below(context.index, checkpoint.location);
+bool contains_checkpoint(const Step& step, const HoldContext& context) {
+  return db::has_checkpoint_below(context.index, step.row->location);
 }
 
 // `step_9/shard_0` looks like a step, but may be a part of `step_9`.
-bool is_inside_checkpoint(const CheckpointRow& checkpoint, const HoldContext& context) {
-  return db::indexed_checkpoint_around(context.index, checkpoint.run()).has_value();
+bool is_inside_checkpoint(const Step& step, const HoldContext& context) {
+  return db::indexed_checkpoint_around(context.index, step.row->run()).has_value();
 }
 
-bool contains_index(const CheckpointRow& checkpoint, const HoldContext& context) {
-  return is_within(context.index_location, checkpoint.location);
+bool contains_index(const Step& step, const HoldContext& context) {
+  return is_within(context.index_location, step.row->location);
 }
 
 struct HoldRule {
-  bool (*applies)(const CheckpointRow&, const HoldContext&);
+  bool (*applies)(const Step&, const HoldContext&);
   Hold hold;
 };
 
 // The user is told of the first rule that applies.
 constexpr std::array kHoldRules = std::to_array<HoldRule>({
-    {has_no_step, Hold::no_step},
     {is_unreadable, Hold::unreadable},
+    {was_not_rescanned, Hold::not_rescanned},
+    {has_no_step, Hold::no_step},
     {is_damaged_or_has_no_data, Hold::damaged_or_no_data},
+    {is_inside_checkpoint, Hold::inside_checkpoint},
+    {has_uncertain_step, Hold::uncertain_step},
+    {is_of_other_format, Hold::other_format},
     {was_written_recently, Hold::recent},
     {has_error, Hold::unreadable},
-    {is_unfinished_with_finished_item, Hold::has_finished_item},
+    {is_read_only, Hold::read_only},
     {contains_root, Hold::contains_root},
     {contains_checkpoint, Hold::contains_checkpoint},
-    {is_inside_checkpoint, Hold::inside_checkpoint},
     {contains_index, Hold::contains_index},
 });
 
 }  // namespace
 
-std::optional<Hold> first_hold_in_index(const CheckpointRow& checkpoint, const HoldContext& context) {
+std::optional<Hold> first_hold_in_index(const Step& step, const HoldContext& context) {
   for (const HoldRule& rule : kHoldRules) {
-    if (rule.applies(checkpoint, context)) return rule.hold;
+    if (rule.applies(step, context)) return rule.hold;
   }
   return std::nullopt;
 }

@@ -6,6 +6,7 @@
 
 #include "analysis/common/checkpoint_row.h"
 #include "analysis/reclaim/reclaim.h"
+#include "analysis/reclaim/supersession.h"
 
 // The reasons not to list a candidate that the index alone can show.
 namespace ckptdb::analysis {
@@ -16,7 +17,7 @@ struct HoldContext {
   std::string index_location;  // The index file, with symlinks resolved.
 };
 
-std::optional<Hold> first_hold_in_index(const CheckpointRow& checkpoint, const HoldContext& context);
+std::optional<Hold> first_hold_in_index(const Step& step, const HoldContext& context);
 
 // `written_at` comes from the index at first, and later from storage.
 bool is_too_recent(const CheckpointRow& checkpoint, std::int64_t written_at, const ReclaimRequest& request);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <mutex>
 #include <set>
 #include <utility>
 
@@ -12,6 +13,7 @@
 #include "analysis/reclaim/index_holds.h"
 #include "analysis/reclaim/storage_state.h"
 #include "analysis/reclaim/symlink_holds.h"
+#include "db/queries/listing_failures.h"
 #include "util/location.h"
 
 namespace ckptdb::analysis {
@@ -41,7 +43,7 @@ class PlanBuilder {
     const ScanTimes scans(index_);
     for (std::size_t i = 0; i < checkpoints_.size(); ++i) {
       const CheckpointRow& checkpoint = checkpoints_[i];
-      if (decisions_[i].hold) plan_.held[*decisions_[i].hold].push_back(checkpoint.location);
+      if (const auto& held = decisions_[i].held) plan_.held[held->hold].push_back({checkpoint.location, held->detail});
       if (decisions_[i].is_candidate) {
         add_reclaimable(checkpoint, states_[i], scans);
       } else {
@@ -60,7 +62,7 @@ class PlanBuilder {
     std::erase_if(runs, [&](std::span<const CheckpointRow> run) {
       return std::none_of(run.begin(), run.end(), [&](const CheckpointRow& one) { return is_candidate(one); });
     });
-    for (const std::span<const CheckpointRow> run : runs) collect_symlinks_above(run.front());
+    look_above(runs);
     std::vector<RunState> states(runs.size());
     std::atomic<std::size_t> done = 0;
     const auto read_run = [&](std::size_t i) {
@@ -73,20 +75,29 @@ class PlanBuilder {
     for (std::size_t i = 0; i < runs.size(); ++i) apply_run_state(runs[i], std::move(states[i]));
   }
 
-  // An alias made since the scan is most likely in the run or in a directory above it.
-  void collect_symlinks_above(const CheckpointRow& checkpoint) {
-    const RootStorage& storage = storages_.of(checkpoint.location);
-    if (is_url(checkpoint.location)) return;
-    for (std::string_view below = checkpoint.run(); below.size() > storage.root().size(); below = parent_of(below)) {
-      const std::string directory(parent_of(below));
-      if (!listed_directories_.insert(directory).second) return;
-      const Result<storage::Listing> listing = storage.source().list(directory);
-      if (!listing) continue;
-      for (std::string& link : symlinks_in(directory, *listing)) symlinks_.insert(std::move(link));
+  // A directory above a run may be an array store, and is where an alias made since the scan is most likely to be.
+  void look_above(const std::vector<std::span<const CheckpointRow>>& runs) {
+    std::set<std::string> distinct;
+    for (const std::span<const CheckpointRow> run : runs) {
+      const std::string& root = storages_.of(run.front().location).root();
+      for (std::string_view below = run.front().run(); below.size() > root.size(); below = parent_of(below)) {
+        distinct.emplace(parent_of(below));
+      }
     }
+    const std::vector<std::string> directories(distinct.begin(), distinct.end());
+    std::mutex mutex;
+    const auto look_at = [&](std::size_t i) {
+      const Result<storage::Listing> listing = storages_.of(directories[i]).source().list(directories[i]);
+      if (!listing) return;
+      const std::scoped_lock lock(mutex);
+      if (is_array_store(directories[i], *listing)) array_stores_.push_back(directories[i]);
+      for (std::string& link : symlinks_in(directories[i], *listing)) symlinks_.insert(std::move(link));
+    };
+    Workers().run(directories.size(), storages_.suitable_jobs(), look_at, [] {});
   }
 
-  // Only candidates and the complete checkpoints that the keep rules counted must match. A save in progress may change.
+  // The complete checkpoints must match as the candidates do, since the keep rules counted them and the survivors are
+  // among them. A save in progress may change.
   [[nodiscard]] std::optional<std::string> first_mismatch(std::span<const CheckpointRow> run,
                                                           const RunState& state) const {
     if (state.mismatch) return state.mismatch;
@@ -102,14 +113,17 @@ class PlanBuilder {
   void apply_run_state(std::span<const CheckpointRow> run, RunState state) {
     symlinks_.insert(state.symlinks.begin(), state.symlinks.end());
     const std::optional<std::string> mismatch = first_mismatch(run, state);
+    const auto is_around = [&](const std::string& store) { return is_within(run.front().run(), store); };
+    if (std::ranges::any_of(array_stores_, is_around)) state.hold = Hold::inside_checkpoint;
     if (mismatch) plan_.mismatched_runs.push_back({std::string(run.front().run()), *mismatch});
     for (std::size_t i = 0; i < run.size(); ++i) {
       Decision& decision = decisions_[position_of(run[i])];
       if (mismatch) decision = {};
       if (!decision.is_candidate) continue;
       const CheckpointState& current = states_[position_of(run[i])] = std::move(state.checkpoints[i]);
-      decision.hold = is_too_recent(run[i], current.modified_at, request_) ? Hold::recent : current.hold;
-      decision.is_candidate = !decision.hold;
+      std::optional<Hold> hold = state.hold ? state.hold : current.hold;
+      if (is_too_recent(run[i], current.modified_at, request_)) hold = Hold::recent;
+      if (hold) decision = {.held = Held{*hold}};
     }
   }
 
@@ -144,29 +158,67 @@ class PlanBuilder {
   std::vector<Decision> decisions_;      // One for each checkpoint.
   std::vector<CheckpointState> states_;  // One for each checkpoint, but filled in only for candidates.
   Storages storages_;
-  std::set<std::string> listed_directories_;
+  std::vector<std::string> array_stores_;
   std::set<std::string> symlinks_;
   std::map<std::pair<std::uint64_t, std::uint64_t>, std::int64_t> names_listed_;  // By device and inode.
   ReclaimPlan plan_;
 };
 
+bool needs_configs(const std::vector<Decision>& decisions, const ReclaimRequest& request) {
+  return !request.overruled.contains(Hold::named_by_config) && std::ranges::any_of(decisions, &Decision::is_candidate);
+}
+
+void hold_named_checkpoints(const NamedCheckpoints& named, std::span<const CheckpointRow> checkpoints,
+                            std::span<Decision> decisions) {
+  for (std::size_t i = 0; i < checkpoints.size(); ++i) {
+    const auto found = decisions[i].is_candidate ? named.find(checkpoints[i].location) : named.end();
+    if (found != named.end()) decisions[i] = {.held = Held{Hold::named_by_config, found->second}};
+  }
+}
+
+// Whether the index already shows that storage could not confirm the run.
+bool was_not_seen_whole(std::span<const CheckpointRow> run, const std::set<std::string_view>& gaps) {
+  for (std::string_view above = run.front().run(); !gaps.empty(); above = parent_of(above)) {
+    if (gaps.contains(above)) return true;
+    if (is_top(above)) break;
+  }
+  return std::ranges::any_of(run, [&](const CheckpointRow& one) {
+    return one.status == Status::complete && (!one.fingerprint || gaps.contains(one.location));
+  });
+}
+
 }  // namespace
 
 ReclaimPlanner::ReclaimPlanner(db::Connection& index, const Scope& scope)
-    : index_(index), checkpoints_(load_checkpoint_rows(index, scope)) {}
+    : index_(index), checkpoints_(load_checkpoint_rows(index, scope)) {
+  for (const CheckpointRow& checkpoint : checkpoints_) facts_.push_back(db::step_facts_of(index, checkpoint.id));
+}
 
 std::vector<const CheckpointRow*> ReclaimPlanner::estimate(const ReclaimRequest& request) const {
-  std::vector<Decision> decisions = choose_candidates(index_, checkpoints_, request);
+  std::vector<Decision> decisions = choose_candidates(index_, checkpoints_, facts_, request);
+  if (needs_configs(decisions, request)) {
+    if (!named_in_index_) named_in_index_ = checkpoints_named_by_configs(index_, Symlinks::leave);
+    hold_named_checkpoints(*named_in_index_, checkpoints_, decisions);
+  }
   SymlinkHolds(checkpoints_, decisions).apply_indexed_targets(index_);
+  const std::vector<std::string> unlisted = db::load_listing_failures(index_).other_locations;
+  const std::set<std::string_view> gaps(unlisted.begin(), unlisted.end());
   std::vector<const CheckpointRow*> candidates;
-  for (std::size_t i = 0; i < checkpoints_.size(); ++i) {
-    if (decisions[i].is_candidate) candidates.push_back(&checkpoints_[i]);
+  for (const std::span<const CheckpointRow> run : by_run(checkpoints_)) {
+    if (was_not_seen_whole(run, gaps)) continue;
+    for (const CheckpointRow& checkpoint : run) {
+      if (decisions[&checkpoint - checkpoints_.data()].is_candidate) candidates.push_back(&checkpoint);
+    }
   }
   return candidates;
 }
 
 ReclaimPlan ReclaimPlanner::plan(const ReclaimRequest& request) const {
-  return PlanBuilder(index_, checkpoints_, choose_candidates(index_, checkpoints_, request), request).build();
+  std::vector<Decision> decisions = choose_candidates(index_, checkpoints_, facts_, request);
+  if (needs_configs(decisions, request)) {
+    hold_named_checkpoints(checkpoints_named_by_configs(index_, Symlinks::resolve), checkpoints_, decisions);
+  }
+  return PlanBuilder(index_, checkpoints_, std::move(decisions), request).build();
 }
 
 std::vector<std::string> metric_names_in(db::Connection& index, const Scope& scope) {

@@ -2,12 +2,17 @@
 
 #include <functional>
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "analysis/common/checkpoint_row.h"
 #include "analysis/common/scope.h"
+#include "analysis/reclaim/config_holds.h"
+#include "analysis/reclaim/holds.h"
 #include "analysis/reclaim/retention.h"
+#include "db/queries/step_facts.h"
 
 namespace ckptdb::analysis {
 
@@ -16,25 +21,9 @@ struct ReclaimRequest {
   Amount older_than_seconds;  // Replaces kRecentSeconds, but never lowers it for an unfinished save.
   std::int64_t now;
   std::string index_file;
+  bool all_formats = false;  // Also list what neither Orbax nor Flax wrote.
+  std::set<Hold> overruled{};
   std::function<void(std::size_t confirmed, std::size_t total)> on_progress{};
-};
-
-// A reason not to list a checkpoint, even though no keep rule keeps it.
-enum class Hold : std::uint8_t {
-  recent,
-  no_step,
-  lacks_metric,
-  damaged_or_no_data,
-  unreadable,
-  has_finished_item,
-  linked_to,
-  behind_link,
-  contains_checkpoint,
-  inside_checkpoint,
-  contains_root,
-  contains_mount_point,
-  contains_excluded,
-  contains_index,
 };
 
 struct Reclaimable {
@@ -52,9 +41,14 @@ struct MismatchedRun {
   std::string why;
 };
 
+struct HeldCheckpoint {
+  std::string location;
+  std::string detail;  // See Held.
+};
+
 struct ReclaimPlan {
   std::vector<Reclaimable> reclaimable;
-  std::map<Hold, std::vector<std::string>> held;
+  std::map<Hold, std::vector<HeldCheckpoint>> held;
   std::vector<MismatchedRun> mismatched_runs;
   Amount oldest_scan_at;  // The oldest of the last scans of the listed checkpoints' roots.
 
@@ -78,6 +72,8 @@ class ReclaimPlanner {
  private:
   db::Connection& index_;
   std::vector<CheckpointRow> checkpoints_;
+  std::vector<db::StepFacts> facts_;                        // One for each checkpoint.
+  mutable std::optional<NamedCheckpoints> named_in_index_;  // The configs are searched once for all estimates.
 };
 
 // The names of the metrics of the checkpoints in the scope.

@@ -31,12 +31,15 @@ void keep_best(std::span<const SavedStep> series, std::size_t rule, bool wants_m
 
 }  // namespace
 
+bool KeepRules::keeps_multiple(std::int64_t step) const {
+  return std::any_of(every.begin(), every.end(), [&](std::int64_t interval) { return step % interval == 0; });
+}
+
 std::vector<bool> kept_by(const KeepRules& rules, std::span<const SavedStep> series) {
   std::vector<bool> kept;
   if (series.empty()) return kept;
   const std::int64_t lowest = lowest_of_last_steps(series, rules.last.value_or(1));
-  const std::int64_t every = rules.every.value_or(0);
-  for (const SavedStep& one : series) kept.push_back(one.step >= lowest || (every > 0 && one.step % every == 0));
+  for (const SavedStep& one : series) kept.push_back(one.step >= lowest || rules.keeps_multiple(one.step));
   for (std::size_t rule = 0; rule < rules.best.size(); ++rule)
     keep_best(series, rule, rules.best[rule].wants_max, kept);
   return kept;

@@ -17,14 +17,15 @@ struct BestRule {
 
 // A checkpoint stays if any one rule keeps it.
 struct KeepRules {
-  Amount last;   // Keeps this many of the highest steps.
-  Amount every;  // Keeps the steps that are multiples of this.
+  Amount last;                      // Keeps this many of the highest steps.
+  std::vector<std::int64_t> every;  // Keeps the steps that are multiples of any of these, which are positive.
   std::vector<BestRule> best;
 
-  [[nodiscard]] bool empty() const { return !last && !every && best.empty(); }
+  [[nodiscard]] bool empty() const { return !last && every.empty() && best.empty(); }
+  [[nodiscard]] bool keeps_multiple(std::int64_t step) const;
 };
 
-// A complete checkpoint that has a step.
+// A good checkpoint whose step is certain.
 struct SavedStep {
   std::int64_t step;
   std::vector<std::optional<double>> metrics{};  // One for each of KeepRules::best. Null if that metric is missing.

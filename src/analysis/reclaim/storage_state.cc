@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
 #include "util/clock.h"
 #include "util/location.h"
+#include "util/text.h"
 
 namespace ckptdb::analysis {
 namespace {
@@ -21,6 +23,7 @@ std::string describe_as_mismatch(const Error& error) {
 std::optional<Hold> first_hold_on_storage(const checkpoint::Survey& survey, std::uint64_t device_of_run) {
   const storage::Directory* top = survey.place.directory.get();
   if (is_reached_through_link(survey.place.location)) return Hold::behind_link;
+  if (!survey.place.parts.empty()) return Hold::several_files;
   if (!survey.nested.empty()) return Hold::contains_checkpoint;
   if (survey.holds_mount_point || (top != nullptr && (top->is_mount_point() || top->device() != device_of_run))) {
     return Hold::contains_mount_point;
@@ -84,6 +87,9 @@ RunState read_run_state(std::span<const CheckpointRow> run, Storages& storages) 
   if (!listing) return {.mismatch = "it " + describe_as_mismatch(listing.error())};
 
   RunState state{.symlinks = symlinks_in(location, *listing)};
+  // In a read-only directory, `rm -r` would empty a checkpoint and then fail to remove it.
+  if (listing->is_read_only) state.hold = Hold::read_only;
+  if (is_array_store(location, *listing)) state.hold = Hold::inside_checkpoint;
   std::set<std::string_view> indexed;
   for (const CheckpointRow& checkpoint : run) {
     indexed.insert(name_of(checkpoint.location));
@@ -97,6 +103,13 @@ RunState read_run_state(std::span<const CheckpointRow> run, Storages& storages) 
     if (const auto survey = storage.survey(child_of(location, entry.name))) collect_symlinks(*survey, state.symlinks);
   }
   return state;
+}
+
+bool is_array_store(std::string_view directory, const storage::Listing& listing) {
+  const auto marks_store = [](const storage::Entry& entry) {
+    return is_one_of(entry.name, {".zgroup", ".zarray", "zarr.json", "manifest.ocdbt"});
+  };
+  return directory.ends_with(".zarr") || std::ranges::any_of(listing.entries, marks_store);
 }
 
 std::vector<std::string> symlinks_in(const std::string& directory, const storage::Listing& listing) {

@@ -28,11 +28,15 @@ struct CheckpointState {
 
 struct RunState {
   std::optional<std::string> mismatch;
+  std::optional<Hold> hold;                  // It applies to all its checkpoints.
   std::vector<CheckpointState> checkpoints;  // One for each of the run's rows. Empty if there is a mismatch.
   std::vector<std::string> symlinks;         // Those in the run's directory and in its checkpoints, indexed or not.
 };
 
 RunState read_run_state(std::span<const CheckpointRow> run, Storages& storages);
+
+// Whether a directory is a zarr group, a zarr array or an OCDBT database, so that what is under it belongs to that.
+bool is_array_store(std::string_view directory, const storage::Listing& listing);
 
 // Returns the symlinks directly in a directory, including those that --exclude hides.
 std::vector<std::string> symlinks_in(const std::string& directory, const storage::Listing& listing);

@@ -64,7 +64,8 @@ void SymlinkHolds::apply_current_targets(const std::set<std::string>& symlinks) 
 void SymlinkHolds::hold_candidates_containing(std::string_view needed, std::string_view symlink) {
   for (; !is_top(needed); needed = parent_of(needed)) {
     const auto found = candidates_.find(needed);
-    if (found != candidates_.end() && !is_within(symlink, needed)) *found->second = {.hold = Hold::linked_to};
+    if (found != candidates_.end() && !is_within(symlink, needed))
+      *found->second = {.held = Held{Hold::linked_to, std::string(symlink)}};
   }
 }
 

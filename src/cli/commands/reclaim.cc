@@ -21,8 +21,15 @@ constexpr Flag kAll{"all", "Name every checkpoint that is held back, and every r
 
 std::string reason_for(const analysis::Reclaimable& one) { return one.is_abandoned ? "abandoned" : "superseded"; }
 
+// As --older-than takes it, rounded down.
+std::string short_age(std::int64_t seconds) {
+  constexpr std::int64_t kHour = 3600;
+  if (seconds >= 48 * kHour) return fmt::format("{}d", seconds / (24 * kHour));
+  return seconds >= kHour ? fmt::format("{}h", seconds / kHour) : fmt::format("{}s", seconds);
+}
+
 // Any word in this table may be piped to `rm`. So paths are never shortened, and a pipe gets no header. A pipe also
-// gets `39days` instead of `39 days`, because a bare `39` could be the name of a step.
+// gets `39d` and `2.2MiB`, because a bare `39` could be the name of a step.
 void print_reclaim_table(const analysis::ReclaimPlan& plan, std::int64_t now) {
   if (plan.reclaimable.empty()) return;
   const Terminal terminal = Terminal::of(STDOUT_FILENO);
@@ -34,7 +41,7 @@ void print_reclaim_table(const analysis::ReclaimPlan& plan, std::int64_t now) {
   for (const analysis::Reclaimable& one : plan.reclaimable) {
     table.add({{one.location},
                {reason_for(one), one.is_abandoned ? Style::yellow : Style::plain},
-               quantity(human_age(one.written_at, now)),
+               {terminal.width ? human_age(one.written_at, now) : short_age(now - one.written_at)},
                quantity(human_bytes(one.file_bytes)),
                quantity(human_bytes(one.freed_bytes))});
   }
@@ -76,7 +83,7 @@ ExitCode run(const Arguments& arguments) {
     print_reclaim_rows(plan, format);
   }
   flush();
-  note_reclaim_summary(plan, request, metrics, ShortPaths(scope), arguments.get(kAll));
+  note_reclaim_summary(plan, request, metrics, scope, arguments.get(kAll));
   return kDone;
 }
 
@@ -87,7 +94,8 @@ Command describe() {
       .name = "reclaim",
       .summary = "List what could be deleted, and what that would free. It deletes nothing",
       .operands = {kPath},
-      .options = {kKeepLastOption, kKeepEveryOption, kKeepBestOption, kOlderThanOption, kPrint0, kAll, kFormatOption},
+      .options = {kKeepLastOption, kKeepEveryOption, kKeepBestOption, kOlderThanOption, kAllFormatsOption,
+                  kOverruleOption, kPrint0, kAll, kFormatOption},
       .examples =
           "ckptdb reclaim\n"
           "ckptdb reclaim /data/checkpoints --keep-last 3 --keep-every 10000 --keep-best loss:min --older-than 30d\n"

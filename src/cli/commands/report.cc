@@ -51,7 +51,7 @@ Command describe() {
           .summary = "Write a dashboard as one HTML file that works offline",
           .operands = {},
           .options = {kOutput, kTitle, kMaxSize, kNoConfigs, kKeepLastOption, kKeepEveryOption, kKeepBestOption,
-                      kOlderThanOption, kQuiet},
+                      kOlderThanOption, kAllFormatsOption, kOverruleOption, kQuiet},
           .examples =
               "ckptdb report -o report.html\n"
               "ckptdb report -o /srv/www/storage.html --title 'Lab storage' --keep-last 3 --older-than 30d",

@@ -11,6 +11,14 @@
 
 namespace ckptdb::cli {
 
+std::int64_t whole_number(std::string_view option, const std::string& value, std::int64_t min, std::int64_t max) {
+  const auto number = parse_digits(value);
+  if (number && *number >= min && *number <= max) return *number;
+  const std::string range =
+      max == INT64_MAX ? fmt::format("of {} or more", min) : fmt::format("from {} to {}", min, max);
+  throw Fatal(fmt::format("--{} '{}': expected a whole number {}", option, value, range));
+}
+
 Arguments::Arguments(const std::vector<Option>& options, const std::vector<Operand>& operands) {
   for (const Option& option : options) values_.emplace(option.name, std::nullopt);
   for (const Operand& operand : operands) values_.emplace(operand.name, std::nullopt);
@@ -37,11 +45,7 @@ std::optional<bool> Arguments::if_given(const Flag& flag) const {
 std::optional<std::int64_t> Arguments::get(const NumberOption& option) const {
   const auto value = last_value(option.name);
   if (!value) return std::nullopt;
-  const auto number = parse_digits(*value);
-  if (number && *number >= option.min && *number <= option.max) return number;
-  const std::string range = option.max == INT64_MAX ? fmt::format("of {} or more", option.min)
-                                                    : fmt::format("from {} to {}", option.min, option.max);
-  throw Fatal(fmt::format("--{} '{}': expected a whole number {}", option.name, *value, range));
+  return whole_number(option.name, *value, option.min, option.max);
 }
 
 std::optional<std::int64_t> Arguments::get(const AgeOption& option) const {

@@ -12,6 +12,10 @@
 
 namespace ckptdb::cli {
 
+// Throws Fatal, with the option's name, unless `value` is a whole number in the range.
+std::int64_t whole_number(std::string_view option, const std::string& value, std::int64_t min,
+                          std::int64_t max = INT64_MAX);
+
 // The values that the user gave to one command. Reading a bad value throws Fatal, with the option's name. Reading an
 // option that the command does not list is a bug, and throws std::logic_error.
 class Arguments {

@@ -4,14 +4,31 @@
 
 #include <algorithm>
 
+#include "cli/output/terminal.h"
 #include "util/clock.h"
+#include "util/human.h"
 #include "util/text.h"
 
 namespace ckptdb::cli {
 namespace {
 
+void warn_of_minutes(const Arguments& arguments, std::int64_t seconds) {
+  const std::string typed = arguments.values(kOlderThanOption).back();
+  if (!typed.ends_with('m') || seconds == 0) return;
+  const std::int64_t count = seconds / 60;
+  note(fmt::format("warning: --older-than {} means {}. For {}, write {}d.", typed, counted(count, "minute"),
+                   counted(count, "month"), count * 30));
+}
+
 analysis::KeepRules given_keep_rules(const Arguments& arguments) {
-  analysis::KeepRules rules{arguments.get(kKeepLastOption), arguments.get(kKeepEveryOption)};
+  analysis::KeepRules rules;
+  // Rules add up, so of several counts the largest decides.
+  for (const std::string& text : arguments.values(kKeepLastOption)) {
+    rules.last = std::max(rules.last, Amount(whole_number(kKeepLastOption.name, text, 0)));
+  }
+  for (const std::string& text : arguments.get(kKeepEveryOption)) {
+    rules.every.push_back(whole_number(kKeepEveryOption.name, text, 1));
+  }
   for (const std::string& text : arguments.get(kKeepBestOption)) {
     const std::size_t colon = text.rfind(':');
     if (colon == 0 || colon == std::string::npos || !is_one_of(text.substr(colon + 1), {"min", "max"})) {
@@ -32,17 +49,22 @@ std::string as_shell_word(const std::string& text) {
 }  // namespace
 
 analysis::ReclaimRequest reclaim_request_from(const Arguments& arguments) {
-  return {given_keep_rules(arguments), arguments.get(kOlderThanOption), unix_seconds(), arguments.index_file()};
+  analysis::ReclaimRequest request{given_keep_rules(arguments), arguments.get(kOlderThanOption), unix_seconds(),
+                                   arguments.index_file(), arguments.get(kAllFormatsOption)};
+  for (const std::string& name : arguments.get(kOverruleOption)) request.overruled.insert(analysis::hold_named(name));
+  if (request.older_than_seconds) warn_of_minutes(arguments, *request.older_than_seconds);
+  return request;
 }
 
 std::string keep_options_as_typed(const Arguments& arguments) {
   std::vector<std::string> words;
-  for (const Option& option :
-       std::initializer_list<Option>{kKeepLastOption, kKeepEveryOption, kKeepBestOption, kOlderThanOption}) {
+  for (const Option& option : std::initializer_list<Option>{kKeepLastOption, kKeepEveryOption, kKeepBestOption,
+                                                            kOlderThanOption, kOverruleOption}) {
     for (const std::string& value : arguments.values(option)) {
       words.push_back(fmt::format("--{} {}", option.name, as_shell_word(value)));
     }
   }
+  if (arguments.get(kAllFormatsOption)) words.push_back(fmt::format("--{}", kAllFormatsOption.name));
   return joined(words, " ");
 }
 

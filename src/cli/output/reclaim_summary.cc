@@ -7,49 +7,15 @@
 
 #include "analysis/common/abandoned.h"
 #include "cli/output/paragraph.h"
+#include "cli/output/short_paths.h"
 #include "util/human.h"
+#include "util/location.h"
 #include "util/suggest.h"
 #include "util/text.h"
 #include "util/utf8.h"
 
 namespace ckptdb::cli {
 namespace {
-
-using analysis::Hold;
-
-std::string_view wording_of(Hold hold) {
-  switch (hold) {
-    case Hold::recent:
-      return "written too recently";
-    case Hold::no_step:
-      return "with no step";
-    case Hold::lacks_metric:
-      return "without the --keep-best metric";
-    case Hold::damaged_or_no_data:
-      return "damaged or without data";
-    case Hold::unreadable:
-      return "not fully readable";
-    case Hold::has_finished_item:
-      return "unfinished, but with a finished item";
-    case Hold::linked_to:
-      return "needed by a symlink";
-    case Hold::behind_link:
-      return "reached through a symlink";
-    case Hold::contains_checkpoint:
-      return "with another checkpoint inside";
-    case Hold::inside_checkpoint:
-      return "inside another checkpoint";
-    case Hold::contains_root:
-      return "with a root at or inside it";
-    case Hold::contains_mount_point:
-      return "with a mount point at or inside it";
-    case Hold::contains_excluded:
-      return "with excluded files";
-    case Hold::contains_index:
-      break;
-  }
-  return "with the index inside";
-}
 
 class ReclaimSummary {
  public:
@@ -79,15 +45,17 @@ class ReclaimSummary {
 
   void say_held() const {
     if (!plan_.held.empty()) say("Held back, though no rule keeps them:");
-    for (const auto& [hold, locations] : plan_.held) {
-      const std::string heading = fmt::format("{} {}:", with_commas(std::ssize(locations)), wording_of(hold));
+    for (const auto& [hold, checkpoints] : plan_.held) {
+      const analysis::HoldInfo& info = analysis::info_of(hold);
+      const std::string heading = fmt::format("{} {}:", with_commas(std::ssize(checkpoints)), info.why);
       if (shows_all_) {
         say(heading, Style::plain, 2);
-        for (const std::string& location : locations) say(shorten_(location), Style::plain, 4);
+        for (const analysis::HeldCheckpoint& one : checkpoints) say(describe(one), Style::plain, 4);
       } else {
-        say(fmt::format("{} {}{}", heading, shorten_(locations.front()), locations.size() > 1 ? ", … (see --all)" : ""),
-            Style::plain, 2);
+        const std::string_view more = checkpoints.size() > 1 ? ", … (see --all)" : "";
+        say(fmt::format("{} {}{}", heading, describe(checkpoints.front()), more), Style::plain, 2);
       }
+      say(info.overrule, Style::dim, 4);
     }
   }
 
@@ -118,9 +86,28 @@ class ReclaimSummary {
           "-0.",
           Style::yellow);
     }
+    if (std::ranges::any_of(plan_.reclaimable, is_url, &analysis::Reclaimable::location)) {
+      say("Some paths are URLs. `rm -rf` leaves those in place and still exits with 0. Pass them to `gcloud storage rm "
+          "-r` or `aws s3 rm --recursive`.",
+          Style::yellow);
+    }
+  }
+
+  void say_unsearched(const std::vector<db::Root>& roots) const {
+    for (const db::Root& root : roots) {
+      if (plan_.reclaimable.empty() || !(root.options.no_documents || root.options.no_logs)) continue;
+      say(root.options.no_documents
+              ? fmt::format("{} is indexed with --no-documents, so its configs hold nothing back.", root.location)
+              : fmt::format("{} is indexed with --no-logs, so a run that diverged may look good.", root.location),
+          Style::yellow);
+    }
   }
 
  private:
+  [[nodiscard]] std::string describe(const analysis::HeldCheckpoint& one) const {
+    return shorten_(one.location) + (one.detail.empty() ? "" : fmt::format(" ({})", shorten_(one.detail)));
+  }
+
   const analysis::ReclaimPlan& plan_;
   const ShortPaths& shorten_;
   bool shows_all_;
@@ -130,12 +117,14 @@ class ReclaimSummary {
 }  // namespace
 
 void note_reclaim_summary(const analysis::ReclaimPlan& plan, const analysis::ReclaimRequest& request,
-                          const std::vector<std::string>& metrics, const ShortPaths& shorten, bool shows_all) {
+                          const std::vector<std::string>& metrics, const analysis::Scope& scope, bool shows_all) {
+  const ShortPaths shorten(scope);
   const ReclaimSummary summary(plan, shorten, shows_all);
   summary.say_total();
   summary.say_held();
   summary.say_doubted();
   summary.say_warnings(request.now);
+  summary.say_unsearched(scope.roots);
   for (const analysis::BestRule& rule : request.rules.best) {
     if (std::find(metrics.begin(), metrics.end(), rule.metric) != metrics.end()) continue;
     summary.say(fmt::format("No checkpoint here has the metric '{}', so all are kept.{}", rule.metric,

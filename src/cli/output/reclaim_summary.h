@@ -1,13 +1,12 @@
 #pragma once
 
 #include "analysis/reclaim/reclaim.h"
-#include "cli/output/short_paths.h"
 
 namespace ckptdb::cli {
 
 // Prints to standard error how much would be freed, and what was held back and why. `metrics` names the metrics that
 // exist in the scope, so that a mistyped --keep-best gets a warning.
 void note_reclaim_summary(const analysis::ReclaimPlan& plan, const analysis::ReclaimRequest& request,
-                          const std::vector<std::string>& metrics, const ShortPaths& shorten, bool shows_all);
+                          const std::vector<std::string>& metrics, const analysis::Scope& scope, bool shows_all);
 
 }  // namespace ckptdb::cli

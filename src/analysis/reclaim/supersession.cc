@@ -1,0 +1,124 @@
+#include "analysis/reclaim/supersession.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "checkpoint/names.h"
+#include "util/text.h"
+
+namespace ckptdb::analysis {
+namespace {
+
+std::string path_when_finished(std::string_view path) {
+  std::vector<std::string_view> parts = split(path, '/');
+  for (std::string_view& part : parts) part = checkpoint::without_temporary_suffix(part);
+  return joined(parts, "/");
+}
+
+std::string_view take_number_or_letter(std::string_view& text) {
+  const std::size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
+  const std::string_view taken = text.substr(0, std::max<std::size_t>(digits, 1));
+  text.remove_prefix(taken.size());
+  return taken;
+}
+
+// `eval_100.json` in step 100 is what `eval_200.json` is in step 200.
+bool is_counterpart(std::string_view ours, const Step& step, std::string_view theirs, const Step& survivor) {
+  while (!ours.empty() && !theirs.empty()) {
+    const std::string_view a = take_number_or_letter(ours);
+    const std::string_view b = take_number_or_letter(theirs);
+    if (a != b && (parse_digits(a) != step.row->step || parse_digits(b) != survivor.row->step)) return false;
+  }
+  return ours.empty() && theirs.empty();
+}
+
+const db::ItemFacts* counterpart_of(const db::ItemFacts& item, const Step& step, const Step& survivor) {
+  const std::string name = path_when_finished(item.name);
+  const auto found = std::ranges::find_if(survivor.facts->items, [&](const db::ItemFacts& other) {
+    return is_counterpart(name, step, other.name, survivor);
+  });
+  return found != survivor.facts->items.end() ? &*found : nullptr;
+}
+
+// A checkpoint of optimizer state alone has no architecture, and neither has one with an item that was not read.
+bool has_same_architecture(const Step& step, const Step& survivor) {
+  if (step.facts->architecture && survivor.facts->architecture) {
+    return step.facts->architecture == survivor.facts->architecture;
+  }
+  bool has_structure = false;
+  for (const db::ItemFacts& item : step.facts->items) {
+    const db::ItemFacts* other = counterpart_of(item, step, survivor);
+    if (!item.structure || other == nullptr) continue;
+    if (other->structure != item.structure) return false;
+    has_structure = true;
+  }
+  return has_structure;
+}
+
+// A last save often drops the optimizer's state, or casts the weights to a smaller type.
+std::optional<std::string> first_missing_tensors(const Step& step, const Step& survivor) {
+  for (const db::ItemFacts& item : step.facts->items) {
+    const db::ItemFacts* other = counterpart_of(item, step, survivor);
+    if (other == nullptr) return item.name.empty() ? "it is one item" : item.name;
+    for (const auto& [role, bytes] : item.bytes_by_role) {
+      if (is_one_of(role, {"counter", "rng", "copy"})) continue;
+      const auto theirs = other->bytes_by_role.find(role);
+      if (theirs == other->bytes_by_role.end()) return fmt::format("the role {}", role);
+      if (role == "param" && theirs->second < bytes) return "weights in a wider dtype";
+    }
+  }
+  return std::nullopt;
+}
+
+bool has_counterpart_of_file(std::string_view path, const Step& step, const Step& survivor) {
+  if (!survivor.facts->extra_files) return false;
+  const std::string name = path_when_finished(path);
+  return std::ranges::any_of(*survivor.facts->extra_files,
+                             [&](const std::string& other) { return is_counterpart(name, step, other, survivor); });
+}
+
+std::optional<Held> why_not_by(const Step& survivor, const Step& step, const std::set<Hold>& overruled) {
+  // A save that failed is often tried again at the same step.
+  const bool is_retried = step.row->status == model::Status::incomplete && survivor.row->step == step.row->step;
+  if (survivor.row->step <= step.row->step && !is_retried) return Held{Hold::not_superseded};
+  if (!has_same_architecture(step, survivor)) return Held{Hold::other_architecture};
+  if (survivor.row->written_at < step.row->written_at && !overruled.contains(Hold::written_later)) {
+    return Held{Hold::written_later};
+  }
+  if (survivor.facts->lacks_commit_file && !step.facts->lacks_commit_file) return Held{Hold::no_commit_file};
+  if (auto missing = first_missing_tensors(step, survivor)) return Held{Hold::only_copy_of_item, std::move(*missing)};
+  if (overruled.contains(Hold::only_copy_of_file)) return std::nullopt;
+  for (const std::string& path : *step.facts->extra_files) {
+    if (!has_counterpart_of_file(path, step, survivor)) return Held{Hold::only_copy_of_file, path};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Held> why_not_superseded(const Step& step, std::span<const Step> survivors,
+                                       const std::set<Hold>& overruled) {
+  Held closest{Hold::not_superseded};
+  for (auto survivor = survivors.rbegin(); survivor != survivors.rend(); ++survivor) {
+    std::optional<Held> failure = why_not_by(*survivor, step, overruled);
+    if (!failure) return std::nullopt;
+    if (failure->hold > closest.hold) closest = std::move(*failure);
+  }
+  return closest;
+}
+
+std::optional<Held> why_not_abandoned(const Step& step, std::span<const Step> survivors,
+                                      const std::set<Hold>& overruled) {
+  if (overruled.contains(Hold::only_copy_of_file)) return std::nullopt;
+  for (const std::string& path : *step.facts->extra_files) {
+    const auto has_it = [&](const Step& survivor) { return has_counterpart_of_file(path, step, survivor); };
+    if (std::ranges::none_of(survivors, has_it)) return Held{Hold::only_copy_of_file, path};
+  }
+  return std::nullopt;
+}
+
+}  // namespace ckptdb::analysis

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <span>
+
+#include "analysis/common/checkpoint_row.h"
+#include "analysis/reclaim/holds.h"
+#include "db/queries/step_facts.h"
+
+// The proof that nothing is lost with a checkpoint, because another of its series stays.
+namespace ckptdb::analysis {
+
+struct Step {
+  const CheckpointRow* row;
+  const db::StepFacts* facts;
+};
+
+// Returns nothing if one of `survivors` supersedes `step`. They are the good checkpoints of its series that stay, from
+// the highest step down, and the steps of all of them and of `step` are certain.
+std::optional<Held> why_not_superseded(const Step& step, std::span<const Step> survivors,
+                                       const std::set<Hold>& overruled);
+
+// For an unfinished save in which nothing can be restored. Any survivor may have the counterparts of its extra files.
+std::optional<Held> why_not_abandoned(const Step& step, std::span<const Step> survivors,
+                                      const std::set<Hold>& overruled);
+
+}  // namespace ckptdb::analysis

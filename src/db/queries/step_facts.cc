@@ -1,0 +1,53 @@
+#include "db/queries/step_facts.h"
+
+#include <string_view>
+
+#include "util/text.h"
+
+namespace ckptdb::db {
+namespace {
+
+std::vector<ItemFacts> item_facts_of(Connection& index, std::int64_t checkpoint_id) {
+  std::vector<ItemFacts> items;
+  Statement& select = index.cached(R"(
+    SELECT item_id, iif(item = checkpoint, '', name), format, structure FROM items WHERE checkpoint_id = ? ORDER BY item)");
+  Statement& roles = index.cached("SELECT role, logical_bytes FROM _role_size WHERE item_id = ? AND tensor_count > 0");
+  for (select.with(checkpoint_id); select.step();) {
+    items.push_back({std::string(select.text(1)), select.optional_text(2), select.optional_text(3), {}});
+    for (roles.with(select.integer(0)); roles.step();)
+      items.back().bytes_by_role.emplace(roles.text(0), roles.amount(1));
+  }
+  return items;
+}
+
+}  // namespace
+
+StepFacts step_facts_of(Connection& index, std::int64_t checkpoint_id) {
+  StepFacts facts;
+  Statement& row = index.cached(R"(
+    SELECT v.is_good, c.step_is_certain, c.is_read_only, c.has_whole_item, c.framework, c.architecture, c.extra_files
+    FROM checkpoints AS v JOIN _checkpoint AS c ON c.id = v.checkpoint_id WHERE v.checkpoint_id = ?)");
+  for (row.with(checkpoint_id); row.step();) {
+    facts.is_good = row.integer(0) != 0;
+    facts.step_is_certain = row.integer(1) != 0;
+    facts.is_read_only = row.integer(2) != 0;
+    facts.has_whole_item = row.integer(3) != 0;
+    facts.framework = row.optional_text(4);
+    facts.architecture = row.optional_text(5);
+    if (row.is_null(6)) continue;
+    facts.extra_files.emplace();
+    for (const std::string_view path : split(row.text(6), '\n')) {
+      if (!path.empty()) facts.extra_files->emplace_back(path);
+    }
+  }
+  Statement& problems = index.cached("SELECT severity, code FROM _problem WHERE checkpoint_id = ?");
+  for (problems.with(checkpoint_id); problems.step();) {
+    facts.has_error |= problems.text(0) == "error";
+    facts.lacks_commit_file |= problems.text(1) == "no_commit_file";
+    facts.lacks_tree_metadata |= problems.text(1) == "no_tree_metadata";
+  }
+  facts.items = item_facts_of(index, checkpoint_id);
+  return facts;
+}
+
+}  // namespace ckptdb::db

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "db/sqlite.h"
+
+namespace ckptdb::db {
+
+struct ItemFacts {
+  std::string name;  // Its path in the checkpoint. Empty if it is the checkpoint.
+  std::optional<std::string> format;
+  std::optional<std::string> structure;
+  std::map<std::string, Amount> bytes_by_role;  // The size in memory, for each role that has tensors.
+};
+
+// What decides whether one checkpoint can stand in for another.
+struct StepFacts {
+  bool is_good = false;
+  bool step_is_certain = false;
+  bool is_read_only = false;
+  bool has_whole_item = false;  // An item may be restorable, even if the save never finished.
+  bool has_error = false;
+  bool lacks_commit_file = false;
+  bool lacks_tree_metadata = false;
+  std::optional<std::string> framework;
+  std::optional<std::string> architecture;
+  std::optional<std::vector<std::string>> extra_files;  // Null if an earlier release wrote the row.
+  std::vector<ItemFacts> items;
+};
+
+StepFacts step_facts_of(Connection& index, std::int64_t checkpoint_id);
+
+}  // namespace ckptdb::db
