@@ -14,7 +14,7 @@ using Kept = std::vector<bool>;
 TEST(Retention, AlwaysKeepsTheHighestStep) {
   const std::vector<SavedStep> series = {{5}, {30}, {10}};
   EXPECT_EQ(kept_by({.last = 0}, series), (Kept{false, true, false}));
-  EXPECT_EQ(kept_by({.every = 7}, series), (Kept{false, true, false}));
+  EXPECT_EQ(kept_by({.every = {7}}, series), (Kept{false, true, false}));
   EXPECT_EQ(kept_by({.last = INT64_MAX}, series), (Kept{true, true, true}));
   EXPECT_EQ(kept_by({.last = 1}, {}), Kept());
 }
