@@ -84,7 +84,8 @@ void absorb_inner_roots(Connection& index, const std::string& root) {
   index.cached(fmt::format("UPDATE _scan SET root = ?1 WHERE root != ?1 AND {}", within("root"))).run(Path{root});
   // An inner root that could not be read becomes a mount point, so that its rows stay protected while it is empty.
   index.execute(fmt::format(R"(
-    INSERT INTO _folder SELECT NULL, path, ?2, NULL, NULL, 0, 0, 0, 1 FROM _root
+    INSERT INTO _folder (path, root_id, file_count, file_bytes, disk_bytes, is_mount_point)
+    SELECT path, ?2, 0, 0, 0, 1 FROM _root
     WHERE path != ?1 AND {} AND EXISTS (
       SELECT 1 FROM _problem WHERE checkpoint_id IS NULL AND run_id IS NULL
         AND instr(_root.path || '/', rtrim(location, '/') || '/') = 1)

@@ -28,9 +28,15 @@ std::vector<fs::path> regular_files_under(const std::string& path) {
 void AgedArchive::save(const std::string& path, std::int64_t age, const std::string& loss) const {
   copy_tree(fixture("cases/tiny/1/state"), at(path + "/state"));
   write_file(at(path + "/_CHECKPOINT_METADATA"),
-             fmt::format(R"({{"commit_timestamp_nsecs": {}}})", (unix_seconds() - age) * kNanosecondsPerSecond));
+             fmt::format(R"({{"item_handlers": {{"state": "h"}}, "commit_timestamp_nsecs": {}}})",
+                         (unix_seconds() - age) * kNanosecondsPerSecond));
   if (!loss.empty()) write_file(at(path + "/metrics/metrics"), fmt::format(R"({{"loss": {}}})", loss));
   set_age(path, age);
+}
+
+void AgedArchive::save_torn(const std::string& path, std::int64_t age) const {
+  save(path, age);
+  damage(path);
 }
 
 void AgedArchive::set_age(const std::string& path, std::int64_t age) const {

@@ -16,6 +16,9 @@ class AgedArchive : public testing::Test {
   // `loss` is JSON, or empty for no metrics.
   void save(const std::string& path, std::int64_t age = 10 * kDay, const std::string& loss = "") const;
 
+  // A save that was killed before it had written all its data. Give it a temporary name.
+  void save_torn(const std::string& path, std::int64_t age = 10 * kDay) const;
+
   // Sets the modification time of every file at or under `path`.
   void set_age(const std::string& path, std::int64_t age) const;
 

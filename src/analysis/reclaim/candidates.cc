@@ -8,6 +8,7 @@
 #include "checkpoint/names.h"
 #include "db/queries/metrics.h"
 #include "util/location.h"
+#include "util/text.h"
 
 namespace ckptdb::analysis {
 namespace {
@@ -95,12 +96,13 @@ class CandidateChooser {
     if (const std::optional<Hold> hold = first_hold_in_index(step_of(row), context_)) hold_if(row, Held{*hold});
   }
 
-  // `params_N` and `opt_state_N` are restored together, and a job may die between the two saves of one step. Series of
-  // one architecture, such as `checkpoint_N` and `best_N`, are not halves of anything.
+  // `params_N` and `opt_state_N` are restored together, and a job may die between the two saves of one step. A series
+  // such as `best_N` is a whole save.
   void hold_last_shared_steps(const std::vector<Rows>& all_series) {
     if (all_series.size() < 2) return;
     std::vector<std::map<std::int64_t, const CheckpointRow*, std::greater<>>> good_steps;
     for (const Rows series : all_series) {
+      if (contains(lowercase(series.front().series), "best")) continue;
       good_steps.emplace_back();
       for (const CheckpointRow& row : series) {
         if (is_good_step(row)) good_steps.back().emplace(*row.step, &row);
@@ -113,9 +115,7 @@ class CandidateChooser {
         const auto shared = std::ranges::find_if(theirs, [&](const auto& one) { return ours.contains(one.first); });
         if (shared == theirs.end()) continue;
         const CheckpointRow& row = *ours.at(shared->first);
-        const auto& architecture = step_of(row).facts->architecture;
-        const bool is_alike = architecture && architecture == step_of(*shared->second).facts->architecture;
-        if (!is_alike && decision_for(row).is_candidate) {
+        if (decision_for(row).is_candidate) {
           hold_if(row, Held{Hold::last_shared_step, std::string(name_of(shared->second->location))});
         }
       }

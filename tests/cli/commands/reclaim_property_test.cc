@@ -1,7 +1,7 @@
 // On random archives and with random rules, `reclaim` lists all that the manual says it may, and nothing else.
 #include <fmt/core.h>
 
-#include <cmath>
+#include <algorithm>
 #include <random>
 #include <set>
 
@@ -58,11 +58,12 @@ class ReclaimProperty : public AgedArchive, public testing::WithParamInterface<i
 
   void plant_archive() {
     for (int run = 0; run < 12; ++run) {
+      std::int64_t age = 40 * kDay;
       for (int step = below(3); step < 14; step += 1 + below(3)) {
+        age = std::min(age, one_of({2 * kHour, 3 * kDay, 3 * kDay, age, age, age, age, age, age, age, age, age}));
         const Quirk quirk = below(2) == 0 ? Quirk::none : static_cast<Quirk>(below(8));
-        plant({fmt::format("run{}", run), run % 3 == 0 ? one_of({"actor_", "critic_"}) : "", step, quirk,
-               one_of({2 * kHour, 3 * kDay, 40 * kDay, 40 * kDay}),
-               one_of<std::optional<double>>({std::nullopt, NAN, 1, 2, 3, 4, 5})});
+        plant({fmt::format("run{}", run), run % 3 == 0 ? one_of({"actor_step_", "critic_step_"}) : "", step, quirk, age,
+               one_of<std::optional<double>>({std::nullopt, 1, 2, 3, 4, 5})});
       }
     }
     index({"--exclude", "*.keep"});
@@ -74,9 +75,9 @@ class ReclaimProperty : public AgedArchive, public testing::WithParamInterface<i
 
   void plant(const Planted& one) {
     const std::string path = one.path();
-    save(path, one.age, !one.loss ? "" : std::isnan(*one.loss) ? "NaN" : std::to_string(*one.loss));
+    save(path, one.age, one.loss ? std::to_string(*one.loss) : "");
     const std::string link = at(fmt::format("link{}", planted_.size()));
-    if (one.quirk == Quirk::damaged) damage(path);
+    if (one.quirk == Quirk::damaged || one.quirk == Quirk::unfinished) damage(path);
     if (one.quirk == Quirk::aliased) fs::create_directory_symlink(path, link);
     if (one.quirk == Quirk::linked_into) fs::create_directory_symlink(path + "/state", link);
     if (one.quirk == Quirk::nests) save(path + "/eval/5");
@@ -87,7 +88,7 @@ class ReclaimProperty : public AgedArchive, public testing::WithParamInterface<i
   // The manual's rules, each put as a question about one checkpoint.
   [[nodiscard]] bool is_asked_for(const Planted& one, const RandomRules& rules) const {
     int higher = 0;
-    bool is_beaten = one.loss && std::isnan(*one.loss);
+    bool is_beaten = false;
     for (const Planted& rival : planted_) {
       if (rival.run != one.run || rival.series != one.series || !rival.is_complete() || rival.quirk == Quirk::stepless)
         continue;

@@ -31,8 +31,8 @@ class Reclaim : public AgedArchive {
 
 TEST_F(Reclaim, ListsOnlyAbandonedSavesWithNoRule) {
   save_steps("run", 2);
-  save("run/3.orbax-checkpoint-tmp", 2 * kDay);
-  save("run/4.orbax-checkpoint-tmp", kHour);
+  save_torn("run/3.orbax-checkpoint-tmp", 2 * kDay);
+  save_torn("run/4.orbax-checkpoint-tmp", kHour);
   index();
   EXPECT_THAT(columns({"reclaim"}, {"checkpoint", "reason"}), ElementsAre("run/3.orbax-checkpoint-tmp abandoned"));
   EXPECT_THAT(listed({"--older-than", "0"}), ElementsAre("run/3.orbax-checkpoint-tmp"));
@@ -43,7 +43,7 @@ TEST_F(Reclaim, PipesNoWordThatCouldNameAStep) {
   save_steps("run", 2);
   index();
   const std::string piped = ckptdb({"reclaim", "--keep-last", "1"}).out;
-  EXPECT_THAT(piped, testing::StartsWith(at("run/1") + "  superseded  "));
+  EXPECT_THAT(piped, testing::StartsWith(at("run/1") + "  superseded  10d  "));
   EXPECT_THAT(piped, testing::Not(testing::ContainsRegex(" [0-9.]+[ \n]")));
 }
 
@@ -71,9 +71,11 @@ TEST_F(Reclaim, AppliesRulesToTheWholeRunWhenGivenAPartOfIt) {
 }
 
 TEST_F(Reclaim, TakesAgeFromTheCommitAndTheFiles) {
-  save_steps("run", 4);
+  save("run/1");
+  save("run/2", -kDay);
+  save("run/3");
+  save("run/4");
   set_age("run/1/state/_METADATA", kHour);
-  write_file(at("run/2/_CHECKPOINT_METADATA"), R"({"commit_timestamp_nsecs": 9000000000000000000})");
   set_age("run/2", 10 * kDay);
   index();
   EXPECT_THAT(listed(), ElementsAre("run/3"));
