@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "analysis/diff/renames.h"
+#include "analysis/diff/stacking.h"
 #include "util/hash.h"
 #include "util/location.h"
 #include "util/text.h"
@@ -139,8 +140,12 @@ Comparison compare(const std::vector<LeafRow>& before, const std::vector<LeafRow
   Comparison comparison{.matched = match_tensors(removed, added)};
   for (const TensorPair& pair : comparison.matched) compare_pair(pair, comparison);
 
+  Unmatched renamed_from = removed;
+  Unmatched renamed_to = added;
+  comparison.stacked_before = take_stacks(renamed_from, renamed_to);
+  comparison.stacked_after = take_stacks(renamed_to, renamed_from);
   std::map<const LeafRow*, const LeafRow*> renamed;
-  for (const TensorPair& pair : likely_renames(removed, added)) {
+  for (const TensorPair& pair : likely_renames(renamed_from, renamed_to)) {
     renamed[pair.before] = pair.after;
     renamed[pair.after] = pair.before;
   }

@@ -27,6 +27,13 @@ struct Change {
   [[nodiscard]] bool is_transposed() const;
 };
 
+// One tensor with an axis for the layers, and the tensors that the other side has for those layers.
+struct Stack {
+  const LeafRow* stacked;
+  std::vector<const LeafRow*> layers;
+  std::int64_t axis;
+};
+
 // A comparison points into the leaves that were compared, so they must outlive it.
 struct Comparison {
   std::vector<Change> changes;  // Sorted by role, slot and name.
@@ -34,6 +41,8 @@ struct Comparison {
   std::int64_t identical = 0;       // Matched tensors whose shape and dtype are known and equal.
   std::int64_t unknown_shapes = 0;  // Matched tensors whose shapes may or may not differ.
   std::int64_t unknown_dtypes = 0;
+  std::vector<Stack> stacked_before{};  // Their tensors are also among the removed and the added.
+  std::vector<Stack> stacked_after{};
 
   [[nodiscard]] std::int64_t count(ChangeKind kind) const;
   [[nodiscard]] bool has_differences() const { return std::ssize(changes) > count(ChangeKind::unsure); }

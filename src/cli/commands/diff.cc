@@ -88,11 +88,16 @@ void print_change_table(const Comparison& comparison, bool shows_all) {
   if (table.row_count() > 0) print(table.draw(Terminal::of(STDOUT_FILENO)) + "\n");
 }
 
-std::string summary_sentence(const Comparison& comparison) {
+std::string summary_sentence(const Comparison& comparison, bool has_other_keys) {
   const std::string matched = counted(std::ssize(comparison.matched), "tensor");
   if (!comparison.has_differences()) {
     if (comparison.matched.empty()) return "Neither checkpoint has a tensor to compare.";
     const bool is_sure = comparison.identical == std::ssize(comparison.matched);
+    if (has_other_keys) {
+      return fmt::format(
+          "The keys differ, so restoring one into the other's tree fails. Apart from that, {} match: {}.",
+          is_sure ? "the shapes and dtypes" : "the names", matched);
+    }
     return is_sure ? fmt::format("Same names, shapes and dtypes: {}. Values are not compared.", matched)
                    : fmt::format("The names match: {}.", matched);
   }
@@ -131,6 +136,24 @@ std::vector<std::string> diff_caveats(const Comparison& comparison, const DiffSi
                                   short_location(side->location)));
   }
   return caveats;
+}
+
+std::vector<std::string> stacking_remarks(const Comparison& comparison) {
+  std::vector<std::string> remarks;
+  const auto describe_side = [&](const std::vector<analysis::Stack>& stacks, char side, char other) {
+    if (stacks.empty()) return;
+    const analysis::Stack& example =
+        *std::ranges::min_element(stacks, {}, [](const auto& one) { return one.stacked->role; });
+    remarks.push_back(fmt::format(
+        "Stacked against unstacked layers: {} has {} with an axis for the layers, where {} has one for each layer. "
+        "For example, axis {} of {} {} stands for {} tensors such as {} {}.",
+        side, counted(std::ssize(stacks), "tensor"), other, example.axis, *example.stacked->name,
+        example.stacked->shape.text(), example.layers.size(), *example.layers.front()->name,
+        example.layers.front()->shape.text()));
+  };
+  describe_side(comparison.stacked_before, 'A', 'B');
+  describe_side(comparison.stacked_after, 'B', 'A');
+  return remarks;
 }
 
 // Describes changed keys and sharding. They leave the model the same, but a restore must allow for them.
@@ -190,11 +213,14 @@ ExitCode run(const Arguments& arguments) {
     print_side_heading("+++", after, Style::bold);
     print("\n");
     print_change_table(comparison, arguments.get(kAll));
-    print_paragraph(summary_sentence(comparison));
+    for (const std::string& remark : stacking_remarks(comparison)) print_paragraph(remark, Style::bold);
+    const auto has_other_keys = [](const analysis::TensorPair& pair) { return pair.before->keys != pair.after->keys; };
+    print_paragraph(summary_sentence(comparison, std::ranges::any_of(comparison.matched, has_other_keys)));
     for (const std::string& caveat : caveats) print_paragraph(caveat, Style::yellow);
     for (const std::string& remark : restore_remarks(comparison, before, after)) print_paragraph(remark, Style::dim);
   } else {
     print_change_rows(comparison, format);
+    for (const std::string& remark : stacking_remarks(comparison)) note(printable(remark));
     for (const std::string& caveat : caveats) note(printable(caveat));
   }
   return comparison.has_differences() ? kFindings : kDone;

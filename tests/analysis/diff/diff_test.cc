@@ -30,6 +30,22 @@ LeafRows renamed(const LeafRows& weights, const std::string& from, const std::st
   return leaves;
 }
 
+TEST(Compare, TellsStackedLayersFromUnstackedOnes) {
+  const LeafRows stacked = {weight("block/attn/key", "[3,8,8]"), weight("block/mlp/up", "[8,3,32]"),
+                            weight("block/mlp/down", "[4,32,8]")};
+  const LeafRows unstacked = layers(3);
+  const analysis::Comparison comparison = analysis::compare(stacked, unstacked);
+  std::vector<std::string> stacks;
+  for (const analysis::Stack& stack : comparison.stacked_before) {
+    stacks.push_back(
+        fmt::format("{} {} {} {}", *stack.stacked->name, stack.axis, stack.layers.size(), *stack.layers[0]->name));
+  }
+  EXPECT_THAT(stacks,
+              testing::UnorderedElementsAre("block/attn/key 0 3 block_0/attn/key", "block/mlp/up 1 3 block_0/mlp/up"));
+  EXPECT_THAT(comparison.stacked_after, IsEmpty());
+  EXPECT_EQ(analysis::compare(unstacked, stacked).stacked_after.size(), 2);
+}
+
 TEST(Compare, ItemsMayHaveOtherNames) {
   EXPECT_THAT(changes({weight("w", "[2]", "state")}, {weight("w", "[2]", "model")}), IsEmpty());
 }

@@ -38,11 +38,24 @@ TEST_F(Diff, MatchesLinenAgainstNnx) {
   const std::string nnx = lab("language/tinylm/nnx-port/3000");
   const Finished weights = run({"diff", linen, nnx + "/model", "--role=param"});
   EXPECT_EQ(weights.exit_code, 0);
-  EXPECT_THAT(weights.out, HasSubstr("Same names, shapes and dtypes: 62 tensors"));
+  EXPECT_THAT(weights.out, HasSubstr("the shapes and dtypes match: 62 tensors"));
   EXPECT_THAT(weights.out, HasSubstr("Matched under different keys: 62 tensors"));
   EXPECT_THAT(weights.out, HasSubstr("mesh data=8 → data=2 × model=4"));
   EXPECT_THAT(run({"diff", linen, nnx, "--format=csv"}).out,
               EndsWith("transposed\nremoved,state,counter,,,int32[],,step,,0\n"));
+}
+
+TEST_F(Diff, OpensWithTheKeysIfOnlyAWrapperDiffers) {
+  // Both are msgpack: {params: {w: float32[1]}}, and the same inside another `params`.
+  const std::string array = std::string("\xc7\x11\x01\x93\x91\x01\xa7") + "float32\xc4\x04" + std::string(4, '\0');
+  const std::string wrapper = "\x81\xa6params";
+  write_file(scratch / "a", wrapper + "\x81\xa1w" + array);
+  write_file(scratch / "b", wrapper + wrapper + "\x81\xa1w" + array);
+  const Finished finished = run({"diff", "a", "b"});
+  EXPECT_EQ(finished.exit_code, 0) << finished.err;
+  EXPECT_THAT(finished.out, HasSubstr("\n\nThe keys differ, so restoring one into the other's tree fails."));
+  EXPECT_THAT(finished.out, Not(HasSubstr("Same names")));
+  EXPECT_THAT(run({"diff", "a", "a"}).out, HasSubstr("Same names, shapes and dtypes: 1 tensor."));
 }
 
 TEST_F(Diff, SumsUpAnExport) {
