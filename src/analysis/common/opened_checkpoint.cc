@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "analysis/common/path_advice.h"
 #include "checkpoint/locate.h"
-#include "checkpoint/names.h"
 #include "db/roots.h"
 #include "db/schema.h"
 #include "db/writer.h"
@@ -43,25 +43,6 @@ std::shared_ptr<db::Connection> temporary_index_of(model::Checkpoint checkpoint)
   db::Writer(*views, root_id, 0, 0).put(std::move(checkpoint));
   views->execute("COMMIT");
   return views;
-}
-
-// The usual mistake is to name a run instead of one of its steps.
-std::string advice_for_directory(storage::Source& source, const std::string& location) {
-  const storage::RootContext context{&source, location};
-  storage::Directory directory(context, location);
-  if (!directory.open()) return "";
-  Amount highest;
-  std::string example;
-  const auto consider = [&](std::string_view name) {
-    const Amount step = checkpoint::parse_step(name).step;
-    if (step <= highest || checkpoint::is_temporary(name)) return;
-    highest = step;
-    example = child_of(location, name);
-  };
-  for (const auto& below : directory.subdirectories()) consider(below->name());
-  for (const storage::Entry& file : directory.files()) consider(file.name);
-  if (highest) return ". If it is a run, name one of its steps, such as " + example;
-  return fmt::format(". To find those under it, run `ckptdb index {}` and then `ckptdb ls`", location);
 }
 
 std::string describe_failure(storage::Source& source, const std::string& location, const Error& error) {

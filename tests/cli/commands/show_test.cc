@@ -121,6 +121,10 @@ TEST_F(Show, SaysWhatToDoNext) {
   expect_failure({"show", lab("vision/cifar/convnet")}, "such as " + lab("vision/cifar/convnet/17500"));
   expect_failure({"show", lab("vision")}, "ckptdb ls");
   expect_failure({"show", lab("vision/cifar/convnet/train.log")}, "in no format that ckptdb reads");
+  write_file(scratch / "notes/deep/model.onnx", "x");
+  expect_failure({"show", "notes"}, "nothing under it is in a format that ckptdb reads");
+  copy_tree(fixture("cases/tiny"), scratch / "try/checkpoints");
+  expect_failure({"show", "try"}, "such as " + scratch / "try/checkpoints/2");
   expect_failure({"show", "nowhere"}, "nowhere does not exist");
   expect_failure({"show", fixture("cases/tiny/1"), "--role=weights"}, "expected one of param");
 }
