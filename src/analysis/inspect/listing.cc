@@ -10,16 +10,25 @@
 namespace ckptdb::analysis {
 namespace {
 
-void add_metric_columns(ViewRows& checkpoints, db::Connection& index, const std::vector<std::string>& globs) {
+constexpr std::string_view kStatusCounts = R"(
+  sum(status = 'incomplete') AS incomplete, sum(status = 'damaged') AS damaged,
+  sum(status = 'unreadable') AS unreadable, sum(status = 'metadata_only') AS metadata_only)";
+
+// Each row gets the metrics of the checkpoint that it names in `column`.
+void add_metric_columns(ViewRows& rows, std::string_view column, db::Connection& index,
+                        const std::vector<std::string>& globs) {
+  if (globs.empty()) return;
   std::map<std::string, std::map<std::size_t, double>> by_name;
-  for (std::size_t i = 0; i < checkpoints.size(); ++i) {
-    for (const auto& [name, value] : db::metrics_of(index, *checkpoints[i].amount("checkpoint_id")))
-      by_name[name][i] = value;
+  db::Statement& id_of = index.cached("SELECT checkpoint_id FROM checkpoints WHERE checkpoint = ?");
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const Amount id = id_of.integer_for(rows[i].text(column));
+    if (!id) continue;
+    for (const auto& [name, value] : db::metrics_of(index, *id)) by_name[name][i] = value;
   }
   std::vector<std::string> names;
   for (const auto& metric : by_name) {
     const auto matches = [&](const std::string& glob) { return glob_matches(glob, metric.first); };
-    if (globs.empty() || std::any_of(globs.begin(), globs.end(), matches)) names.push_back(metric.first);
+    if (std::any_of(globs.begin(), globs.end(), matches)) names.push_back(metric.first);
   }
   // Losses come first, because a narrow terminal drops the last columns.
   std::sort(names.begin(), names.end(), [](const std::string& a, const std::string& b) {
@@ -27,9 +36,9 @@ void add_metric_columns(ViewRows& checkpoints, db::Connection& index, const std:
     return rank(a) != rank(b) ? rank(a) < rank(b) : natural_less(a, b);
   });
   for (const std::string& name : names) {
-    checkpoints.columns.push_back(std::string(kMetricPrefix) + name);
-    for (std::vector<db::Value>& row : checkpoints.rows) row.emplace_back();
-    for (const auto& [position, value] : by_name[name]) checkpoints.rows[position].back() = value;
+    rows.columns.push_back(std::string(kMetricPrefix) + name);
+    for (std::vector<db::Value>& row : rows.rows) row.emplace_back();
+    for (const auto& [position, value] : by_name[name]) rows.rows[position].back() = value;
   }
 }
 
@@ -39,6 +48,8 @@ const db::Value& ViewRows::Row::value(std::string_view column) const {
   const auto found = std::find(owner_->columns.begin(), owner_->columns.end(), column);
   return owner_->rows[position_].at(found - owner_->columns.begin());
 }
+
+bool ViewRows::Row::has(std::string_view column) const { return std::ranges::count(owner_->columns, column) > 0; }
 
 std::string ViewRows::Row::text(std::string_view column) const {
   const auto* text = std::get_if<std::string>(&value(column));
@@ -69,30 +80,55 @@ ViewRows read_rows(db::Statement& statement) {
   return result;
 }
 
-ViewRows list_runs(db::Connection& index, const Scope& scope) {
+ViewRows list_runs(db::Connection& index, const Scope& scope, const std::vector<std::string>& metric_globs) {
   db::Statement select = index.prepare(fmt::format(R"(
-    SELECT r.*,
-           (SELECT min_param_count FROM checkpoints WHERE checkpoint = coalesce(r.latest_checkpoint,
-             (SELECT checkpoint FROM checkpoints AS c WHERE c.run = r.run ORDER BY step DESC LIMIT 1))) AS min_param_count,
-           incomplete, damaged, unreadable, metadata_only
-    FROM runs AS r JOIN (
-      SELECT run, sum(status = 'incomplete') AS incomplete, sum(status = 'damaged') AS damaged,
-             sum(status = 'unreadable') AS unreadable, sum(status = 'metadata_only') AS metadata_only
-      FROM checkpoints WHERE {} GROUP BY run) USING (run))",
-                                                   scope.condition("run")));
-  return read_rows(select.with(scope.parameter()));
+    SELECT run, root, name, owner, checkpoint_count, file_bytes, first_step, last_saved_at, latest_checkpoint,
+           latest_step, param_count, architecture,
+           coalesce(param_count, (SELECT min_param_count FROM checkpoints WHERE checkpoint = coalesce(r.latest_checkpoint,
+             (SELECT checkpoint FROM checkpoints AS c WHERE c.run = r.run ORDER BY step DESC LIMIT 1)))) AS min_param_count,
+           incomplete, damaged, unreadable, metadata_only, experiment, last_good_checkpoint
+    FROM runs AS r JOIN (SELECT run, {} FROM checkpoints WHERE {} GROUP BY run) USING (run))",
+                                                   kStatusCounts, scope.condition("run")));
+  ViewRows runs = read_rows(select.with(scope.parameter()));
+  add_metric_columns(runs, "latest_checkpoint", index, metric_globs);
+  return runs;
+}
+
+ViewRows list_series(db::Connection& index, std::string_view run, const std::vector<std::string>& metric_globs) {
+  db::Statement& select = index.cached(fmt::format(R"(
+    SELECT series, count(*) AS checkpoint_count, CAST(total(file_bytes) AS INTEGER) AS file_bytes,
+           max(saved_at) AS last_saved_at, max(iif(is_latest, checkpoint, NULL)) AS latest_checkpoint,
+           max(iif(is_latest, step, NULL)) AS latest_step, max(iif(is_latest, param_count, NULL)) AS param_count,
+           max(iif(is_latest, min_param_count, NULL)) AS min_param_count, {}
+    FROM checkpoints WHERE run = ? AND step NOT NULL GROUP BY series)",
+                                                   kStatusCounts));
+  ViewRows series = read_rows(select.with(run));
+  add_metric_columns(series, "latest_checkpoint", index, metric_globs);
+  return series;
 }
 
 ViewRows list_checkpoints(db::Connection& index, const Scope& scope, const std::vector<std::string>& metric_globs) {
+  const std::string_view condition = scope.is_checkpoint ? "checkpoint = ?1"
+                                     : scope.is_run      ? "run = ?1"
+                                                         : "run IN (SELECT run FROM runs WHERE experiment = ?1)";
   db::Statement select = index.prepare(fmt::format(R"(
     SELECT checkpoint, run, root, step, series, status, is_latest, owner, saved_at, save_seconds, first_seen_at,
            file_count, file_bytes, disk_bytes, storage_class, architecture, tensor_count, param_count, min_param_count,
-           logical_bytes, stored_bytes, checkpoint_id
-    FROM checkpoints WHERE {} = ?1)",
-                                                   scope.is_run && !scope.is_checkpoint ? "run" : "checkpoint"));
+           logical_bytes, stored_bytes, checkpoint_id, step_is_certain, framework, experiment, is_good, not_good_because
+    FROM checkpoints WHERE {})",
+                                                   condition));
   ViewRows checkpoints = read_rows(select.with(scope.parameter()));
-  add_metric_columns(checkpoints, index, metric_globs);
+  add_metric_columns(checkpoints, "checkpoint", index, metric_globs);
   return checkpoints;
+}
+
+std::string run_or_experiment(db::Connection& index, const std::string& run) {
+  db::Statement& select = index.cached(R"(
+    SELECT experiment FROM runs AS r JOIN experiments AS e USING (experiment)
+    WHERE run = ? AND r.checkpoint_count = e.checkpoint_count)");
+  std::string name = select.with(db::Path{run}).step() ? select.path(0) : run;
+  select.reset();
+  return name;
 }
 
 }  // namespace ckptdb::analysis

@@ -19,6 +19,7 @@ struct ViewRows {
    public:
     Row(const ViewRows& owner, std::size_t position) : owner_(&owner), position_(position) {}
     [[nodiscard]] const db::Value& value(std::string_view column) const;
+    [[nodiscard]] bool has(std::string_view column) const;
     [[nodiscard]] std::string text(std::string_view column) const;  // Empty for NULL.
     [[nodiscard]] Amount amount(std::string_view column) const;
     [[nodiscard]] AtLeast params() const { return AtLeast::of(amount("param_count"), amount("min_param_count")); }
@@ -34,14 +35,21 @@ struct ViewRows {
 // Runs a statement whose parameters are bound. The rows are in the natural order of their first column.
 ViewRows read_rows(db::Statement& statement);
 
-// Returns the columns of `runs`, then `min_param_count`, then a count of checkpoints for each status other than
-// `complete`. A run with no complete checkpoint takes its `min_param_count` from its highest step.
-ViewRows list_runs(db::Connection& index, const Scope& scope);
-
 constexpr std::string_view kMetricPrefix = "metric:";
 
-// Returns the columns of `checkpoints`, and `metric:NAME` for each metric that matches a glob. With no globs, every
-// metric gets a column. The scope must be a run or a checkpoint.
+// Returns the columns of `runs`, `min_param_count`, a count of checkpoints for each status other than `complete`, and
+// `metric:NAME` for each metric of the latest checkpoints that matches a glob. A run with no complete checkpoint takes
+// its `min_param_count` from its highest step.
+ViewRows list_runs(db::Connection& index, const Scope& scope, const std::vector<std::string>& metric_globs);
+
+// Returns a row for each of a run's series that has steps, with the columns of list_runs() that apply and `series`.
+ViewRows list_series(db::Connection& index, std::string_view run, const std::vector<std::string>& metric_globs);
+
+// Returns the columns of `checkpoints`, and `metric:NAME` for each metric that matches a glob. The scope must be a
+// checkpoint, a run or an experiment.
 ViewRows list_checkpoints(db::Connection& index, const Scope& scope, const std::vector<std::string>& metric_globs);
+
+// What people call a run: its experiment, unless that has other runs too.
+std::string run_or_experiment(db::Connection& index, const std::string& run);
 
 }  // namespace ckptdb::analysis

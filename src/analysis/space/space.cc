@@ -5,9 +5,12 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <unordered_set>
 
 #include "analysis/common/tensor_bytes.h"
+#include "db/queries/linked_files.h"
 #include "db/queries/listing_failures.h"
+#include "db/queries/locations.h"
 #include "normalise/labels.h"
 #include "util/location.h"
 #include "util/result.h"
@@ -37,6 +40,26 @@ void require_label(const Scope& scope, const std::string& name) {
                           did_you_mean(name, std::vector(known.begin(), known.end())), joined(known, ", ")));
 }
 
+// Each name of a file is in the totals of its checkpoint or folder. A symlink's target is too, if the scope has it.
+std::int64_t disk_bytes_counted_again(db::Connection& index, const Scope& scope) {
+  std::unordered_set<std::string> seen;
+  std::map<std::string, bool, std::less<>> is_counted;
+  const auto has_counted_files = [&](std::string_view directory) {
+    const auto [known, is_new] = is_counted.try_emplace(std::string(directory));
+    if (is_new) {
+      known->second = scope.contains(directory) &&
+                      (db::indexed_checkpoint_around(index, known->first) || db::has_anything_within(index, directory));
+    }
+    return known->second;
+  };
+  std::int64_t bytes = 0;
+  db::for_each_linked_file(index, scope.location, [&](const db::LinkedFile& file) {
+    const bool is_target_counted = !file.target_directory.empty() && has_counted_files(file.target_directory);
+    if (is_target_counted || !seen.emplace(file.id).second) bytes = saturating_plus(bytes, file.disk_bytes);
+  });
+  return bytes;
+}
+
 class SpaceMeter {
  public:
   SpaceMeter(db::Connection& index, const Scope& scope, const SpaceKey& key)
@@ -46,6 +69,7 @@ class SpaceMeter {
     add_checkpoints();
     add_folders();
     add_listing_failures();
+    space_.disk_bytes -= std::min(space_.disk_bytes, disk_bytes_counted_again(index_, scope_));
     for (auto& [identity, share] : shares_) space_.shares.push_back(std::move(share));
     std::stable_sort(space_.shares.begin(), space_.shares.end(), [](const SpaceShare& a, const SpaceShare& b) {
       if (a.file_bytes != b.file_bytes) return a.file_bytes > b.file_bytes;
@@ -65,7 +89,7 @@ class SpaceMeter {
   void add_checkpoints() {
     db::Statement select = index_.prepare(fmt::format(R"(
       SELECT checkpoint_id, run, owner, status, file_bytes, disk_bytes,
-             (SELECT value FROM labels AS l WHERE l.run = c.run AND name = ?2)
+             (SELECT value FROM labels AS l WHERE l.run = c.run AND name = ?2), checkpoint, experiment
       FROM checkpoints AS c WHERE {})",
                                                       scope_.condition("checkpoint")));
     for (select.with(scope_.parameter(), key_.name); select.step();) {
@@ -78,6 +102,9 @@ class SpaceMeter {
       if (key_.kind == Kind::owner) add(select.optional_text(2), "no owner", amount);
       if (key_.kind == Kind::status) add(select.optional_text(3), "", amount);
       if (key_.kind == Kind::label) add(select.optional_text(6), "no label", amount);
+      if (key_.kind == Kind::dir) add(directory_of(select.path(7)), "", amount);
+      if (key_.kind == Kind::experiment) add(select.path(8), "", amount);
+      if (key_.kind == Kind::format) add_formats(select.integer(0), amount);
       if (key_.is_of_tensors()) add_tensors(select.integer(0), select.text(3) == "complete", amount);
     }
   }
@@ -92,6 +119,41 @@ class SpaceMeter {
     for (const auto& [value, bytes] : parts) add(value, "", {.checkpoint_count = 1, .file_bytes = bytes});
     rest.file_bytes -= sum;
     add(std::nullopt, "metadata and other files", rest);
+  }
+
+  // The index has the size of each item's tensors but not of its files, so the rest goes to the largest format.
+  void add_formats(std::int64_t checkpoint, SpaceShare rest) {
+    db::Statement& select = index_.cached(R"(
+      SELECT format, CAST(total(coalesce(stored_bytes, logical_bytes)) AS INTEGER) AS bytes FROM items
+      WHERE checkpoint_id = ? AND format NOT NULL GROUP BY format ORDER BY bytes DESC, format)");
+    std::optional<std::string> largest;
+    for (select.with(checkpoint); select.step();) {
+      if (!largest) {
+        largest = select.text(0);
+        continue;
+      }
+      const std::int64_t bytes = std::min(select.integer(1), rest.file_bytes);
+      add(select.optional_text(0), "", {.checkpoint_count = 1, .file_bytes = bytes});
+      rest.file_bytes -= bytes;
+    }
+    add(largest, "checkpoints of no known format", rest);
+  }
+
+  [[nodiscard]] std::string directory_of(std::string_view location) const {
+    const db::Root* root = scope_.root_of(location);
+    const std::string_view top = scope_.location ? *scope_.location : root != nullptr ? root->location : location;
+    const auto levels_in = [](std::string_view path) { return path == "/" ? 0 : std::ranges::count(path, '/'); };
+    for (auto level = levels_in(location) - levels_in(top); level > key_.depth; --level) location = parent_of(location);
+    return std::string(location);
+  }
+
+  // An experiment's directory also holds its logs, configs and samples.
+  std::optional<std::string> experiment_around(std::string_view folder) {
+    db::Statement& select = index_.cached("SELECT 1 FROM experiments WHERE experiment = ?");
+    for (; !select.integer_for(db::Path{folder}); folder = parent_of(folder)) {
+      if (is_top(folder)) return std::nullopt;
+    }
+    return std::string(folder);
   }
 
   void add_folders() {
@@ -115,6 +177,8 @@ class SpaceMeter {
     space_.total.add(amount);
     if (key_.kind == Kind::owner) return add(owner, "no owner", amount);
     if (key_.kind == Kind::label) return add(label_of(folder), "no label", amount);
+    if (key_.kind == Kind::dir) return add(directory_of(folder), "", amount);
+    if (key_.kind == Kind::experiment) return add(experiment_around(folder), "outside experiments", amount);
     add(std::nullopt, kOutsideNote, amount);
   }
 
@@ -149,7 +213,7 @@ void SpaceShare::add(const SpaceShare& more) {
 SpaceKey SpaceKey::parse(const std::string& text) {
   constexpr std::string_view kLabel = "label:";
   if (text.starts_with(kLabel) && text != kLabel) return {Kind::label, text.substr(kLabel.size())};
-  const std::vector<std::string> names = {"run", "owner", "status", "role", "dtype"};
+  const std::vector<std::string> names = {"run", "owner", "status", "role", "dtype", "dir", "experiment", "format"};
   const auto found = std::find(names.begin(), names.end(), text);
   if (found != names.end()) return {static_cast<Kind>(found - names.begin()), text};
   throw Fatal(

@@ -9,15 +9,18 @@
 namespace ckptdb::analysis {
 
 struct SpaceKey {
-  enum class Kind : std::uint8_t { run, owner, status, role, dtype, label };
+  enum class Kind : std::uint8_t { run, owner, status, role, dtype, dir, experiment, format, label };
   Kind kind;
-  std::string name;  // `run`, or the label's name.
+  std::string name;        // `run`, or the label's name.
+  std::int64_t depth = 1;  // For `dir`: how many levels below the scope, or below each root if there is no scope.
 
   // Throws Fatal unless `text` is a kind, or `label:NAME`.
   static SpaceKey parse(const std::string& text);
 
   // Whether the key groups tensors, rather than whole checkpoints.
   [[nodiscard]] bool is_of_tensors() const { return kind == Kind::role || kind == Kind::dtype; }
+
+  [[nodiscard]] bool is_location() const { return kind == Kind::run || kind == Kind::dir || kind == Kind::experiment; }
 };
 
 struct SpaceShare {
@@ -34,7 +37,7 @@ struct SpaceShare {
 struct Space {
   std::vector<SpaceShare> shares;  // Largest first. Every byte is in exactly one.
   SpaceShare total;
-  std::int64_t disk_bytes = 0;
+  std::int64_t disk_bytes = 0;  // A file with several names counts once.
 };
 
 // Throws Fatal for a label that no root has.

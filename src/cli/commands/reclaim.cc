@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "analysis/common/opened_checkpoint.h"
 #include "cli/options/command.h"
 #include "cli/options/keep_options.h"
 #include "cli/output/progress_line.h"
@@ -66,11 +67,20 @@ analysis::ReclaimPlan plan_with_progress(db::Connection& index, const analysis::
   return analysis::ReclaimPlanner(index, scope).plan(request);
 }
 
+// Other commands also try a relative PATH from each root. A script that runs in the wrong directory must not delete by
+// that.
+analysis::Scope exact_scope(db::Connection& index, const std::optional<std::string>& typed) {
+  if (const std::string full = typed ? analysis::complete_from_roots(index, *typed) : ""; typed && full != *typed) {
+    throw Fatal(fmt::format("{} is not in the current directory. If you mean {}, give that path", *typed, full));
+  }
+  return analysis::resolve_scope(index, typed);
+}
+
 ExitCode run(const Arguments& arguments) {
   const RowFormat format = arguments.format();
   const analysis::ReclaimRequest request = reclaim_request_from(arguments);
   const std::unique_ptr<db::Connection> index = db::open_for_reading(request.index_file);
-  const analysis::Scope scope = analysis::resolve_scope(*index, arguments.get(kPath));
+  const analysis::Scope scope = exact_scope(*index, arguments.get(kPath));
   const analysis::ReclaimPlan plan = plan_with_progress(*index, scope, request);
   const std::vector<std::string> metrics =
       request.rules.best.empty() ? std::vector<std::string>() : analysis::metric_names_in(*index, scope);
