@@ -2,13 +2,17 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "frameworks/registry/registry.h"
 #include "model/problem_codes.h"
 #include "util/limits.h"
 
 namespace ckptdb::checkpoint {
 
 bool is_users_json(const storage::Entry& file, const Layout& layout) {
-  return file.name.ends_with(".json") && !layout.is_formats_own_file(file.name);
+  return file.name.ends_with(".json") && !layout.is_formats_own_file(file.name) &&
+         std::ranges::none_of(frameworks::all(), [&](const auto* one) { return one->is_own_file(file.name); });
 }
 
 void add_json_files(const storage::Directory& directory, const Layout& layout, frameworks::Documents& documents,

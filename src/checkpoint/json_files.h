@@ -5,7 +5,7 @@
 
 namespace ckptdb::checkpoint {
 
-// Whether it is a `*.json` file that belongs to no format.
+// Whether it is a `*.json` file that belongs to no format or framework.
 bool is_users_json(const storage::Entry& file, const Layout& layout);
 
 // Adds the user's JSON files that lie directly in `directory`.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "checkpoint/names.h"
-#include "formats/registry/registry.h"
+#include "formats/registry/selection.h"
 #include "frameworks/registry/registry.h"
 #include "util/location.h"
 
@@ -33,7 +33,13 @@ bool is_run_directory(const storage::Directory& directory) {
 }  // namespace
 
 bool is_marked(const storage::Directory& directory) {
-  return strongest_mark(directory) != Mark::none || is_temporary(directory.name());
+  return strongest_mark(directory) >= Mark::save || is_temporary(directory.name());
+}
+
+bool is_model_directory(const storage::Directory& directory) { return strongest_mark(directory) == Mark::model; }
+
+bool is_component(const storage::Directory& model, const storage::Directory& below) {
+  return std::ranges::any_of(frameworks::all(), [&](const auto* one) { return one->is_component(model, below); });
 }
 
 bool has_own_commit(const storage::Directory& directory) { return strongest_mark(directory) >= Mark::committed; }
@@ -46,15 +52,40 @@ bool may_be_grouped(const storage::Directory& item) {
 
 Layout::Layout(const model::RootOptions& options, formats::Sniffer* sniffer)
     : options_(options),
-      formats_(formats::make_formats()),
+      formats_(formats::make_selected_formats(options.formats)),
       sniffer_(sniffer != nullptr ? *sniffer : sniffer_without_memory()) {
   for (const std::string& text : options.roles) role_rules_.push_back(model::parse_role_rule(text));
 }
 
 Result<bool> Layout::starts_checkpoint(storage::Directory& directory) const {
-  if (is_marked(directory) && !is_run_directory(directory)) return true;
+  const bool has_mark = strongest_mark(directory) != Mark::none || is_temporary(directory.name());
+  if (has_mark && !is_run_directory(directory) && is_in_selected_format(directory)) return true;
   if (CKPTDB_TRY(item_format(directory)) != nullptr) return true;
   return groups_items(directory);
+}
+
+bool Layout::is_in_selected_format(storage::Directory& marked) const {
+  if (options_.formats.empty()) return true;
+  for (const frameworks::Framework* framework : frameworks::all()) {
+    const bool is_its_save =
+        framework->mark_of(marked) != Mark::none || framework->without_temporary_suffix(marked.name()) != marked.name();
+    const auto is_its_format = [&](const auto& format) { return format->id() == framework->own_format(); };
+    if (is_its_save && std::ranges::any_of(formats_, is_its_format)) return true;
+  }
+  return holds_selected_item(marked);
+}
+
+// What cannot be read may be an item.
+bool Layout::holds_selected_item(storage::Directory& directory) const {
+  const formats::Claims files = item_files(directory);
+  if (!files.found.empty() || !files.errors.empty()) return true;
+  const bool is_model = is_model_directory(directory);
+  return std::ranges::any_of(directory.subdirectories(), [&](const auto& below) {
+    if (!below->open()) return model::is_storage_fault(below->open().error().cause);
+    if (is_model && !is_component(directory, *below)) return false;
+    const Result<formats::Format*> format = item_format(*below);
+    return !format || *format != nullptr || holds_selected_item(*below);
+  });
 }
 
 Result<formats::Format*> Layout::item_format(storage::Directory& directory, bool is_below_item) const {
@@ -120,8 +151,10 @@ Result<bool> Layout::groups_items(storage::Directory& directory, bool is_below_i
   for (const auto& below : directory.subdirectories()) {
     if (has_item) break;
     if (has_step(*below) || (--looks_left < 0 && !is_usual_item_name(below->name()))) continue;
-    has_item =
-        below->open() && may_be_grouped(*below) && item_format(*below, is_below_item).value_or(nullptr) != nullptr;
+    if (!below->open() || !may_be_grouped(*below)) continue;
+    // A folder such as `llama_2` may hold several models, but a training step's actor and critic belong together.
+    has_item = item_format(*below, is_below_item).value_or(nullptr) != nullptr ||
+               (is_model_directory(*below) && parse_step(directory.name()).is_certain && is_in_selected_format(*below));
   }
   return has_item && !CKPTDB_TRY(holds_checkpoint_with_step(directory, files));
 }

@@ -42,7 +42,11 @@ class Layout {
 
   [[nodiscard]] bool is_formats_own_file(std::string_view name) const;
 
+  // Whether a marked directory is in a format that the options ask for.
+  bool is_in_selected_format(storage::Directory& marked) const;
+
  private:
+  bool holds_selected_item(storage::Directory& directory) const;
   [[nodiscard]] bool expects_bare_tree(const storage::Directory& directory) const;
   Result<bool> holds_checkpoint_with_step(storage::Directory& directory, const formats::Claims& files) const;
 
@@ -54,6 +58,12 @@ class Layout {
 
 // Whether a framework's files mark the directory, or it is named like an unfinished save.
 bool is_marked(const storage::Directory& directory);
+
+// Whether the directory's files are one model, and nothing marks it as a save.
+bool is_model_directory(const storage::Directory& directory);
+
+// Whether one model directory is a part of another.
+bool is_component(const storage::Directory& model, const storage::Directory& below);
 
 // Whether the directory was saved and committed by a call of its own.
 bool has_own_commit(const storage::Directory& directory);

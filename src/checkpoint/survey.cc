@@ -80,6 +80,8 @@ class Surveyor {
       } else if (is_marked(directory)) {
         context.gathers_items &= is_marked(parent);
         if (!context.gathers_items && holds_items(directory)) return false;
+      } else if (is_model_directory(directory) && layout_.is_in_selected_format(directory)) {
+        if (!takes_model(parent, directory, context)) return false;
       } else {
         if (or_note_error(layout_.groups_items(directory, context.enclosing_item != nullptr))) return false;
         context.gathers_items &= !has_step(directory);
@@ -101,6 +103,11 @@ class Surveyor {
     return context.gathers_items && (is_marked(parent) || !has_step(parent, name));
   }
 
+  bool takes_model(Directory& parent, const Directory& model, const Context& context) {
+    return gathers(parent, model.name(), context) || is_component(parent, model) ||
+           (!has_step(model) && groups(parent));
+  }
+
   bool groups(Directory& parent) {
     if (&parent != top_) return false;
     if (!top_groups_items_) top_groups_items_ = or_note_error(layout_.groups_items(parent));
@@ -108,8 +115,10 @@ class Surveyor {
   }
 
   bool holds_items(const Directory& directory) {
+    if (!layout_.item_files(directory).found.empty()) return true;
     return std::any_of(directory.subdirectories().begin(), directory.subdirectories().end(), [&](const auto& below) {
-      return below->open() && (is_marked(*below) || layout_.item_format(*below).value_or(nullptr) != nullptr);
+      return below->open() && (is_marked(*below) || is_model_directory(*below) ||
+                               layout_.item_format(*below).value_or(nullptr) != nullptr);
     });
   }
 
@@ -119,13 +128,13 @@ class Surveyor {
     std::vector<formats::Claim> ours;
     std::vector<formats::Claim> others;
     for (formats::Claim& file : files.found) {
-      const bool joins =
-          gathers(directory, file.name, context) || (!has_step(directory, file.name) && groups(directory));
+      const bool joins = gathers(directory, file.name, context) ||
+                         (!has_step(directory, file.name) && (is_model_directory(directory) || groups(directory)));
       (joins ? ours : others).push_back(std::move(file));
     }
     for (Place& place : take_places(directory, others)) add_nested(std::move(place), context);
     for (const formats::Claim& claim : ours) {
-      formats::ItemPlace place{.file = directory.handle(*directory.file(claim.name))};
+      formats::ItemPlace place{.file = directory.handle(*directory.file(claim.name)), .beside = &directory};
       for (const std::string& part : claim.parts) place.parts.push_back(directory.handle(*directory.file(part)));
       survey_.items.push_back({claim.format, std::move(place)});
     }

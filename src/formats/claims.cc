@@ -10,6 +10,8 @@ namespace {
 
 // These bound the files that a format opens in a directory of unrelated data.
 constexpr std::int64_t kMissesPerPattern = 3;
+constexpr std::int64_t kMissesPerLikelyPattern = 64;
+constexpr std::int64_t kMissesAfterAnItem = 64;
 constexpr std::size_t kMostPatterns = 64;
 constexpr std::int64_t kMostUnlikelyMisses = 8;
 
@@ -24,6 +26,7 @@ std::string pattern_of(std::string_view name) {
 void Claimer::offer_to(Format& format) {
   format_ = &format;
   misses_by_pattern_.clear();
+  patterns_missed_ = 0;
   unlikely_misses_ = 0;
   format.claim_files(*this);
 }
@@ -41,13 +44,14 @@ bool Claimer::budget_lasts_for(std::string_view name, Likelihood likelihood) con
   const auto found = misses_by_pattern_.find(pattern_of(name));
   const bool had_hit = found != misses_by_pattern_.end() && found->second < 0;
   if (likelihood == Likelihood::unlikely && unlikely_misses_ >= kMostUnlikelyMisses) return had_hit;
-  return found != misses_by_pattern_.end() ? found->second < kMissesPerPattern
-                                           : misses_by_pattern_.size() < kMostPatterns;
+  const bool is_likely = likelihood == Likelihood::likely;
+  if (found == misses_by_pattern_.end()) return is_likely || patterns_missed_ < kMostPatterns;
+  return found->second < (is_likely ? kMissesPerLikelyPattern : kMissesPerPattern);
 }
 
 bool Claimer::sniff(const storage::Entry& file, Likelihood likelihood) {
   if (likelihood == Likelihood::none || !is_free(file)) return false;
-  if (likelihood != Likelihood::likely && (file.size == 0 || !budget_lasts_for(file.name, likelihood))) return false;
+  if ((likelihood != Likelihood::likely && file.size == 0) || !budget_lasts_for(file.name, likelihood)) return false;
   const Result<bool> answer = sniffer_.sniff(*format_, directory_.handle(file),
                                              [&](const storage::File& one) { return format_->is_item_file(one); });
   // The reader will meet the same error, and then there is a checkpoint to carry the problem.
@@ -57,8 +61,9 @@ bool Claimer::sniff(const storage::Entry& file, Likelihood likelihood) {
                                (answer.error().cause == Cause::denied || answer.error().cause == Cause::archived);
   if (!answer && !is_item && !is_out_of_reach) claims_.errors.push_back(answer.error());
   if (!is_item && likelihood == Likelihood::unlikely) ++unlikely_misses_;
-  std::int64_t& misses = misses_by_pattern_[pattern_of(file.name)];
-  misses = is_item ? INT64_MIN : misses + 1;
+  const auto [misses, is_new] = misses_by_pattern_.try_emplace(pattern_of(file.name));
+  misses->second = is_item ? -kMissesAfterAnItem : misses->second + 1;
+  if (is_new && !is_item) ++patterns_missed_;
   return is_item;
 }
 

@@ -29,7 +29,7 @@ enum class Likelihood : std::uint8_t {
   none,
   unlikely,  // It is opened only until a few such files in this directory have been no items.
   possible,  // It is opened only while the format's budget for this directory lasts.
-  likely,    // It is always opened, and counts as an item if that fails.
+  likely,    // Its budget is far larger, and it counts as an item if it cannot be opened.
 };
 
 // Offers one directory's files to each format in turn. A claimed file goes to no other format.
@@ -63,6 +63,7 @@ class Claimer {
   std::function<bool(const storage::Entry&)> is_alias_;
   Format* format_ = nullptr;
   std::map<std::string, std::int64_t> misses_by_pattern_;
+  std::size_t patterns_missed_ = 0;
   std::set<std::string, std::less<>> taken_;
   std::int64_t unlikely_misses_ = 0;
   Claims claims_;

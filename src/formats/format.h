@@ -17,6 +17,7 @@ struct ItemPlace {
   storage::Directory* directory = nullptr;
   std::optional<storage::File> file{};
   std::vector<storage::File> parts{};
+  storage::Directory* beside = nullptr;  // The directory that holds `file`, if that belongs to the checkpoint.
 
   [[nodiscard]] const std::string& location() const { return file ? file->location() : directory->location(); }
 };

@@ -1,6 +1,9 @@
 #pragma once
 
-#include "decode/json/json.h"
+#include <optional>
+#include <string>
+
+#include "decode/json/canonical.h"
 #include "storage/file.h"
 
 namespace ckptdb::formats {
@@ -17,6 +20,14 @@ inline bool is_blank(json::Value value) {
   const json::Range<json::Member> members = value.members();
   return value.type() == json::Type::object ? members.begin() == members.end()
                                             : !value.exists() || value.type() == json::Type::null;
+}
+
+// Gives nothing unless `text` is JSON with something in it.
+inline std::optional<std::string> redacted_json(std::string_view text) {
+  if (text.empty()) return std::nullopt;
+  const Result<json::Document> document = json::Document::parse(text);
+  if (!document || is_blank(document->root())) return std::nullopt;
+  return json::to_redacted(document->root());
 }
 
 }  // namespace ckptdb::formats

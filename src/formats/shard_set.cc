@@ -113,9 +113,13 @@ void claim_numbered_sets(Claimer& claimer, std::string_view extension) {
 
 bool is_shard_index(const ItemPlace& place) { return whole_of_index(name_of(place.location())).has_value(); }
 
-const storage::File* part_named(const ItemPlace& place, std::string_view name) {
+// The directory knows why a shard was not claimed: it may be excluded, or a symlink.
+Result<storage::File> find_shard(const ItemPlace& place, std::string_view name) {
+  if (contains(name, "/")) return fail(Cause::unsupported, "The index names shards in other directories");
   const auto found = std::ranges::find(place.parts, name, [](const auto& part) { return name_of(part.location()); });
-  return found != place.parts.end() ? &*found : nullptr;
+  if (found != place.parts.end()) return *found;
+  if (place.beside != nullptr && place.beside->has(name)) return place.beside->find(name);
+  return fail(Cause::missing, fmt::format("The shard {} is missing", name));
 }
 
 // A shard that was replaced by one of another save may parse, and still lack tensors.
@@ -141,21 +145,16 @@ FileLeaves read_indexed_set(const ItemPlace& place, const ReadLeaves& read_leave
     for (const storage::File& part : place.parts) leaves.append(read_leaves(part));
     return leaves;
   }
-  std::vector<std::string_view> absent;
-  for (const std::string_view shard : index->shards) {
-    if (const storage::File* part = part_named(place, shard)) {
-      leaves.append(read_leaves(*part));
+  std::vector<Error> absent;
+  for (const std::string_view name : index->shards) {
+    if (Result<storage::File> shard = find_shard(place, name)) {
+      leaves.append(read_leaves(*shard));
     } else {
-      absent.push_back(shard);
+      absent.push_back(std::move(shard.error()));
     }
   }
-  const auto is_elsewhere = [](std::string_view shard) { return contains(shard, "/"); };
-  if (std::ranges::any_of(absent, is_elsewhere)) {
-    leaves.stop_at({Cause::unsupported, "The index names shards in other directories"}, *place.file);
-  } else if (!absent.empty()) {
-    const std::string others = absent.size() > 1 ? fmt::format(", and so are {} more", absent.size() - 1) : "";
-    leaves.stop_at({Cause::missing, fmt::format("The shard {} is missing{}", absent.front(), others)}, *place.file);
-  }
+  if (absent.size() > 1) absent.front().message += fmt::format(" (one of {} shards that were not read)", absent.size());
+  if (!absent.empty()) leaves.stop_at(absent.front(), *place.file);
   if (!leaves.is_partial) check_listed_tensors(*index, *place.file, leaves);
   return leaves;
 }
@@ -199,7 +198,10 @@ std::vector<storage::File> data_files(const ItemPlace& place) {
   if (!is_shard_index(place)) {
     files.insert(files.begin(), *place.file);
   } else if (const Result<ShardIndex> index = read_shard_index(*place.file)) {
-    std::erase_if(files, [&](const storage::File& file) { return !index->shards.contains(name_of(file.location())); });
+    files.clear();
+    for (const std::string_view name : index->shards) {
+      if (Result<storage::File> shard = find_shard(place, name)) files.push_back(std::move(*shard));
+    }
   }
   return files;
 }

@@ -12,7 +12,10 @@ namespace {
 RangedReader::ReadAhead read_ahead_for(const storage::File& file, Reach reach) {
   constexpr std::int64_t kKiB = 1024;
   constexpr std::int64_t kMiB = kKiB * kKiB;
-  if (is_url(file.location())) return {512 * kKiB, reach == Reach::scattered ? 512 * kKiB : 12 * kMiB};
+  if (is_url(file.location())) {
+    if (reach != Reach::scattered) return {512 * kKiB, 12 * kMiB};
+    return {file.size() <= 8 * kMiB ? file.size() : 64 * kKiB, 64 * kKiB};
+  }
   if (reach == Reach::scattered) return {kKiB, 4 * kKiB};
   return {16 * kKiB, reach == Reach::all ? kMiB : 64 * kKiB};
 }
@@ -41,6 +44,12 @@ Result<bool> judge_file(const storage::File& file, Likelihood likelihood,
     return in_file(std::move(answer), file.location());
   }
   return likelihood == Likelihood::likely;
+}
+
+void FileLeaves::add(std::string_view key, model::RawLeaf leaf, Amount bytes_in_file) {
+  leaf.keys = tree.text.keep(std::span<const std::string_view>(&key, 1));
+  tree.leaves.push_back(leaf);
+  stored_bytes.push_back(bytes_in_file);
 }
 
 void FileLeaves::stop_at(Error error, const storage::File& file) {

@@ -37,6 +37,9 @@ struct FileLeaves {
   std::optional<std::string> custom_metadata;  // Redacted JSON.
   std::vector<Arena> appended_text;            // Owns what the views of appended leaves point to.
 
+  // Adds a leaf with one key, which is static or in `tree.text`.
+  void add(std::string_view key, model::RawLeaf leaf, Amount bytes_in_file);
+
   // Notes what stopped the listing of `file`.
   void stop_at(Error error, const storage::File& file);
 

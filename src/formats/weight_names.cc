@@ -28,6 +28,11 @@ bool has_word(const std::vector<std::string>& words, std::initializer_list<std::
   return std::ranges::any_of(words, [&](std::string_view word) { return is_one_of(word, choices); });
 }
 
+bool names_layer(std::string_view key) {
+  return has_word(words_in(key), {"layer", "layers", "blocks", "blk", "dense", "linear", "conv", "fc", "mlp", "proj",
+                                  "attn", "attention", "norm", "layernorm", "encoder", "decoder"});
+}
+
 }  // namespace
 
 bool names_weights(std::string_view file_name) {
@@ -46,8 +51,7 @@ bool is_weight_key(std::string_view key) {
   }
   return (is_numbered && is_one_of(words.front(), {"w", "weight", "weights"})) || contains(key, "exp_avg") ||
          contains(key, "opt_state") || contains(key, "state_dict") || contains(key, "running_mean") ||
-         has_word(words, {"bias", "biases", "kernel", "params", "qweight", "lora", "optimizer", "layers", "dense",
-                          "conv", "fc", "mlp", "proj", "layernorm"});
+         has_word(words, {"bias", "biases", "kernel", "params", "qweight", "lora", "optimizer"});
 }
 
 bool names_data(std::string_view name) {
@@ -56,6 +60,27 @@ bool names_data(std::string_view name) {
                    "feats",   "latent",  "latents", "embeddings", "activations", "logits",  "preds",   "predictions",
                    "outputs", "results", "metrics", "history",    "stats",       "episode", "obs",     "observations",
                    "actions", "rewards", "tokens",  "ids",        "data",        "dataset", "losses",  "scores"});
+}
+
+bool names_sample(std::string_view file_name) {
+  if (names_weights(file_name)) return false;
+  const std::string_view stem = file_name.substr(0, file_name.find('.'));
+  return names_data(stem) || stem.find_first_not_of("0123456789abcdef-_") == std::string_view::npos;
+}
+
+bool keys_show_model(std::string_view file_name, std::span<const std::string_view> keys) {
+  constexpr std::size_t kMostKeysAsked = 32;
+  const bool is_named_as_data = names_data(file_name);
+  std::size_t weights = 0;
+  std::size_t data = 0;
+  for (std::size_t i = 0; i < keys.size(); i += keys.size() / kMostKeysAsked + 1) {
+    // Activations are saved under the names of their layers.
+    const bool is_weight = is_weight_key(keys[i]) || (!is_named_as_data && names_layer(keys[i]));
+    weights += is_weight ? 1 : 0;
+    data += !is_weight && names_data(keys[i]) ? 1 : 0;
+  }
+  if (weights > 0 || data > 0) return weights > data;
+  return !keys.empty() && !is_named_as_data && names_weights(file_name);
 }
 
 }  // namespace ckptdb::formats

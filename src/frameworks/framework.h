@@ -25,6 +25,7 @@ inline Amount number_after(std::string_view name, std::string_view prefix) {
 // What a framework's files say about a directory, weakest first.
 enum class Mark : std::uint8_t {
   none,
+  model,      // Its files are one model. Steps and saves that lie in it are checkpoints of their own.
   save,       // It is a save or a part of one, and the items under it belong together.
   committed,  // It also has a commit record of its own, so it was saved by a call of its own.
   whole,      // It is all of one save, even where its items have commit records of their own.
@@ -53,6 +54,19 @@ class Framework {
 
   // Whether the framework would keep a tree of arrays right here, with no list of its leaves.
   [[nodiscard]] virtual bool expects_bare_tree(const storage::Directory& /*directory*/) const { return false; }
+
+  // Whether one directory with Mark::model is a part of another, as a pipeline's text encoder is.
+  [[nodiscard]] virtual bool is_component(const storage::Directory& /*model*/,
+                                          const storage::Directory& /*below*/) const {
+    return false;
+  }
+
+  // Whether a file of this name is no document of the user's, or is one that the framework reads itself.
+  [[nodiscard]] virtual bool is_own_file(std::string_view /*name*/) const { return false; }
+
+  // The id of the format that all its saves are in, if there is one. With `--formats`, a marked directory without
+  // items is a checkpoint only if that format is read.
+  [[nodiscard]] virtual std::string_view own_format() const { return {}; }
 
   // Files that mark a directory. They are looked for where a listing may be too costly.
   [[nodiscard]] virtual std::span<const std::string_view> marker_files() const { return {}; }

@@ -1,5 +1,6 @@
 #include "scan/request.h"
 
+#include "formats/registry/selection.h"
 #include "normalise/labels.h"
 #include "storage/open/open.h"
 
@@ -9,6 +10,7 @@ void check_options(const OptionChanges& changes) {
   const model::RootOptions options = model::with_changes({}, changes);
   for (const std::string& label : options.labels) normalise::check_label_pattern(label);
   for (const std::string& role : options.roles) model::parse_role_rule(role);
+  formats::check_format_names(options.formats);
 }
 
 std::unique_ptr<storage::Source> Environment::open(const std::string& location, const model::RootOptions& options,

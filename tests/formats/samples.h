@@ -21,6 +21,13 @@ inline std::ostream& operator<<(std::ostream& out, const Sample& sample) { retur
 // Every format needs at least one.
 inline std::vector<Sample> format_samples() {
   return {
+      {"eqx", "eqx", "exports/eqx", "model_100.eqx", "model_100.eqx"},
+      {"gguf", "gguf", "exports/gguf", "tiny.gguf", "tiny.gguf", true},
+      {"gguf_split", "gguf", "exports/gguf-split", "tiny-00001-of-00003.gguf", "tiny-00002", true},
+      {"npz", "npz", "exports/npz", "checkpoint_100.npz", "checkpoint_100.npz"},
+      {"npz_deflated", "npz", "exports/npz-deflated", "checkpoint_100.npz", "checkpoint_100.npz"},
+      {"safetensors", "safetensors", "exports/single", "", "model"},
+      {"safetensors_sharded", "safetensors", "exports/sharded", "", "model-"},
       {"flax", "flax", "cases/flax-msgpack", "checkpoint_11", "checkpoint_11"},
       {"ocdbt_zarr2", "orbax", "cases/formats/ocdbt-zarr2", "", "ocdbt.process_0/d/", true},
       {"ocdbt_zarr3", "orbax", "cases/formats/ocdbt-zarr3", "", "ocdbt.process_0/d/", true},

@@ -33,6 +33,8 @@ class AxLearn final : public Framework {
  public:
   [[nodiscard]] bool is_item_name(std::string_view name) const override { return name == kArrays; }
 
+  [[nodiscard]] std::string_view own_format() const override { return "orbax"; }
+
   [[nodiscard]] Mark mark_of(const storage::Directory& directory) const override {
     if (directory.subdirectory(kArrays) == nullptr) return Mark::none;
     return directory.has(kIndex) || number_after(directory.name(), "step_") ? Mark::save : Mark::none;

@@ -14,6 +14,8 @@ constexpr std::string_view kArguments = "easydel-training-arguments.json";
 class EasyDel final : public Framework {
  public:
   // The run's own directory may have the arguments too, but it has no items.
+  [[nodiscard]] std::string_view own_format() const override { return "orbax"; }
+
   [[nodiscard]] Mark mark_of(const storage::Directory& directory) const override {
     const bool is_save = directory.has(kArguments) &&
                          (number_after(directory.name(), "run-") || directory.subdirectory("model") != nullptr);

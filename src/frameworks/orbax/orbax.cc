@@ -131,6 +131,8 @@ class Orbax final : public Framework {
     return directory.has(kV1Marker) ? Mark::save : Mark::none;
   }
 
+  [[nodiscard]] std::string_view own_format() const override { return "orbax"; }
+
   [[nodiscard]] std::span<const std::string_view> marker_files() const override {
     static constexpr std::array kMarkers = {kCommitRecord, kV1Marker};
     return kMarkers;

@@ -6,6 +6,7 @@
 #include "frameworks/big_vision/big_vision.h"
 #include "frameworks/easydel/easydel.h"
 #include "frameworks/flax/flax.h"
+#include "frameworks/hugging_face/hugging_face.h"
 #include "frameworks/levanter/levanter.h"
 #include "frameworks/orbax/orbax.h"
 #include "frameworks/t5x/t5x.h"
@@ -14,7 +15,7 @@ namespace ckptdb::frameworks {
 
 std::span<const Framework* const> all() {
   static const std::array frameworks = {
-      &axlearn(), &big_vision(), &easydel(), &levanter(), &t5x(), &orbax(), &flax(),
+      &trainer(), &pretrained(), &axlearn(), &big_vision(), &easydel(), &levanter(), &t5x(), &orbax(), &flax(),
   };
   return frameworks;
 }

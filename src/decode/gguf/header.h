@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "decode/gguf/types.h"
+#include "model/tree.h"
+#include "util/ranged_reader.h"
+
+// The header of a GGUF file, in versions 2 and 3.
+namespace ckptdb::gguf {
+
+constexpr std::int64_t kMostHeaderBytes = std::int64_t{256} << 20;
+
+struct Tensor {
+  std::string_view name;
+  const TensorType* type = nullptr;  // Null if it is unknown.
+  model::Shape shape;                // Slowest first, as in NumPy. The file has it the other way round.
+  std::int64_t offset = 0;           // In the file.
+  Amount bytes;
+};
+
+struct Header {
+  std::vector<Tensor> tensors;
+  std::int64_t least_file_bytes = 0;  // Where the last tensor ends. Padding may follow.
+  Amount split_count;                 // These two are about the whole set, if the file is a part of one.
+  Amount split_tensor_count;
+  std::string settings;  // A JSON object of the numbers and short strings, without the tokenizer's.
+  Arena text;            // Owns what the views point to.
+};
+
+inline bool starts_like_header(std::string_view head) { return head.starts_with("GGUF"); }
+
+// From the first few bytes alone.
+Result<std::int64_t> read_tensor_count(RangedReader& file);
+
+// It does not ask whether the file holds the tensors' data.
+Result<Header> read_header(RangedReader& file);
+
+}  // namespace ckptdb::gguf

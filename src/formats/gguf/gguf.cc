@@ -1,0 +1,127 @@
+#include "formats/gguf/gguf.h"
+
+#include <fmt/core.h>
+
+#include "decode/gguf/header.h"
+#include "formats/item_builder.h"
+#include "formats/json_file.h"
+#include "formats/shard_names.h"
+#include "formats/shard_set.h"
+#include "formats/stored_tensors.h"
+#include "util/location.h"
+#include "util/text.h"
+
+namespace ckptdb::gguf {
+namespace {
+
+using formats::Likelihood;
+
+constexpr std::string_view kExtension = ".gguf";
+
+Result<Header> header_of(const storage::File& file) {
+  RangedReader reader = CKPTDB_TRY(formats::open_reader(file));
+  return in_file(read_header(reader), file.location());
+}
+
+Amount packed_bytes_of(const Tensor& tensor) {
+  return tensor.type != nullptr && tensor.type->block_elements > 1 ? tensor.bytes : std::nullopt;
+}
+
+formats::FileLeaves leaves_of(Header header, const storage::File& file) {
+  formats::FileLeaves leaves;
+  if (file.size() < header.least_file_bytes) leaves.health.add(file.require_bytes(header.least_file_bytes).error());
+  leaves.custom_metadata = formats::redacted_json(header.settings);
+  leaves.tree.text = std::move(header.text);
+  for (const Tensor& tensor : header.tensors) {
+    leaves.add(tensor.name,
+               {.dtype = tensor.type != nullptr ? tensor.type->name : model::Text(),
+                .shape = tensor.shape,
+                .packed_bytes = packed_bytes_of(tensor)},
+               tensor.bytes <= file.size() - tensor.offset ? tensor.bytes : std::nullopt);
+  }
+  return leaves;
+}
+
+// Each part says how many tensors the set has, so a part that was renamed or taken from another set shows.
+formats::FileLeaves read_parts(const formats::ItemPlace& place) {
+  Amount promised;
+  formats::FileLeaves all = formats::read_file_or_shards(place, [&](const storage::File& file) {
+    Result<Header> header = header_of(file);
+    if (!header) {
+      formats::FileLeaves none;
+      none.stop_at(header.error(), file);
+      return none;
+    }
+    if (header->split_count > 1) promised = std::max(promised, header->split_tensor_count);
+    return leaves_of(std::move(*header), file);
+  });
+  if (const auto found = static_cast<std::int64_t>(all.tree.leaves.size()); !all.is_partial && promised > found) {
+    all.stop_at({Cause::missing, fmt::format("It has {} of the {} tensors of a split model", found, *promised)},
+                *place.file);
+  }
+  return all;
+}
+
+class GgufFormat final : public formats::Format {
+ public:
+  [[nodiscard]] std::string_view id() const override { return "gguf"; }
+  [[nodiscard]] std::uint32_t version() const override { return 1; }
+
+  void claim_files(formats::Claimer& claimer) const override {
+    formats::claim_shard_sets(claimer, kExtension);
+    Format::claim_files(claimer);
+  }
+
+  // An importance matrix holds statistics for a quantiser, and no weights.
+  [[nodiscard]] Likelihood likelihood(std::string_view name) const override {
+    const bool is_model =
+        name.ends_with(kExtension) && !name.starts_with("imatrix") && !name.ends_with(".imatrix.gguf");
+    return is_model ? Likelihood::likely : Likelihood::none;
+  }
+
+  // A file with no tensors is a vocabulary, or the first of several parts.
+  [[nodiscard]] Result<bool> is_item_file(const storage::File& file) const override {
+    const std::string_view name = name_of(file.location());
+    return formats::judge_file(file, likelihood(name), [&](RangedReader& reader) -> Result<bool> {
+      return CKPTDB_TRY(read_tensor_count(reader)) > 0 || formats::parse_shard_name(name);
+    });
+  }
+
+  [[nodiscard]] bool may_have_parts(std::string_view name) const override {
+    return formats::is_in_shard_set(name, kExtension);
+  }
+
+  [[nodiscard]] std::string_view stem(std::string_view name) const override {
+    return name.substr(0, name.rfind(kExtension));
+  }
+
+  formats::Reading read(const formats::ItemPlace& place, const model::ItemHints& hints) override {
+    return builder_.build(read_parts(place), place, hints);
+  }
+
+  void read_values(const formats::ItemPlace& place, formats::ValueSink& sink) const override {
+    for (const storage::File& file : formats::data_files(place)) {
+      const Result<Header> header = header_of(file);
+      if (!header) return sink.report(header.error());
+      std::vector<formats::StoredTensor> stored;
+      for (const Tensor& tensor : header->tensors) {
+        if (tensor.type == nullptr) continue;
+        stored.push_back({.keys = {&tensor.name, 1},
+                          .dtype = tensor.type->name,
+                          .shape = tensor.shape,
+                          .offset = tensor.offset,
+                          .packed_bytes = packed_bytes_of(tensor)});
+      }
+      formats::read_tensors(file, stored, sink);
+    }
+  }
+
+ private:
+  formats::ItemBuilder builder_{"gguf", normalise::KeyStyle::dotted};
+};
+
+}  // namespace
+
+std::unique_ptr<formats::Format> make_format() { return std::make_unique<GgufFormat>(); }
+
+}  // namespace ckptdb::gguf

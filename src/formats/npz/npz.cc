@@ -1,0 +1,144 @@
+#include "formats/npz/npz.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "decode/zip/member.h"
+#include "formats/item_builder.h"
+#include "formats/npy_record.h"
+#include "formats/weight_names.h"
+#include "formats/zip_check.h"
+#include "util/location.h"
+#include "util/utf8.h"
+
+namespace ckptdb::npz {
+namespace {
+
+using formats::Likelihood;
+
+constexpr std::string_view kExtension = ".npz";
+constexpr std::string_view kMemberExtension = ".npy";
+
+struct Array {
+  std::string key;
+  npy::Header header;  // Its offset counts from the start of the member's unpacked bytes.
+  zip::Method method;
+  std::int64_t packed_offset;
+  std::int64_t packed_bytes;
+};
+
+bool is_array(std::string_view member) { return member.ends_with(kMemberExtension); }
+
+std::string_view key_of(std::string_view member) { return member.substr(0, member.size() - kMemberExtension.size()); }
+
+Result<npy::Header> read_array_header(RangedReader& file, const zip::Member& member) {
+  constexpr std::int64_t kUsualHeaderBytes = 256;
+  Buffer head = CKPTDB_TRY(zip::read_member(file, member, kUsualHeaderBytes));
+  if (const std::int64_t length = CKPTDB_TRY(npy::header_bytes(head.view())); length > kUsualHeaderBytes) {
+    head = CKPTDB_TRY(zip::read_member(file, member, length));
+  }
+  npy::Header header = CKPTDB_TRY(npy::parse_header(head.view()));
+  if (header.data_bytes > member.bytes - header.data_offset) {
+    return fail(Cause::truncated, fmt::format("The array {} is shorter than its shape", escape_bytes(member.name)));
+  }
+  return header;
+}
+
+// `arrays` keeps those that were read before an error.
+Result<> read_arrays(const storage::File& file, std::vector<Array>& arrays) {
+  RangedReader reader = CKPTDB_TRY(formats::open_reader(file, formats::Reach::scattered));
+  const zip::Directory directory = CKPTDB_TRY(zip::read_directory(reader));
+  for (const zip::Member& member : directory.members) {
+    if (!is_array(member.name)) continue;
+    const std::int64_t offset = CKPTDB_TRY(zip::data_offset(reader, member));
+    npy::Header header = CKPTDB_TRY(read_array_header(reader, member));
+    arrays.push_back(
+        {escape_bytes(key_of(member.name)), std::move(header), member.method, offset, member.packed_bytes});
+  }
+  return {};
+}
+
+Result<bool> holds_model(std::string_view name, RangedReader& file) {
+  const Result<zip::Directory> directory = zip::read_directory(file);
+  if (!directory) {
+    // The first key of a file that is cut short may still show what it was.
+    const Result<zip::LocalHeader> first =
+        directory.error().cause == Cause::truncated ? zip::read_local_header(file, 0) : fail(directory.error());
+    if (!first) return fail(first.error());
+    if (is_array(first->name) && formats::is_weight_key(key_of(first->name))) return true;
+    return fail(directory.error());
+  }
+  std::vector<std::string_view> keys;
+  for (const zip::Member& member : directory->members) {
+    if (is_array(member.name)) keys.push_back(key_of(member.name));
+  }
+  return formats::keys_show_model(name, keys);
+}
+
+class NpzFormat final : public formats::Format {
+ public:
+  [[nodiscard]] std::string_view id() const override { return "npz"; }
+  [[nodiscard]] std::uint32_t version() const override { return 1; }
+
+  // Older releases of big_vision add the step after the extension, as in `checkpoint.npz-5000`.
+  [[nodiscard]] Likelihood likelihood(std::string_view name) const override {
+    if (!name.ends_with(kExtension)) return name.find(".npz-") == name.npos ? Likelihood::none : Likelihood::possible;
+    return formats::names_weights(name) && !formats::names_data(name) ? Likelihood::likely : Likelihood::possible;
+  }
+
+  [[nodiscard]] Result<bool> is_item_file(const storage::File& file) const override {
+    const std::string_view name = name_of(file.location());
+    return formats::judge_file(file, likelihood(name), [&](RangedReader& reader) { return holds_model(name, reader); });
+  }
+
+  [[nodiscard]] std::string_view stem(std::string_view name) const override {
+    return name.substr(0, name.rfind(kExtension));
+  }
+
+  formats::Reading read(const formats::ItemPlace& place, const model::ItemHints& hints) override {
+    formats::FileLeaves leaves;
+    std::vector<Array> arrays;
+    if (const Result<> all = read_arrays(*place.file, arrays); !all) leaves.stop_at(all.error(), *place.file);
+    for (const Array& array : arrays) {
+      const bool is_stored = array.method == zip::Method::stored;
+      leaves.add(leaves.tree.text.keep(array.key), formats::leaf_of(array.header, leaves.tree.text),
+                 array.packed_bytes - (is_stored ? array.header.data_offset : 0));
+    }
+    return builder_.build(std::move(leaves), place, hints);
+  }
+
+  void check_data(const formats::ItemPlace& place, formats::DataCheck& check) const override {
+    formats::check_zip(*place.file, check);
+  }
+
+  void read_values(const formats::ItemPlace& place, formats::ValueSink& sink) const override {
+    std::vector<Array> arrays;
+    if (const Result<> all = in_file(read_arrays(*place.file, arrays), place.location()); !all) {
+      return sink.report(all.error());
+    }
+    Arena text;
+    std::vector<formats::StoredTensor> stored;
+    for (const Array& array : arrays) {
+      if (array.header.dtype.content != npy::Content::numbers) continue;
+      const std::string_view key = array.key;
+      stored.push_back(
+          formats::stored_tensor_of(text.keep(std::span<const std::string_view>(&key, 1)), array.header, text));
+      if (array.method == zip::Method::stored) {
+        stored.back().offset += array.packed_offset;
+      } else {
+        stored.back().deflated = {array.packed_offset, array.packed_bytes};
+      }
+    }
+    formats::read_tensors(*place.file, stored, sink);
+  }
+
+ private:
+  formats::ItemBuilder builder_{"npz", normalise::KeyStyle::dotted};
+};
+
+}  // namespace
+
+std::unique_ptr<formats::Format> make_format() { return std::make_unique<NpzFormat>(); }
+
+}  // namespace ckptdb::npz
