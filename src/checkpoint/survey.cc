@@ -78,7 +78,7 @@ class Surveyor {
         if (!is_gathered && !(may_be_grouped(directory) && groups(parent))) return false;
         context.gathers_items |= is_marked(directory);
       } else if (is_marked(directory)) {
-        context.gathers_items &= is_marked(parent);
+        context.gathers_items &= is_marked(parent) && !is_whole_save(directory);
         if (!context.gathers_items && holds_items(directory)) return false;
       } else if (is_model_directory(directory) && layout_.is_in_selected_format(directory)) {
         if (!takes_model(parent, directory, context)) return false;

@@ -88,6 +88,18 @@ TEST_F(JaxTrainers, EasyDelsItemsMayBeBareTrees) {
   EXPECT_THAT(scanned("status, param_count"), ElementsAre("~/run-100|complete|30"));
 }
 
+TEST_F(JaxTrainers, EasyDelsRunDirectoryIsNoSave) {
+  add("tiny", "easydel");
+  add("tiny/easydel-training-arguments.json", "easydel/run-100/easydel-training-arguments.json");
+  add("tiny/model", "bare");
+  EXPECT_THAT(scanned("step, param_count"), ElementsAre("~/tiny/model|NULL|30", "~/tiny/run-100|100|30"));
+}
+
+TEST_F(JaxTrainers, ALevanterSaveThatNeverReachedItsWeightsIsIncomplete) {
+  add("step-100/opt_state", "levanter/step-100/opt_state");
+  EXPECT_THAT(scanned("status"), ElementsAre("~/step-100|incomplete"));
+}
+
 TEST_F(JaxTrainers, APathInsideAStepLeadsToTheStep) {
   add("run", "levanter");
   index_only("run/step-100/model/layers/0/ln_1");

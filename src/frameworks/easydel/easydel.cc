@@ -11,15 +11,13 @@ namespace {
 
 constexpr std::string_view kArguments = "easydel-training-arguments.json";
 
+Amount step_of(const storage::Directory& directory) { return number_after(directory.name(), "run-"); }
+
 class EasyDel final : public Framework {
  public:
-  // The run's own directory may have the arguments too, but it has no items.
-  [[nodiscard]] std::string_view own_format() const override { return "orbax"; }
-
+  // The run's own directory may have the arguments too.
   [[nodiscard]] Mark mark_of(const storage::Directory& directory) const override {
-    const bool is_save = directory.has(kArguments) &&
-                         (number_after(directory.name(), "run-") || directory.subdirectory("model") != nullptr);
-    return is_save ? Mark::whole : Mark::none;
+    return directory.has(kArguments) && step_of(directory) ? Mark::whole : Mark::none;
   }
 
   [[nodiscard]] std::span<const std::string_view> marker_files() const override {
@@ -31,9 +29,7 @@ class EasyDel final : public Framework {
     storage::Directory* top = save.files().top;
     if (top == nullptr || mark_of(*top) == Mark::none) return;
     save.name_framework("easydel");
-    const Amount step = number_after(top->name(), "run-");
-    if (!step) return;
-    save.record().step = step;
+    save.record().step = step_of(*top);
     save.record().series = "run";
     if (!top->has("metadata.json")) {
       save.confirm_step();

@@ -42,7 +42,7 @@ class Levanter final : public Framework {
     if (!save.files().top_is_bare_tree) return;
     if (top->has(kMetadata)) return read_metadata(*top, save);
     // An Orbax save that lost its list of leaves still has its own commit record.
-    const bool has_our_tree = top->subdirectory("model") != nullptr || top->has("manifest.ocdbt");
+    const bool has_our_tree = top->has("model") || top->has("opt_state") || top->has("manifest.ocdbt");
     if (is_named_like_step(*top) && has_our_tree && !top->has("_CHECKPOINT_METADATA")) {
       save.name_framework("levanter");
       save.mark_unfinished(top->location(), "The save has not finished: it has no metadata.json.");
