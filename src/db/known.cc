@@ -57,6 +57,8 @@ Known load_known(Connection& index, const std::string& scope, std::int64_t trust
   }
   known.scope_is_mount_point =
       index.cached("SELECT is_mount_point FROM _folder WHERE path = ?").integer_for(Path{scope}) == 1;
+  known.experiments = KnownExperiments(index, scope);
+  if (trusted_since > 0) known.experiments.distrust();
   return known;
 }
 

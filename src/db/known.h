@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "db/readings.h"
 #include "db/sqlite.h"
 #include "model/checkpoint.h"
 #include "util/hash.h"
@@ -50,6 +51,7 @@ struct Known {
   std::vector<std::string> anchors;  // Mount points and roots. An empty one is probably not mounted.
   bool scope_is_mount_point = false;
   std::vector<model::Link> followed_links{};  // From the whole index, and only with --follow-symlinks.
+  KnownExperiments experiments{};
 };
 
 // Fingerprints that were taken before the update numbered `trusted_since` are left out, so those files are read again.

@@ -12,7 +12,7 @@
 // merge deletes and copies rows by it.
 namespace ckptdb::db {
 
-enum class Owner : std::uint8_t { run, checkpoint, item, tree, folder };
+enum class Owner : std::uint8_t { run, checkpoint, item, tree, folder, reading };
 
 struct OwnerId {
   std::int64_t id = 0;

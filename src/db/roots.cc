@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "db/experiments.h"
+#include "db/readings.h"
 #include "db/schema.h"
 #include "normalise/labels.h"
 #include "util/location.h"
@@ -19,10 +21,11 @@ void mark_runs_stale(Connection& index, const std::string& root) {
 // The documents are deleted now, because a checkpoint that this scan cannot read would keep them. The fingerprints are
 // cleared so that a later scan can store them again.
 void drop_documents(Connection& index, const std::string& root) {
+  drop_readings_within(index, root, model::Subject::configs);
   index.execute(fmt::format(R"(
     DELETE FROM _document WHERE checkpoint_id IN (SELECT id FROM _checkpoint WHERE {0})
       OR run_id IN (SELECT id FROM _run WHERE {0});
-    DELETE FROM _json WHERE id NOT IN (SELECT json_id FROM _document);
+    DELETE FROM _json WHERE id NOT IN (SELECT json_id FROM _document UNION ALL SELECT json_id FROM _config_file);
     UPDATE _checkpoint SET fingerprint = NULL WHERE {0};
     UPDATE _run SET fingerprint = NULL WHERE {0})",
                             within("path")),
@@ -60,6 +63,7 @@ std::int64_t register_root(Connection& index, const Root& root) {
   const bool had_none = earlier.with(Path{root.location}).step() && model::decode_options(earlier.text(0)).no_documents;
   earlier.reset();
   if (root.options.no_documents && !had_none) drop_documents(index, root.location);
+  if (root.options.no_logs) drop_readings_within(index, root.location, model::Subject::logs);
 
   const std::int64_t changes_before = index.total_changes();
   index
@@ -103,6 +107,7 @@ void absorb_inner_roots(Connection& index, const std::string& root) {
 
 void refresh_runs(Connection& index, const std::string& root, Amount scan_id) {
   index.execute(embedded(schema_files(), "refresh_runs.sql"), Path{root}, Path{parent_of(root)}, scan_id);
+  refresh_experiments(index);
   name_and_label_runs(index);
 }
 
@@ -139,7 +144,7 @@ std::optional<std::string> indexed_checkpoint_around(Connection& index, std::str
 void drop_unused_rows(Connection& index) {
   index.execute(R"(
     DELETE FROM _tree WHERE NOT EXISTS (SELECT 1 FROM _item WHERE tree_id = _tree.id);
-    DELETE FROM _json WHERE id NOT IN (SELECT json_id FROM _document))");
+    DELETE FROM _json WHERE id NOT IN (SELECT json_id FROM _document UNION ALL SELECT json_id FROM _config_file))");
   analyze(index);
 }
 

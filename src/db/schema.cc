@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "db/experiments.h"
 #include "db/findings.h"
 #include "util/descriptor.h"
 #include "util/result.h"
@@ -75,6 +76,7 @@ void migrate(Connection& index, const Migrations& known) {
   for (const EmbeddedFile& file : schema_files()) {
     if (file.name.starts_with("views/")) index.execute(file.content);
   }
+  if (version == 1) upgrade_experiments(index);
   // The faults that an older index holds were known by its last scan.
   refresh_findings(index, index.prepare("SELECT started_at FROM _scan ORDER BY id DESC").integer_for().value_or(0));
   index.execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}", kApplicationId, known.size()));

@@ -11,7 +11,7 @@ namespace ckptdb::db {
 namespace {
 
 // Temporary tables that list the rows to copy. There is one for each Owner, in its order, and one for sniff results.
-constexpr std::array kIdMaps = {"run_map", "checkpoint_map", "item_map", "tree_map", "folder_map", "sniff_map"};
+constexpr std::array kIdMaps = {"run_map", "checkpoint_map", "item_map", "tree_map", "folder_map", "reading_map", "sniff_map"};
 
 // `old` is an id in the shard, and `new` is the id of the same thing in the index. The parents are as in OwnerId.
 constexpr std::string_view kEmptyIdMap = R"(
@@ -59,6 +59,7 @@ void ShardCopier::copy(const ShardPicks& picks, std::int64_t root_id, std::int64
   prepare_runs(picks.runs, replacer);
   prepare_checkpoints(picks.checkpoints, replacer);
   prepare_folders(picks.folders, replacer);
+  prepare_readings(picks.readings);
   Statement add_sniff = index_.prepare("INSERT INTO sniff_map (old) VALUES (?)");
   for (const std::int64_t id : picks.sniffs) add_sniff.run(id);
 
@@ -105,6 +106,13 @@ void ShardCopier::prepare_folders(const std::vector<std::int64_t>& ids, Replacer
   Statement add = index_.prepare("INSERT INTO folder_map (old, new) VALUES (?, ?)");
   for (const std::int64_t id : ids) {
     if (folder.with(id).step()) add.run(id, replacer.prepare_folder(folder.path(0)));
+  }
+}
+
+void ShardCopier::prepare_readings(const std::vector<ShardPicks::Reading>& readings) {
+  Statement add = index_.prepare("INSERT INTO reading_map (old, new, keeps_rows) VALUES (?, ?, ?)");
+  for (const auto& [experiment, subject, row] : readings) {
+    add.run(row.id, prepare_reading(index_, experiment, subject, row.fingerprint, row.sampled), !row.fingerprint);
   }
 }
 

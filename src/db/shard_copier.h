@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "db/readings.h"
 #include "db/replacer.h"
 
 namespace ckptdb::db {
@@ -19,8 +20,14 @@ struct ShardPicks {
   std::vector<std::int64_t> runs;
   std::vector<std::int64_t> folders;
   std::vector<std::int64_t> sniffs;
+  struct Reading {
+    std::string experiment;
+    model::Subject subject;
+    KnownReading row;
+  };
+  std::vector<Reading> readings;
 
-  [[nodiscard]] bool empty() const { return checkpoints.empty() && runs.empty() && folders.empty() && sniffs.empty(); }
+  [[nodiscard]] bool empty() const { return checkpoints.empty() && runs.empty() && folders.empty() && sniffs.empty() && readings.empty(); }
 };
 
 // Copies rows from one shard into an index that is being updated. Replacer decides what becomes of the old rows, as it
@@ -48,6 +55,7 @@ class ShardCopier {
   void prepare_runs(const std::vector<std::int64_t>& ids, Replacer& replacer);
   void prepare_checkpoints(const std::vector<ShardPicks::Checkpoint>& checkpoints, Replacer& replacer);
   void prepare_folders(const std::vector<std::int64_t>& ids, Replacer& replacer);
+  void prepare_readings(const std::vector<ShardPicks::Reading>& readings);
   void upsert_rows(std::string_view table, std::string_view id_map, std::map<std::string, std::string> changed);
   void copy_trees();
   void copy_items();

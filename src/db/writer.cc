@@ -5,18 +5,13 @@
 #include <cmath>
 #include <utility>
 
+#include "db/readings.h"
 #include "model/problem_codes.h"
 #include "util/text.h"
 #include "util/utf8.h"
 
 namespace ckptdb::db {
 namespace {
-
-model::Text non_finite_name(double value) {
-  if (std::isnan(value)) return "nan";
-  if (std::isinf(value)) return value > 0 ? "inf" : "-inf";
-  return std::nullopt;
-}
 
 std::optional<std::string> as_utf8(const std::optional<std::string>& text) {
   return text ? std::optional(valid_utf8(*text)) : std::nullopt;
@@ -30,6 +25,19 @@ std::pair<std::string_view, T> column(std::string_view name, T value) {
 }
 
 }  // namespace
+
+model::Text non_finite_name(double value) {
+  if (std::isnan(value)) return "nan";
+  if (std::isinf(value)) return value > 0 ? "inf" : "-inf";
+  return std::nullopt;
+}
+
+std::int64_t json_id(Connection& index, const std::string& json) {
+  const std::string identity = identity_text(hash_of(json));
+  if (const Amount known = index.cached("SELECT id FROM _json WHERE identity = ?").integer_for(identity)) return *known;
+  index.cached("INSERT INTO _json VALUES (NULL, ?, ?)").run(identity, Borrowed{json});
+  return index.last_id();
+}
 
 void add_problem(Connection& index, const model::Problem& problem, Amount checkpoint_id, Amount run_id) {
   index.cached("INSERT INTO _problem VALUES (?, ?, ?, ?, ?, ?)")
@@ -106,10 +114,8 @@ void Writer::add_metrics(const std::vector<model::Metric>& metrics, std::int64_t
 void Writer::add_documents(const std::vector<model::Document>& documents, std::int64_t run_id,
                            std::int64_t checkpoint_id) {
   for (const model::Document& document : documents) {
-    const std::string identity = identity_text(hash_of(document.json));
-    index_.cached("INSERT OR IGNORE INTO _json VALUES (NULL, ?, ?)").run(identity, Borrowed{document.json});
-    index_.cached("INSERT OR REPLACE INTO _document SELECT ?, ?, ?, id FROM _json WHERE identity = ?")
-        .run(run_id, checkpoint_id, document.name, identity);
+    index_.cached("INSERT OR REPLACE INTO _document VALUES (?, ?, ?, ?)")
+        .run(run_id, checkpoint_id, document.name, json_id(index_, document.json));
   }
 }
 
@@ -134,6 +140,8 @@ void Writer::store(const model::Folder& folder) {
          column("linked_files", unless_empty(folder.files.linked)));
   add_links(folder.links, -known_id.value_or(index_.last_id()));
 }
+
+void Writer::store(const model::Reading& reading) { store_reading(index_, reading); }
 
 void Writer::store(const model::SniffResult& sniff) {
   index_

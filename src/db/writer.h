@@ -28,6 +28,7 @@ class Writer {
   void store(const model::Run& run);
   void store(const model::Folder& folder);
   void store(const model::SniffResult& sniff);
+  void store(const model::Reading& reading);
 
   // Inserts a row, or updates the one with the same path. Each table must always be given the same columns.
   template <typename... Columns>
@@ -46,6 +47,12 @@ class Writer {
   std::int64_t started_at_;
   std::map<std::string_view, Statement*> upserts_;  // By table. The connection owns the statements.
 };
+
+// Stores the JSON unless the index has it, and returns its id.
+std::int64_t json_id(Connection& index, const std::string& json);
+
+// `nan`, `inf` or `-inf`, and none for a finite value.
+model::Text non_finite_name(double value);
 
 void add_problem(Connection& index, const model::Problem& problem, Amount checkpoint_id = {}, Amount run_id = {});
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/checkpoint.h"
+#include "model/experiment.h"
 
 namespace ckptdb::model {
 
@@ -38,6 +39,6 @@ struct SniffResult {
 };
 
 // What the crawler hands to the writer.
-using Record = std::variant<Checkpoint, Run, Folder, SniffResult>;
+using Record = std::variant<Checkpoint, Run, Folder, SniffResult, Reading>;
 
 }  // namespace ckptdb::model

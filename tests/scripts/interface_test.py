@@ -12,6 +12,7 @@ PROGRAM, FIXTURES = sys.argv[1:]
 TOP = Path(__file__).resolve().parents[2]
 
 OPTIONS = {
+    "compare": "--best --setting --format",
     "index": """--jobs --exclude --one-file-system --follow-symlinks --label --role --no-documents --full --allow-empty
         --shard --shard-depth --batch --quiet --anonymous --format -j -x -q --no-one-file-system --no-follow-symlinks
         --documents --no-anonymous""",

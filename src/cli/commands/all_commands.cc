@@ -8,6 +8,7 @@
   APPLY(ls_command)                    \
   APPLY(show_command)                  \
   APPLY(diff_command)                  \
+  APPLY(compare_command)               \
   APPLY(find_command)                  \
   APPLY(du_command)                    \
   APPLY(check_command)                 \

@@ -30,11 +30,7 @@ analysis::KeepRules given_keep_rules(const Arguments& arguments) {
     rules.every.push_back(whole_number(kKeepEveryOption.name, text, 1));
   }
   for (const std::string& text : arguments.get(kKeepBestOption)) {
-    const std::size_t colon = text.rfind(':');
-    if (colon == 0 || colon == std::string::npos || !is_one_of(text.substr(colon + 1), {"min", "max"})) {
-      throw Fatal(fmt::format("--keep-best '{}': expected METRIC:min or METRIC:max, like loss:min", text));
-    }
-    rules.best.push_back({text.substr(0, colon), text.ends_with(":max")});
+    rules.best.push_back(parse_best_rule(kKeepBestOption.name, text));
   }
   return rules;
 }
@@ -47,6 +43,14 @@ std::string as_shell_word(const std::string& text) {
 }
 
 }  // namespace
+
+analysis::BestRule parse_best_rule(std::string_view option, const std::string& text) {
+  const std::size_t colon = text.rfind(':');
+  if (colon == 0 || colon == std::string::npos || !is_one_of(text.substr(colon + 1), {"min", "max"})) {
+    throw Fatal(fmt::format("--{} '{}': expected METRIC:min or METRIC:max, like loss:min", option, text));
+  }
+  return {text.substr(0, colon), text.ends_with(":max")};
+}
 
 analysis::ReclaimRequest reclaim_request_from(const Arguments& arguments) {
   analysis::ReclaimRequest request{given_keep_rules(arguments), arguments.get(kOlderThanOption), unix_seconds(),

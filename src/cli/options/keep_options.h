@@ -27,4 +27,7 @@ analysis::ReclaimRequest reclaim_request_from(const Arguments& arguments);
 // Returns the options above that were given, quoted for a shell.
 std::string keep_options_as_typed(const Arguments& arguments);
 
+// Throws Fatal, naming the option, unless `text` is `METRIC:min` or `METRIC:max`.
+analysis::BestRule parse_best_rule(std::string_view option, const std::string& text);
+
 }  // namespace ckptdb::cli

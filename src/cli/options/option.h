@@ -91,13 +91,14 @@ struct OptionalOperand {
   constexpr operator Operand() const { return {name, help, false}; }
 };
 
-// It takes one or more values.
+// It takes several values, and at least one if it is required.
 struct ListOperand {
   std::string_view name;
   std::string_view help;
   std::string_view config_key{};
+  bool is_required = true;
 
-  constexpr operator Operand() const { return {name, help, true, true, "", config_key}; }
+  constexpr operator Operand() const { return {name, help, is_required, true, "", config_key}; }
 };
 
 // Every command takes these two.

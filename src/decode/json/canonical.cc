@@ -6,6 +6,21 @@
 namespace ckptdb::json {
 namespace {
 
+// Whether a value must be hidden because of the name that it goes by.
+bool is_secret(std::string_view name, Value value) {
+  if (!names_a_secret(name)) return false;
+  if (value.type() == Type::array || value.type() == Type::object) return true;
+  return !is_harmless_value(name, value.string() ? std::string(*value.string()) : to_canonical(value));
+}
+
+// The name that a member goes by. `key` is told by its parent, as in {"wandb": {"key": ...}}, and `value` by the name
+// beside it, as in {"name": "HF_TOKEN", "value": ...}.
+std::string full_name(std::string_view name, std::string_view parent, Value object) {
+  if (name == "key") return std::string(parent) + " key";
+  if (name != "value") return std::string(name);
+  return std::string(object.string_at("name").value_or(object.string_at("key").value_or(name)));
+}
+
 class CanonicalWriter {
  public:
   explicit CanonicalWriter(bool redacts) : redacts_(redacts) {}
@@ -16,7 +31,7 @@ class CanonicalWriter {
   }
 
  private:
-  void append(Value value) {
+  void append(Value value, std::string_view name = {}) {
     if (const auto text = value.string()) {
       append_json_string(out_, redacts_ ? redact_within(*text) : std::string(*text));
     } else if (const auto integer = value.integer()) {
@@ -30,7 +45,7 @@ class CanonicalWriter {
     } else if (value.type() == Type::array) {
       append_array(value);
     } else if (value.type() == Type::object) {
-      append_object(value);
+      append_object(value, name);
     } else {
       out_ += "null";
     }
@@ -38,24 +53,26 @@ class CanonicalWriter {
 
   void append_array(Value array) {
     out_ += '[';
-    bool follows_secret_flag = false;  // As in a saved command line: ["--token", "abc"].
+    std::string_view flag;  // The element before, in a saved command line such as ["--token", "abc"].
     for (const Value element : array.elements()) {
       if (out_.back() != '[') out_ += ',';
-      follows_secret_flag ? append_json_string(out_, kRedacted) : append(element);
       const std::string_view text = element.string().value_or("");
-      follows_secret_flag = redacts_ && text.starts_with("--") && !contains(text, "=") && names_a_secret(text);
+      const bool is_flag = text.starts_with("--");
+      const bool is_hidden = redacts_ && !flag.empty() && !is_flag && is_secret(flag, element);
+      is_hidden ? append_json_string(out_, kRedacted) : append(element);
+      flag = is_flag && !contains(text, "=") ? text : std::string_view();
     }
     out_ += ']';
   }
 
-  void append_object(Value object) {
+  void append_object(Value object, std::string_view parent) {
     out_ += '{';
     for (const auto& [name, value] : sorted_members(object)) {
       if (out_.back() != '{') out_ += ',';
       append_json_string(out_, name);
       out_ += ':';
-      const bool can_hide = value.type() != Type::null && value.type() != Type::boolean;
-      redacts_&& can_hide&& names_a_secret(name) ? append_json_string(out_, kRedacted) : append(value);
+      const bool is_hidden = redacts_ && is_secret(full_name(name, parent, object), value);
+      is_hidden ? append_json_string(out_, kRedacted) : append(value, name);
     }
     out_ += '}';
   }

@@ -1,79 +1,148 @@
 #include "decode/json/secrets.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
-#include <vector>
+#include <optional>
+#include <utility>
 
 #include "util/text.h"
 
 namespace ckptdb::json {
 namespace {
 
-// `apiKey`, `API_KEY` and `--api-key` all give {"api", "key"}.
-std::vector<std::string> words_of(std::string_view name) {
-  std::vector<std::string> words(1);
-  bool after_lowercase = false;
-  for (const unsigned char c : name) {
-    const bool is_letter = std::isalpha(c) != 0;
-    if ((!is_letter || (after_lowercase && std::isupper(c) != 0)) && !words.back().empty()) words.emplace_back();
-    if (is_letter) words.back() += static_cast<char>(std::tolower(c));
-    after_lowercase = std::islower(c) != 0;
+// The part of a text that is to be hidden.
+struct Secret {
+  std::size_t begin;
+  std::size_t end;
+};
+
+bool is_word_character(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '-' || c == '.'; }
+
+// Services give their keys a prefix, so that they can be found in text. Each is followed by at least so many characters.
+bool is_issued_key(std::string_view word) {
+  static constexpr auto kPrefixes = std::to_array<std::pair<std::string_view, std::size_t>>(
+      {{"ghp_", 30}, {"gho_", 30}, {"ghs_", 30}, {"ghu_", 30}, {"github_pat_", 30}, {"glpat-", 20}, {"xoxb-", 20},
+       {"xoxp-", 20}, {"sk-", 32}, {"AIza", 35}, {"ya29.", 30}, {"wandb_v1_", 30}, {"eyJhbGci", 30}});
+  const auto is_one_run = [&] { return word.find_first_of("_-.", 3) == std::string_view::npos; };
+  if (word.starts_with("hf_")) return word.size() >= 33 && is_one_run();
+  if (word.starts_with("AKIA") || word.starts_with("ASIA")) return word.size() == 20 && is_one_run();
+  return std::ranges::any_of(kPrefixes, [&](const auto& prefix) {
+    return word.starts_with(prefix.first) && word.size() >= prefix.first.size() + prefix.second;
+  });
+}
+
+// Goes through a text word by word, and asks of each whether it is a secret or is followed by one.
+class SecretFinder {
+ public:
+  explicit SecretFinder(std::string_view text) : text_(text) {}
+
+  std::optional<Secret> next(std::size_t at) {
+    while (at < text_.size()) {
+      begin_ = at;
+      while (at < text_.size() && is_word_character(text_[at])) ++at;
+      end_ = at;
+      if (end_ == begin_) {
+        ++at;
+      } else if (const std::optional<Secret> secret = secret_at_word(); secret && secret->end > secret->begin) {
+        return secret;
+      }
+    }
+    return std::nullopt;
   }
-  if (words.back().empty()) words.pop_back();
-  return words;
-}
 
-// Language models' configs are full of tokens that are no secret.
-bool describes_a_text_token(const std::string& word) {
-  return is_one_of(word,
-                   {"pad",   "padding",   "bos",    "eos",  "unk",      "sep",    "cls",    "mask",  "start", "end",
-                    "stop",  "special",   "image",  "next", "per",      "num",    "max",    "min",   "id",    "ids",
-                    "dim",   "size",      "count",  "type", "dropout",  "len",    "length", "vocab", "class", "index",
-                    "embed", "embedding", "budget", "loss", "accuracy", "mixing", "limit"});
-}
+ private:
+  [[nodiscard]] std::string_view word() const { return text_.substr(begin_, end_ - begin_); }
+  [[nodiscard]] std::string_view from(std::size_t at) const { return text_.substr(std::min(at, text_.size())); }
+  [[nodiscard]] std::size_t until(std::string_view stops, std::size_t at) const {
+    return std::min(text_.find_first_of(stops, at), text_.size());
+  }
+  [[nodiscard]] std::size_t past(std::string_view skipped, std::size_t at) const {
+    return std::min(text_.find_first_not_of(skipped, at), text_.size());
+  }
 
-void redact_url_passwords(std::string& text) {
-  for (std::size_t at = text.find("://"); at != std::string::npos; at = text.find("://", at)) {
-    at += 3;
-    const std::string_view authority = std::string_view(text).substr(at, text.find_first_of("/ ", at) - at);
+  [[nodiscard]] std::optional<Secret> secret_at_word() const {
+    const std::string_view rest = from(end_);
+    if (is_issued_key(word())) return Secret{begin_, end_};
+    if (word().ends_with("-----BEGIN")) return private_key();
+    if (rest.starts_with("://")) return url_credentials();
+    if (word() == "hooks.slack.com" && rest.starts_with('/')) return Secret{end_ + 1, until(" \n\"'", end_)};
+    if (word() == "wandb" && rest.starts_with(" login ")) return argument(end_ + 6);
+    if (word() == "Bearer" && rest.starts_with(' ')) return argument(end_);
+    const std::size_t sign = past(" \t", past("\\\"']", end_));
+    if (from(sign).starts_with('=') || from(sign).starts_with(':')) return assigned_value(sign);
+    if (word().starts_with("--") && rest.starts_with(' ') && names_a_secret(word())) return argument(end_);
+    return std::nullopt;
+  }
+
+  [[nodiscard]] std::optional<Secret> private_key() const {
+    if (!contains(from(end_).substr(0, 32), "PRIVATE KEY")) return std::nullopt;
+    const std::size_t last_line = text_.find("-----END", end_);
+    return Secret{begin_, last_line == std::string_view::npos ? text_.size() : until("\n\"'\\", last_line)};
+  }
+
+  // Over HTTP, a user with no password is a token. In other schemes it is a name, as in `ssh://git@host`.
+  [[nodiscard]] std::optional<Secret> url_credentials() const {
+    const std::size_t begin = end_ + 3;
+    const std::string_view authority = text_.substr(begin, until("/ \n\"", begin) - begin);
     const std::size_t host = authority.rfind('@');
+    if (host == std::string_view::npos) return std::nullopt;
     const std::size_t colon = authority.find(':');
-    if (host != std::string::npos && colon < host) text.replace(at + colon + 1, host - colon - 1, kRedacted);
+    if (colon < host && !is_issued_key(authority.substr(0, colon))) return Secret{begin + colon + 1, begin + host};
+    if (colon > host && !word().ends_with("http") && !word().ends_with("https")) return std::nullopt;
+    return Secret{begin, begin + host};
   }
-}
+
+  [[nodiscard]] std::optional<Secret> argument(std::size_t at) const {
+    at = past(" \t", at);
+    return from(at).starts_with('-') ? std::nullopt : value_at(at, " \t\r\n\"'");
+  }
+
+  // The value in `name=value`, `name = 'value'`, `name: value` or `"name": "value"`.
+  [[nodiscard]] std::optional<Secret> assigned_value(std::size_t sign) const {
+    const char before = begin_ > 0 ? text_[begin_ - 1] : '\n';
+    const bool is_signature = (before == '?' || before == '&') && is_one_of(lowercase(word()), {"sig", "signature", "key"});
+    if (from(sign).starts_with("==") || !(is_signature || names_a_secret(word()))) return std::nullopt;
+    const std::size_t at = past(" \t", sign + 1);
+    if (text_[sign] == '=') return at > sign + 1 && sign == end_ ? std::nullopt : value_at(at, " \t\r\n&;,\"'");
+    // A prompt may well say "the next token: ".
+    const bool is_prose = before == ' ' && begin_ > 1 && std::isalpha(static_cast<unsigned char>(text_[begin_ - 2])) != 0;
+    if (is_prose && is_one_of(word(), {"token", "pass"})) return std::nullopt;
+    return value_at(at, "\r\n\"',}");
+  }
+
+  // A value in quotes, which may be escaped, runs to the closing quote. Any other runs to one of `stops`.
+  [[nodiscard]] std::optional<Secret> value_at(std::size_t at, std::string_view stops) const {
+    const std::size_t opening = past("\\", at);
+    Secret secret{at, until(stops, at)};
+    if (from(opening).starts_with('"') || from(opening).starts_with('\'')) {
+      const std::string_view quote = text_.substr(at, opening + 1 - at);
+      std::size_t end = opening + 1;
+      while (end < text_.size() && !from(end).starts_with(quote)) end += text_[end] == '\\' ? 2 : 1;
+      secret = {opening + 1, std::min(end, text_.size())};
+    }
+    constexpr std::size_t kLongestHarmless = 64;
+    const std::string_view value = text_.substr(secret.begin, secret.end - secret.begin);
+    if (value.size() <= kLongestHarmless && is_harmless_value(word(), value)) return std::nullopt;
+    return secret;
+  }
+
+  std::string_view text_;
+  std::size_t begin_ = 0;  // These two enclose the current word.
+  std::size_t end_ = 0;
+};
 
 }  // namespace
 
-bool names_a_secret(std::string_view name) {
-  const std::vector<std::string> words = words_of(name);
-  const std::string run_together = joined(words, "");
-  for (const std::string_view sign :
-       {"password",   "passwd",     "passphrase",    "secret",          "credential", "apikey",        "accesskey",
-        "accountkey", "privatekey", "authkey",       "sshkey",          "signingkey", "encryptionkey", "wandbkey",
-        "openaikey",  "licensekey", "authorization", "authtoken",       "apitoken",   "accesstoken",   "hftoken",
-        "bearer",     "cookie",     "webhook",       "connectionstring"}) {
-    if (contains(run_together, sign)) return true;
-  }
-  if (!words.empty() && is_one_of(words.back(), {"auth", "pwd", "dsn", "signature"})) return true;
-  return std::count(words.begin(), words.end(), "token") > 0 &&
-         std::none_of(words.begin(), words.end(), describes_a_text_token);
-}
-
 std::string redact_within(std::string_view text) {
-  constexpr std::string_view kSeparators = " \t\n&?;,";
   std::string out;
-  while (!text.empty()) {
-    const std::string_view part = text.substr(0, std::max<std::size_t>(text.find_first_of(kSeparators), 1));
-    const std::size_t equals = part.find('=');
-    if (equals != std::string_view::npos && names_a_secret(part.substr(0, equals))) {
-      (out += part.substr(0, equals + 1)) += kRedacted;
-    } else {
-      out += part;
-    }
-    text.remove_prefix(part.size());
+  std::size_t copied = 0;
+  SecretFinder finder(text);
+  while (const std::optional<Secret> secret = finder.next(copied)) {
+    (out += text.substr(copied, secret->begin - copied)) += kRedacted;
+    copied = secret->end;
   }
-  redact_url_passwords(out);
-  return out;
+  return out += text.substr(copied);
 }
 
 }  // namespace ckptdb::json

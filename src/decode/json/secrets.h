@@ -7,10 +7,13 @@ namespace ckptdb::json {
 
 constexpr std::string_view kRedacted = "[redacted]";
 
-// True for `hf_token` and `apiKey`; false for `max_tokens`, `pad_token` and `tokenizer`.
+// True for `hf_token`, `apiKey` and `db_pass`; false for `max_tokens`, `pad_token`, `token_mixer` and `sort_key`.
 bool names_a_secret(std::string_view name);
 
-// Hides the password in `scheme://user:password@host`, and the value in `token=value`.
+// Whether the text is one that a secret's name may have without being one, such as `None` or `<eot>`.
+bool is_harmless_value(std::string_view name, std::string_view text);
+
+// Hides the secrets that are part of a longer text: in a command line, a URL, a header, or another config.
 std::string redact_within(std::string_view text);
 
 }  // namespace ckptdb::json

@@ -32,6 +32,8 @@ struct Parent {
   std::unique_ptr<Directory> directory;
   std::vector<const frameworks::Framework*> with_run_directory;
   std::shared_ptr<void> sweep;
+  experiment::Outline outline;
+  std::shared_ptr<Parent> above;  // Kept only if that may be this one's experiment.
   bool is_ours = true;  // It is false above the split between shards.
   std::atomic<bool> is_known_as_run = false;
 };
@@ -47,6 +49,7 @@ class Crawler {
 
   Gaps run() && {
     job_.executor.run(guarded(job_.scope, [this] { start(); }), job_.jobs);
+    if (!job_.stop && !job_.shard) experiments_.report_above_scope();
     for (std::vector<model::Link> links; !(links = links_.next_round()).empty();) {
       job_.executor.run(guarded(job_.scope, [&] { follow(links); }), job_.jobs);
     }
@@ -149,6 +152,7 @@ class Crawler {
     if (is_mount_point && !is_this_shards) report_folder({.location = directory->location(), .is_mount_point = true});
     if (!*is_checkpoint) {
       here->directory = std::move(directory);
+      if (model::is_checkpoints_directory(here->directory->name())) here->above = parent;
       return visit_folder(here, is_this_shards, is_mount_point);
     }
     if (!is_this_shards) return;
@@ -176,7 +180,9 @@ class Crawler {
     }
     const formats::Claims files = layout_.item_files(directory);
     for (const Error& error : files.errors) gaps_.add(error);
+    here->outline = experiment::outline_of(directory);
     std::vector<Place> file_checkpoints = checkpoint::take_places(directory, files.found);
+    for (const Place& place : file_checkpoints) here->outline.taken_files.emplace_back(name_of(place.location));
     if (is_this_shards) tally_folder(directory, is_mount_point);
     offer_links(directory);
     here->with_run_directory = checkpoint::frameworks_with_run_directory(directory);
@@ -256,6 +262,8 @@ class Crawler {
       runs_.report_unlisted(location);
     } else if (!parent->is_known_as_run.exchange(true)) {
       runs_.report(*parent->directory, parent->with_run_directory);
+      const bool has_above = parent->above && parent->above->directory;
+      experiments_.report(parent->outline, has_above ? &parent->above->outline : nullptr);
     }
   }
 
@@ -271,7 +279,8 @@ class Crawler {
   LinkPlan links_;
   GapLog gaps_;
   ShardShare share_{job_, gaps_};
-  RunReporter runs_{job_, layout_, gaps_};
+  ExperimentReporter experiments_{job_, layout_, gaps_};
+  RunReporter runs_{job_, layout_, gaps_, experiments_};
 
   std::mutex mutex_;  // Guards folders_with_links_.
   std::vector<model::Folder> folders_with_links_;

@@ -28,7 +28,10 @@ void RunReporter::report_unlisted(const std::string& location) {
   }
   if (!is_first_mention(location)) return;
   storage::Directory run(job_.context, location, depth_under(location, job_.context.root));
-  if (run.open()) return report(run, checkpoint::frameworks_with_run_directory(run));
+  if (run.open()) {
+    report(run, checkpoint::frameworks_with_run_directory(run));
+    return experiments_.report(experiment::outline_of(run), nullptr);
+  }
   if (!model::is_storage_fault(run.open().error().cause)) return;
   gaps_.add_storage_fault();
   job_.records.push(model::Run{.location = location, .problems = {model::to_problem(run.open().error())}},

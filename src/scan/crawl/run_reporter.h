@@ -6,6 +6,7 @@
 
 #include "checkpoint/run_files.h"
 #include "scan/crawl/crawler.h"
+#include "scan/crawl/experiment_reporter.h"
 
 namespace ckptdb::scan {
 
@@ -13,13 +14,14 @@ namespace ckptdb::scan {
 // Any thread may call any method.
 class RunReporter {
  public:
-  RunReporter(const Crawl& job, const checkpoint::Layout& layout, GapLog& gaps)
-      : job_(job), layout_(layout), gaps_(gaps) {}
+  RunReporter(const Crawl& job, const checkpoint::Layout& layout, GapLog& gaps, ExperimentReporter& experiments)
+      : job_(job), layout_(layout), gaps_(gaps), experiments_(experiments) {}
 
   // For a run that the crawl has listed. Call it once for each run.
   void report(const storage::Directory& run, const std::vector<const frameworks::Framework*>& with_run_directory);
 
-  // For a run above the scope or inside a checkpoint. Only the first call for a location lists it.
+  // For a run above the scope or inside a checkpoint. Only the first call for a location lists it, and that also
+  // reports its experiment.
   void report_unlisted(const std::string& location);
 
  private:
@@ -28,6 +30,7 @@ class RunReporter {
   const Crawl& job_;
   const checkpoint::Layout& layout_;
   GapLog& gaps_;
+  ExperimentReporter& experiments_;
   std::mutex mutex_;  // Guards mentioned_.
   std::set<std::string> mentioned_;
 };

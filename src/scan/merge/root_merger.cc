@@ -1,6 +1,7 @@
 #include "scan/merge/root_merger.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "db/writer.h"
 #include "util/clock.h"
@@ -51,6 +52,7 @@ RootMerger::RootMerger(db::Update& update, const std::vector<ShardFile>& shards,
 void RootMerger::take(const ShardFile& shard, db::ShardCopier& copier) {
   db::ShardPicks picks;
   pick_checkpoints(shard, copier.checkpoints_within(scan_.scope), picks);
+  pick_readings(shard, picks);
   pick_folders(shard, copier.folders_within(scan_.scope), picks);
   pick_sniffs(shard, copier.sniffs_within(scan_.scope), picks);
   if (picks.empty()) return;
@@ -82,12 +84,35 @@ void RootMerger::pick_checkpoints(const ShardFile& shard, db::Statement rows, db
     }
     // A run above the split is in several shards. It is taken from the first that read all of it.
     const std::string run = rows.path(4);
+    shards_experiments_.emplace(model::experiment_of(run, placement_.root.location));
     if (runs_taken_.contains(hash_of(run))) continue;
     if (!rows.is_null(5)) runs_taken_.insert(hash_of(run));
     if (differs(known_.runs, run, rows.amount(5), shard)) picks.runs.push_back(rows.integer(3));
   }
   std::ranges::sort(picks.runs);
   picks.runs.erase(std::unique(picks.runs.begin(), picks.runs.end()), picks.runs.end());
+}
+
+// An experiment above the split is in several shards. It is taken from the first that read all of it.
+void RootMerger::pick_readings(const ShardFile& shard, db::ShardPicks& picks) {
+  const db::KnownExperiments in_shard(index_, scan_.scope, "shard");
+  for (const std::string& experiment : std::exchange(shards_experiments_, {})) {
+    if (!is_within(experiment, scan_.scope)) continue;
+    for (const model::Subject subject : {model::Subject::configs, model::Subject::logs}) {
+      const db::KnownReading* theirs = in_shard.find(experiment, subject);
+      const db::KnownReading* ours = known_.experiments.find(experiment, subject);
+      const auto [taken, is_first] = readings_taken_.try_emplace(Hasher().add(experiment).add(to_string(subject)).finish());
+      if (taken->second) continue;
+      taken->second = theirs == nullptr || theirs->fingerprint;
+      if (theirs == nullptr) {
+        db::drop_reading(index_, experiment, subject);
+        found_changes_ |= ours != nullptr;
+      } else if (!is_first || ours == nullptr || shard.record.full || !theirs->fingerprint ||
+                 ours->fingerprint != theirs->fingerprint || ours->sampled != theirs->sampled) {
+        picks.readings.push_back({experiment, subject, *theirs});
+      }
+    }
+  }
 }
 
 void RootMerger::pick_folders(const ShardFile& shard, db::Statement rows, db::ShardPicks& picks) {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <set>
+#include <string>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "db/shard_copier.h"
@@ -27,6 +30,7 @@ class RootMerger {
 
   [[nodiscard]] Paths noted(const ShardFile& shard, db::ShardNote::Kind kind) const;
   void pick_checkpoints(const ShardFile& shard, db::Statement rows, db::ShardPicks& picks);
+  void pick_readings(const ShardFile& shard, db::ShardPicks& picks);
   void pick_folders(const ShardFile& shard, db::Statement rows, db::ShardPicks& picks);
   void pick_sniffs(const ShardFile& shard, db::Statement rows, db::ShardPicks& picks);
   bool recount_own_folder(const std::string& location);
@@ -42,6 +46,8 @@ class RootMerger {
   std::int64_t root_id_;
   Paths checkpoints_taken_;
   Paths runs_taken_;
+  std::set<std::string> shards_experiments_;  // Those with a checkpoint in the shard that is being taken.
+  std::unordered_map<Hash, bool, HashOfHash> readings_taken_;  // True once a shard that read all of it is taken.
   bool found_changes_ = false;
 };
 

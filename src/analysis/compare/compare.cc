@@ -1,0 +1,131 @@
+#include "analysis/compare/compare.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "analysis/compare/settings.h"
+#include "db/stored_values.h"
+#include "util/suggest.h"
+#include "util/text.h"
+#include "util/utf8.h"
+#include "util/words.h"
+
+namespace ckptdb::analysis {
+namespace {
+
+std::vector<ComparedExperiment> experiments_in(db::Connection& index, const std::vector<Scope>& scopes) {
+  std::map<std::string, std::optional<std::string>> latest;
+  for (const Scope& scope : scopes) {
+    db::Statement select =
+        index.prepare(fmt::format("SELECT experiment, latest_checkpoint FROM experiments WHERE experiment IN (SELECT "
+                                  "experiment FROM checkpoints WHERE {})",
+                                  scope.condition("checkpoint")));
+    for (select.with(scope.parameter()); select.step();) {
+      latest[select.path(0)] = select.is_null(1) ? std::nullopt : std::optional(select.path(1));
+    }
+  }
+  std::vector<ComparedExperiment> experiments;
+  for (const auto& [location, checkpoint] : latest)
+    experiments.push_back({.location = location, .checkpoint = checkpoint});
+  std::ranges::stable_sort(experiments, natural_less, &ComparedExperiment::location);
+  return experiments;
+}
+
+// How many of the experiments have each metric, in a curve or in a checkpoint.
+std::map<std::string, std::size_t> metric_counts(db::Connection& index,
+                                                 std::span<const ComparedExperiment> experiments) {
+  db::Statement select = index.prepare(R"(
+    SELECT name FROM curves WHERE experiment = ?1
+    UNION SELECT name FROM metrics WHERE checkpoint_id IN (SELECT checkpoint_id FROM checkpoints WHERE experiment = ?1))");
+  std::map<std::string, std::size_t> counts;
+  for (const ComparedExperiment& experiment : experiments) {
+    for (select.with(db::Path{experiment.location}); select.step();) ++counts[std::string(select.text(0))];
+  }
+  return counts;
+}
+
+// The best value may be in the curve, or in a checkpoint's own metrics. The earliest step wins a tie.
+void find_best(db::Connection& index, const Goal& goal, ComparedExperiment& experiment) {
+  db::Statement& select = index.cached(fmt::format(R"(
+    SELECT {0}_value AS value, {0}_step AS step, NULL AS checkpoint FROM curves
+    WHERE experiment = ?1 AND name = ?2 AND {0}_value IS NOT NULL
+    UNION ALL
+    SELECT m.value, c.step, iif(c.is_good, c.checkpoint, NULL) FROM checkpoints AS c CROSS JOIN metrics AS m USING (checkpoint_id)
+    WHERE c.experiment = ?1 AND m.name = ?2 AND m.value IS NOT NULL
+    ORDER BY value {1}, step NULLS LAST, checkpoint)",
+                                                   goal.wants_max ? "max" : "min", goal.wants_max ? "DESC" : "ASC"));
+  experiment.checkpoint.reset();
+  for (select.with(db::Path{experiment.location}, goal.metric); !experiment.checkpoint && select.step();) {
+    if (!experiment.best_value)
+      std::tie(experiment.best_value, experiment.best_step) = std::pair(select.real(0), select.amount(1));
+    if (select.is_null(2)) continue;
+    experiment.checkpoint = select.path(2);
+    experiment.checkpoint_value = select.real(0);
+  }
+  select.reset();
+}
+
+void require_metric(db::Connection& index, const Goal& goal, const std::vector<ComparedExperiment>& experiments) {
+  const std::map<std::string, std::size_t> counts = metric_counts(index, experiments);
+  if (counts.contains(goal.metric)) return;
+  constexpr std::size_t kMostNamed = 12;
+  std::vector<std::string> names;
+  for (const auto& [name, count] : counts) names.push_back(printable(name));
+  std::string advice = did_you_mean(goal.metric, names);
+  if (names.size() > kMostNamed) {
+    names.resize(kMostNamed);
+    names.push_back(fmt::format("and {} more", counts.size() - kMostNamed));
+  }
+  if (advice.empty())
+    advice = names.empty() ? " They have no metrics at all." : " They have " + joined(names, ", ") + ".";
+  throw Fatal(fmt::format("--best: none of these experiments has a metric '{}'.{}", printable(goal.metric), advice));
+}
+
+void rank(db::Connection& index, const Goal& goal, std::vector<ComparedExperiment>& experiments) {
+  for (ComparedExperiment& experiment : experiments) find_best(index, goal, experiment);
+  std::ranges::stable_sort(experiments, {}, [&](const ComparedExperiment& one) {
+    return std::pair(!one.best_value, one.best_value.value_or(0) * (goal.wants_max ? -1 : 1));
+  });
+  if (!experiments.empty() && !experiments.front().best_value) require_metric(index, goal, experiments);
+}
+
+}  // namespace
+
+SweepTable compare_experiments(db::Connection& index, const CompareRequest& request) {
+  SweepTable sweep{.experiments = experiments_in(index, request.scopes)};
+  if (request.goal) rank(index, *request.goal, sweep.experiments);
+  add_settings(index, request, sweep);
+  return sweep;
+}
+
+std::optional<std::string> usual_loss(db::Connection& index, std::span<const ComparedExperiment> experiments) {
+  std::optional<std::string> best;
+  std::tuple<std::size_t, bool, std::ptrdiff_t> best_score{};
+  for (const auto& [name, count] : metric_counts(index, experiments)) {
+    const std::vector<std::string> words = words_of(name);
+    const std::tuple score(count, has_word(words, {"eval", "val", "valid", "validation"}), -std::ssize(name));
+    if (!has_word(words, {"loss", "losses"}) || score <= best_score) continue;
+    best = name;
+    best_score = score;
+  }
+  return best;
+}
+
+std::vector<model::Point> points_of(db::Connection& index, const std::string& experiment, const std::string& metric) {
+  std::vector<model::Point> points;
+  for (const std::string_view sql :
+       {"SELECT step, value, non_finite FROM curve_points WHERE experiment = ?1 AND name = ?2 ORDER BY step",
+        R"(SELECT c.step, value, non_finite FROM checkpoints AS c CROSS JOIN metrics USING (checkpoint_id)
+           WHERE experiment = ?1 AND name = ?2 AND c.step IS NOT NULL ORDER BY c.step)"}) {
+    if (!points.empty()) break;
+    db::Statement& select = index.cached(sql);
+    for (select.with(db::Path{experiment}, metric); select.step();)
+      points.push_back({select.integer(0), db::metric_in(select, 1)});
+  }
+  return points;
+}
+
+}  // namespace ckptdb::analysis

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "analysis/common/scope.h"
+#include "model/experiment.h"
+
+// Sets experiments side by side: what differs in their settings, and how well they did.
+namespace ckptdb::analysis {
+
+struct Goal {
+  std::string metric;
+  bool wants_max = false;
+};
+
+struct ComparedExperiment {
+  std::string location;
+  std::vector<db::Value> settings;  // One for each of SweepTable::setting_names.
+  // With a goal, the good checkpoint at which its metric is best. Without one, the latest checkpoint.
+  std::optional<std::string> checkpoint;
+
+  // The rest is only filled in with a goal.
+  std::optional<double> best_value;
+  Amount best_step;
+  std::optional<double> checkpoint_value;
+};
+
+struct SweepTable {
+  std::vector<std::string> setting_names;  // The most telling come first.
+  std::size_t settings_left_out = 0;
+  std::vector<ComparedExperiment> experiments;  // With a goal, best first. Otherwise by name.
+};
+
+struct CompareRequest {
+  std::vector<Scope> scopes;
+  std::optional<Goal> goal;
+  std::vector<std::string> setting_globs;  // Without any, the settings that differ are chosen.
+  std::size_t most_settings = 0;
+};
+
+// Throws Fatal, with suggestions, if none of the experiments has the goal's metric.
+SweepTable compare_experiments(db::Connection& index, const CompareRequest& request);
+
+// The loss that most of the experiments have, if any has one. A validation loss wins a tie.
+std::optional<std::string> usual_loss(db::Connection& index, std::span<const ComparedExperiment> experiments);
+
+// The kept points of a curve in order of step, or else the checkpoints' own values of that metric.
+std::vector<model::Point> points_of(db::Connection& index, const std::string& experiment, const std::string& metric);
+
+}  // namespace ckptdb::analysis

@@ -1,0 +1,73 @@
+#include <algorithm>
+#include <optional>
+#include <string>
+
+#include "checkpoint/experiment/reading.h"
+#include "decode/config/config.h"
+#include "decode/json/canonical.h"
+#include "util/limits.h"
+#include "util/location.h"
+#include "util/text.h"
+#include "util/utf8.h"
+
+namespace ckptdb::experiment {
+namespace {
+
+Result<std::string> config_as_json(FileKind kind, std::string_view text) {
+  if (kind == FileKind::yaml) return config::yaml_to_json(text);
+  if (kind == FileKind::json) return std::string(text);
+  if (contains(text, std::string_view("\0", 1))) return fail(Cause::corrupt, "The file is not UTF-8 text");
+  if (kind == FileKind::toml) return config::toml_to_json(text);
+  return kind == FileKind::gin ? config::gin_to_json(text) : config::flat_config_to_json(text);
+}
+
+// wandb wraps each setting as {"value": ...}, and adds notes of its own.
+std::string without_wandb_wrappers(json::Value config) {
+  std::string members;
+  for (const auto& [name, wrapper] : config.members()) {
+    if (name == "_wandb" || !wrapper["value"].exists()) continue;
+    if (!members.empty()) members += ',';
+    append_json_string(members, name);
+    (members += ':') += json::to_canonical(wrapper["value"]);
+  }
+  return '{' + members + '}';
+}
+
+bool is_from_wandb(const FoundFile& found, json::Value config) {
+  return found.name.ends_with("/files/config.yaml") || config["wandb_version"].exists() ||
+         config["_wandb"]["value"].exists();
+}
+
+// The redacted JSON, or none if the file holds no named values.
+Result<std::optional<std::string>> read_config(const FoundFile& found) {
+  const Buffer text = CKPTDB_TRY(found.file.read_all(limits::kDocumentBytes));
+  const std::string converted = CKPTDB_TRY(config_as_json(found.kind, text.view()));
+  json::Document config = CKPTDB_TRY(json::Document::parse(converted));
+  if (config.was_cut()) return fail(Cause::limit, "The config is nested too deep");
+  if (config.root().type() != json::Type::object) return std::nullopt;
+  if (is_from_wandb(found, config.root())) {
+    config = CKPTDB_TRY(json::Document::parse(without_wandb_wrappers(config.root())));
+  }
+  return json::to_redacted(config.root());
+}
+
+}  // namespace
+
+model::Reading read_configs(const Files& files) {
+  model::Reading reading = start_reading(files, model::Subject::configs);
+  for (const FoundFile& found : files.configs().files) {
+    Result<std::optional<std::string>> json = in_file(read_config(found), found.file.location());
+    if (json) {
+      if (*json) reading.configs.push_back({escape_bytes(found.name), std::move(**json)});
+      continue;
+    }
+    // A file that only might have been a config raises no problem, unless storage failed.
+    Error& error = json.error();
+    const bool is_named = found.kind == FileKind::gin || model::names_a_config(name_of(found.name));
+    if (!model::is_storage_fault(error.cause)) error.message += ". Its settings are left out";
+    if (is_named || error.cause == Cause::io || error.cause == Cause::changed) add_error(reading, error);
+  }
+  return reading;
+}
+
+}  // namespace ckptdb::experiment

@@ -1,0 +1,233 @@
+#include "checkpoint/experiment/files.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+#include <tuple>
+
+#include "checkpoint/names.h"
+#include "checkpoint/tally.h"
+#include "util/location.h"
+#include "util/text.h"
+
+namespace ckptdb::experiment {
+namespace {
+
+using storage::Directory;
+
+// Raise it when the same configs or logs would give other rows.
+constexpr std::string_view kReadersVersion = "1";
+
+constexpr std::size_t kMostConfigs = 32;
+constexpr std::size_t kMostLogs = 10'000;
+constexpr std::size_t kMostListings = 256;
+constexpr int kLevelsInLogDirectory = 3;
+constexpr std::size_t kMostSampledSteps = 10'000;
+
+// An event file's name has the time at which its job started. Unlike the file's own times, that survives a copy.
+bool is_written_earlier(const FoundFile& a, const FoundFile& b) {
+  const auto started_at = [](const FoundFile& log) -> Amount {
+    if (log.kind != FileKind::events) return std::nullopt;
+    constexpr std::string_view kMark = ".tfevents.";
+    const std::string_view name = log.file.entry().name;
+    const std::string_view rest = name.substr(name.find(kMark) + kMark.size());
+    return parse_digits(rest.substr(0, rest.find('.'))).value_or(0);
+  };
+  return started_at(a) != started_at(b) ? started_at(a) < started_at(b) : natural_less(a.name, b.name);
+}
+
+}  // namespace
+
+Outline outline_of(const Directory& directory) {
+  Outline outline{&directory};
+  outline.subdirectories.reserve(directory.subdirectories().size());
+  for (const auto& below : directory.subdirectories()) outline.subdirectories.emplace_back(below->name());
+  for (const auto& [why, entry] : directory.skipped()) {
+    if (why == storage::Skipped::Why::link_to_directory && directory.context().options.follow_symlinks) {
+      outline.subdirectories.push_back(entry.name);
+    }
+  }
+  return outline;
+}
+
+model::Fingerprint FileSet::fingerprint() const {
+  checkpoint::Tally tally;
+  tally.add_fact(kReadersVersion);
+  for (const FoundFile& found : files) {
+    tally.add(found.file.entry());
+    tally.add_fact(found.name);
+  }
+  for (const Error& error : errors) tally.add_fact(error.location + error.message);
+  return tally.fingerprint();
+}
+
+Files::Files(const Outline& top, const Outline* run, const checkpoint::Layout& layout)
+    : top_(top), layout_(layout), options_(top.directory->context().options), homes_{&top} {
+  if (options_.no_documents && options_.no_logs) return;
+  for (const std::string& name : top.subdirectories) {
+    if (!model::is_checkpoints_directory(name)) continue;
+    if (run != nullptr && run->directory->name() == name) {
+      homes_.push_back(run);
+    } else if (const Directory* directory = open_below(*top.directory, name, options_.no_logs ? configs_ : logs_)) {
+      homes_.push_back(own_outlines_.emplace_back(std::make_unique<Outline>(outline_of(*directory))).get());
+    }
+  }
+  // A run's JSON files are among its documents already, and the top is a run if it has no `checkpoints`.
+  for (const Outline* home : homes_) search_home(*home, home == &top && homes_.size() > 1);
+  std::ranges::sort(logs_.files, is_written_earlier);
+}
+
+Directory* Files::open_below(const Directory& parent, std::string_view name, FileSet& set) {
+  auto directory = std::make_unique<Directory>(parent.context(), child_of(parent.location(), name), parent.depth() + 1);
+  if (directory->open()) return opened_.emplace_back(std::move(directory)).get();
+  if (model::is_storage_fault(directory->open().error().cause)) set.errors.push_back(directory->open().error());
+  return nullptr;
+}
+
+void Files::add(FileSet& set, const Directory& directory, const storage::Entry& file, FileKind kind) {
+  const std::size_t most = &set == &configs_ ? kMostConfigs : kMostLogs;
+  if (set.files.size() < most) {
+    storage::File handle = directory.handle(file);
+    std::string name(relative_to(handle.location(), experiment()));
+    set.files.push_back({std::move(name), kind, std::move(handle)});
+  } else if (set.errors.empty() && (&set == &logs_ || model::names_a_config(file.name))) {
+    set.errors.push_back({Cause::limit,
+                          fmt::format("The experiment has over {} {}, and the rest are left out", most,
+                                      &set == &configs_ ? "configs" : "logs"),
+                          directory.location()});
+  }
+}
+
+void Files::search_home(const Outline& home, bool reads_json) {
+  if (!options_.no_documents) add_configs(home, reads_json);
+  if (options_.no_logs) return;
+  add_logs(*home.directory, false);
+  add_trainer_state(home);
+  for (const std::string& name : home.subdirectories) {
+    const bool is_log = is_log_directory(name);
+    if ((!is_log && !is_split_directory(name)) || checkpoint::has_step(*home.directory, name)) continue;
+    search_log_directory(*home.directory, name, is_log ? kLevelsInLogDirectory : 0);
+  }
+}
+
+void Files::add_configs(const Outline& home, bool reads_json) {
+  const Directory& directory = *home.directory;
+  std::vector<std::pair<const storage::Entry*, FileKind>> unnamed;
+  for (const storage::Entry& file : directory.files()) {
+    const std::optional<FileKind> kind = config_kind(file.name);
+    if (!kind || (kind == FileKind::json && !reads_json)) continue;
+    if (kind == FileKind::gin || model::names_a_config(file.name)) {
+      add(configs_, directory, file, *kind);
+    } else {
+      unnamed.emplace_back(&file, *kind);
+    }
+  }
+  for (const std::string& name : home.subdirectories) {
+    if (name == ".hydra") add_config_in(directory, name);
+    if (name == "wandb") add_wandb_config(directory);
+  }
+  // People copy `llama_7b.yaml` beside their checkpoints. Many such files are a collection, and not this run's config.
+  constexpr std::size_t kMostUnnamed = 4;
+  if (unnamed.empty() || unnamed.size() > kMostUnnamed || std::ranges::any_of(home.subdirectories, marks_source_tree) ||
+      std::ranges::any_of(directory.files(), marks_source_tree, &storage::Entry::name)) {
+    return;
+  }
+  for (const auto& [file, kind] : unnamed) add(configs_, directory, *file, kind);
+}
+
+void Files::add_config_in(const Directory& parent, std::string_view directory) {
+  const Directory* holder = open_below(parent, directory, configs_);
+  const storage::Entry* file = holder != nullptr ? holder->file("config.yaml") : nullptr;
+  if (file != nullptr) add(configs_, *holder, *file, FileKind::yaml);
+}
+
+// Each start of the job makes a directory `run-DATE_TIME-ID` or `offline-run-DATE_TIME-ID`, and the newest counts.
+void Files::add_wandb_config(const Directory& home) {
+  const Directory* wandb = open_below(home, "wandb", configs_);
+  if (wandb == nullptr) return;
+  Directory* newest = nullptr;
+  const auto stamp = [](const Directory& run) { return run.name().substr(run.name().find("run-")); };
+  for (const auto& run : wandb->subdirectories()) {
+    if (contains(run->name(), "run-") && (newest == nullptr || stamp(*run) > stamp(*newest))) newest = run.get();
+  }
+  const Directory* run = newest != nullptr ? open_below(*wandb, newest->name(), configs_) : nullptr;
+  if (run != nullptr && run->subdirectory("files") != nullptr) add_config_in(*run, "files");
+}
+
+// The Trainer saves its whole history in each `checkpoint-N`. The newest may be unfinished, so one more is tried.
+void Files::add_trainer_state(const Outline& home) {
+  constexpr std::string_view kPrefix = "checkpoint-";
+  constexpr std::size_t kMostTried = 2;
+  std::vector<std::pair<std::int64_t, std::string_view>> steps;
+  for (const std::string_view name : home.subdirectories) {
+    const Amount step = name.starts_with(kPrefix) ? parse_digits(name.substr(kPrefix.size())) : std::nullopt;
+    if (step) steps.emplace_back(*step, name);
+  }
+  std::ranges::sort(steps, std::greater());
+  for (std::size_t i = 0; i < std::min(steps.size(), kMostTried); ++i) {
+    FileSet ignored;  // A checkpoint that cannot be listed has that problem itself.
+    const Directory* step = open_below(*home.directory, steps[i].second, ignored);
+    const storage::Entry* state = step != nullptr ? step->file(kTrainerState) : nullptr;
+    if (state != nullptr) return add(logs_, *step, *state, FileKind::trainer_state);
+  }
+}
+
+void Files::add_logs(const Directory& directory, bool is_log_directory) {
+  for (const storage::Entry& file : directory.files()) {
+    const std::optional<FileKind> kind = file.size > 0 ? log_kind(file.name, is_log_directory) : std::nullopt;
+    if (kind) add(logs_, directory, file, *kind);
+  }
+}
+
+void Files::search_log_directory(const Directory& parent, std::string_view name, int levels_left) {
+  if (opened_.size() >= kMostListings) {
+    if (logs_.files.empty() || !logs_.errors.empty()) return;
+    return logs_.errors.push_back(
+        {Cause::limit, fmt::format("Only {} directories are searched for logs, so some may be left out", kMostListings),
+         parent.location()});
+  }
+  const Directory* directory = open_below(parent, name, logs_);
+  if (directory == nullptr || checkpoint::is_marked(*directory) || holds_checkpoints(*directory)) return;
+  add_logs(*directory, levels_left > 0 || !is_split_directory(name) || is_log_directory(parent.name()));
+  if (levels_left == 0) return;
+  for (const auto& below : directory->subdirectories()) {
+    // The profiler keeps its traces in `plugins`.
+    if (below->name() != "plugins") search_log_directory(*directory, below->name(), levels_left - 1);
+  }
+}
+
+// Such a directory is an experiment of its own, as each `runs/NAME` of a project may be.
+bool Files::holds_checkpoints(const Directory& directory) const {
+  int looks_left = 4;
+  for (const auto& below : directory.subdirectories()) {
+    if (model::is_checkpoints_directory(below->name())) return true;
+    if (!checkpoint::has_step(*below) || --looks_left < 0) continue;
+    if (below->open() && layout_.starts_checkpoint(*below).value_or(false)) return true;
+  }
+  return std::ranges::any_of(directory.files(), [&](const storage::Entry& file) {
+    return !log_kind(file.name, true) && layout_.may_be_item_file(file.name) &&
+           checkpoint::step_at(child_of(directory.location(), file.name), options_).is_certain;
+  });
+}
+
+std::vector<std::int64_t> Files::steps() const {
+  std::vector<std::int64_t> steps;
+  for (const Outline* home : homes_) {
+    const auto add_step = [&](const std::string& name) {
+      const Amount step = checkpoint::step_at(child_of(home->directory->location(), name), options_).step;
+      if (step) steps.push_back(*step);
+    };
+    std::ranges::for_each(home->subdirectories, add_step);
+    std::ranges::for_each(home->taken_files, add_step);
+    for (const storage::Entry& file : home->directory->files()) {
+      if (layout_.may_be_item_file(file.name)) add_step(file.name);
+    }
+  }
+  std::ranges::sort(steps);
+  steps.erase(std::unique(steps.begin(), steps.end()), steps.end());
+  if (steps.size() > kMostSampledSteps) steps.erase(steps.begin(), steps.end() - kMostSampledSteps);
+  return steps;
+}
+
+}  // namespace ckptdb::experiment

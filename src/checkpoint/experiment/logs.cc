@@ -1,0 +1,168 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <unordered_map>
+
+#include "checkpoint/experiment/log_file.h"
+#include "checkpoint/experiment/reading.h"
+#include "checkpoint/experiment/series.h"
+#include "util/human.h"
+#include "util/location.h"
+#include "util/memory_gate.h"
+#include "util/text.h"
+#include "util/utf8.h"
+
+namespace ckptdb::experiment {
+namespace {
+
+constexpr std::size_t kMostCurves = 1000;
+constexpr std::size_t kLongestCurveName = 256;
+constexpr std::size_t kMostWaitingPoints = 4'000'000;
+
+// An experiment's curves share this many points, which keeps the index small.
+constexpr std::size_t kShownPointsInAll = 1500;
+constexpr std::size_t kFewestShownPoints = 32;
+
+struct HashOfName {
+  using is_transparent = void;
+  std::size_t operator()(std::string_view name) const { return std::hash<std::string_view>()(name); }
+};
+
+// Keras and others write the same tags to `train/` and `validation/`, so the directory tells the curves apart.
+std::string prefix_for(const FoundFile& log, std::string_view experiment) {
+  const std::string_view directory = parent_of(log.file.location());
+  const std::string_view name = name_of(directory);
+  const bool tells_split = log.kind == FileKind::events && name != name_of(experiment) && names_a_split(name);
+  return tells_split ? std::string(name) + '/' : "";
+}
+
+bool has_split_prefix(std::string_view tag) {
+  const std::size_t slash = tag.find('/');
+  return slash != std::string_view::npos && names_a_split(tag.substr(0, slash));
+}
+
+class LogReader {
+ public:
+  LogReader(const Files& files, const std::vector<std::int64_t>& steps)
+      : files_(files), logs_(files.logs().files), reading_(start_reading(files, model::Subject::logs)) {
+    reading_.sampled = {steps, INT64_MIN};
+  }
+
+  model::Reading read() && {
+    std::vector<std::vector<Series*>> series_by_log;
+    for (std::uint32_t log = 0; log < logs_.size() && reading_.fingerprint; ++log) {
+      reading_.logs.push_back(escape_bytes(logs_[log].name));
+      note(log, read_one(log, [](Series& series, const model::Point& point) { series.add(point); }));
+      std::vector<Series*>& written = series_by_log.emplace_back();
+      for (const auto& [tag, series] : by_tag_) written.push_back(series);
+    }
+    for (auto& [name, series] : by_name_) {
+      if (series.needs_replay()) series.start_replay();
+    }
+    for (std::uint32_t log = 0; log < logs_.size() && reading_.fingerprint; ++log) {
+      const auto needs_replay = [](const Series* series) { return series != nullptr && series->needs_replay(); };
+      if (std::ranges::any_of(series_by_log[log], needs_replay)) replay(log);
+    }
+    finish_curves();
+    return std::move(reading_);
+  }
+
+ private:
+  template <typename Take>
+  Result<logs::Found> read_one(std::uint32_t log, const Take& take) {
+    by_tag_.clear();
+    prefix_ = prefix_for(logs_[log], files_.experiment());
+    return read_log_file(logs_[log], files_.source(), [&](std::string_view tag, std::int64_t step, double value) {
+      const auto known = by_tag_.find(tag);
+      Series* series = known != by_tag_.end() ? known->second : series_for(tag, log);
+      if (series != nullptr) take(*series, {step, value, log});
+    });
+  }
+
+  // Returns null for a curve that is past a limit.
+  Series* series_for(std::string_view tag, std::uint32_t log) {
+    if (tag.empty()) return nullptr;
+    const std::string name = valid_utf8((has_split_prefix(tag) ? "" : prefix_) + std::string(tag));
+    auto found = by_name_.find(name);
+    if (found == by_name_.end() && by_name_.size() < kMostCurves && name.size() <= kLongestCurveName) {
+      found = by_name_.try_emplace(name, reading_.sampled.listed).first;
+    }
+    Series* series = found != by_name_.end() ? &found->second : nullptr;
+    if (series == nullptr && !std::exchange(left_out_curves_, true)) {
+      add_error(reading_, {Cause::limit,
+                           fmt::format("Curves are left out: an experiment may have {}, with names of up to {} bytes",
+                                       with_commas(kMostCurves), kLongestCurveName),
+                           logs_[log].file.location()});
+    }
+    if (by_tag_.size() < 16 * kMostCurves && tag.size() <= kLongestCurveName) by_tag_.emplace(tag, series);
+    return series;
+  }
+
+  void note(std::uint32_t log, const Result<logs::Found>& found) {
+    const storage::File& file = logs_[log].file;
+    if (!found) return add_error(reading_, found.error());
+    // Files with other names are often something else, such as a table of final results.
+    const bool must_be_log = is_one_of(lowercase(file.entry().name), {"metrics.csv", "metrics.tsv", "metrics.jsonl"});
+    if (*found == logs::Found::log || !must_be_log) return;
+    add_error(reading_, {Cause::unsupported,
+                         "It gives no curves, because no column or key is called step, global_step, iteration or epoch",
+                         file.location()});
+  }
+
+  void replay(std::uint32_t log) {
+    const Result<logs::Found> found = read_one(log, [&](Series& series, const model::Point& point) {
+      if (!series.needs_replay() || waiting_ > kMostWaitingPoints) return;
+      waiting_ -= series.waiting_count();
+      series.replay(point);
+      waiting_ += series.waiting_count();
+      MemoryGate::admit(waiting_ * sizeof point);
+    });
+    if (!found && model::is_storage_fault(found.error().cause)) add_error(reading_, found.error());
+  }
+
+  void finish_curves() {
+    if (!reading_.fingerprint) return;
+    const auto is_unfinished = [](const auto& named) {
+      return named.second.needs_replay() && !named.second.was_replayed_whole();
+    };
+    if (std::erase_if(by_name_, is_unfinished) > 0) {
+      add_error(reading_, waiting_ <= kMostWaitingPoints
+                              ? Error{Cause::changed, "A log was rewritten during the scan", files_.experiment()}
+                              : Error{Cause::limit,
+                                      fmt::format("Restarts overlap in over {} points, so those curves are left out",
+                                                  with_commas(kMostWaitingPoints)),
+                                      files_.experiment()});
+    }
+    const std::size_t shown = std::clamp(kShownPointsInAll / std::max<std::size_t>(by_name_.size(), 1),
+                                         kFewestShownPoints, CurveBuilder::kMostShownPoints);
+    for (auto& [name, series] : by_name_) {
+      model::Curve& curve = reading_.curves.emplace_back(std::move(series).finish(shown));
+      curve.name = name;
+      if (std::cmp_less_equal(curve.point_count, shown)) continue;
+      reading_.sampled.all_from = std::max(reading_.sampled.all_from, curve.last.step);
+    }
+  }
+
+  const Files& files_;
+  const std::vector<FoundFile>& logs_;
+  model::Reading reading_;
+  std::map<std::string, Series> by_name_;
+  bool left_out_curves_ = false;
+  std::size_t waiting_ = 0;
+
+  // These two are for the file that is being read.
+  std::unordered_map<std::string, Series*, HashOfName, std::equal_to<>> by_tag_;
+  std::string prefix_;
+};
+
+}  // namespace
+
+model::Reading read_logs(const Files& files, const std::vector<std::int64_t>& steps) {
+  return LogReader(files, steps).read();
+}
+
+}  // namespace ckptdb::experiment

@@ -1,0 +1,119 @@
+#include "db/experiments.h"
+
+#include <fmt/core.h>
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "db/schema.h"
+#include "db/writer.h"
+#include "decode/json/canonical.h"
+#include "model/experiment.h"
+#include "util/location.h"
+
+namespace ckptdb::db {
+namespace {
+
+// An object with a longer name is stored whole, as JSON, so that names cannot outgrow their document by much.
+constexpr std::size_t kLongestSettingName = 256;
+
+Value setting_value(json::Value value) {
+  if (const auto truth = value.boolean()) return std::int64_t{*truth ? 1 : 0};
+  if (const auto integer = value.integer()) return *integer;
+  if (const auto text = value.string()) return std::string(*text);
+  if (auto digits = value.unusual_number()) return std::move(*digits);  // A REAL would round a 64-bit seed.
+  if (const auto real = value.number()) return *real;
+  return value.type() == json::Type::null ? Value() : json::to_canonical(value);
+}
+
+void add_settings(Statement& insert, std::int64_t json_id, const std::string& prefix, json::Value object) {
+  for (const auto& [key, value] : object.members()) {
+    const std::string name = prefix + std::string(key);
+    if (value.type() == json::Type::object && name.size() < kLongestSettingName) {
+      add_settings(insert, json_id, name + '/', value);
+    } else {
+      insert.with(json_id, Borrowed{name}).bind_value(3, setting_value(value));
+      insert.finish();
+    }
+  }
+}
+
+// A run that is gone, or whose root has changed, may have been part of the experiment at its own path or its parent's.
+void assign_experiments(Connection& index) {
+  index.execute("CREATE TEMP TABLE IF NOT EXISTS stale_experiment (path TEXT PRIMARY KEY); DELETE FROM stale_experiment");
+  Statement& runs = index.cached(R"(
+    SELECT s.id, s.path, t.path FROM stale AS s LEFT JOIN _run AS r USING (id) LEFT JOIN _root AS t ON t.id = r.root_id)");
+  Statement& add = index.cached("INSERT OR IGNORE INTO stale_experiment VALUES (?)");
+  Statement& assign = index.cached("UPDATE _run SET experiment = ?2 WHERE id = ?1 AND experiment IS NOT ?2");
+  for (runs.with(); runs.step();) {
+    const std::string_view run = runs.text(1);
+    add.run(run);
+    if (model::is_checkpoints_directory(name_of(run))) add.run(parent_of(run));
+    if (!runs.is_null(2)) assign.run(runs.integer(0), model::experiment_of(run, runs.text(2)));
+  }
+}
+
+void add_documents_that_are_configs(Connection& index) {
+  Statement& documents = index.cached(R"(
+    SELECT e.id, e.path, coalesce(c.path, r.path), d.name, d.json_id
+    FROM _experiment AS e
+    CROSS JOIN _run AS r ON r.experiment = e.path
+    CROSS JOIN _document AS d ON d.run_id = r.id AND d.checkpoint_id IN (0, e.latest_id)
+    LEFT JOIN _checkpoint AS c ON c.id = d.checkpoint_id
+    WHERE e.path IN stale_experiment)");
+  for (documents.with(); documents.step();) {
+    if (!model::names_a_config(documents.text(3))) continue;
+    const std::string location = child_of(documents.text(2), documents.text(3));
+    index.cached("INSERT OR IGNORE INTO _config VALUES (?, ?, ?)")
+        .run(documents.integer(0), relative_to(location, documents.text(1)), documents.integer(4));
+  }
+}
+
+void add_missing_settings(Connection& index) {
+  Statement& configs = index.cached(R"(
+    SELECT j.id, j.json FROM _json AS j WHERE j.id IN (
+      SELECT f.json_id FROM _experiment AS e CROSS JOIN _config AS f ON f.experiment_id = e.id
+      WHERE e.path IN stale_experiment AND NOT EXISTS (SELECT 1 FROM _setting WHERE json_id = f.json_id)))");
+  Statement& insert = index.cached("INSERT OR REPLACE INTO _setting VALUES (?, ?, ?)");
+  for (configs.with(); configs.step();) {
+    const Result<json::Document> config = json::Document::parse(configs.text(1));
+    if (config) add_settings(insert, configs.integer(0), "", config->root());
+  }
+}
+
+void redact_documents_again(Connection& index) {
+  std::vector<std::pair<std::int64_t, std::string>> changed;
+  Statement documents = index.prepare("SELECT id, json FROM _json");
+  while (documents.step()) {
+    const Result<json::Document> document = json::Document::parse(documents.text(1));
+    if (!document) continue;
+    std::string redacted = json::to_redacted(document->root());
+    if (redacted != documents.text(1)) changed.emplace_back(documents.integer(0), std::move(redacted));
+  }
+  if (changed.empty()) return;
+  index.execute("CREATE TEMP TABLE redacted (old INTEGER PRIMARY KEY, new)");
+  for (const auto& [id, json] : changed) index.cached("INSERT INTO redacted VALUES (?, ?)").run(id, json_id(index, json));
+  index.execute(R"(
+    UPDATE _document SET json_id = (SELECT new FROM redacted WHERE old = json_id) WHERE json_id IN (SELECT old FROM redacted);
+    DELETE FROM _json WHERE id NOT IN (SELECT json_id FROM _document))");
+}
+
+}  // namespace
+
+void refresh_experiments(Connection& index) {
+  if (!index.cached("SELECT 1 FROM stale").integer_for()) return;
+  assign_experiments(index);
+  index.execute(embedded(schema_files(), "refresh_experiments.sql"));
+  add_documents_that_are_configs(index);
+  add_missing_settings(index);
+}
+
+void upgrade_experiments(Connection& index) {
+  redact_documents_again(index);
+  index.execute("CREATE TEMP TABLE stale AS SELECT id, path, checkpoint_count, file_bytes FROM _run");
+  refresh_experiments(index);
+  index.execute("DELETE FROM stale");
+}
+
+}  // namespace ckptdb::db

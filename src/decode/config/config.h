@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "util/result.h"
+
+// Each of these turns a config into the text of the same values as JSON, which json::Document can parse. Nothing in a
+// config is run, and no file that it names is opened.
+namespace ckptdb::config {
+
+// The first document that is not empty. Aliases and merge keys are expanded, and Python's tags are ignored.
+Result<std::string> yaml_to_json(std::string_view text);
+
+Result<std::string> toml_to_json(std::string_view text);
+
+// An object with a member for each binding, such as `Adafactor.decay_rate`.
+Result<std::string> gin_to_json(std::string_view text);
+
+// AXLearn's `trainer_config`, which has a line `name: value` for each setting, with values as Python prints them.
+Result<std::string> flat_config_to_json(std::string_view text);
+
+}  // namespace ckptdb::config

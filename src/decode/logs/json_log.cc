@@ -1,0 +1,118 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+#include <string>
+
+#include "decode/json/json.h"
+#include "decode/logs/log.h"
+#include "decode/logs/text_log.h"
+#include "util/trim.h"
+
+namespace ckptdb::logs {
+namespace {
+
+constexpr std::int64_t kLargestTrainerState = 64 * limits::kMiB;
+constexpr std::size_t kLongestNestedName = 1024;
+
+// `json.dump(..., default=str)` writes a JAX scalar as a string.
+std::optional<double> logged_number(json::Value value) {
+  const std::optional<std::string_view> text = value.string();
+  return text ? parse_real(*text) : value.number();
+}
+
+void give_numbers(json::Value value, std::string_view name, std::int64_t step, const Sink& sink) {
+  if (const std::optional<double> number = logged_number(value)) return sink(name, step, *number);
+  if (name.size() > kLongestNestedName) return;
+  for (const json::Member& member : value.members()) {
+    give_numbers(member.value, fmt::format("{}/{}", name, member.name), step, sink);
+  }
+}
+
+// Gives the numbers in the records of one file, whose steps are all in one unit.
+class Records {
+ public:
+  explicit Records(const Sink& sink) : sink_(sink) {}
+
+  [[nodiscard]] bool found_steps() const { return best_rank_ > 0; }
+
+  // A record with no step, such as a run's summary, is left out. Returns false if its step is not a whole number.
+  bool add(json::Value record) {
+    int rank = 0;
+    json::Member step_member;
+    for (const json::Member& member : record.members()) {
+      if (const int own = step_rank(member.name); own > rank) {
+        rank = own;
+        step_member = member;
+      }
+    }
+    // Where other records have steps, one that has only an epoch cannot be placed among them.
+    const bool is_other_unit = rank == step_rank("epoch") && rank < best_rank_;
+    if (rank == 0 || is_other_unit || step_member.value.type() == json::Type::null) return true;
+    const std::optional<double> number = logged_number(step_member.value);
+    const std::optional<std::int64_t> step = number ? as_step(*number) : std::nullopt;
+    if (!step) return false;
+    best_rank_ = std::max(best_rank_, rank);
+    for (const json::Member& member : record.members()) {
+      if (member.name != step_member.name) give_numbers(member.value, member.name, *step, sink_);
+    }
+    return true;
+  }
+
+ private:
+  const Sink& sink_;
+  int best_rank_ = 0;
+};
+
+// The line at `offset` with its line break, which the last one may lack.
+Result<std::string_view> line_at(Window& window, std::int64_t offset, std::int64_t size) {
+  for (std::int64_t wanted = 1;;) {
+    const std::string_view held = CKPTDB_TRY(window.at(offset, wanted));
+    const std::size_t end = held.find('\n');
+    if (end != std::string_view::npos) return held.substr(0, end + 1);
+    if (offset + std::ssize(held) == size || std::ssize(held) > kLongestLine) return held;
+    wanted = 2 * std::ssize(held);
+  }
+}
+
+// Says what is wrong with the line, if anything is.
+std::string_view read_line(std::string_view line, bool is_last, Records& records) {
+  const std::string_view text = trimmed(line);
+  if (text.empty()) return {};
+  if (std::ssize(line) > kLongestLine) return "is over the limit of 1 MiB";
+  // Some jobs print their records among other text.
+  if (!text.starts_with('{') && !text.ends_with('}')) return {};
+  const Result<json::Document> record = json::Document::parse(text);
+  if (!record) return is_last && !line.ends_with('\n') ? "" : "is not valid JSON";
+  return records.add(record->root()) ? "" : "has a step that is not a whole number";
+}
+
+}  // namespace
+
+Result<Found> read_json_lines(const Input& input, const Sink& sink) {
+  Window window(input);
+  Records records(sink);
+  std::optional<Error> first_fault;
+  std::int64_t at = CKPTDB_TRY(start_of_text(window));
+  for (std::int64_t number = 1; at < input.size && (at < kLogHeadBytes || records.found_steps()); ++number) {
+    const std::string_view line = CKPTDB_TRY(line_at(window, at, input.size));
+    at += std::ssize(line);
+    const std::string_view fault = read_line(line, at == input.size, records);
+    if (fault.empty() || first_fault) continue;
+    first_fault = {Cause::corrupt, fmt::format("Line {} {}. Such lines are left out", number, fault)};
+  }
+  if (!records.found_steps()) return Found::no_log;
+  if (first_fault) return fail(*first_fault);
+  return Found::log;
+}
+
+Result<Found> read_trainer_state(const Input& input, const Sink& sink) {
+  if (input.size > kLargestTrainerState) return fail(Cause::limit, "The file is over the limit of 64 MiB, and is left out");
+  const Buffer text = CKPTDB_TRY(input.read(0, input.size));
+  const json::Document state = CKPTDB_TRY(json::Document::parse(text));
+  Records records(sink);
+  for (const json::Value record : state.root()["log_history"].elements()) records.add(record);
+  return Found::log;
+}
+
+}  // namespace ckptdb::logs

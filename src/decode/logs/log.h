@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string_view>
+
+#include "util/buffer.h"
+#include "util/result.h"
+
+// Readers of training logs. They stream, so their memory does not grow with the file.
+namespace ckptdb::logs {
+
+struct Input {
+  std::int64_t size = 0;
+  std::function<Result<Buffer>(std::int64_t offset, std::int64_t length)> read;
+  bool is_remote = false;  // A request costs more than a few megabytes that turn out to be unwanted.
+};
+
+// Takes the scalars in the order in which they were written. The name need not be UTF-8.
+using Sink = std::function<void(std::string_view name, std::int64_t step, double value)>;
+
+// A reader gives all the scalars that it can, and then returns the first fault that it met. A last record that is cut
+// short is no fault, since every running job has one. A file that turns out to be no log gives Found::no_log.
+enum class Found : std::uint8_t { log, no_log };
+using Reader = Result<Found> (*)(const Input& input, const Sink& sink);
+
+// TensorBoard's `events.out.tfevents.*`. The format is described in docs/experiments.md.
+Result<Found> read_events(const Input& input, const Sink& sink);
+
+// One JSON object on each line, with a step among its keys.
+Result<Found> read_json_lines(const Input& input, const Sink& sink);
+
+// The `log_history` of a Hugging Face `trainer_state.json`. This one is read whole.
+Result<Found> read_trainer_state(const Input& input, const Sink& sink);
+
+// A table with a step among its columns, separated by commas, semicolons, tabs or bars.
+Result<Found> read_csv(const Input& input, const Sink& sink);
+
+}  // namespace ckptdb::logs

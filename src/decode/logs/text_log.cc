@@ -1,0 +1,52 @@
+#include "decode/logs/text_log.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <string>
+
+#include "util/lfs.h"
+
+namespace ckptdb::logs {
+
+int step_rank(std::string_view name) {
+  // Letters alone are compared, so `global_step`, `Global Step` and `globalStep` are one name.
+  static constexpr std::array<std::string_view, 16> kWorstFirst = {
+      "epoch",      "iter",         "iteration", "numupdates", "timetotaltimesteps", "totaltimesteps",
+      "timesteps",  "currentsteps", "steps",     "trainstep",  "trainingstep",       "step",
+      "globalsteps", "trainglobalstep", "trainerglobalstep", "globalstep"};
+  constexpr std::size_t kLongestName = 24;
+  if (name.size() > kLongestName) return 0;
+  std::string letters;
+  for (const unsigned char c : name) {
+    if (std::isalnum(c) != 0) letters += static_cast<char>(std::tolower(c));
+  }
+  const auto* found = std::ranges::find(kWorstFirst, letters);
+  return found == kWorstFirst.end() ? 0 : static_cast<int>(found - kWorstFirst.begin()) + 1;
+}
+
+std::optional<std::int64_t> as_step(double number) {
+  constexpr double kLargestExact = 0x1p53;
+  if (std::abs(number) > kLargestExact || number != std::floor(number)) return std::nullopt;
+  return static_cast<std::int64_t>(number);
+}
+
+std::optional<double> parse_real(std::string_view text) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc{} && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+}
+
+Result<std::int64_t> start_of_text(Window& window) {
+  const std::string_view head = CKPTDB_TRY(window.at(0, kLogHeadBytes));
+  if (is_lfs_pointer(head)) return fail_as_lfs_pointer();
+  if (head.starts_with("\xff\xfe") || head.starts_with("\xfe\xff")) {
+    return fail(Cause::unsupported, "The file is in UTF-16, and is left out. Save it as UTF-8");
+  }
+  return head.starts_with("\xef\xbb\xbf") ? 3 : 0;
+}
+
+}  // namespace ckptdb::logs
