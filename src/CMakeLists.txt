@@ -63,6 +63,7 @@ ckptdb_module(analysis/check)
 ckptdb_module(analysis/compare)
 ckptdb_module(analysis/diff)
 ckptdb_module(analysis/inspect)
+ckptdb_module(analysis/latest)
 ckptdb_module(analysis/reclaim)
 ckptdb_module(analysis/space)
 

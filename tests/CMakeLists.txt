@@ -49,7 +49,7 @@ target_link_libraries(test_mocks PUBLIC test_support)
 
 ckptdb_tests(analysis)
 ckptdb_tests(checkpoint)
-ckptdb_tests(cli ckptdb_cli)
+ckptdb_tests(cli ckptdb_cli test_mocks)
 ckptdb_tests(db)
 ckptdb_tests(decode PkgConfig::isal PkgConfig::zstd)
 ckptdb_tests(formats)

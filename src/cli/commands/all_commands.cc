@@ -6,6 +6,7 @@
 #define CKPTDB_FOR_EACH_COMMAND(APPLY) \
   APPLY(index_command)                 \
   APPLY(ls_command)                    \
+  APPLY(latest_command)                \
   APPLY(show_command)                  \
   APPLY(diff_command)                  \
   APPLY(compare_command)               \

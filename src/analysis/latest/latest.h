@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "db/sqlite.h"
+
+namespace ckptdb::analysis {
+
+struct LatestRequest {
+  std::string location;  // A run or an experiment.
+  std::optional<std::string> series{};
+  // If these are unset, they come from the root of the user's index that has the location.
+  std::optional<bool> follow_symlinks{};
+  std::optional<bool> anonymous{};
+};
+
+struct Latest {
+  std::optional<std::string> checkpoint;
+  std::vector<std::string> remarks;  // Sentences on what was passed over, and on what the user should know.
+  bool saw_everything = true;        // If not, what could not be read may be newer, or show this one to be bad.
+};
+
+// Finds the good checkpoint with the highest step, by scanning the location into a temporary index. `users_index` may
+// be null. It gives the root's options, and what `scrub` has found. Throws Fatal if the location cannot be read, or is
+// neither a run nor an experiment but has runs under it.
+Latest find_latest(const LatestRequest& request, db::Connection* users_index);
+
+}  // namespace ckptdb::analysis

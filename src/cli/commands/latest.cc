@@ -1,0 +1,46 @@
+#include "analysis/latest/latest.h"
+
+#include <fmt/core.h>
+
+#include "cli/options/checkpoint_options.h"
+#include "util/location.h"
+#include "util/utf8.h"
+
+namespace ckptdb::cli::latest_command {
+namespace {
+
+constexpr RequiredOperand kPath{"PATH", "A run or an experiment. The exit code is 1 if it has no good checkpoint"};
+constexpr TextOption kSeries{"series", "NAME",
+                             "Choose only among checkpoints of this series, such as actor for actor_100"};
+
+ExitCode run(const Arguments& arguments) {
+  // A relative PATH is not tried from the index's roots: a new job must not resume from a namesake.
+  const analysis::LatestRequest request{resolve_location(arguments.get(kPath)), arguments.get(kSeries),
+                                        arguments.if_given(kFollowSymlinksOption),
+                                        arguments.if_given(kAnonymousOption)};
+  const analysis::Latest latest = analysis::find_latest(request, index_if_any(arguments).get());
+  for (const std::string& remark : latest.remarks) note(printable(remark));
+  if (latest.checkpoint) {
+    print(*latest.checkpoint + '\n');
+    return latest.saw_everything ? kDone : kPartial;
+  }
+  if (!latest.saw_everything)
+    throw Fatal(fmt::format("cannot tell whether {} has a good checkpoint", request.location));
+  note(printable(fmt::format("There is no good checkpoint in {}.", request.location)));
+  return kFindings;
+}
+
+}  // namespace
+
+Command describe() {
+  return {.name = "latest",
+          .summary = "Print the checkpoint to resume from. Needs no index",
+          .operands = {kPath},
+          .options = {kSeries, kFollowSymlinksOption, kAnonymousOption},
+          .examples =
+              "ckptdb latest runs/convnet\n"
+              "ckptdb latest gs://my-bucket/runs/ppo --series actor",
+          .run = run};
+}
+
+}  // namespace ckptdb::cli::latest_command

@@ -1,0 +1,130 @@
+#include <fmt/core.h>
+
+#include <cstdlib>
+
+#include "cli/aged_archive.h"
+#include "mocks/mock_bucket.h"
+#include "support/archive.h"
+#include "support/fixtures.h"
+
+namespace ckptdb::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+class LatestCommand : public AgedArchive {
+ protected:
+  [[nodiscard]] Finished latest(const std::string& path, Lines options = {}) const {
+    options.insert(options.begin(), {"latest", at(path)});
+    return ckptdb(options);
+  }
+
+  void expect_none(const Finished& run, int exit_code, const std::string& why) const {
+    EXPECT_EQ(run.exit_code, exit_code);
+    EXPECT_EQ(run.out, "");
+    EXPECT_THAT(run.err, HasSubstr(why));
+  }
+};
+
+TEST_F(LatestCommand, PrintsOnlyThePathAndLeavesNothingBehind) {
+  for (const char* step : {"run/9", "run/10"}) save(step);
+  fs::create_directory(scratch / "tmp");
+  const Finished run =
+      run_ckptdb({"latest", at("run"), "--db", db}, [&] { ::setenv("TMPDIR", (scratch / "tmp").c_str(), 1); });
+  EXPECT_EQ(run.exit_code, 0);
+  EXPECT_EQ(run.out, at("run/10\n"));
+  EXPECT_EQ(run.err, "");
+  EXPECT_THAT(names_in(scratch / "tmp"), IsEmpty());
+  EXPECT_FALSE(fs::exists(db));
+}
+
+TEST_F(LatestCommand, PassesOverWhatIsNotGood) {
+  save("run/1", kDay, "3");
+  save("run/2", kDay, "NaN");
+  save_torn("run/3", kDay);
+  save("run/4.orbax-checkpoint-tmp", kDay);
+  const Finished run = latest("run");
+  EXPECT_EQ(run.exit_code, 0);
+  EXPECT_EQ(run.out, at("run/1\n"));
+  EXPECT_THAT(run.err, HasSubstr("Passed over 3: Its status is damaged.\nPassed over 2: "));
+}
+
+TEST_F(LatestCommand, ReadsTheExperimentsLogsHoweverItIsNamed) {
+  for (const char* step : {"1", "2", "3"}) save(fmt::format("try/checkpoints/{}", step));
+  save("try/pretrained/900");
+  write_file(at("try/metrics.jsonl"), "{\"step\": 2, \"loss\": 1.5}\n{\"step\": 3, \"loss\": NaN}\n");
+  EXPECT_EQ(latest("try").out, at("try/checkpoints/2\n"));
+  EXPECT_EQ(latest("try/checkpoints").out, at("try/checkpoints/2\n"));
+}
+
+TEST_F(LatestCommand, FollowsAnExperimentsLinkToItsCheckpoints) {
+  for (const char* step : {"scratch/77/1", "scratch/77/2"}) save(step);
+  fs::create_directory(at("try"));
+  fs::create_directory_symlink("../scratch/77", at("try/checkpoints"));
+  EXPECT_EQ(latest("try").out, at("scratch/77/2\n"));
+}
+
+TEST_F(LatestCommand, ChoosesASeries) {
+  for (const char* name : {"run/actor_1", "run/actor_2", "run/critic_1"}) save(name);
+  EXPECT_EQ(latest("run", {"--series", "critic"}).out, at("run/critic_1\n"));
+  EXPECT_THAT(latest("run").err, HasSubstr("several series here: 'actor', 'critic'"));
+  expect_none(latest("run", {"--series", "actr"}), 1, "only 'actor', 'critic'");
+}
+
+TEST_F(LatestCommand, SaysWhenALowerStepIsNewer) {
+  save("run/1", kHour);
+  save("run/5", kDay);
+  const Finished run = latest("run");
+  EXPECT_EQ(run.out, at("run/5\n"));
+  EXPECT_THAT(run.err, HasSubstr("1 was written after 5"));
+}
+
+TEST_F(LatestCommand, TellsNoneFromAMistake) {
+  write_file(at("new/config.json"), "{}");
+  fs::create_directories(at("started/checkpoints"));
+  save_torn("torn/1");
+  save("sweep/a/1");
+  for (const char* path : {"absent", "new", "started", "torn"}) expect_none(latest(path), 1, "no good checkpoint");
+  expect_none(latest("sweep"), 2, "such as " + at("sweep/a"));
+  expect_none(latest("sweep/a/1"), 2, "Name its run, " + at("sweep/a"));
+}
+
+TEST_F(LatestCommand, NeverTakesWhatItCannotReadForNothing) {
+  for (const char* step : {"run/1", "run/2", "shut/1"}) save(step);
+  for (const char* path : {"run/2", "shut/1"}) fs::permissions(at(path), fs::perms::none);
+  const Finished partly = ckptdb_unprivileged({"latest", at("run")});
+  EXPECT_EQ(partly.exit_code, 3);
+  EXPECT_EQ(partly.out, at("run/1\n"));
+  EXPECT_THAT(partly.err, HasSubstr("Not everything could be read. " + at("run/2")));
+  expect_none(ckptdb_unprivileged({"latest", at("shut")}), 2, "cannot tell");
+  for (const char* path : {"run/2", "shut/1"}) fs::permissions(at(path), fs::perms::all);
+}
+
+TEST_F(LatestCommand, ReadsStorageAndNotAnOldIndex) {
+  save("run/1");
+  index();
+  save("run/2");
+  EXPECT_EQ(latest("run").out, at("run/2\n"));
+}
+
+TEST_F(LatestCommand, WorksOnABucketWhereReclaimWarnsOfRm) {
+  const std::unique_ptr<MockBucket> bucket = make_mock_bucket("gs");
+  for (const std::string step : {"1", "2", "3"}) {
+    bucket->put_tree("try/checkpoints/" + step, fixture("cases/tiny/1"));
+    if (step != "3") bucket->put("try/checkpoints/" + step + "/commit_success.txt", "done");
+  }
+  const std::string experiment = bucket->top() + "/try";
+  const Finished run = ckptdb({"latest", experiment});
+  EXPECT_EQ(run.out, experiment + "/checkpoints/2\n") << run.err;
+  EXPECT_THAT(run.err, HasSubstr("Passed over 3: It lacks the commit file"));
+  EXPECT_EQ(ckptdb({"latest", experiment + "2"}).exit_code, 1);
+
+  ASSERT_EQ(ckptdb({"index", experiment}).exit_code, 0);
+  const Finished listed = ckptdb({"reclaim", "--keep-last", "1", "--older-than", "0", "--print0"});
+  EXPECT_EQ(listed.out, experiment + "/checkpoints/1" + '\0') << listed.err;
+  EXPECT_THAT(listed.err, HasSubstr("`rm -rf` leaves those in place"));
+}
+
+}  // namespace
+}  // namespace ckptdb::test
