@@ -41,7 +41,7 @@ TEST_F(Du, AddsUpToTheFileSystemByEveryKey) {
   copy_tree(fixture("cases"), at("cases"));
   damage("red/big/2");
   index();
-  for (const char* key : {"run", "owner", "status", "role", "dtype", "label:team"}) {
+  for (const char* key : {"run", "owner", "status", "role", "dtype", "dir", "experiment", "format", "label:team"}) {
     EXPECT_EQ(sum_of_rows({"du", "--by", key}), bytes_under(root)) << key;
     EXPECT_EQ(sum_of_rows({"du", at("blue"), "--by", key, "--top", "1"}), bytes_under(at("blue"))) << key;
   }
@@ -63,6 +63,54 @@ TEST_F(Du, AgreesWithTheTensorsView) {
 TEST_F(Du, GivesLogsToTheirTeam) {
   EXPECT_THAT(columns({"du", "--by", "label:team"}, {"label", "note", "other_bytes"}),
               ElementsAre("red 0", "blue 700", "no label 50"));
+}
+
+TEST_F(Du, GroupsByDirectory) {
+  const Lines wanted = {"dir", "checkpoint_count", "other_bytes"};
+  EXPECT_THAT(columns({"du", "--by", "dir"}, wanted), ElementsAre("red 3 0", "blue 2 700", root + " 0 50"));
+  EXPECT_THAT(columns({"du", "--depth", "2"}, wanted), ElementsAre("red/big 3 0", "blue/small 2 700", root + " 0 50"));
+  EXPECT_THAT(columns({"du", at("blue"), "--depth", "9"}, wanted),
+              ElementsAre("blue/small/1 1 0", "blue/small/2 1 0", "blue/small 0 700"));
+  EXPECT_THAT(ckptdb({"du", "--by", "run", "--depth", "2"}).err, HasSubstr("only with --by dir"));
+}
+
+TEST_F(Du, GivesLogsToTheirExperimentAndNamesItAsLsDoes) {
+  save("green/try/checkpoints/1");
+  write_file(at("green/try/samples/1.png"), std::string(30, 'x'));
+  index();
+  EXPECT_THAT(columns({"du", "--by", "experiment"}, {"experiment", "note", "other_bytes"}),
+              ElementsAre("red/big 0", "blue/small 700", "green/try 30", "outside experiments 50"));
+  for (const char* command : {"ls", "du"})
+    EXPECT_THAT(ckptdb({command, "green"}).out, HasSubstr("\ngreen/try  ")) << command;
+}
+
+TEST_F(Du, GroupsByFormat) {
+  fs::copy_file(fixture("cases/flax-msgpack/checkpoint_2"), at("checkpoint_2"));
+  fs::copy_file(at("checkpoint_2"), at("red/big/1/ema.msgpack"));
+  index();
+  EXPECT_THAT(columns({"du", "--by", "format"}, {"format", "note", "checkpoint_count"}),
+              testing::UnorderedElementsAre("ocdbt+zarr2 5", "msgpack 2", "outside checkpoints 0"));
+}
+
+TEST_F(Du, CountsAFileWithSeveralNamesOnceOnDisk) {
+  const auto on_disk = [&](const std::string& path) {
+    const std::string out = ckptdb({"du", at(path)}).out;
+    const std::size_t end = out.find(" on disk)");
+    return out.substr(out.rfind('(', end), end - out.rfind('(', end));
+  };
+  write_file(at("cache/blobs/ab12"), std::string(1 << 20, 'x'));
+  index();
+  const std::string all = on_disk("");
+  const std::string red = on_disk("red");
+  fs::copy(at("red"), at("backup"), fs::copy_options::recursive | fs::copy_options::create_hard_links);
+  for (const std::string revision : {"one", "two"}) {
+    fs::create_directories(at("cache/snapshots/" + revision));
+    fs::create_symlink("../../blobs/ab12", at("cache/snapshots/" + revision + "/tokenizer.model"));
+  }
+  index();
+  EXPECT_EQ(on_disk(""), all);
+  EXPECT_EQ(on_disk("backup"), red);
+  EXPECT_EQ(on_disk("cache/snapshots"), "(1.0 MiB");
 }
 
 TEST_F(Du, MarksALowerBound) {

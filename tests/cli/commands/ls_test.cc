@@ -75,6 +75,37 @@ TEST_F(Ls, SortsNaturallyOrAsAsked) {
   expect_failure({"ls", "--sort=age"}, "expected name, size or time");
 }
 
+TEST_F(Ls, ShowsAndSortsRunsByAMetric) {
+  index({lab("language/tinylm")});
+  const std::string out = run({"ls", "--metric=eval/*"}).out;
+  EXPECT_THAT(out, ContainsRegex("^run [^\n]* eval/loss\n.*\nhigh-lr [^\n]* NaN\n"));
+  EXPECT_THAT(run({"ls", "--sort=loss:min"}).out, ContainsRegex("\nbase .*\nnnx-port .*\nhigh-lr "));
+  EXPECT_THAT(run({"ls", "--sort=loss:max"}).out, ContainsRegex("\nnnx-port .*\nbase .*\nhigh-lr "));
+  EXPECT_THAT(run({"ls", "high-lr", "--sort=loss:min"}).out, ContainsRegex("\n2000 .*\n1000 .*Last good: 2000"));
+  EXPECT_THAT(run({"ls", "--sort=los:min"}).err, HasSubstr("No metric here matches 'los'"));
+}
+
+TEST_F(Ls, TakesAnExperimentAndShowsWhatItLogged) {
+  copy_tree(fixture("cases/tiny"), scratch / "a/try/checkpoints");
+  write_file(scratch / "a/try/metrics.jsonl", "{\"step\": 1, \"reward\": 0.25}\n{\"step\": 2, \"reward\": 0.75}\n");
+  index({"a"});
+  EXPECT_THAT(run({"ls", "--metric=reward"}).out, ContainsRegex("\na/try +2 [^\n]* 0.75\n"));
+  EXPECT_THAT(run({"ls", "try"}).out, ContainsRegex("^checkpoint [^\n]* reward[^\n]*\n1 [^\n]* 0.25"));
+  EXPECT_EQ(line_count(run({"ls", "try", "--format=jsonl"}).out), 1);
+  EXPECT_EQ(line_count(run({"ls", "try", "--format=jsonl", "--checkpoints"}).out), 2);
+  expect_failure({"ls", "a", "--checkpoints"}, "needs a run");
+}
+
+TEST_F(Ls, GivesEachSeriesALine) {
+  for (const char* name : {"params_1", "opt_state_1", "opt_state_2"}) {
+    copy_tree(lab(name[0] == 'p' ? "language/tinylm/nnx-port/3000/model" : "language/tinylm/nnx-port/3000/opt_state"),
+              scratch / "a/" + name);
+  }
+  index({"a"});
+  EXPECT_THAT(run({"ls", "a", "--runs"}).out,
+              ContainsRegex("\na +3 +1 +330.4 K [^\n]*\n├ opt_state +2 +2 +0 [^\n]*\n└ params +1 +1 +330.4 K "));
+}
+
 TEST_F(Ls, ARunThatHoldsRunsSaysSo) {
   copy_tree(fixture("cases/tiny"), scratch / "a");
   copy_tree(fixture("cases/tiny"), scratch / "a/sweep");
