@@ -25,6 +25,8 @@ constexpr std::array kHolds = std::to_array<HoldInfo>({
     {Hold::damaged_or_no_data, "damaged or without data",
      "See `ckptdb check`. If what is left is of no use, delete by hand."},
     {Hold::unreadable, "not fully readable", "Mend what `ckptdb check` reports, and run `ckptdb index`."},
+    {Hold::unread_logs, "of an experiment whose logs could not be read",
+     "Those may show a divergence. Mend what `ckptdb check` reports, and run `ckptdb index`."},
     {Hold::read_only, "read-only", "Run `chmod -R u+w` on these, and then `ckptdb index`."},
     {Hold::not_superseded, "with no good checkpoint at a higher step",
      "See `ckptdb check`. If these are of no use, delete by hand."},

@@ -16,6 +16,7 @@ enum class Hold : std::uint8_t {
   lacks_metric,
   damaged_or_no_data,
   unreadable,
+  unread_logs,
   read_only,
 
   // The further that a later checkpoint gets in the test for superseding, the later its failure is here.

@@ -46,6 +46,8 @@ bool was_written_recently(const Step& step, const HoldContext& context) {
 
 bool has_error(const Step& step, const HoldContext& /*context*/) { return step.facts->has_error; }
 
+bool has_unread_logs(const Step& step, const HoldContext& /*context*/) { return step.facts->has_unread_logs; }
+
 bool is_read_only(const Step& step, const HoldContext& /*context*/) { return step.facts->is_read_only; }
 
 bool contains_root(const Step& step, const HoldContext& context) {
@@ -81,6 +83,7 @@ constexpr std::array kHoldRules = std::to_array<HoldRule>({
     {is_of_other_format, Hold::other_format},
     {was_written_recently, Hold::recent},
     {has_error, Hold::unreadable},
+    {has_unread_logs, Hold::unread_logs},
     {is_read_only, Hold::read_only},
     {contains_root, Hold::contains_root},
     {contains_checkpoint, Hold::contains_checkpoint},

@@ -64,11 +64,13 @@ std::optional<std::string> first_missing_tensors(const Step& step, const Step& s
   for (const db::ItemFacts& item : step.facts->items) {
     const db::ItemFacts* other = counterpart_of(item, step, survivor);
     if (other == nullptr) return item.name.empty() ? "it is one item" : item.name;
-    for (const auto& [role, bytes] : item.bytes_by_role) {
+    for (const auto& [role, ours] : item.roles) {
       if (is_one_of(role, {"counter", "rng", "copy"})) continue;
-      const auto theirs = other->bytes_by_role.find(role);
-      if (theirs == other->bytes_by_role.end()) return fmt::format("the role {}", role);
-      if (role == "param" && theirs->second < bytes) return "weights in a wider dtype";
+      const auto theirs = other->roles.find(role);
+      if (theirs == other->roles.end() || theirs->second.tensor_count < ours.tensor_count) {
+        return fmt::format("of the role {}", role);
+      }
+      if (role == "param" && theirs->second.logical_bytes < ours.logical_bytes) return "weights in a wider dtype";
     }
   }
   return std::nullopt;

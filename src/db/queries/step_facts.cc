@@ -11,11 +11,13 @@ std::vector<ItemFacts> item_facts_of(Connection& index, std::int64_t checkpoint_
   std::vector<ItemFacts> items;
   Statement& select = index.cached(R"(
     SELECT item_id, iif(item = checkpoint, '', name), format, structure FROM items WHERE checkpoint_id = ? ORDER BY item)");
-  Statement& roles = index.cached("SELECT role, logical_bytes FROM _role_size WHERE item_id = ? AND tensor_count > 0");
+  Statement& roles =
+      index.cached("SELECT role, tensor_count, logical_bytes FROM _role_size WHERE item_id = ? AND tensor_count > 0");
   for (select.with(checkpoint_id); select.step();) {
     items.push_back({std::string(select.text(1)), select.optional_text(2), select.optional_text(3), {}});
-    for (roles.with(select.integer(0)); roles.step();)
-      items.back().bytes_by_role.emplace(roles.text(0), roles.amount(1));
+    for (roles.with(select.integer(0)); roles.step();) {
+      items.back().roles.emplace(roles.text(0), RoleFacts{roles.integer(1), roles.amount(2)});
+    }
   }
   return items;
 }
@@ -25,7 +27,8 @@ std::vector<ItemFacts> item_facts_of(Connection& index, std::int64_t checkpoint_
 StepFacts step_facts_of(Connection& index, std::int64_t checkpoint_id) {
   StepFacts facts;
   Statement& row = index.cached(R"(
-    SELECT v.is_good, c.step_is_certain, c.is_read_only, c.has_whole_item, c.framework, c.architecture, c.extra_files
+    SELECT v.is_good, c.step_is_certain, c.is_read_only, c.has_whole_item, c.framework, c.architecture, c.extra_files,
+           EXISTS (SELECT 1 FROM _reading WHERE experiment = v.experiment AND subject = 'logs' AND fingerprint IS NULL)
     FROM checkpoints AS v JOIN _checkpoint AS c ON c.id = v.checkpoint_id WHERE v.checkpoint_id = ?)");
   for (row.with(checkpoint_id); row.step();) {
     facts.is_good = row.integer(0) != 0;
@@ -34,6 +37,7 @@ StepFacts step_facts_of(Connection& index, std::int64_t checkpoint_id) {
     facts.has_whole_item = row.integer(3) != 0;
     facts.framework = row.optional_text(4);
     facts.architecture = row.optional_text(5);
+    facts.has_unread_logs = row.integer(7) != 0;
     if (row.is_null(6)) continue;
     facts.extra_files.emplace();
     for (const std::string_view path : split(row.text(6), '\n')) {

@@ -10,11 +10,16 @@
 
 namespace ckptdb::db {
 
+struct RoleFacts {
+  std::int64_t tensor_count = 0;
+  Amount logical_bytes;
+};
+
 struct ItemFacts {
   std::string name;  // Its path in the checkpoint. Empty if it is the checkpoint.
   std::optional<std::string> format;
   std::optional<std::string> structure;
-  std::map<std::string, Amount> bytes_by_role;  // The size in memory, for each role that has tensors.
+  std::map<std::string, RoleFacts> roles;  // Those that have tensors.
 };
 
 // What decides whether one checkpoint can stand in for another.
@@ -24,6 +29,7 @@ struct StepFacts {
   bool is_read_only = false;
   bool has_whole_item = false;  // An item may be restorable, even if the save never finished.
   bool has_error = false;
+  bool has_unread_logs = false;  // Storage failed to give a log of its experiment, which might show a divergence.
   bool lacks_commit_file = false;
   bool lacks_tree_metadata = false;
   std::optional<std::string> framework;

@@ -39,6 +39,15 @@ TEST_F(ReclaimEstimate, LeavesOutWhatASymlinkNeedsAsReclaimDoes) {
   EXPECT_EQ(estimated(), columns({"reclaim", "--keep-last", "1"}, {"checkpoint"}));
 }
 
+TEST_F(ReclaimEstimate, LeavesOutWhatNotesAndConfigsHoldAsReclaimDoes) {
+  write_file(at("run/1/NOTES.md"), "x");
+  set_age("run/1", 10 * kDay);
+  write_file(at("run/config.json"), R"({"teacher": "../run/2"})");
+  index();
+  EXPECT_THAT(estimated(), ElementsAre("run/3"));
+  EXPECT_EQ(estimated(), columns({"reclaim", "--keep-last", "1"}, {"checkpoint"}));
+}
+
 TEST_F(ReclaimEstimate, NeedsNoStorage) {
   std::filesystem::create_directory_symlink("2", at("run/best"));
   index();

@@ -73,6 +73,30 @@ TEST_F(ReclaimProof, CountsOnlyGoodCheckpoints) {
   EXPECT_THAT(summary(), HasSubstr("2 with no good checkpoint at a higher step: run/4"));
 }
 
+TEST_F(ReclaimProof, KeepsTheBestByALoggedMetric) {
+  save_steps("try/checkpoints", {10, 20, 30, 40});
+  add_file("try/metrics.csv", "step,val_loss\n10,3\n20,1\n30,2\n40,2.5\n");
+  index();
+  EXPECT_THAT(listed({"--keep-best", "val_loss:min"}), ElementsAre("try/checkpoints/10", "try/checkpoints/30"));
+}
+
+TEST_F(ReclaimProof, NeedsTheLogsThatCouldShowADivergence) {
+  save_steps("run", {1, 2});
+  add_file("run/metrics.csv", "step,loss\n1,3\n2,nan\n");
+  fs::permissions(at("run/metrics.csv"), fs::perms::none);
+  std::ignore = ckptdb_unprivileged({"index", root});
+  EXPECT_THAT(listed(), IsEmpty());
+  EXPECT_THAT(summary(), HasSubstr("whose logs could not be read"));
+}
+
+TEST_F(ReclaimProof, ListsOtherFormatsOnlyWhenAsked) {
+  for (const char* step : {"run/checkpoint_1", "run/checkpoint_2"}) put(step, "layouts/t5x/checkpoint_100");
+  index();
+  EXPECT_THAT(listed(), IsEmpty());
+  EXPECT_THAT(summary(), HasSubstr("1 not written by Orbax or Flax: run/checkpoint_1\n    Add --all-formats."));
+  EXPECT_THAT(listed({"--all-formats"}), ElementsAre("run/checkpoint_1"));
+}
+
 TEST_F(ReclaimProof, KeepsTheLastStepOfARestart) {
   save("run/1", 4 * kDay);
   save("run/2", 3 * kDay);
