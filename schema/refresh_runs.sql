@@ -25,9 +25,13 @@ UPDATE _run SET
     ORDER BY step IS NULL, coalesce(min_param_count, 0) = 0, step DESC, saved_at DESC, path DESC LIMIT 1)
 WHERE id IN (SELECT id FROM stale);
 
-INSERT OR REPLACE INTO _run_history (run, scan_id, checkpoint_count, file_bytes)
-SELECT r.path, ?3, r.checkpoint_count, r.file_bytes FROM stale JOIN _run AS r USING (id)
+INSERT OR REPLACE INTO _run_history (run, scan_id, checkpoint_count, file_bytes, newly_read_bytes)
+SELECT r.path, ?3, r.checkpoint_count, r.file_bytes, r.newly_read_bytes FROM stale JOIN _run AS r USING (id)
 WHERE ?3 IS NOT NULL AND (r.checkpoint_count, r.file_bytes) IS NOT (stale.checkpoint_count, stale.file_bytes);
+
+UPDATE _scan SET newly_read_bytes = (SELECT coalesce(checked_sum(newly_read_bytes), 0) FROM stale JOIN _run USING (id))
+WHERE id = ?3;
+UPDATE _run SET newly_read_bytes = 0 WHERE newly_read_bytes != 0 AND id IN (SELECT id FROM stale);
 
 DELETE FROM _run WHERE checkpoint_count = 0 AND id IN (SELECT id FROM stale);
 

@@ -36,3 +36,12 @@ CREATE TRIGGER _checkpoint_became_readable AFTER UPDATE OF file_bytes ON _checkp
 WHEN old.status = 'unreadable' AND old.fingerprint IS NULL AND new.file_bytes > old.file_bytes BEGIN
   UPDATE _run SET newly_read_bytes = newly_read_bytes + (new.file_bytes - old.file_bytes) WHERE id = new.run_id;
 END;
+
+CREATE INDEX _scan_by_root ON _scan (root);
+
+-- One row, on a page of its own, which the checksum leaves out: see src/db/integrity.h.
+CREATE TABLE _checksum (
+  edition TEXT,  -- The header fields that change whenever SQLite writes to the file.
+  digest TEXT
+);
+INSERT INTO _checksum VALUES (NULL, NULL);

@@ -17,18 +17,24 @@ std::vector<std::string_view> telling_files(const Layout& layout) {
   return names;
 }
 
-// An ancestor may be huge, or not ours to list, so it is listed only if a name or a cheap probe gives reason.
-bool may_be_checkpoint(storage::Source& source, const std::string& ancestor, std::string_view child,
-                       const Layout& layout) {
-  const auto is_step = [&](std::string_view location) { return step_at(location, layout.options()).step.has_value(); };
-  if (is_temporary(name_of(ancestor)) || (is_step(ancestor) && !is_step(child_of(ancestor, child)))) return true;
-  if (layout.is_formats_own_file(child)) return true;
+bool has_telling_file(storage::Source& source, const std::string& directory, const Layout& layout) {
   for (const std::string_view name : telling_files(layout)) {
-    const Result<storage::Entry> probe = source.stat(child_of(ancestor, name));
+    const Result<storage::Entry> probe = source.stat(child_of(directory, name));
     if (probe) return true;
     if (probe.error().cause != Cause::missing) return false;
   }
   return false;
+}
+
+// An ancestor may be huge, or not ours to list, so it is listed only if a name or a cheap probe gives reason.
+bool may_be_checkpoint(storage::Source& source, const std::string& ancestor, std::string_view child,
+                       const Layout& layout, KnownAncestors& known) {
+  const auto is_step = [&](std::string_view location) { return step_at(location, layout.options()).step.has_value(); };
+  if (is_temporary(name_of(ancestor)) || (is_step(ancestor) && !is_step(child_of(ancestor, child)))) return true;
+  if (layout.is_formats_own_file(child)) return true;
+  const auto [answer, is_new] = known.has_telling_file.try_emplace(ancestor);
+  if (is_new) answer->second = has_telling_file(source, ancestor, layout);
+  return answer->second;
 }
 
 // One file of a checkpoint, copied into a directory of other things, does not make all of those its parts.
@@ -38,33 +44,52 @@ bool has_only_stray_file(const storage::Directory& directory, const Layout& layo
   });
 }
 
-// Whether `ancestor` is a checkpoint, and `location` one of its own parts.
-bool owns(storage::Source& source, const std::string& ancestor, const std::string& location, const Layout& layout) {
+std::optional<KnownAncestors::Nested> nested_checkpoints(storage::Source& source, const std::string& ancestor,
+                                                         const Layout& layout) {
   const storage::RootContext context{&source, ancestor, {.steps = layout.options().steps}};
   auto directory = std::make_unique<storage::Directory>(context, ancestor);
   if (!directory->open() || has_only_stray_file(*directory, layout) ||
       !layout.starts_checkpoint(*directory).value_or(false)) {
-    return false;
+    return std::nullopt;
   }
   const Survey whole = survey(place_of(std::move(directory)), layout);
-  return std::none_of(whole.nested.begin(), whole.nested.end(),
-                      [&](const Place& nested) { return is_within(location, nested.location); });
+  KnownAncestors::Nested nested;
+  for (const Place& place : whole.nested) nested.insert(place.location);
+  return nested;
+}
+
+// Whether `ancestor` is a checkpoint, and `location` one of its own parts.
+bool owns(storage::Source& source, const std::string& ancestor, std::string_view location, const Layout& layout,
+          KnownAncestors& known) {
+  const auto [answer, is_new] = known.nested_checkpoints.try_emplace(ancestor);
+  if (is_new) answer->second = nested_checkpoints(source, ancestor, layout);
+  if (!answer->second) return false;
+  for (; location.size() > ancestor.size(); location = parent_of(location)) {
+    if (answer->second->contains(location)) return false;
+  }
+  return true;
 }
 
 }  // namespace
 
-std::string enclosing_checkpoint(storage::Source& source, const std::string& location, const Layout& layout) {
+std::string enclosing_checkpoint(storage::Source& source, const std::string& location, const Layout& layout,
+                                 KnownAncestors& known) {
   // No file of a checkpoint lies deeper in it than a chunk of an array in a tree of directories does.
   int levels_left = 24;
   std::string found = location;
   for (std::string below = location; !is_top(below) && levels_left-- > 0; below = parent_of(below)) {
     const std::string ancestor(parent_of(below));
-    if (!is_top(ancestor) && may_be_checkpoint(source, ancestor, name_of(below), layout) &&
-        owns(source, ancestor, found, layout)) {
+    if (!is_top(ancestor) && may_be_checkpoint(source, ancestor, name_of(below), layout, known) &&
+        owns(source, ancestor, found, layout, known)) {
       found = ancestor;
     }
   }
   return found;
+}
+
+std::string enclosing_checkpoint(storage::Source& source, const std::string& location, const Layout& layout) {
+  KnownAncestors known;
+  return enclosing_checkpoint(source, location, layout, known);
 }
 
 Result<Place> open_place(const storage::RootContext& context, const std::string& location, const Layout& layout) {

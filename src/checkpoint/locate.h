@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <optional>
+#include <set>
 #include <string>
 
 #include "checkpoint/steady_read.h"
@@ -7,7 +10,17 @@
 // These find the checkpoint at a location that the user names, rather than one that a crawl comes upon.
 namespace ckptdb::checkpoint {
 
+// What has been learnt about directories above locations. With it, many siblings cost one look at their parent.
+struct KnownAncestors {
+  using Nested = std::set<std::string, std::less<>>;
+
+  std::map<std::string, bool> has_telling_file;
+  std::map<std::string, std::optional<Nested>> nested_checkpoints;  // Null if it is no checkpoint itself.
+};
+
 // The checkpoint that `location` lies inside. If there is none, or that cannot be told, it is `location` itself.
+std::string enclosing_checkpoint(storage::Source& source, const std::string& location, const Layout& layout,
+                                 KnownAncestors& known);
 std::string enclosing_checkpoint(storage::Source& source, const std::string& location, const Layout& layout);
 
 // The checkpoint that starts exactly at `location`. The error is Cause::unsupported if something else is there.

@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <system_error>
 
 #include "cli/commands/all_commands.h"
 #include "cli/commands/stop_signals.h"
@@ -31,6 +32,10 @@ ExitCode run(std::vector<std::string> words) {
     return report_error(error.what(), kBusy);
   } catch (const std::bad_alloc&) {
     return report_error("out of memory", kFailed);
+  } catch (const std::system_error& error) {
+    const bool lacks_thread = error.code() == std::errc::resource_unavailable_try_again;
+    return report_error(lacks_thread ? "cannot start a thread. See `ulimit -u` and `ulimit -v`" : error.what(),
+                        kFailed);
   } catch (const std::exception& error) {
     return report_error(error.what(), kFailed);
   }

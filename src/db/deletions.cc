@@ -27,10 +27,12 @@ void add_warning(Connection& index, model::Code code, const std::string& locatio
 
 }  // namespace
 
-// An unfinished save does not count, since it vanishes whenever it is committed or cleaned up.
+// Unfinished saves and steps in a manager's trash do not count, since they are expected to vanish.
 void Deletions::note(std::int64_t checkpoint_id, std::int64_t serial) {
   Statement& select = index_.cached(
-      "SELECT path, file_bytes, step IS NULL FROM _checkpoint WHERE id = ? AND status != 'incomplete' AND added_in < ?");
+      R"(
+    SELECT path, file_bytes, step IS NULL FROM _checkpoint WHERE id = ?1 AND added_in < ?2 AND status != 'incomplete'
+      AND NOT EXISTS (SELECT 1 FROM _problem WHERE checkpoint_id = ?1 AND code = 'in_trash'))");
   if (!select.with(checkpoint_id, serial).step()) return;
   const Model checkpoint{select.path(0), select.integer(1)};
   Run& run = runs_[std::string(parent_of(checkpoint.location))];

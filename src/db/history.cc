@@ -6,8 +6,10 @@
 
 #include "db/replacer.h"
 #include "db/roots.h"
+#include "db/scan_times.h"
 #include "db/writer.h"
 #include "util/clock.h"
+#include "util/location.h"
 
 namespace ckptdb::db {
 namespace {
@@ -60,6 +62,28 @@ void mark_unreadable(Connection& index, std::int64_t id, const model::Problem& p
   }
 }
 
+void count_newly_read_bytes(Connection& index, const std::string& root, const std::string& scope, std::int64_t serial) {
+  // Of two gaps that lie one inside the other, only the outer counts.
+  std::vector<std::string> gaps;
+  Statement& select = index.cached(fmt::format(
+      "SELECT location FROM gaps WHERE checkpoint_id IS NULL AND {} ORDER BY location || '/'", within("location")));
+  for (select.with(Path{root}); select.step();) {
+    if (gaps.empty() || !is_within(select.path(0), gaps.back())) gaps.push_back(select.path(0));
+  }
+  for (const std::string& gap : gaps) {
+    if (!is_within(gap, scope) && !is_within(scope, gap)) continue;
+    index
+        .cached(fmt::format(R"(
+      UPDATE _run SET newly_read_bytes = newly_read_bytes + found.bytes
+      FROM (SELECT run_id, coalesce(checked_sum(file_bytes), 0) AS bytes FROM _checkpoint
+            WHERE {} AND added_in = ?2 AND saved_at <= (SELECT started_at FROM _scan WHERE root = ?3 ORDER BY id DESC)
+            GROUP BY run_id) AS found
+      WHERE id = found.run_id)",
+                            within("path")))
+        .run(Path{is_within(gap, scope) ? gap : scope}, serial, Path{root});
+  }
+}
+
 void replace_crawl_problems(Connection& index, const std::string& scope, const std::vector<model::Problem>& problems) {
   index
       .cached(
@@ -87,7 +111,8 @@ std::int64_t record_scan(Connection& index, const ScanRecord& scan, std::int64_t
     refresh_runs(index, scan.root, id);
   index.execute(R"(
     UPDATE _root SET scanned_at = ?3, succeeded_at = iif(?4, ?3, succeeded_at) WHERE path = ?1;
-    UPDATE _scan SET (checkpoint_count, file_bytes) = (SELECT checkpoint_count, file_bytes FROM _root WHERE path = ?1)
+    UPDATE _scan SET (checkpoint_count, file_bytes) = (SELECT checkpoint_count, file_bytes FROM _root WHERE path = ?1),
+      is_lower_bound = status != 'ok' OR EXISTS (SELECT 1 FROM roots WHERE root = ?1 AND status != 'ok')
     WHERE id = ?2)",
                 Path{scan.root}, id, started_at, scan.status == ScanStatus::ok && scan.scope == scan.root);
   return id;
@@ -96,9 +121,38 @@ std::int64_t record_scan(Connection& index, const ScanRecord& scan, std::int64_t
 Amount last_scan_started_ns(Connection& index, const std::string& location) {
   return index
       .cached(fmt::format(R"(
-    SELECT max(started_ns) FROM _scan WHERE status != 'failed' AND ({} OR instr(?1, rtrim(scope, '/') || '/') = 1))",
+    SELECT max(started_ns) FROM _scan WHERE status != 'failed' AND started_at <= ?2 AND ({} OR instr(?1, rtrim(scope, '/') || '/') = 1))",
                           within("scope")))
-      .integer_for(Path{location});
+      .integer_for(Path{location}, unix_seconds() + kClockSkewSeconds);
+}
+
+void drop_history_before(Connection& index, std::int64_t time) {
+  index.execute(R"(
+    DELETE FROM _removed WHERE removed_at < ?1;
+
+    CREATE TEMP TABLE last_scan AS SELECT scope, max(id) AS id FROM _scan WHERE status != 'failed' GROUP BY scope;
+    CREATE INDEX temp.last_scan_by_scope ON last_scan (scope);
+    CREATE TEMP TABLE old_scan (id INTEGER PRIMARY KEY, next_id INTEGER);
+    INSERT INTO old_scan (id) SELECT id FROM _scan AS s
+    WHERE started_at < ?1 AND id < (SELECT max(id) FROM _scan WHERE root = s.root)
+      AND (status = 'failed' OR id < (SELECT max(id) FROM last_scan WHERE scope IN (s.scope, s.root)));
+    UPDATE old_scan SET next_id = (
+      SELECT id FROM _scan WHERE root = (SELECT root FROM _scan WHERE id = old_scan.id) AND id > old_scan.id
+        AND id NOT IN (SELECT id FROM old_scan) ORDER BY id);
+
+    CREATE TEMP TABLE carried AS
+    SELECT run, next_id, max(scan_id), checkpoint_count, file_bytes
+    FROM _run_history JOIN old_scan ON id = scan_id GROUP BY run, next_id;
+    DELETE FROM _run_history WHERE scan_id IN (SELECT id FROM old_scan);
+    INSERT OR IGNORE INTO _run_history (run, scan_id, checkpoint_count, file_bytes)
+    SELECT run, next_id, checkpoint_count, file_bytes FROM carried AS c
+    WHERE checkpoint_count > 0 OR EXISTS (SELECT 1 FROM _run_history WHERE run = c.run AND scan_id < c.next_id)
+      OR EXISTS (SELECT 1 FROM carried WHERE run = c.run AND next_id < c.next_id);
+    DELETE FROM _scan WHERE id IN (SELECT id FROM old_scan);
+    DROP TABLE temp.last_scan;
+    DROP TABLE temp.old_scan;
+    DROP TABLE temp.carried)",
+                time);
 }
 
 }  // namespace ckptdb::db

@@ -28,6 +28,10 @@ bool remove_checkpoint(Connection& index, std::int64_t id, Removal reason, std::
 // Keeps the checkpoint's rows, and adds a problem that says why they may be out of date.
 void mark_unreadable(Connection& index, std::int64_t id, const model::Problem& problem, std::int64_t serial);
 
+// Counts the checkpoints that this update found where the last could not look, and that were there by then. Call it
+// before replace_crawl_problems().
+void count_newly_read_bytes(Connection& index, const std::string& root, const std::string& scope, std::int64_t serial);
+
 // Replaces the problems under `scope` that belong to no checkpoint or run.
 void replace_crawl_problems(Connection& index, const std::string& scope, const std::vector<model::Problem>& problems);
 
@@ -48,7 +52,12 @@ struct ScanRecord {
 // Adds the row in `scans`, and brings the root and its runs up to date. Returns the scan's id.
 std::int64_t record_scan(Connection& index, const ScanRecord& scan, std::int64_t serial);
 
-// When the latest scan of `location`, of a part of it or of a directory above it started. Failed scans do not count.
+// When the latest scan of `location`, of a part of it or of a directory above it started. Failed scans do not count,
+// and nor do those that a wrong clock has dated in the future.
 Amount last_scan_started_ns(Connection& index, const std::string& location);
+
+// Drops the scans, run history and removals from before `time`. Each place keeps its last scan, and each run keeps the
+// size that it had at the first scan that stays.
+void drop_history_before(Connection& index, std::int64_t time);
 
 }  // namespace ckptdb::db

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
+#include <string_view>
 
 #include "util/descriptor.h"
 #include "util/result.h"
@@ -16,15 +18,21 @@ class Busy : public Fatal {
 // An exclusive lock for updating one index. The kernel releases it when the process ends, even after a crash.
 class Lock {
  public:
-  // Throws Busy at once if another process has the lock.
-  explicit Lock(const std::string& index_file);
+  // Throws Busy if another process still has the lock after `wait_seconds`.
+  explicit Lock(const std::string& index_file, std::int64_t wait_seconds = 0);
   ~Lock();
   Lock(const Lock&) = delete;
   Lock& operator=(const Lock&) = delete;
 
+  // Adds a sentence to what those who find the lock taken are told. An empty one removes it.
+  void set_note(std::string_view sentence);
+
  private:
+  bool try_to_lock(const std::string& index_file);
+
   std::string file_;
   Descriptor handle_;
+  std::string holder_;
 };
 
 }  // namespace ckptdb::db

@@ -9,6 +9,9 @@
 
 namespace ckptdb::db {
 
+// The clocks of two machines may differ by this much without either being wrong.
+constexpr std::int64_t kClockSkewSeconds = 3600;
+
 // Says when a location was last scanned. The last scan is the one that was recorded last, and not the one with the
 // highest time, so that a wrong clock misleads only until the next scan.
 class ScanTimes {

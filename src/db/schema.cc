@@ -10,19 +10,15 @@
 
 #include "db/experiments.h"
 #include "db/findings.h"
+#include "db/users_objects.h"
 #include "util/descriptor.h"
 #include "util/result.h"
+#include "util/text.h"
 
 namespace ckptdb::db {
 namespace {
 
 constexpr std::uint32_t kApplicationId = 0x636b7074;  // "ckpt"
-
-std::uint32_t header_field(std::string_view header, std::size_t offset) {
-  std::uint32_t number = 0;
-  for (const unsigned char byte : header.substr(offset, 4)) number = (number << 8U) | byte;
-  return number;
-}
 
 // The files whose names start with one number make up one migration.
 std::vector<std::string> migration_scripts() {
@@ -38,6 +34,12 @@ std::vector<std::string> migration_scripts() {
 }
 
 }  // namespace
+
+std::uint32_t number_at(std::string_view bytes, std::size_t offset) {
+  std::uint32_t number = 0;
+  for (const unsigned char byte : bytes.substr(offset, 4)) number = (number << 8U) | byte;
+  return number;
+}
 
 const Migrations& migrations() {
   static const std::vector<std::string> scripts = migration_scripts();
@@ -58,8 +60,8 @@ std::int64_t version_of(const std::string& file, const Migrations& known) {
     throw Fatal(fmt::format("cannot read {}: {}", file, errno_text()));
   }
   const std::string_view header(bytes.data(), bytes.size());
-  const std::uint32_t version = header_field(header, 60);
-  if (!header.starts_with("SQLite format 3") || header_field(header, 68) != kApplicationId || version == 0) {
+  const std::uint32_t version = number_at(header, 60);
+  if (!header.starts_with("SQLite format 3") || number_at(header, 68) != kApplicationId || version == 0) {
     throw NotAnIndex(fmt::format("{} is not a ckptdb index, so it was left alone. Name another file with --db", file));
   }
   if (version > known.size()) {
@@ -69,13 +71,26 @@ std::int64_t version_of(const std::string& file, const Migrations& known) {
   return version;
 }
 
+void create_views(Connection& index) {
+  constexpr std::string_view kCreate = "CREATE VIEW ";
+  std::vector<std::string_view> names;
+  for (const EmbeddedFile& file : schema_files()) {
+    if (!file.name.starts_with("views/")) continue;
+    index.execute(file.content);
+    for (const std::string_view line : split(file.content, '\n')) {
+      if (line.starts_with(kCreate)) names.push_back(split(line.substr(kCreate.size()), ' ').front());
+    }
+  }
+  // The next migration needs this to tell our views from users'.
+  set_state(index, "views", joined(names, " "));
+}
+
 void migrate(Connection& index, const Migrations& known) {
   const auto version = static_cast<std::size_t>(index.prepare("PRAGMA user_version").integer_for().value_or(0));
   if (version >= known.size()) return;
+  if (version > 0) rename_what_is_in_the_way(index, version, known);
   for (std::size_t next = version; next < known.size(); ++next) index.execute(known[next]);
-  for (const EmbeddedFile& file : schema_files()) {
-    if (file.name.starts_with("views/")) index.execute(file.content);
-  }
+  create_views(index);
   if (version == 1) upgrade_experiments(index);
   // The faults that an older index holds were known by its last scan.
   refresh_findings(index, index.prepare("SELECT started_at FROM _scan ORDER BY id DESC").integer_for().value_or(0));

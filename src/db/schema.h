@@ -22,6 +22,9 @@ const Migrations& migrations();
 
 inline std::int64_t schema_version() { return static_cast<std::int64_t>(migrations().size()); }
 
+// Decodes the big-endian number that SQLite's file format has at `offset`.
+std::uint32_t number_at(std::string_view bytes, std::size_t offset);
+
 class NotAnIndex : public Fatal {
  public:
   using Fatal::Fatal;
@@ -33,6 +36,9 @@ std::int64_t version_of(const std::string& file, const Migrations& known = migra
 
 // Brings an index, or an empty database, up to date. Call it inside a transaction.
 void migrate(Connection& index, const Migrations& known = migrations());
+
+// Makes the views anew.
+void create_views(Connection& index);
 
 // Refreshes the query planner's statistics. Users' tables are left alone: they may need an extension that we lack.
 void analyze(Connection& index);

@@ -34,6 +34,11 @@ const char* never_null(std::string_view text) { return text.empty() ? "" : text.
 
 }  // namespace
 
+Damaged::Damaged(const std::string& file)
+    : Fatal(file +
+            ": the index is damaged, so it was left alone. Restore it from a backup, or run `ckptdb index` with "
+            "--rebuild, which keeps what it can of the history and of your own tables") {}
+
 void Statement::Finalize::operator()(sqlite3_stmt* handle) const { sqlite3_finalize(handle); }
 
 Statement::Statement(sqlite3_stmt* handle, const Connection& connection)
@@ -82,6 +87,12 @@ void Statement::bind_value(int index, const Value& value) {
   if (const auto* real = std::get_if<double>(&value)) return bind(index, *real);
   if (const auto* text = std::get_if<std::string>(&value)) return bind(index, *text);
   bind(index, std::nullopt);
+}
+
+void Statement::bind_row(const Statement& row) {
+  for (int column = 0; column < row.column_count(); ++column) {
+    sqlite3_bind_value(handle_.get(), column + 1, sqlite3_column_value(row.handle_.get(), column));
+  }
 }
 
 bool Statement::is_null(int column) const { return sqlite3_column_type(handle_.get(), column) == SQLITE_NULL; }
@@ -191,7 +202,7 @@ void Connection::throw_last_error() const {
     if (cause == 0) sqlite3_file_control(handle_, "main", SQLITE_FCNTL_LAST_ERRNO, &cause);
     if (cause != 0) message += ": " + errno_text(cause);
   }
-  if (code == SQLITE_CORRUPT) message += ". Restore it from a backup, or move it away and run `ckptdb index` again";
+  if (code == SQLITE_CORRUPT) throw Damaged(file_);
   throw Fatal(fmt::format("{}: {}", file_, message));
 }
 

@@ -11,12 +11,19 @@
 #include <variant>
 
 #include "util/checked.h"
+#include "util/result.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
 
 // The only user of SQLite. Every failure throws Fatal, naming the file. A connection is for one thread at a time.
 namespace ckptdb::db {
+
+// The file's content is corrupt. The message says how to rebuild it.
+class Damaged : public Fatal {
+ public:
+  explicit Damaged(const std::string& file);
+};
 
 // A column of any type. A blob arrives as hex digits.
 using Value = std::variant<std::monostate, std::int64_t, double, std::string>;
@@ -84,6 +91,7 @@ class Statement {
     optional ? bind(index, *optional) : bind(index, std::nullopt);
   }
   void bind_value(int index, const Value& value);
+  void bind_row(const Statement& row);  // Binds each of its columns, exactly as it is.
 
   [[nodiscard]] bool is_null(int column) const;
   [[nodiscard]] std::int64_t integer(int column) const;

@@ -7,7 +7,11 @@
 
 #include "db/file_ops.h"
 #include "db/findings.h"
+#include "db/history.h"
+#include "db/integrity.h"
+#include "db/salvage.h"
 #include "db/side_files.h"
+#include "db/users_objects.h"
 #include "util/clock.h"
 #include "util/location.h"
 #include "util/text.h"
@@ -41,20 +45,30 @@ std::vector<std::string> our_tables(const Migrations& known) {
 
 }  // namespace
 
-Update::Update(const std::string& index_file, std::string request, const Migrations& known)
+Update::Update(const std::string& index_file, std::string request, const UpdateOptions& options,
+               const Migrations& known)
     : known_(known),
-      request_(std::move(request)),
+      options_(options),
+      request_(options.rebuild ? "" : std::move(request)),
       index_file_(checked_index_file(index_file, known)),
       work_file_(work_file_of(index_file_)),
       spare_file_(spare_file_of(index_file_)),
-      lock_(index_file_),
+      lock_(index_file_, options.wait_seconds),
       started_at_(unix_seconds()) {
   remove_database(spare_file_);
+  options_.rebuild &= version_of(index_file_, known_) > 0;
   resumed_ = has_progress_ = try_to_resume();
   try {
-    if (!resumed_) start_afresh();
+    if (options_.rebuild) {
+      start_from_salvage();
+    } else if (!resumed_) {
+      start_afresh();
+    }
+    if (const std::int64_t version = version_of(index_file_, known_); version > 0 && version < std::ssize(known_)) {
+      for (std::string& rename : describe_renames(*work_)) notes_.push_back(std::move(rename));
+    }
     serial_ = parse_digits(state_of(*work_, "serial")).value_or(0) + 1;
-  } catch (const Fatal&) {
+  } catch (...) {
     work_.reset();
     remove_database(work_file_);
     throw;
@@ -128,11 +142,43 @@ void Update::start_afresh() {
   remove_database(work_file_);
   const std::string stamp = stamp_of(index_file_);
   copy_published(work_file_);
+  if (!is_intact(work_file_)) throw Damaged(index_file_);
   open_work_file();
   // No journal is needed until progress is first saved, because a crash before that discards the file.
   work_->execute("PRAGMA journal_mode = OFF; BEGIN");
   migrate(*work_, known_);
   set_state(*work_, "stamp", stamp);
+}
+
+// The old file is kept, since a tool like the `.recover` of sqlite3 may save more of it.
+void Update::start_from_salvage() {
+  const std::string damaged_file = damaged_file_of(index_file_);
+  remove_database(work_file_);
+  create_file(work_file_, true);
+  open_work_file();
+  work_->execute("PRAGMA journal_mode = OFF; BEGIN");
+  migrate(*work_, known_);
+  notes_ = salvage(index_file_, *work_, known_);
+
+  remove_database(damaged_file);
+  create_file(damaged_file, true);
+  const Descriptor handle(::open(index_file_.c_str(), O_RDONLY | O_CLOEXEC));
+  copy_content(handle.get(), damaged_file).wait();
+  notes_.push_back(fmt::format("the old index is kept as {}.", damaged_file));
+}
+
+// A file never shrinks by itself. It is rewritten only if that halves it, since new rows will fill smaller gaps.
+void Update::shrink_work_file() {
+  try {
+    Connection work(work_file_, Access::read_write);
+    const Amount free_pages = work.prepare("PRAGMA freelist_count").integer_for();
+    if (2 * free_pages.value_or(0) < work.prepare("PRAGMA page_count").integer_for()) return;
+    create_file(spare_file_, true);
+    work.execute("VACUUM INTO ?1", spare_file_);
+  } catch (const Fatal&) {
+    return remove_database(spare_file_);  // The disk is full, or a user's table needs an extension that we lack.
+  }
+  replace_file(spare_file_, work_file_);
 }
 
 void Update::save_progress() {
@@ -164,6 +210,8 @@ void Update::keep_users_changes() {
 }
 
 void Update::publish(Amount started_at) {
+  if (options_.rebuild) restore_first_seen(index_file_, *work_);
+  if (const Amount age = options_.keep_history_seconds) drop_history_before(*work_, started_at_ - *age);
   refresh_findings(*work_, started_at.value_or(started_at_));
   std::string stamp = state_of(*work_, "stamp");
   set_state(*work_, "lineage", new_lineage());
@@ -173,10 +221,12 @@ void Update::publish(Amount started_at) {
       "INSERT OR REPLACE INTO _meta VALUES ('ckptdb_version', '" CKPTDB_VERSION "'); COMMIT");
   work_.reset();
   has_progress_ = false;
+  if (options_.keep_history_seconds) shrink_work_file();
 
   for (int tries = 0; tries < 5; ++tries) {
+    store_checksum(work_file_);
     // This lock briefly blocks users who write, and never blocks a reader.
-    std::unique_ptr<Connection> published = open_published();
+    std::unique_ptr<Connection> published = options_.rebuild ? nullptr : open_published();
     if (published && ::access(index_file_.c_str(), W_OK) == 0) published->execute("BEGIN IMMEDIATE");
     if (!published) remove_journals(index_file_);
     if (!published || stamp_of(index_file_) == stamp) return replace_file(work_file_, index_file_);

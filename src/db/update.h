@@ -10,13 +10,20 @@
 
 namespace ckptdb::db {
 
+struct UpdateOptions {
+  std::int64_t wait_seconds = 0;  // How long to wait for another update.
+  Amount keep_history_seconds{};
+  bool rebuild = false;  // Start from what can be saved of the index, and not from a copy of it.
+};
+
 // One change to an index. It is made in a copy beside the index, which is then renamed into place, so readers see the
 // old file or the new one and never wait. Without publish(), the index stays as it was.
 class Update {
  public:
   // Takes over the saved progress of an earlier update if that had the same `request` and started from the same index.
   // Throws Busy or Fatal.
-  Update(const std::string& index_file, std::string request, const Migrations& known = migrations());
+  Update(const std::string& index_file, std::string request, const UpdateOptions& options = {},
+         const Migrations& known = migrations());
   ~Update();
   Update(const Update&) = delete;
   Update& operator=(const Update&) = delete;
@@ -26,11 +33,18 @@ class Update {
 
   [[nodiscard]] bool resumed() const { return resumed_; }
 
+  [[nodiscard]] bool is_rebuild() const { return options_.rebuild; }
+
   // The number of this update, which is one more than the last. A resumed update keeps its number.
   [[nodiscard]] std::int64_t serial() const { return serial_; }
 
   // The index, and the files that exist beside it during an update.
   [[nodiscard]] std::vector<std::string> own_files() const;
+
+  // What the user should be told about the migration or the rebuild, as sentences.
+  [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
+
+  Lock& lock() { return lock_; }
 
   // Makes the work so far survive a crash. Readers see none of it.
   void save_progress();
@@ -43,11 +57,14 @@ class Update {
   std::unique_ptr<Connection> open_published();
   bool try_to_resume();
   void start_afresh();
+  void start_from_salvage();
+  void shrink_work_file();
   void copy_published(const std::string& to);
   void open_work_file();
   void keep_users_changes();
 
   const Migrations& known_;
+  UpdateOptions options_;
   std::string request_;
   std::string index_file_;
   std::string work_file_;
@@ -56,6 +73,7 @@ class Update {
   std::int64_t started_at_;
   std::future<Descriptor> flushed_;
   std::unique_ptr<Connection> work_;
+  std::vector<std::string> notes_;
   std::int64_t serial_ = 0;
   bool resumed_ = false;
   bool has_progress_ = false;

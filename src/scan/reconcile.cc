@@ -164,6 +164,7 @@ std::int64_t apply(db::Connection& index, const Reconciliation& reconciliation, 
   for (const auto& [id, problem] : reconciliation.unreadable_checkpoints)
     db::mark_unreadable(index, id, problem, serial);
   for (const std::string& location : reconciliation.unreadable_locations) db::remove_folders_within(index, location);
+  db::count_newly_read_bytes(index, scan.root, scan.scope, serial);
   db::replace_crawl_problems(index, scan.scope, reconciliation.problems);
   const std::int64_t scan_id = db::record_scan(index, scan, serial);
   deletions.report(scan.started_ns / kNanosecondsPerSecond);

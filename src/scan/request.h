@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "db/update.h"
 #include "model/options.h"
 #include "scan/crawl/crawler.h"
 
@@ -25,6 +26,8 @@ struct Request {
   bool full = false;
   bool allow_empty = false;
   std::optional<Shard> shard{};
+  db::UpdateOptions update{};
+  std::int64_t timeout_seconds = 300;  // For one call to mounted storage.
 };
 
 // The parts of a scan that tests and benchmarks can replace. A part that is left empty gets its default.
@@ -35,6 +38,7 @@ struct Environment {
   const std::atomic<bool>* stop = nullptr;             // Once set, the scan saves its progress and throws Stopped.
   std::function<void(const Progress&)> on_progress{};  // Several times a second, on the calling thread.
   double first_save_seconds = 1;
+  std::function<void(const std::string& location)> on_waiting{};  // For a call that is slow, on the calling thread.
 
   [[nodiscard]] std::unique_ptr<storage::Source> open(const std::string& location, const model::RootOptions& options,
                                                       unsigned jobs) const;

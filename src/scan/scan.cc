@@ -3,17 +3,17 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
-#include <future>
+#include <utility>
 
 #include "checkpoint/version.h"
+#include "db/queries/locations.h"
 #include "db/update.h"
 #include "db/writer.h"
 #include "scan/reconcile.h"
+#include "scan/running_crawl.h"
 #include "scan/scopes.h"
 #include "scan/shard_recorder.h"
 #include "util/clock.h"
-#include "util/limits.h"
 #include "util/location.h"
 #include "util/parallel/thread_count.h"
 #include "util/text.h"
@@ -25,7 +25,7 @@ namespace {
 std::string identify(const Request& request) {
   Hasher hasher;
   hasher.add(checkpoint::reader_versions()).add(model::encode(request.options));
-  for (const std::string& root : request.roots) hasher.add(resolve_location(root));
+  for (const std::string& root : request.roots) hasher.add(root);
   if (const auto& shard = request.shard) hasher.add(shard->index).add(shard->count).add(shard->depth);
   return short_hex(hasher.finish());
 }
@@ -33,10 +33,7 @@ std::string identify(const Request& request) {
 // The path as typed is tried first, because a root that has moved often leaves a symlink to its new place.
 std::string find_root(db::Connection& index, const std::string& typed) {
   const std::string resolved = resolve_location(typed);
-  const std::string as_typed =
-      is_url(typed) ? resolved
-                    : std::string(parent_of((std::filesystem::absolute(typed) / "x").lexically_normal().native()));
-  for (const std::string& location : {as_typed, resolved}) {
+  for (const std::string& location : {location_as_typed(typed), resolved}) {
     if (db::was_ever_scanned(index, location)) return location;
   }
   std::vector<std::string> roots;
@@ -45,14 +42,36 @@ std::string find_root(db::Connection& index, const std::string& typed) {
                           roots.empty() ? "none" : joined(roots, ", ")));
 }
 
+Request with_resolved_roots(Request request, storage::Watchdog& watchdog) {
+  request.roots = resolve_roots(request.roots, watchdog);
+  return request;
+}
+
+// A mistyped path is no fault of the archive's, and a shard is of no use without its root.
+bool is_worth_recording(db::Update& update, const db::ScanRecord& failed) {
+  db::Connection& index = update.connection();
+  if (update.is_rebuild() || !db::is_whole_index(index)) return false;
+  return db::is_root(index, failed.scope) || db::has_checkpoint_within(index, failed.scope);
+}
+
+void copy_counts(const Progress& from, Progress& to) {
+  to.checkpoints = from.checkpoints.load();
+  to.checkpoints_read = from.checkpoints_read.load();
+  to.bytes = from.bytes.load();
+}
+
 class Scanner {
  public:
   Scanner(const Request& request, const Environment& environment)
-      : request_(request),
-        environment_(environment),
-        update_(request.index_file, identify(request)),
+      : environment_(environment),
+        watchdog_(std::make_shared<storage::Watchdog>(request.timeout_seconds,
+                                                      [this](const std::string& location) { report_wait(location); })),
+        request_(with_resolved_roots(request, *watchdog_)),
+        update_(request.index_file, identify(request_), request.update),
         index_(update_.connection()),
-        save_every_seconds_(environment.first_save_seconds) {}
+        save_every_seconds_(environment.first_save_seconds) {
+    lock_ = &update_.lock();
+  }
 
   Outcome run() {
     if (request_.shard) {
@@ -60,7 +79,7 @@ class Scanner {
     } else {
       db::require_whole_index(index_, request_.index_file);
     }
-    const std::vector<Scope> scopes = plan_scopes(index_, request_, environment_);
+    const std::vector<Scope> scopes = plan_scopes(index_, request_, environment_, watchdog_);
     for (const db::Root& root : db::load_roots(index_)) all_roots_.push_back(root.location);
     for (const Scope& scope : scopes) all_roots_.push_back(scope.root.location);
 
@@ -80,24 +99,35 @@ class Scanner {
   }
 
  private:
+  void report_wait(const std::string& location) {
+    if (lock_ != nullptr) lock_->set_note("It has had to wait for " + location);
+    if (environment_.on_waiting) environment_.on_waiting(location);
+  }
+
   Reconciliation scan_scope(const Scope& scope) {
     const Stopwatch stopwatch;
-    db::ScanRecord record{scope.root.location, scope.location, unix_nanoseconds()};
-    db::Known known = db::load_known(index_, scope.location, request_.full ? update_.serial() : 0);
-    if (scope.root.options.follow_symlinks) add_followed_links(index_, scope.location, *scope.source, known);
-    storage::RootContext context{scope.source.get(), scope.root.location, scope.root.options, std::nullopt,
-                                 update_.own_files()};
-    if (recorder_) {
-      context.hidden_files.push_back(recorder_->marker());
-      recorder_->begin(scope.root);
-    }
+    const db::ScanRecord record{scope.root.location, scope.location, unix_nanoseconds()};
+    if (recorder_) recorder_->begin(scope.root);
+    // Only the first crawl to hang is left behind. The next keeps its rows, and its calls fail in time.
+    std::optional<Reconciliation> reconciliation;
+    while (!reconciliation) reconciliation = try_to_scan(scope, record);
+    reconciliation->scan.seconds = stopwatch.seconds();
+    return std::move(*reconciliation);
+  }
 
-    const Result<> ready = check_scope(scope, known, context);
-    if (recorder_ && !ready) recorder_->note_failure(ready.error(), known);
-    Reconciliation reconciliation =
-        ready ? crawl_and_reconcile(scope, context, known, record) : reconcile_failure(record, ready.error());
-    reconciliation.scan.seconds = stopwatch.seconds();
-    return reconciliation;
+  // Returns nothing if the crawl hung.
+  std::optional<Reconciliation> try_to_scan(const Scope& scope, const db::ScanRecord& record) {
+    const std::shared_ptr<CrawlState> state(
+        new CrawlState{scope.source,
+                       {scope.source.get(), scope.root.location, scope.root.options, std::nullopt, update_.own_files()},
+                       db::load_known(index_, scope.location, request_.full ? update_.serial() : 0)});
+    if (scope.root.options.follow_symlinks) add_followed_links(index_, scope.location, *scope.source, state->known);
+    if (recorder_) state->context.hidden_files.push_back(recorder_->marker());
+
+    const Result<> ready = check_scope(scope, state->known, state->context);
+    if (ready) return crawl_and_reconcile(scope, state, record);
+    if (recorder_) recorder_->note_failure(ready.error(), state->known);
+    return reconcile_failure(record, ready.error());
   }
 
   Result<> check_scope(const Scope& scope, const db::Known& known, storage::RootContext& context) const {
@@ -115,13 +145,17 @@ class Scanner {
     return {};
   }
 
-  Reconciliation crawl_and_reconcile(const Scope& scope, const storage::RootContext& context, db::Known& known,
-                                     db::ScanRecord record) {
+  std::optional<Reconciliation> crawl_and_reconcile(const Scope& scope, const std::shared_ptr<CrawlState>& state,
+                                                    db::ScanRecord record) {
     const std::int64_t root_id = db::register_root(index_, scope.root);
     db::Writer writer(index_, root_id, update_.serial(), record.started_ns / kNanosecondsPerSecond);
-    const std::int64_t seen_before = progress_.checkpoints;
-    Gaps gaps = crawl_into(writer, scope, context, known);
-    record.seen = progress_.checkpoints - seen_before;
+    copy_counts(progress_, state->progress);
+    std::optional<Gaps> found = crawl_into(writer, scope, state);
+    if (!found) return std::nullopt;
+    Gaps& gaps = *found;
+    const db::Known& known = state->known;
+    record.seen = state->progress.checkpoints - progress_.checkpoints;
+    copy_counts(state->progress, progress_);
     if (recorder_) recorder_->note_crawl(gaps, known);
     const auto check_anchor = [&, empty = gaps.empty_anchors](const std::string& anchor) -> Result<> {
       if (request_.allow_empty) return {};
@@ -134,57 +168,50 @@ class Scanner {
   }
 
   // Sets the number of threads to start with, and returns the number that it may grow to.
-  unsigned choose_threads(const Scope& scope) {
+  unsigned choose_threads(const Scope& scope, parallel::Executor& executor) {
     growing_threads_.reset();
     unsigned most = request_.jobs > 0 ? request_.jobs : parallel::ThreadCount::kOnNetwork;
     unsigned at_first = most;
-    if (request_.jobs == 0 && !scope.source->is_remote(scope.location)) {
+    if (request_.jobs == 0 && !watchdog_->has_seen_hang() && !scope.source->is_remote(scope.location)) {
       at_first = std::min(parallel::usable_cores(), most);
       most = std::max(at_first, parallel::ThreadCount::kMostOnDisk);
       growing_threads_.emplace(at_first, parallel::Usage::now());
     }
-    executor_.limit_threads(at_first);
+    executor.limit_threads(at_first);
     return most;
   }
 
   // The crawl runs on other threads, and only the calling thread writes to the index.
-  Gaps crawl_into(db::Writer& writer, const Scope& scope, const storage::RootContext& context, db::Known& known) {
-    RecordQueue records(4 * limits::kMiB);
-    std::atomic<bool> stop = false;
-    const unsigned jobs = choose_threads(scope);
-    const Crawl job{context, scope.location, known,   request_.shard, all_roots_,
-                    jobs,    executor_,      records, progress_,      stop};
-    std::future<Gaps> gaps = std::async(std::launch::async, [&] {
-      const auto close = [](RecordQueue* queue) { queue->close(); };
-      const std::unique_ptr<RecordQueue, decltype(close)> closer(&records);
-      return crawl(job);
-    });
-    try {
-      write_until_done(writer, records);
-    } catch (...) {
-      stop = true;
-      records.close();
-      throw;
-    }
-    return gaps.get();
-  }
-
-  void write_until_done(db::Writer& writer, RecordQueue& records) {
-    while (const auto batch = records.take(std::chrono::milliseconds(100))) {
-      for (const model::Record& found : *batch) {
-        if (recorder_) recorder_->note(found);
-        writer.put(found);
-      }
-      if (growing_threads_) executor_.limit_threads(growing_threads_->update(parallel::Usage::now()));
-      found_changes_ |= !batch->empty();
-      has_unsaved_ |= !batch->empty();
-      if (environment_.on_progress) environment_.on_progress(progress_);
+  std::optional<Gaps> crawl_into(db::Writer& writer, const Scope& scope, const std::shared_ptr<CrawlState>& state) {
+    const bool uses_given = environment_.executor != nullptr && !watchdog_->has_seen_hang();
+    parallel::Executor& executor = uses_given ? *environment_.executor : *state->own_executor;
+    // Only symlinks can lead into other roots, and there may be thousands of those.
+    std::vector<std::string> other_roots;
+    if (scope.root.options.follow_symlinks) other_roots = all_roots_;
+    RunningCrawl running(state,
+                         {state->context, scope.location, state->known, request_.shard, std::move(other_roots),
+                          choose_threads(scope, executor), executor, state->records, state->progress, state->stop},
+                         *watchdog_);
+    while (const auto batch = state->records.take(std::chrono::milliseconds(100))) {
+      write(writer, *batch);
+      if (growing_threads_) executor.limit_threads(growing_threads_->update(parallel::Usage::now()));
+      if (environment_.on_progress) environment_.on_progress(state->progress);
       if (environment_.should_stop()) break;
+      if (running.has_hung()) return std::nullopt;
       if (since_save_.seconds() >= save_every_seconds_) save_progress();
     }
-    if (!environment_.should_stop()) return;
+    if (!environment_.should_stop()) return running.finish();
     save_progress();
     throw Stopped();
+  }
+
+  void write(db::Writer& writer, const std::vector<model::Record>& batch) {
+    for (const model::Record& found : batch) {
+      if (recorder_) recorder_->note(found);
+      writer.put(found);
+    }
+    found_changes_ |= !batch.empty();
+    has_unsaved_ |= !batch.empty();
   }
 
   // Saves are spaced so that they take about a twentieth of the time.
@@ -196,16 +223,16 @@ class Scanner {
     since_save_ = {};
   }
 
-  const Request& request_;
   const Environment& environment_;
+  db::Lock* lock_ = nullptr;  // Null while the roots are resolved.
+  std::shared_ptr<storage::Watchdog> watchdog_;
+  const Request request_;
   db::Update update_;
   db::Connection& index_;
-  std::unique_ptr<parallel::Executor> tbb_ = parallel::make_tbb_executor();
-  parallel::Executor& executor_ = environment_.executor != nullptr ? *environment_.executor : *tbb_;
   std::optional<parallel::ThreadCount> growing_threads_;
   std::unique_ptr<ShardRecorder> recorder_;  // Null unless this is a shard.
   std::vector<std::string> all_roots_;
-  Progress progress_;
+  Progress progress_;  // Of the scopes that are done.
   Stopwatch since_save_;
   double save_every_seconds_;
   bool has_unsaved_ = false;
@@ -222,14 +249,18 @@ Outcome publish(db::Update& update, const std::vector<Reconciliation>& reconcili
     if (reconciliation.scan.status != db::ScanStatus::failed) continue;
     failures.push_back(fmt::format("{}: {}", reconciliation.scan.scope, reconciliation.problems.front().message));
   }
-  if (failures.size() == reconciliations.size()) throw Fatal(joined(failures, "\n"));
-
+  const bool all_failed = failures.size() == reconciliations.size();
   for (const Reconciliation& reconciliation : reconciliations) {
+    if (all_failed && !is_worth_recording(update, reconciliation.scan)) continue;
     found_changes |= !reconciliation.removed_checkpoints.empty();
     outcome.scan_ids.push_back(apply(update.connection(), reconciliation, update.serial()));
   }
-  if (found_changes || update.resumed()) db::drop_unused_rows(update.connection());
-  update.publish(reconciliations.front().scan.started_ns / kNanosecondsPerSecond);
+  if (!outcome.scan_ids.empty()) {
+    if (found_changes || update.resumed()) db::drop_unused_rows(update.connection());
+    update.publish(reconciliations.front().scan.started_ns / kNanosecondsPerSecond);
+  }
+  if (all_failed) throw Fatal(joined(failures, "\n"));
+  outcome.notes = update.notes();
   return outcome;
 }
 

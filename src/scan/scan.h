@@ -14,13 +14,14 @@ struct Outcome {
   bool saw_everything = true;
   bool resumed = false;
   std::optional<storage::Requests> requests;  // To buckets.
+  std::vector<std::string> notes{};           // From db::Update.
 };
 
-// Crawls the roots and publishes the index. If it throws (Fatal, db::Busy or Stopped), the index is as it was.
+// Crawls the roots and publishes the index. If it throws (Fatal, db::Busy or Stopped), the index keeps all its rows.
 Outcome update_index(const Request& request, const Environment& environment = {});
 
-// The last step of `index` and `merge`. It applies the reconciliations and replaces the index, unless all of them
-// failed.
+// The last step of `index` and `merge`. It applies the reconciliations and replaces the index. If all of them failed,
+// it records only those of places that the index knows, and throws Fatal.
 Outcome publish(db::Update& update, const std::vector<Reconciliation>& reconciliations, bool found_changes,
                 Outcome outcome = {});
 

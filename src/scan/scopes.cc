@@ -2,21 +2,23 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <filesystem>
+#include <map>
 
 #include "checkpoint/locate.h"
+#include "storage/timed_source.h"
 #include "util/location.h"
 
 namespace ckptdb::scan {
 namespace {
 
-// Returns the known root that `location` is in, or else a new root at `location`.
-db::Root root_of(const std::string& location, const std::vector<db::Root>& known, const OptionChanges& changes) {
-  const auto found =
-      std::find_if(known.begin(), known.end(), [&](const auto& root) { return is_within(location, root.location); });
-  db::Root root = found != known.end() ? *found : db::Root{location};
-  root.options = model::with_changes(root.options, changes);
-  return root;
+// The entry at or above `location` in a map whose keys do not overlap, or null.
+template <typename T>
+const T* find_at_or_above(const std::map<std::string, T, std::less<>>& by_location, std::string_view location) {
+  for (;; location = parent_of(location)) {
+    if (const auto found = by_location.find(location); found != by_location.end()) return &found->second;
+    if (is_top(location)) return nullptr;
+  }
 }
 
 // Indexing an excluded path would be pointless, because the next scan of the whole root would remove it again.
@@ -28,45 +30,99 @@ void refuse_if_excluded(const std::string& location, const db::Root& root) {
   }
 }
 
-std::string widened_to_checkpoint(db::Connection& index, storage::Source& source, const std::string& location) {
-  std::string widened = checkpoint::enclosing_checkpoint(source, location, checkpoint::Layout(model::RootOptions{}));
-  // The rows of a checkpoint inside another depend on the outer one, so the scan starts at the outermost.
-  for (std::string inner = widened; const auto around = db::indexed_checkpoint_around(index, inner);) {
-    widened = *around;
-    if (is_top(widened)) break;
-    inner = parent_of(widened);
+// The rows of a checkpoint inside another depend on the outer one, so a scan starts at the outermost.
+std::string outermost_indexed_checkpoint(db::Connection& index, std::string location) {
+  for (std::string inner = location; const auto around = db::indexed_checkpoint_around(index, inner);) {
+    location = *around;
+    if (is_top(location)) break;
+    inner = parent_of(location);
   }
-  return widened;
+  return location;
 }
+
+class ScopePlanner {
+ public:
+  ScopePlanner(db::Connection& index, const Request& request, const Environment& environment,
+               const std::shared_ptr<storage::Watchdog>& watchdog)
+      : index_(index), request_(request), environment_(environment), watchdog_(watchdog) {
+    // A root inside another is left out, so that the outer one is found.
+    for (db::Root& root : db::load_roots(index)) {
+      if (find_at_or_above(known_, root.location) == nullptr) known_.emplace(root.location, root);
+    }
+  }
+
+  void add(std::string location) {
+    // New options apply to all of a root, even when they are given with a part of it.
+    const db::Root* known = find_at_or_above(known_, location);
+    if (known != nullptr && model::must_scan_whole(known->options, root_of(location).options))
+      location = known->location;
+    std::shared_ptr source = environment_.open(location, root_of(location).options, request_.jobs);
+    if (!is_url(location)) source = storage::with_time_limit(std::move(source), watchdog_);
+    location = checkpoint::enclosing_checkpoint(*source, location, layout_, ancestors_);
+    location = outermost_indexed_checkpoint(index_, location);
+    refuse_if_excluded(location, root_of(location));
+
+    if (find_at_or_above(positions_, location) != nullptr) return;
+    auto inside = positions_.lower_bound(child_of(location, ""));
+    while (inside != positions_.end() && is_within(inside->first, location)) {
+      scopes_[inside->second].source = nullptr;
+      inside = positions_.erase(inside);
+    }
+    positions_.emplace(location, scopes_.size());
+    scopes_.push_back({location, root_of(location), find_at_or_above(known_, location) != nullptr, std::move(source)});
+  }
+
+  std::vector<Scope> finish() && {
+    std::erase_if(scopes_, [](const Scope& covered) { return covered.source == nullptr; });
+    return std::move(scopes_);
+  }
+
+ private:
+  // Returns the known root that `location` is in, or else a new root at `location`.
+  [[nodiscard]] db::Root root_of(const std::string& location) const {
+    const db::Root* known = find_at_or_above(known_, location);
+    db::Root root = known != nullptr ? *known : db::Root{location};
+    root.options = model::with_changes(root.options, request_.options);
+    return root;
+  }
+
+  db::Connection& index_;
+  const Request& request_;
+  const Environment& environment_;
+  const std::shared_ptr<storage::Watchdog>& watchdog_;
+  const checkpoint::Layout layout_{model::RootOptions{}};
+  checkpoint::KnownAncestors ancestors_;
+  std::map<std::string, db::Root, std::less<>> known_;
+  std::vector<Scope> scopes_;  // In the order given. One that a later one covers has no source.
+  std::map<std::string, std::size_t, std::less<>> positions_;  // Of the other scopes, by location.
+};
 
 }  // namespace
 
-std::vector<Scope> plan_scopes(db::Connection& index, const Request& request, const Environment& environment) {
-  const std::vector<db::Root> known = db::load_roots(index);
-  std::vector<Scope> scopes;
-  for (const std::string& typed : request.roots) {
-    std::string location = resolve_location(typed);
-    for (const db::Root& root : known) {
-      if (!is_within(location, root.location)) continue;
-      // New options apply to all of a root, even when they are given with a part of it.
-      if (model::must_scan_whole(root.options, model::with_changes(root.options, request.options))) {
-        location = root.location;
-      }
-    }
-    std::shared_ptr source =
-        environment.open(location, root_of(location, known, request.options).options, request.jobs);
-    location = widened_to_checkpoint(index, *source, location);
+std::string location_as_typed(const std::string& typed) {
+  if (typed.empty() || is_url(typed)) return resolve_location(typed);
+  return std::string(parent_of((std::filesystem::absolute(typed) / "x").lexically_normal().native()));
+}
 
-    refuse_if_excluded(location, root_of(location, known, request.options));
-
-    const auto covers = [&](const Scope& other) { return is_within(location, other.location); };
-    if (std::any_of(scopes.begin(), scopes.end(), covers)) continue;
-    std::erase_if(scopes, [&](const Scope& other) { return is_within(other.location, location); });
-    const auto holds = [&](const db::Root& root) { return is_within(location, root.location); };
-    scopes.push_back({location, root_of(location, known, request.options),
-                      std::any_of(known.begin(), known.end(), holds), std::move(source)});
+std::vector<std::string> resolve_roots(const std::vector<std::string>& typed, storage::Watchdog& watchdog) {
+  std::vector<std::string> locations;
+  for (const std::string& root : typed) {
+    const std::string as_typed = location_as_typed(root);
+    const auto resolve = [root] { return Result<std::string>(resolve_location(root)); };
+    locations.push_back(is_url(root) ? as_typed : watchdog.hand_over(as_typed, resolve).value_or(as_typed));
   }
-  return scopes;
+  return locations;
+}
+
+std::vector<Scope> plan_scopes(db::Connection& index, const Request& request, const Environment& environment,
+                               const std::shared_ptr<storage::Watchdog>& watchdog) {
+  ScopePlanner planner(index, request, environment, watchdog);
+  for (const std::string& location : request.roots) planner.add(location);
+  // A rebuilt index has no checkpoints until each of its roots has been scanned.
+  if (request.update.rebuild && !request.shard) {
+    for (const db::Root& root : db::load_roots(index)) planner.add(root.location);
+  }
+  return std::move(planner).finish();
 }
 
 }  // namespace ckptdb::scan

@@ -6,6 +6,7 @@
 
 #include "db/roots.h"
 #include "scan/request.h"
+#include "storage/watchdog.h"
 
 namespace ckptdb::scan {
 
@@ -17,7 +18,15 @@ struct Scope {
   std::shared_ptr<storage::Source> source;
 };
 
-// Turns the roots that the user typed into scopes that do not overlap, so that no checkpoint is stored twice.
-std::vector<Scope> plan_scopes(db::Connection& index, const Request& request, const Environment& environment);
+// Turns the roots that the user typed into locations. One whose storage hangs keeps its symlinks, and fails later.
+std::vector<std::string> resolve_roots(const std::vector<std::string>& typed, storage::Watchdog& watchdog);
+
+// Turns the request's roots, which are resolved, into scopes that do not overlap, so that no checkpoint is stored
+// twice.
+std::vector<Scope> plan_scopes(db::Connection& index, const Request& request, const Environment& environment,
+                               const std::shared_ptr<storage::Watchdog>& watchdog);
+
+// Makes a path absolute and normal without asking storage.
+std::string location_as_typed(const std::string& typed);
 
 }  // namespace ckptdb::scan

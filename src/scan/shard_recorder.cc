@@ -22,8 +22,7 @@ using NoteKind = db::ShardNote::Kind;
 // now.
 void forget_other_roots(db::Connection& shard, const std::vector<std::string>& wanted) {
   for (const db::Root& root : db::load_roots(shard)) {
-    const auto is_it = [&](const std::string& typed) { return resolve_location(typed) == root.location; };
-    if (std::none_of(wanted.begin(), wanted.end(), is_it)) db::forget_root(shard, root.location);
+    if (std::ranges::count(wanted, root.location) == 0) db::forget_root(shard, root.location);
   }
 }
 

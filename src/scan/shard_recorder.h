@@ -14,7 +14,8 @@ std::string shard_release();
 // Records what `merge` needs to know about one shard's scan to reach the same result as a single scan.
 class ShardRecorder {
  public:
-  // Prepares the file, and marks it as unfinished. Throws Fatal if it is a whole index.
+  // Prepares the file, and marks it as unfinished. Throws Fatal if it is a whole index. The request's
+  // roots must be resolved.
   ShardRecorder(db::Update& update, const Request& request, const Shard& shard);
 
   [[nodiscard]] const std::string& marker() const { return marker_; }

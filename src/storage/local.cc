@@ -13,9 +13,13 @@
 #include <array>
 #include <atomic>
 #include <climits>
+#include <fstream>
 #include <mutex>
+#include <optional>
 #include <unordered_map>
 
+#include "storage/activity.h"
+#include "storage/mount_points.h"
 #include "util/checked.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
@@ -31,8 +35,13 @@ tl::unexpected<Error> system_failure(std::string_view action, const std::string&
   if (number == ENOENT) cause = Cause::missing;
   if (number == EACCES || number == EPERM) cause = Cause::denied;
   if (number == ELOOP || number == ENOTDIR || number == EISDIR || number == ESPIPE) cause = Cause::changed;
+  if (number == ESTALE) cause = Cause::changed;  // On NFS, another client has deleted or replaced it.
   if (number == ENAMETOOLONG) cause = Cause::limit;
   return fail(cause, std::string(action) + ": " + errno_text(number), location);
+}
+
+bool is_stale(const Result<Listing>& listing) {
+  return !listing && listing.error().message.ends_with(errno_text(ESTALE));
 }
 
 // For kernels before 5.6.
@@ -105,15 +114,25 @@ bool examine(int handle, const char* name, std::string_view directory, Entry& en
   return true;
 }
 
-bool describe_directory(int handle, Listing& listing) {
-  struct statx status{};
-  if (::statx(handle, "", AT_EMPTY_PATH, STATX_UID | STATX_CTIME | STATX_MODE, &status) != 0) return false;
-  listing.owner = status.stx_uid;
-  listing.is_read_only = (status.stx_mode & S_IWUSR) == 0;
-  listing.device = makedev(status.stx_dev_major, status.stx_dev_minor);
-  listing.changed_ns = nanoseconds({status.stx_ctime.tv_sec, status.stx_ctime.tv_nsec});
-  listing.is_mount_point = (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
-  return true;
+// Returns whether the system also said if it is a mount point. Linux before 5.8 does not, and a seccomp filter may
+// refuse statx altogether.
+std::optional<bool> describe_directory(int handle, Listing& listing) {
+  struct statx extended{};
+  if (::statx(handle, "", AT_EMPTY_PATH, STATX_UID | STATX_CTIME | STATX_MODE, &extended) == 0) {
+    listing.owner = extended.stx_uid;
+    listing.is_read_only = (extended.stx_mode & S_IWUSR) == 0;
+    listing.device = makedev(extended.stx_dev_major, extended.stx_dev_minor);
+    listing.changed_ns = nanoseconds({extended.stx_ctime.tv_sec, extended.stx_ctime.tv_nsec});
+    listing.is_mount_point = (extended.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+    return (extended.stx_attributes_mask & STATX_ATTR_MOUNT_ROOT) != 0;
+  }
+  struct stat status{};
+  if (::fstat(handle, &status) != 0) return std::nullopt;
+  listing.owner = status.st_uid;
+  listing.is_read_only = (status.st_mode & S_IWUSR) == 0;
+  listing.device = status.st_dev;
+  listing.changed_ns = nanoseconds(status.st_ctim);
+  return false;
 }
 
 bool read_names(int handle, std::vector<Entry>& entries) {
@@ -122,6 +141,7 @@ bool read_names(int handle, std::vector<Entry>& entries) {
   bool is_at_end = false;  // ext4 marks its last entry, which saves asking again.
   while (!is_at_end && (length = ::getdents64(handle, records.data(), records.size())) > 0) {
     if (entries.empty()) entries.reserve(length / 32);
+    Activity::note();
     for (ssize_t at = 0; at < length;) {
       const auto* record = reinterpret_cast<const dirent64*>(&records[at]);
       at += record->d_reclen;
@@ -174,24 +194,17 @@ class LocalSource final : public Source {
  public:
   explicit LocalSource(bool follow_symlinks) : follow_symlinks_(follow_symlinks) {}
 
+  // On NFS, a handle goes stale when another client deletes or replaces the directory. A new look-up tells which.
   Result<Listing> list(const std::string& directory) override {
-    const Descriptor handle = open(directory, O_DIRECTORY);
-    Listing listing;
-    if (!handle || !describe_directory(handle.get(), listing) || !read_names(handle.get(), listing.entries)) {
-      return system_failure("Cannot list the directory", directory);
-    }
-    for (Entry& entry : listing.entries) {
-      if (entry.kind == Kind::directory || examine(handle.get(), entry.name.c_str(), directory, entry)) continue;
-      if (errno != ENOENT) return system_failure("Cannot look at " + entry.name, directory);
-      entry.name.clear();
-    }
-    std::erase_if(listing.entries, [](const Entry& deleted_since) { return deleted_since.name.empty(); });
-    std::sort(listing.entries.begin(), listing.entries.end(),
-              [](const Entry& a, const Entry& b) { return a.name < b.name; });
-    // A directory that changes while it is read can give a name twice.
-    const auto repeats = std::unique(listing.entries.begin(), listing.entries.end(),
-                                     [](const Entry& a, const Entry& b) { return a.name == b.name; });
-    listing.entries.erase(repeats, listing.entries.end());
+    Result<Listing> listing = list_once(directory);
+    if (!is_stale(listing)) return listing;
+    listing = list_once(directory);
+    if (!is_stale(listing) || is_top(directory)) return listing;
+    // A whole mount can go stale too, so the directory counts as deleted only if its parent shows that.
+    const Result<Listing> parent = list(std::string(parent_of(directory)));
+    const bool is_deleted = parent ? std::ranges::count(parent->entries, name_of(directory), &Entry::name) == 0
+                                   : parent.error().cause == Cause::missing;
+    listing.error().cause = is_deleted ? Cause::missing : Cause::io;
     return listing;
   }
 
@@ -221,12 +234,57 @@ class LocalSource final : public Source {
   }
 
  private:
+  Result<Listing> list_once(const std::string& directory) {
+    const Descriptor handle = open(directory, O_DIRECTORY);
+    Listing listing;
+    const std::optional<bool> knows_mounts = handle ? describe_directory(handle.get(), listing) : std::nullopt;
+    if (!knows_mounts || !read_names(handle.get(), listing.entries)) {
+      return system_failure("Cannot list the directory", directory);
+    }
+    if (!*knows_mounts) listing.is_mount_point = is_in_mountinfo(directory);
+    for (Entry& entry : listing.entries) {
+      Activity::note();
+      if (entry.kind == Kind::directory || examine(handle.get(), entry.name.c_str(), directory, entry)) continue;
+      if (errno != ENOENT) return system_failure("Cannot look at " + entry.name, directory);
+      entry.name.clear();
+    }
+    std::erase_if(listing.entries, [](const Entry& deleted_since) { return deleted_since.name.empty(); });
+    std::sort(listing.entries.begin(), listing.entries.end(),
+              [](const Entry& a, const Entry& b) { return a.name < b.name; });
+    // A directory that changes while it is read can give a name twice.
+    const auto repeats = std::unique(listing.entries.begin(), listing.entries.end(),
+                                     [](const Entry& a, const Entry& b) { return a.name == b.name; });
+    listing.entries.erase(repeats, listing.entries.end());
+    return listing;
+  }
+
+  bool is_in_mountinfo(const std::string& directory) {
+    std::call_once(has_read_mountinfo_, [&] {
+      std::ifstream mountinfo("/proc/self/mountinfo");
+      mount_points_ = parse_mount_points(mountinfo);
+    });
+    return mount_points_.contains(follow_symlinks_ ? resolve_location(directory) : directory);
+  }
+
+  // Opening a file that another program has a lease on asks it to let go. The kernel makes it, by default after 45 s.
+  [[nodiscard]] Descriptor open_when_free(const std::string& path, int flags) const {
+    constexpr int kMostTries = 1200;
+    constexpr std::int64_t kRetryNanoseconds = 50'000'000;
+    Descriptor file = open(path, flags);
+    for (int tries = 1; !file && errno == EWOULDBLOCK && tries < kMostTries; ++tries) {
+      sleep_nanoseconds(kRetryNanoseconds);
+      Activity::note();
+      file = open(path, flags);
+    }
+    return file;
+  }
+
   [[nodiscard]] Result<Descriptor> open_listed(const std::string& location, const Entry& listed) const {
     // Scratch file systems purge by access time, so we leave that time alone where we are allowed to.
     const bool may_keep_atime = user_ == 0 || user_ == listed.owner;
     const std::string& path = listed.is_link() ? listed.detail->link_target : location;
-    Descriptor file = open(path, may_keep_atime ? O_NOATIME : 0);
-    if (!file && errno == EPERM) file = open(path, 0);
+    Descriptor file = open_when_free(path, may_keep_atime ? O_NOATIME : 0);
+    if (!file && errno == EPERM) file = open_when_free(path, 0);
     if (!file && errno == ENOENT) return fail(Cause::changed, "The file vanished during the scan", location);
     if (!file) return system_failure("Cannot open the file", location);
     return file;
@@ -240,6 +298,8 @@ class LocalSource final : public Source {
 
   const bool follow_symlinks_;
   const uid_t user_ = ::geteuid();
+  std::once_flag has_read_mountinfo_;
+  MountPoints mount_points_;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "util/memory_gate.h"
 
 #include <array>
+#include <atomic>
 #include <condition_variable>
 #include <mutex>
 
@@ -15,7 +16,9 @@ struct SizeClass {
 };
 
 // A thread takes one slot of each class up to its size, always in this order, so threads cannot deadlock.
-std::array<SizeClass, 3> size_classes = {{{1 * limits::kMiB, 16}, {4 * limits::kMiB, 4}, {16 * limits::kMiB, 1}}};
+constexpr std::array<SizeClass, 3> kAllFree = {{{1 * limits::kMiB, 16}, {4 * limits::kMiB, 4}, {16 * limits::kMiB, 1}}};
+std::array<SizeClass, 3> size_classes = kAllFree;
+std::atomic<std::size_t> gate_generation = 0;
 std::mutex slots_mutex;
 std::condition_variable slot_freed;
 
@@ -23,7 +26,7 @@ thread_local MemoryGate* outermost_gate = nullptr;
 
 }  // namespace
 
-MemoryGate::MemoryGate() {
+MemoryGate::MemoryGate() : generation_(gate_generation) {
   if (outermost_gate == nullptr) outermost_gate = this;
 }
 
@@ -31,6 +34,7 @@ MemoryGate::~MemoryGate() {
   if (outermost_gate == this) outermost_gate = nullptr;
   if (classes_held_ == 0) return;
   const std::scoped_lock lock(slots_mutex);
+  if (generation_ != gate_generation) return;
   for (std::size_t i = 0; i < classes_held_; ++i) ++size_classes[i].free_slots;
   slot_freed.notify_all();
 }
@@ -38,11 +42,20 @@ MemoryGate::~MemoryGate() {
 void MemoryGate::admit(std::size_t bytes) {
   if (outermost_gate == nullptr) return;
   for (std::size_t& held = outermost_gate->classes_held_;
-       held < size_classes.size() && bytes > size_classes[held].above_bytes; ++held) {
+       held < size_classes.size() && bytes > kAllFree[held].above_bytes; ++held) {
     std::unique_lock lock(slots_mutex);
-    slot_freed.wait(lock, [&] { return size_classes[held].free_slots > 0; });
+    const auto is_forgotten = [] { return outermost_gate->generation_ != gate_generation; };
+    slot_freed.wait(lock, [&] { return size_classes[held].free_slots > 0 || is_forgotten(); });
+    if (is_forgotten()) return;
     --size_classes[held].free_slots;
   }
+}
+
+void MemoryGate::forget_holders() {
+  const std::scoped_lock lock(slots_mutex);
+  ++gate_generation;
+  size_classes = kAllFree;
+  slot_freed.notify_all();
 }
 
 }  // namespace ckptdb

@@ -16,7 +16,11 @@ class MemoryGate {
   // Does nothing on a thread that has no gate.
   static void admit(std::size_t bytes);
 
+  // Frees every slot. It is for when their holders hang, and have been left behind.
+  static void forget_holders();
+
  private:
+  std::size_t generation_;  // Slots that were taken before forget_holders() no longer count.
   std::size_t classes_held_ = 0;
 };
 

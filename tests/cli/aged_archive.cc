@@ -97,6 +97,7 @@ void AgedArchive::age_scans(std::int64_t seconds) const {
   db::Connection(db, db::Access::read_write)
       .execute(
           "UPDATE _scan SET started_at = started_at - ?1;"
+          "UPDATE _finding SET first_seen_at = first_seen_at - ?1;"
           "UPDATE _root SET scanned_at = scanned_at - ?1, succeeded_at = succeeded_at - ?1",
           seconds);
 }

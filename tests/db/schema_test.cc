@@ -64,7 +64,7 @@ TEST_F(Schema, AnIndexThatIsCutShortIsLeftForItsOwnerToRestore) {
 TEST_F(Schema, AnUpdateMigratesAndAnEarlierReleaseThenRefuses) {
   index();
   execute_in(db, "CREATE VIEW mine AS SELECT step FROM checkpoints");
-  db::Update(db, "", next).publish();
+  db::Update(db, "", {}, next).publish();
   const auto migrated = db::open_for_reading(db, next);
   EXPECT_EQ(migrated->prepare("SELECT step FROM mine, _run WHERE color = 'blue'").integer_for(), 1);
   EXPECT_EQ(migrated->prepare("SELECT value FROM meta WHERE name = 'schema_version'").integer_for(), next.size());
@@ -73,7 +73,7 @@ TEST_F(Schema, AnUpdateMigratesAndAnEarlierReleaseThenRefuses) {
 
 TEST_F(Schema, AMigrationKeepsWhatUsersWriteMeanwhile) {
   index();
-  db::Update update(db, "", next);
+  db::Update update(db, "", {}, next);
   execute_in(db, "CREATE TABLE notes (x)");
   update.publish();
   const auto migrated = db::open_for_reading(db, next);
@@ -84,7 +84,7 @@ TEST_F(Schema, ReadingAndAFailedMigrationLeaveTheFileAlone) {
   index();
   const std::string before = read_file(db);
   EXPECT_EQ(db::open_for_reading(db, next)->prepare("SELECT count(color) FROM _run").integer_for(), 1);
-  EXPECT_THROW(db::Update(db, "", with_next("DELETE FROM _run; nonsense")), Fatal);
+  EXPECT_THROW(db::Update(db, "", {}, with_next("DELETE FROM _run; nonsense")), Fatal);
   EXPECT_TRUE(read_file(db) == before);
   EXPECT_EQ(names_in(scratch.path()), (Lines{"archive", "index.sqlite"}));
 }

@@ -70,13 +70,26 @@ TEST_F(Roots, ARootThatFailsAbsorbsNothing) {
   EXPECT_EQ(rows("SELECT root FROM roots ORDER BY 1"), (Lines{"~/a", scratch / "other"}));
 }
 
-TEST_F(Roots, SomeFailingIsPublishedAndAllFailingIsNot) {
+TEST_F(Roots, AMistypedRootIsRecordedOnlyBesideOneThatWasRead) {
   put("good/1");
   EXPECT_FALSE(index({.roots = {at("good"), at("typo")}}).saw_everything);
   EXPECT_EQ(rows("SELECT root, status FROM scans"), (Lines{"~/good|ok", "~/typo|failed"}));
   const std::string before = read_file(db);
   EXPECT_TRUE(contains(failure_of({.roots = {at("typo"), at("typo2")}}), "typo2"));
   EXPECT_TRUE(read_file(db) == before);
+}
+
+TEST_F(Roots, ManySiblingsCostOneLookAtTheirParent) {
+  Lines roots;
+  for (int i = 0; i < 20; ++i) {
+    roots.push_back(at("step_2024/run-" + std::string(1, static_cast<char>('a' + i))));
+    put(roots.back() + "/checkpoint_2", "flax-msgpack/checkpoint_2");
+  }
+  std::atomic<int> listings = 0;
+  hooks.after_list = [&](const std::string&, storage::Listing&) { ++listings; };
+  index({.roots = roots});
+  EXPECT_EQ(checkpoints().size(), 20U);
+  EXPECT_LE(listings, 2 * 20 + 1);
 }
 
 TEST_F(Roots, ANewEmptyRootIsNoFailure) {
@@ -119,6 +132,19 @@ TEST_F(Absence, AnEmptyOrMissingRootKeepsItsRowsUnlessAllowed) {
   EXPECT_TRUE(index({.roots = {at("disk")}, .allow_empty = true}).saw_everything);
   EXPECT_EQ(removals(), Lines{"~/disk/run/1|vanished"});
   EXPECT_EQ(problems(), Lines{});
+}
+
+TEST_F(Absence, TheOnlyRootFailingIsRecordedUntilItIsBack) {
+  index_only("disk");
+  unmount();
+  EXPECT_TRUE(contains(failure_of({.roots = {at("disk"), at("typo")}}), "is now empty"));
+  EXPECT_EQ(checkpoints(), Lines{"~/disk/run/1"});
+  EXPECT_EQ(rows("SELECT root, status, is_lower_bound FROM scans"), (Lines{"~/disk|ok|0", "~/disk|failed|1"}));
+  EXPECT_EQ(rows("SELECT severity, code, root FROM findings"), Lines{"error|root_missing|~/disk"});
+  EXPECT_EQ(rows("SELECT status FROM roots"), Lines{"failed"});
+  fs::rename(scratch / "unmounted", at("disk"));
+  index_only("disk");
+  EXPECT_EQ(rows("SELECT status, (SELECT count(*) FROM findings) FROM roots"), Lines{"ok|0"});
 }
 
 TEST_F(Absence, AnUnmountedDiskKeepsItsRowsNightAfterNight) {

@@ -99,9 +99,8 @@ class Interface(unittest.TestCase):
     def test_views_are_plain_sql(self):
         sql = self.ckptdb("query", "SELECT sql FROM sqlite_schema WHERE type = 'view'", "--format", "json").stdout
         code = re.sub(r"--.*", "", "\n".join(row["sql"] for row in json.loads(sql)))
-        self.assertLessEqual(
-            set(re.findall(r"(\w+)\(", code)), {"CAST", "coalesce", "likelihood", "nullif", "replace", "substr", "trim"}
-        )
+        built_in = "CAST coalesce iif instr length likelihood nullif printf replace rtrim substr trim typeof"
+        self.assertLessEqual(set(re.findall(r"(\w+)\(", code)), set(built_in.split()))
 
     def test_rows_and_exit_codes(self):
         for words, (exit_code, columns) in ROWS.items():

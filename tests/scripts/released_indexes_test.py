@@ -2,16 +2,29 @@
 
 import json
 import re
+import sqlite3
 import subprocess
 import sys
 import tarfile
 import tempfile
 import unittest
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 PROGRAM, FIXTURES = sys.argv[1:]
 ARCHIVES = sorted((Path(__file__).parents[1] / "fixtures").glob("index-v*.tar.gz"))
+
+USERS_SQL = """
+    CREATE TABLE Findings (note); INSERT INTO Findings VALUES ('keep');
+    CREATE TABLE findings_user (note); INSERT INTO findings_user VALUES ('taken');
+    CREATE INDEX experiments ON Findings (note);
+    CREATE VIEW curves AS SELECT note FROM settings;
+    CREATE VIEW "settings" (note) AS SELECT note || '!' FROM findings;
+    CREATE TRIGGER adding INSTEAD OF INSERT ON settings BEGIN INSERT INTO findings VALUES (new.note); END;
+    CREATE VIEW summary AS SELECT findings.note || ' ' || curves.note AS note FROM findings, curves;
+    CREATE VIEW broken AS SELECT * FROM long_gone;
+"""
 
 
 def rows_of(index, view, columns):
@@ -44,6 +57,38 @@ class ReleasedIndexes(unittest.TestCase):
                 for view, then in views.items():
                     self.assertEqual(expected[view] - rows_of(index, view, then["columns"]), Counter(), view)
                 self.assertEqual(sum(rows_of(index, "scans", ["scan_id"]).values()), len(views["scans"]["rows"]) + 1)
+
+    def test_what_users_made_under_a_name_that_is_now_taken_is_renamed(self):
+        with tempfile.TemporaryDirectory() as scratch, tarfile.open(ARCHIVES[0]) as files:
+            index = Path(scratch, "index.sqlite")
+            index.write_bytes(files.extractfile("index.sqlite").read())
+            with closing(sqlite3.connect(index)) as db:
+                db.executescript(USERS_SQL)
+            theirs = {
+                "findings_user2": [("keep",)],
+                "findings_user": [("taken",)],
+                "settings_user": [("keep!",)],
+                "curves_user": [("keep!",)],
+                "summary": [("keep keep!",)],
+            }
+
+            def expect_both():
+                for name, rows in theirs.items():
+                    self.assertEqual(rows_of(index, name, ["note"]), Counter(rows), name)
+                self.assertIn(("error",), rows_of(index, "findings", ["severity"]))
+                self.assertTrue(rows_of(index, "experiments", ["experiment"]))
+
+            expect_both()
+            update = [PROGRAM, "index", f"{FIXTURES}/cases/tiny", "--db", index, "--quiet"]
+            told = subprocess.run(update, check=True, capture_output=True, text=True).stderr
+            for name in ("table Findings", "view settings", "view curves", "index experiments"):
+                self.assertIn(f"your {name} is now called", told)
+            expect_both()
+            self.assertEqual(subprocess.run(update, check=True, capture_output=True).stderr, b"")
+            with closing(sqlite3.connect(index)) as db:
+                db.execute("INSERT INTO settings_user VALUES ('more')")
+                self.assertEqual(db.execute("SELECT count(*) FROM findings_user2").fetchall(), [(2,)])
+                self.assertEqual(db.execute("PRAGMA integrity_check").fetchall(), [("ok",)])
 
 
 unittest.main(argv=sys.argv[:1])

@@ -28,13 +28,19 @@ Lines rows_of(const std::string& index_file, const std::string& sql) {
 Lines present_state(const std::string& index_file) {
   const auto index = db::open_for_reading(index_file);
   Lines state;
-  for (const std::string view : {"roots", "runs", "checkpoints", "items", "leaves", "tree_tensors", "role_sizes",
-                                 "metrics", "documents", "labels", "aliases", "symlinks", "folders", "problems", "experiments", "settings", "curves", "curve_points"}) {
+  for (const std::string view :
+       {"roots", "runs", "checkpoints", "items", "leaves", "tree_tensors", "role_sizes", "metrics", "documents",
+        "labels", "aliases", "symlinks", "folders", "problems", "experiments", "settings", "curves", "curve_points"}) {
     const Lines columns = rows_in(*index, "SELECT name FROM pragma_table_info('" + view + R"(')
         WHERE name NOT GLOB '*_id' AND name NOT IN ('scanned_at', 'succeeded_at', 'first_seen_at'))");
     for (const std::string& row : rows_in(*index, "SELECT " + joined(columns, ", ") + " FROM " + view)) {
       state.push_back(std::string(view).append(": ").append(row));
     }
+  }
+  // A warning about a deletion is history, and not a part of the present.
+  for (const std::string& row : rows_in(*index, R"(SELECT severity, code, location, checkpoint, run, last_good, message
+      FROM findings WHERE code NOT IN ('run_deleted', 'model_deleted'))")) {
+    state.push_back("findings: " + row);
   }
   std::sort(state.begin(), state.end());
   return state;

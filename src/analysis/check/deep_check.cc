@@ -17,22 +17,39 @@ namespace {
 using model::Severity;
 using model::Status;
 
+bool holds_no_file(storage::Source& source, const std::string& directory, std::size_t depth = 0) {
+  const Result<storage::Listing> listing = source.list_again(directory);
+  if (!listing) return listing.error().cause == Cause::missing;
+  return depth < limits::kDirectoryDepth &&
+         std::ranges::all_of(
+             listing->entries,
+             [&](const storage::Entry& entry) {
+               return entry.kind == storage::Kind::directory && !entry.is_link() &&
+                      holds_no_file(source, child_of(directory, entry.name), depth + 1);
+             });
+}
+
 // A missing step is normal, since checkpoint managers delete old ones. A missing run may mean an unmounted disk.
+DeepResult result_for_deleted(const CheckpointRow& checkpoint, const RootStorage& storage) {
+  const Result<storage::Listing> run = storage.source().list_again(std::string(checkpoint.run()));
+  const bool run_remains = run && !run->entries.empty();
+  DeepResult result{.is_gone = true};
+  result.health.problems.push_back(model::make_problem(
+      run_remains ? model::Code::gone : model::Code::run_gone, checkpoint.location,
+      run_remains ? "It has been deleted or renamed since the last scan. Run `ckptdb index`."
+                  : "Its run is missing or empty. Is it mounted? If it was deleted, run `ckptdb index`."));
+  return result;
+}
+
 DeepResult result_for_unopened(const CheckpointRow& checkpoint, const RootStorage& storage, const Error& error) {
-  DeepResult result;
-  if (error.cause == Cause::unsupported) {
-    result.health.add({Cause::missing, "It is no longer a checkpoint", checkpoint.location});
-  } else if (error.cause != Cause::missing) {
-    result.health.add(error);
-  } else {
-    const Result<storage::Listing> run = storage.source().list_again(std::string(checkpoint.run()));
-    const bool run_remains = run && !run->entries.empty();
-    result.is_gone = true;
-    result.health.problems.push_back(model::make_problem(
-        run_remains ? model::Code::gone : model::Code::run_gone, checkpoint.location,
-        run_remains ? "It has been deleted or renamed since the last scan. Run `ckptdb index`."
-                    : "Its run is missing or empty. Is it mounted? If it was deleted, run `ckptdb index`."));
+  // A deletion removes the files first, and the directories last.
+  const bool is_no_checkpoint = error.cause == Cause::unsupported;
+  if (error.cause == Cause::missing || (is_no_checkpoint && holds_no_file(storage.source(), checkpoint.location))) {
+    return result_for_deleted(checkpoint, storage);
   }
+  DeepResult result;
+  result.health.add(is_no_checkpoint ? Error{Cause::missing, "It is no longer a checkpoint", checkpoint.location}
+                                     : error);
   return result;
 }
 
@@ -113,6 +130,8 @@ class CheckpointCheck final : public formats::DataCheck, public std::enable_shar
     const Result<checkpoint::Survey> again = checkpoint::survey_again(survey_->place, storage_.layout());
     if (!again) {
       result_ = result_for_unopened(checkpoint_, storage_, again.error());
+    } else if (again->tally.files.count < survey_->tally.files.count) {
+      result_ = result_for_deleted(checkpoint_, storage_);
     } else if (again->tally.fingerprint() != survey_->tally.fingerprint()) {
       result_.health.add({Cause::changed, "It changed while it was being decoded", checkpoint_.location});
     } else {

@@ -12,9 +12,6 @@
 namespace ckptdb::analysis {
 namespace {
 
-// The clocks of two machines may differ by this much without either being wrong.
-constexpr std::int64_t kClockSkewSeconds = 3600;
-
 // The part of `top` that has been unreadable for longest, or null.
 const Finding* oldest_unread_part(const std::vector<Finding>& findings, const std::string& top) {
   const Finding* oldest = nullptr;
@@ -31,7 +28,7 @@ std::optional<std::string> why_stale(const std::string& top, const db::ScanTimes
                                      const std::vector<Finding>& findings) {
   const auto is_too_old = [&](Amount time) { return !time || request.now - *time > *request.max_age_seconds; };
   const Amount scanned_at = scans.last_scan(top);
-  if (scanned_at > request.now + kClockSkewSeconds) {
+  if (scanned_at > request.now + db::kClockSkewSeconds) {
     return fmt::format("Its last scan is dated {} from now. Check the clocks, and run `ckptdb index`.",
                        human_age(request.now, *scanned_at));
   }
@@ -42,9 +39,9 @@ std::optional<std::string> why_stale(const std::string& top, const db::ScanTimes
                        unread->problem.location, human_age(unread->first_seen_at, request.now));
   }
   if (!is_too_old(scanned_at)) return std::nullopt;
-  const std::string what =
-      scanned_at ? fmt::format("The last scan of it was {} ago", human_age(*scanned_at, request.now))
-                 : "No scan has covered all of it";
+  const std::string what = scanned_at
+                               ? fmt::format("The last scan of it was {} ago", human_age(*scanned_at, request.now))
+                               : "No scan has covered all of it";
   return what + ". Run `ckptdb index`, and see why the scheduled scan did not succeed.";
 }
 

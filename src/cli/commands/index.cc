@@ -27,6 +27,10 @@ constexpr NumberOption kJobs{
     .max = 256,
     .letter = 'j'};
 constexpr Flag kFull{"full", "Read every checkpoint again, even if it looks unchanged"};
+constexpr Flag kRebuild{"rebuild",
+                        "Replace a damaged index: scan all its roots anew, and keep its history and your own tables"};
+constexpr AgeOption kTimeout{"timeout",
+                             "Give up on a file or directory whose mount has not answered for this long (default: 5m)"};
 constexpr TextOption kShard{"shard", "I/N",
                             "Scan only part I of N, counting from 0. Give each part its own --db, then run `merge`"};
 constexpr NumberOption kShardDepth{
@@ -61,13 +65,17 @@ model::OptionChanges option_changes(const Arguments& arguments) {
 }
 
 scan::Request index_request(const Arguments& arguments) {
-  return {.index_file = arguments.index_file(),
-          .roots = arguments.get(kRoots),
-          .options = option_changes(arguments),
-          .jobs = static_cast<unsigned>(arguments.get(kJobs).value_or(0)),
-          .full = arguments.get(kFull),
-          .allow_empty = arguments.get(kAllowEmptyOption),
-          .shard = shard_to_scan(arguments)};
+  scan::Request request{.index_file = arguments.index_file(),
+                        .roots = arguments.get(kRoots),
+                        .options = option_changes(arguments),
+                        .jobs = static_cast<unsigned>(arguments.get(kJobs).value_or(0)),
+                        .full = arguments.get(kFull),
+                        .allow_empty = arguments.get(kAllowEmptyOption),
+                        .shard = shard_to_scan(arguments),
+                        .update = update_options(arguments)};
+  request.update.rebuild = arguments.get(kRebuild);
+  request.timeout_seconds = arguments.get(kTimeout).value_or(request.timeout_seconds);
+  return request;
 }
 
 scan::Outcome scan_with_progress(const Arguments& arguments) {
@@ -78,7 +86,13 @@ scan::Outcome scan_with_progress(const Arguments& arguments) {
                           human_bytes(progress.bytes), with_commas(progress.checkpoints_read),
                           human_seconds(stopwatch.seconds())));
   };
-  return scan::update_index(index_request(arguments), {.stop = &catch_stop_signals(), .on_progress = show});
+  const auto name_slow_path = [&](const std::string& location) {
+    if (arguments.get(kQuietScanOption)) return;
+    line.wipe();
+    note(printable("ckptdb: still waiting for " + location));
+  };
+  return scan::update_index(index_request(arguments),
+                            {.stop = &catch_stop_signals(), .on_progress = show, .on_waiting = name_slow_path});
 }
 
 // A shard sees only some of the checkpoints, so a rule that matches none of them may still be right.
@@ -108,8 +122,8 @@ std::vector<Option> index_options() {
     option.help = marked_help.try_emplace(option.name, fmt::format("* {}", option.help)).first->second;
     options.push_back(option);
   }
-  options.insert(options.end(),
-                 {kFull, kAllowEmptyOption, kShard, kShardDepth, kBatch, kQuietScanOption, kFormatOption});
+  options.insert(options.end(), {kFull, kAllowEmptyOption, kWaitOption, kTimeout, kKeepHistoryOption, kRebuild, kShard,
+                                 kShardDepth, kBatch, kQuietScanOption, kFormatOption});
   return options;
 }
 

@@ -20,7 +20,8 @@ ExitCode run(const Arguments& arguments) {
                                .batch = arguments.get(kBatch),
                                .max_spread_seconds = arguments.get(kMaxSpread),
                                .allow_empty = arguments.get(kAllowEmptyOption),
-                               .stop = &catch_stop_signals()};
+                               .stop = &catch_stop_signals(),
+                               .update = update_options(arguments)};
   return report_scans(merge::merge_shards(request), arguments);
 }
 
@@ -30,7 +31,8 @@ Command describe() {
   return {.name = "merge",
           .summary = "Combine the shards of one scan, and bring the index up to date",
           .operands = {kShards},
-          .options = {kBatch, kMaxSpread, kAllowEmptyOption, kQuietScanOption, kFormatOption},
+          .options = {kBatch, kMaxSpread, kAllowEmptyOption, kWaitOption, kKeepHistoryOption, kQuietScanOption,
+                      kFormatOption},
           .examples =
               "ckptdb merge shards/*.sqlite --db index.sqlite\n"
               "ckptdb merge shards/*.sqlite --db index.sqlite --batch nightly-0412 --quiet",

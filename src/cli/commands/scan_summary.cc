@@ -11,7 +11,7 @@
 namespace ckptdb::cli {
 namespace {
 
-void print_scan_table(db::Connection& index, std::int64_t first_scan) {
+void print_scan_table(db::Connection& index, std::int64_t first_scan, std::int64_t last_scan) {
   Table table({{"root"},
                {"status"},
                {"checkpoints", Align::right},
@@ -23,8 +23,8 @@ void print_scan_table(db::Connection& index, std::int64_t first_scan) {
                {"time", Align::right}});
   db::Statement scans = index.prepare(R"(
     SELECT scope, status, checkpoint_count, file_bytes, added, changed, unchanged, removed, seconds
-    FROM scans WHERE scan_id >= ? ORDER BY scan_id)");
-  for (scans.with(first_scan); scans.step();) {
+    FROM scans WHERE scan_id BETWEEN ? AND ? ORDER BY scan_id)");
+  for (scans.with(first_scan, last_scan); scans.step();) {
     const auto count = [&](int column) {
       return Cell{scans.is_null(column) ? "" : with_commas(scans.integer(column))};
     };
@@ -51,6 +51,12 @@ void note_health(db::Connection& index, std::int64_t first_scan) {
     counts.push_back(fmt::format("{} {}", with_commas(statuses.integer(1)), statuses.text(0)));
     has_problems |= !is_one_of(statuses.text(0), {"complete", "metadata_only"});
   }
+  has_problems |=
+      index
+          .prepare(
+              "SELECT 1 FROM findings WHERE severity = 'error' AND root IN (SELECT root FROM scans WHERE scan_id >= ?)")
+          .integer_for(first_scan)
+          .has_value();
   if (counts.empty()) return note("No checkpoints were found.");
   note(fmt::format("{}. {}", joined(counts, ", "),
                    has_problems ? "`ckptdb check` says what is wrong." : "`ckptdb ls` lists the runs."));
@@ -75,7 +81,13 @@ void note_what_was_not_read(db::Connection& index, std::int64_t first_scan) {
 
 }  // namespace
 
+db::UpdateOptions update_options(const Arguments& arguments) {
+  return {.wait_seconds = arguments.get(kWaitOption).value_or(0),
+          .keep_history_seconds = arguments.get(kKeepHistoryOption)};
+}
+
 ExitCode report_scans(const scan::Outcome& outcome, const Arguments& arguments) {
+  for (const std::string& sentence : outcome.notes) note(printable("ckptdb: " + sentence));
   const bool is_quiet = arguments.get(kQuietScanOption);
   const bool wants_rows = arguments.format() != RowFormat::table;
   if (is_quiet && !wants_rows && outcome.saw_everything) return kDone;
@@ -86,7 +98,7 @@ ExitCode report_scans(const scan::Outcome& outcome, const Arguments& arguments) 
     db::Statement scans = index->prepare("SELECT * FROM scans WHERE scan_id BETWEEN ? AND ? ORDER BY scan_id");
     print_rows(scans.with(first_scan, outcome.scan_ids.back()), arguments.format());
   } else if (!is_quiet) {
-    print_scan_table(*index, first_scan);
+    print_scan_table(*index, first_scan, outcome.scan_ids.back());
     note_health(*index, first_scan);
   }
   if (!is_quiet && outcome.resumed) note("Resumed an interrupted scan.");

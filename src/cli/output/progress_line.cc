@@ -4,13 +4,16 @@
 
 #include <cstdio>
 #include <tuple>
+#include <utility>
 
 namespace ckptdb::cli {
 
 ProgressLine::ProgressLine(bool is_wanted) : terminal_(is_wanted ? Terminal::of(STDERR_FILENO) : Terminal{}) {}
 
-ProgressLine::~ProgressLine() {
-  if (has_drawn_) std::ignore = std::fputs("\r\x1b[K", stderr);
+ProgressLine::~ProgressLine() { wipe(); }
+
+void ProgressLine::wipe() {
+  if (std::exchange(has_drawn_, false)) std::ignore = std::fputs("\r\x1b[K", stderr);
 }
 
 void ProgressLine::show(std::string_view text) {

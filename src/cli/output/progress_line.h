@@ -18,6 +18,9 @@ class ProgressLine {
   // Draws ten times a second at most.
   void show(std::string_view text);
 
+  // Makes room for other output. The next show() draws the line again.
+  void wipe();
+
  private:
   Terminal terminal_;
   Stopwatch since_drawn_;

@@ -11,6 +11,10 @@ bool has_row(Connection& index, std::string_view sql, std::string_view location)
 
 }  // namespace
 
+bool is_root(Connection& index, std::string_view location) {
+  return has_row(index, "SELECT 1 FROM _root WHERE path = ?", location);
+}
+
 bool is_indexed_run(Connection& index, std::string_view location) {
   return has_row(index, "SELECT 1 FROM _run WHERE path = ?", location);
 }

@@ -9,6 +9,7 @@
 // What the index has at a location. "Within" includes the location itself, and "below" does not.
 namespace ckptdb::db {
 
+bool is_root(Connection& index, std::string_view location);
 bool is_indexed_run(Connection& index, std::string_view location);
 bool has_root_within(Connection& index, std::string_view location);
 bool has_checkpoint_within(Connection& index, std::string_view location);

@@ -113,7 +113,7 @@ class FindingList {
   void add_logged_divergence(const LoggedDivergence& logged) {
     const CheckpointFacts* first_bad = nullptr;
     for (const CheckpointFacts& checkpoint : run_.checkpoints) {
-      if (checkpoint.is_being_saved() || checkpoint.step < logged.step) continue;
+      if (!checkpoint.counts_for_run() || checkpoint.step < logged.step) continue;
       if (first_bad == nullptr || checkpoint.step < first_bad->step) first_bad = &checkpoint;
     }
     add_about_run(Code::metric_diverged, logged.description, first_bad, goodness_.last_good(), "");

@@ -18,7 +18,7 @@ bool has_value_fault(const CheckpointFacts& checkpoint, Code code) {
 std::vector<Goodness::SeriesFacts> group_into_series(const RunFacts& run) {
   std::vector<Goodness::SeriesFacts> all;
   for (const CheckpointFacts& checkpoint : run.checkpoints) {
-    if (checkpoint.is_being_saved()) continue;
+    if (!checkpoint.counts_for_run()) continue;
     if (all.empty() || all.back().checkpoints.back()->series != checkpoint.series) all.emplace_back();
     all.back().checkpoints.push_back(&checkpoint);
     all.back().has_weights |= checkpoint.has_weights;
@@ -52,6 +52,9 @@ const CheckpointFacts* Goodness::SeriesFacts::diverged_at() const {
 }
 
 Goodness::Goodness(const RunFacts& run) : run_(run), series_(group_into_series(run)) {
+  for (const CheckpointFacts& checkpoint : run.checkpoints) {
+    if (checkpoint.is_in_trash()) reject(checkpoint, "Its manager has moved it to the trash.");
+  }
   const SeriesFacts* first = first_to_diverge(series_);
   for (const SeriesFacts& series : series_) {
     judge_contents(series);
@@ -61,10 +64,10 @@ Goodness::Goodness(const RunFacts& run) : run_(run), series_(group_into_series(r
       }
     }
     if (const auto& logged = run.logged) {
-      reject_from_step(series, logged->step,
-                       logged->description);
+      reject_from_step(series, logged->step, logged->description);
     }
-    // A series that lacks the metric, such as the optimizer state beside the weights, diverges with the one that has it.
+    // A series that lacks the metric, such as the optimizer state beside the weights, diverges with the one that has
+    // it.
     if (first != nullptr && std::ranges::all_of(series.checkpoints, [](auto* one) { return one->metrics.empty(); })) {
       reject_from_step(series, *first->diverged_at()->step, first->metric->description);
     }
@@ -88,6 +91,7 @@ void Goodness::judge_contents(const SeriesFacts& series) {
     if (has_value_fault(*checkpoint, Code::values_changed)) {
       reject(*checkpoint, "Its values have changed since they were first read.");
     }
+    if (!checkpoint->value_faults.empty()) reject(*checkpoint, "Some of its values could not be decoded.");
     if (series.lacks_weights(*checkpoint)) reject(*checkpoint, "It holds no weights, and others of its series do.");
     if (non_finite != nullptr && non_finite != checkpoint) {
       reject(*checkpoint, fmt::format("It follows {}, which holds NaN or infinity, and `scrub` has not read it.",

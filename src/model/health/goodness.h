@@ -13,7 +13,7 @@ namespace ckptdb::model {
 class Goodness {
  public:
   struct SeriesFacts {
-    std::vector<const CheckpointFacts*> checkpoints;  // Without the saves in progress, and never empty.
+    std::vector<const CheckpointFacts*> checkpoints;  // Those that count for the run. Never empty.
     bool has_weights = false;
     std::optional<NonFiniteMetric> metric;
 

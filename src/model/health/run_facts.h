@@ -1,12 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "model/problem.h"
+#include "model/problem_codes.h"
 #include "util/checked.h"
 
 // All that is needed to judge the health of one run.
@@ -27,7 +28,12 @@ struct CheckpointFacts {
   std::vector<Problem> value_faults;
   std::map<std::string, double> metrics;  // Only those that are not finite somewhere in the run.
 
-  [[nodiscard]] bool is_being_saved() const { return status == Status::incomplete && !is_abandoned; }
+  [[nodiscard]] bool is_in_trash() const {
+    return std::ranges::any_of(problems, [](const Problem& problem) { return problem.code == Code::in_trash; });
+  }
+
+  // One that is still being saved, or that its manager has deleted, says nothing about its run.
+  [[nodiscard]] bool counts_for_run() const { return !is_in_trash() && (status != Status::incomplete || is_abandoned); }
 };
 
 // The earliest step from which a logged curve stays NaN or infinite.

@@ -28,7 +28,7 @@ void take_shard(db::Connection& index, const ShardFile& shard, std::deque<RootMe
 scan::Outcome merge_shards(const Request& request) {
   if (request.shard_files.empty()) throw Fatal("name the shards to merge");
   const Stopwatch stopwatch;
-  db::Update update(request.index_file, "");
+  db::Update update(request.index_file, "", request.update);
   db::Connection& index = update.connection();
   db::require_whole_index(index, request.index_file);
   const std::vector<ShardFile> shards = load_shard_set(index, request);
@@ -50,7 +50,9 @@ scan::Outcome merge_shards(const Request& request) {
   std::vector<scan::Reconciliation> reconciliations;
   reconciliations.reserve(roots.size());
   for (RootMerger& root : roots) reconciliations.push_back(root.reconcile(allow_empty, stopwatch.seconds()));
-  remember_as_merged(index, shards);
+  // If every root failed, the same shards may be merged again with --allow-empty.
+  const auto has_failed = [](const scan::Reconciliation& one) { return one.scan.status == db::ScanStatus::failed; };
+  if (!std::ranges::all_of(reconciliations, has_failed)) remember_as_merged(index, shards);
   return scan::publish(update, reconciliations, std::ranges::any_of(roots, &RootMerger::found_changes));
 }
 

@@ -17,10 +17,11 @@ struct Request {
   std::optional<std::int64_t> max_spread_seconds{};
   bool allow_empty = false;
   const std::atomic<bool>* stop = nullptr;
+  db::UpdateOptions update{};
 };
 
 // Publishes what the shards of one scan found, as scan::update_index() would have. It needs no access to their roots.
-// If it throws (Fatal or db::Busy), the index is as it was.
+// If it throws (Fatal or db::Busy), the index keeps all its rows.
 scan::Outcome merge_shards(const Request& request);
 
 }  // namespace ckptdb::merge

@@ -8,6 +8,7 @@
 
 #include "db/file_ops.h"
 #include "db/history.h"
+#include "db/integrity.h"
 #include "db/schema.h"
 #include "db/side_files.h"
 #include "scan/shard_recorder.h"
@@ -124,6 +125,7 @@ class ShardSetCheck {
     const std::int64_t version = version_of_shard(name, file);
     if (version == 0) throw Fatal(name + " is empty");
     if (version != db::schema_version()) throw Fatal(name + " was made by an earlier release of ckptdb");
+    if (!db::is_intact(file)) throw Fatal(name + " is damaged. Remove it, and scan that shard again");
     const std::unique_ptr<db::Connection> shard = db::open_for_reading(file);
     std::optional<db::ShardRecord> record = db::load_shard_record(*shard);
     if (!record) throw Fatal(name + " is a whole index, not a shard. Shards are made with `index --shard I/N`");

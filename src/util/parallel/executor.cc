@@ -1,69 +1,105 @@
 #include "util/parallel/executor.h"
 
-#include <oneapi/tbb/global_control.h>
-#include <oneapi/tbb/info.h>
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
+#include <sys/resource.h>
 
 #include <algorithm>
+#include <atomic>
+#include <exception>
 #include <mutex>
-#include <optional>
+#include <system_error>
+#include <thread>
 #include <utility>
+#include <vector>
 
 namespace ckptdb::parallel {
 namespace {
 
-constexpr auto kThreadLimit = tbb::global_control::max_allowed_parallelism;
+// A thread reserves address space for its stack and for a malloc arena of 64 MiB, and then needs room for its buffers.
+unsigned threads_that_fit(unsigned wanted) {
+  constexpr rlim_t kBytesPerThread = rlim_t{192} << 20U;
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_AS, &limit) != 0) return wanted;
+  return static_cast<unsigned>(std::clamp<rlim_t>(limit.rlim_cur / kBytesPerThread, 1, wanted));
+}
 
+// oneTBB schedules the tasks, but the threads are ours. Its own pool aborts the process if it cannot start a thread,
+// is shared with any program that we are a library in, and would never get back a thread that hangs on storage.
 class TbbExecutor final : public Executor {
  public:
   void run(std::unique_ptr<Task> first, unsigned jobs) override {
-    // oneTBB's limit on threads holds for the whole process, and the lowest of the live controls counts. We may be a
-    // library in another program, so no control of ours goes below the present limit or oneTBB's default.
-    const std::size_t lowest =
-        std::max<std::size_t>(tbb::global_control::active_value(kThreadLimit), tbb::info::default_concurrency());
-    // By default oneTBB starts one thread for each core, even if those threads only wait.
-    const tbb::global_control threads(kThreadLimit, std::max<std::size_t>(jobs, lowest));
-    tbb::task_arena arena(static_cast<int>(jobs));
-    // oneTBB prints a warning if the limit is below an arena's size when the arena is made.
-    arena.initialize();
-    set_lowest_limit(lowest);
+    jobs = threads_that_fit(std::max(jobs, 1U));
+    tbb::task_arena arena(static_cast<int>(jobs), /*reserved_for_masters=*/jobs);
     arena.execute([&] {
       tbb::task_group group;
-      group_ = &group;
+      begin(arena, group, jobs);
       spawn(std::move(first));
       group.wait();
+      for (std::thread& thread : end()) thread.join();
     });
-    set_lowest_limit(std::nullopt);
+    if (has_failed_.exchange(false)) std::rethrow_exception(std::exchange(failure_, nullptr));
   }
 
   void spawn(std::unique_ptr<Task> task) override {
-    group_->run([owned = std::move(task)] { owned->run(); });
+    group_->run([this, owned = std::move(task)] { run_task(*owned); });
+    if (tasks_ >= jobs_) return;
+    const std::scoped_lock lock(mutex_);
+    ++tasks_;
+    add_threads();
   }
 
   void limit_threads(unsigned count) override {
     const std::scoped_lock lock(mutex_);
-    if (count != std::exchange(limit_count_, count)) apply_limit();
+    limit_ = count;
+    add_threads();
   }
 
  private:
-  void set_lowest_limit(std::optional<std::size_t> lowest) {
+  void begin(tbb::task_arena& arena, tbb::task_group& group, unsigned jobs) {
     const std::scoped_lock lock(mutex_);
-    lowest_limit_ = lowest;
-    apply_limit();
+    arena_ = &arena;
+    group_ = &group;
+    tasks_ = 0;
+    jobs_ = jobs;
   }
 
-  void apply_limit() {
-    limit_ = lowest_limit_ && limit_count_ > 0 ? std::make_unique<tbb::global_control>(
-                                                     kThreadLimit, std::max<std::size_t>(limit_count_, *lowest_limit_))
-                                               : nullptr;
+  std::vector<std::thread> end() {
+    const std::scoped_lock lock(mutex_);
+    jobs_ = 0;
+    return std::exchange(threads_, {});
   }
 
-  std::mutex mutex_;                         // Guards the next three.
-  std::optional<std::size_t> lowest_limit_;  // Set only during a run.
-  unsigned limit_count_ = 0;
-  std::unique_ptr<tbb::global_control> limit_;
+  // Several threads wait on the group, so it must not rethrow an exception itself.
+  void run_task(Task& task) {
+    try {
+      if (!has_failed_) task.run();
+    } catch (...) {
+      if (!has_failed_.exchange(true)) failure_ = std::current_exception();
+    }
+  }
+
+  // There are never more threads than tasks, so a small run starts few.
+  void add_threads() {
+    try {
+      while (threads_.size() + 1 < std::min({jobs_.load(), tasks_.load(), limit_})) {
+        threads_.emplace_back([arena = arena_, group = group_] { arena->execute([group] { group->wait(); }); });
+      }
+    } catch (const std::system_error&) {
+      jobs_ = threads_.size() + 1;  // The system allows no more, so the existing threads do the work.
+    }
+  }
+
+  std::mutex mutex_;  // Guards changes to the next six.
+  tbb::task_arena* arena_ = nullptr;
   tbb::task_group* group_ = nullptr;
+  std::vector<std::thread> threads_;
+  std::atomic<unsigned> jobs_ = 0;   // It is 0 outside a run.
+  std::atomic<unsigned> tasks_ = 0;  // Those spawned so far, counted only up to `jobs_`.
+  unsigned limit_ = UINT32_MAX;
+
+  std::atomic<bool> has_failed_ = false;
+  std::exception_ptr failure_;
 };
 
 }  // namespace

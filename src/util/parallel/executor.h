@@ -21,8 +21,7 @@ class Executor {
   // Call it from inside a task. The newest task runs first, so a crawl goes depth first and needs little memory.
   virtual void spawn(std::unique_ptr<Task> task) = 0;
 
-  // Asks run() to add no threads beyond `count`, whatever its `jobs`. It may still use those that the process already
-  // allows. One thread may call this, before or during a run.
+  // Asks run() to add no threads beyond `count`, whatever its `jobs`. One thread may call this, before or during a run.
   virtual void limit_threads(unsigned /*count*/) {}
 };
 

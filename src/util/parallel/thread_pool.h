@@ -9,8 +9,7 @@
 
 namespace ckptdb::parallel {
 
-// Threads that wait on listing requests, started as they are needed. All the sweeps of a bucket share them, so their
-// number bounds the requests in flight.
+// Threads for tasks that wait on storage, started as they are needed. Their number bounds the calls in flight.
 class ThreadPool {
  public:
   explicit ThreadPool(std::size_t most) : most_(most) {}

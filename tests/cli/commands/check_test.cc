@@ -164,6 +164,65 @@ TEST_F(Check, DeepJudgesStorageAsItIsNow) {
                                                 "error run_gone unmounted/1", "info gone run/1"));
 }
 
+TEST_F(Check, DeepTakesAStepWithNoFilesLeftForOneBeingDeleted) {
+  for (const char* path : {"run/1", "run/2", "run/3", "run/4"}) save(path);
+  index();
+  for (const std::string step : {"run/1", "run/2", "run/3"}) {
+    fs::remove_all(at(step));
+    fs::create_directory(at(step));
+  }
+  fs::create_directories(at("run/2/state/d"));
+  EXPECT_THAT(findings({"--deep"}), ElementsAre("info gone run/1", "info gone run/2", "info gone run/3"));
+  EXPECT_EQ(ckptdb({"check", "--deep"}).exit_code, 0);
+  write_file(at("run/3/notes.txt"), "Only this is left.");
+  EXPECT_THAT(findings({"--deep", at("run/3")}), ElementsAre("error missing_data run/3"));
+}
+
+TEST_F(Check, SinceReportsEachFaultOnce) {
+  save("old/1");
+  save("old/2");
+  damage("old/1");
+  index();
+  const Lines nightly = {"check", "--since", "24h", "--quiet"};
+  EXPECT_THAT(ckptdb(nightly).out, HasSubstr("old/1"));
+  age_scans(kDay);
+  index({"--full"});
+  EXPECT_EQ(ckptdb(nightly).out, "");
+  EXPECT_EQ(ckptdb(nightly).exit_code, 0);
+  EXPECT_THAT(findings({"--since", "24h", "--deep"}), IsEmpty());
+  EXPECT_THAT(ckptdb({"check", "--since", "24h"}).out, HasSubstr("leaves out 1 older error"));
+  save("new/1", kDay, "1");
+  save("new/2", kDay, "NaN");
+  index();
+  EXPECT_THAT(findings({"--since", "24h"}), ElementsAre("error metric_diverged new/2 new/1"));
+  EXPECT_EQ(ckptdb(nightly).exit_code, 1);
+}
+
+TEST_F(Check, MaxAgeNamesWhatCannotBeReadOnlyOnceThatHasLasted) {
+  save("open/1");
+  save("shut/1");
+  fs::permissions(at("shut"), fs::perms::none);
+  EXPECT_EQ(ckptdb_unprivileged({"index", root}).exit_code, 3);
+  EXPECT_THAT(columns({"check", "--max-age", "26h"}, {"code", "location"}), ElementsAre("permission_denied shut"));
+  age_scans(2 * kDay);
+  EXPECT_EQ(ckptdb_unprivileged({"index", root}).exit_code, 3);
+  fs::permissions(at("shut"), fs::perms::all);
+  EXPECT_THAT(columns({"check", "--max-age", "26h"}, {"code"}), ElementsAre("permission_denied", "stale_index"));
+  EXPECT_THAT(ckptdb({"check", "--max-age", "26h"}).out, HasSubstr("unable to read " + at("shut") + " for 2 days"));
+  EXPECT_EQ(ckptdb({"check", at("open"), "--max-age", "26h"}).exit_code, 0);
+}
+
+TEST_F(Check, MaxAgeRecoversFromAScanWithTheClockAhead) {
+  save("run/1");
+  index();
+  age_scans(-365 * kDay);
+  EXPECT_THAT(ckptdb({"check", "--max-age", "26h"}).out, HasSubstr("Check the clocks"));
+  index();
+  EXPECT_EQ(ckptdb({"check", "--max-age", "26h"}).exit_code, 0);
+  age_scans(30 * kDay);
+  EXPECT_THAT(findings({"--max-age", "26h"}), ElementsAre("error stale_index"));
+}
+
 TEST_F(Check, DeepReportsDataThatItMayNotRead) {
   save("run/1");
   index();

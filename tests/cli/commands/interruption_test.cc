@@ -116,6 +116,15 @@ TEST_F(Interruption, ASecondUpdaterExits75AndNamesTheFirst) {
   EXPECT_EQ(difference_from(new_state), "");
 }
 
+TEST_F(Interruption, UpdatersThatWaitAllGetTheirTurn) {
+  std::vector<std::unique_ptr<Program>> scans;
+  scans.push_back(start_stuck_scan());
+  while (scans.size() < 4) scans.push_back(std::make_unique<Program>(index_words({"--wait", "5m"})));
+  blocker.reset();
+  for (const auto& scan : scans) EXPECT_EQ(scan->wait().exit_code, 0);
+  EXPECT_EQ(rows("SELECT count(*) FROM scans"), Lines{"5"});
+}
+
 TEST_F(Interruption, SigintAndSigtermStopAScanAndLeaveTheOldIndex) {
   for (const int signal : {SIGINT, SIGTERM}) {
     const auto scan = start_stuck_scan();

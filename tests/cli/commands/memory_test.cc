@@ -10,12 +10,12 @@ namespace {
 
 class Memory : public IndexProgram {
  protected:
-  int index_within(std::size_t mebibytes, const std::string& jobs) {
+  int index_within(std::size_t mebibytes, const std::string& jobs, int resource = RLIMIT_DATA) {
     // A sanitizer maps terabytes for itself, so under one there is no cap.
     const bool is_sanitized = ::dlsym(RTLD_DEFAULT, "__sanitizer_print_stack_trace") != nullptr;
     const rlimit limit{mebibytes * limits::kMiB, mebibytes * limits::kMiB};
     const Finished run = run_index({"--jobs", jobs}, [&] {
-      if (!is_sanitized) ::setrlimit(RLIMIT_DATA, &limit);
+      if (!is_sanitized) ::setrlimit(resource, &limit);
     });
     EXPECT_EQ(rows("SELECT location FROM problems WHERE instr(message, 'memory')"), Lines{});
     return run.exit_code;
@@ -46,6 +46,12 @@ TEST_F(Memory, ManyLargeFilesAtOnceTakeTurns) {
   }
   ASSERT_EQ(index_within(512, "32"), 0);
   EXPECT_EQ(rows("SELECT status, count(*) FROM checkpoints GROUP BY 1"), Lines{"complete|32"});
+}
+
+TEST_F(Memory, FewerThreadsRunInASmallAddressSpace) {
+  for (int step = 2; step <= 100; ++step) put("team/run/" + std::to_string(step));
+  ASSERT_EQ(index_within(512, "256", RLIMIT_AS), 0);
+  EXPECT_EQ(rows("SELECT status, count(*) FROM checkpoints GROUP BY 1"), Lines{"complete|100"});
 }
 
 TEST_F(Memory, FilesOfAnySizeGetTheirProblemWithinLittleMemory) {

@@ -62,7 +62,9 @@ TEST_F(ShardAbsence, AnEmptyRootKeepsItsRows) {
   empty_out("");
   start_with_new_shards();
   scan_shards();
-  EXPECT_THAT(refusal_of(), HasSubstr("is now empty"));
+  EXPECT_THAT([&] { merge(); }, testing::ThrowsMessage<Fatal>(HasSubstr("is now empty")));
+  EXPECT_EQ(checkpoints().size(), 12);
+  EXPECT_EQ(rows("SELECT code, location FROM findings"), Lines{"root_missing|~"});
   merge({.allow_empty = true});
   EXPECT_EQ(last_scan(), "ok|0|0|0|12");
 }

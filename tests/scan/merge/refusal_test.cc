@@ -1,6 +1,7 @@
 // Files that are not the shards of one new scan change nothing, and are named.
 #include "db/lock.h"
 #include "scan/merge/cluster.h"
+#include "support/manual_clock.h"
 #include "support/program.h"
 
 namespace ckptdb::test {
@@ -48,6 +49,15 @@ TEST_F(Refusal, MadeInAnotherWay) {
   execute_in(shard_file(1), "UPDATE _shard SET release = '0.1'");
   expect_shard_1_blamed("ckptdb 0.1");
   scan_shard(1);
+  EXPECT_TRUE(merge().saw_everything);
+}
+
+TEST_F(Refusal, NotForAScanThatAWrongClockDatedInTheFuture) {
+  {
+    ManualClock time;
+    time.advance(std::chrono::days(365));
+    index();
+  }
   EXPECT_TRUE(merge().saw_everything);
 }
 
@@ -108,7 +118,7 @@ TEST_F(Refusal, ItsLastScanFailedOrWasStopped) {
 TEST_F(Refusal, NoShardAtAll) {
   const std::string shard = read_file(shard_file(1));
   write_file(shard_file(1), shard.substr(0, shard.size() / 2));
-  expect_shard_1_blamed("malformed");
+  expect_shard_1_blamed("is damaged");
   write_file(shard_file(1), "some text");
   expect_shard_1_blamed("not a file that `index --shard` made");
   write_file(shard_file(1), "");

@@ -2,9 +2,15 @@
 
 #include <gtest/gtest.h>
 #include <oneapi/tbb/global_control.h>
+#include <sys/syscall.h>
 
 #include <functional>
 #include <latch>
+#include <set>
+#include <stdexcept>
+#include <thread>
+
+#include "support/failing_calls.h"
 
 namespace ckptdb::test {
 namespace {
@@ -23,32 +29,58 @@ std::unique_ptr<parallel::Task> task_of(std::function<void()> function) {
   return task;
 }
 
-std::size_t tbb_limit_during_run(unsigned jobs, unsigned thread_limit) {
+TEST(Executor, LeavesTheLimitOfItsHostAlone) {
+  const std::size_t usual = tbb_limit();
+  for (const unsigned jobs : {1U, 40U}) {
+    std::size_t seen = 0;
+    parallel::make_tbb_executor()->run(task_of([&] { seen = tbb_limit(); }), jobs);
+    EXPECT_EQ(seen, usual);
+  }
+}
+
+TEST(Executor, StartsMoreThreadsOnlyWhenItsLimitIsRaised) {
   const auto executor = parallel::make_tbb_executor();
-  executor->limit_threads(thread_limit);
-  std::size_t seen = 0;
-  executor->run(task_of([&] { seen = tbb_limit(); }), jobs);
-  return seen;
+  executor->limit_threads(1);
+  std::set<std::thread::id> threads;
+  const auto spawn_notes = [&] {
+    for (int i = 0; i < 100; ++i) executor->spawn(task_of([&] { threads.insert(std::this_thread::get_id()); }));
+  };
+  executor->run(task_of(spawn_notes), 4);
+  EXPECT_EQ(threads, std::set{std::this_thread::get_id()});
+
+  std::latch all_started(4);
+  const auto spawn_and_raise = [&] {
+    for (int i = 0; i < 4; ++i) executor->spawn(task_of([&] { all_started.arrive_and_wait(); }));
+    executor->limit_threads(4);
+  };
+  executor->run(task_of(spawn_and_raise), 4);
+  EXPECT_TRUE(all_started.try_wait());
 }
 
-TEST(Executor, NeverLowersTheDefaultLimit) {
-  const std::size_t usual = tbb_limit();
-  EXPECT_EQ(tbb_limit_during_run(1, 0), usual);
-  EXPECT_EQ(tbb_limit_during_run(usual + 4, 1), usual);
+TEST(Executor, ThrowsWhatATaskThrewAndCanRunAgain) {
+  const auto executor = parallel::make_tbb_executor();
+  const auto spawn_failures = [&] {
+    for (int i = 0; i < 50; ++i) executor->spawn(task_of([] { throw std::range_error("The test broke it"); }));
+  };
+  EXPECT_THROW(executor->run(task_of(spawn_failures), 8), std::range_error);
+  bool has_run = false;
+  executor->run(task_of([&] { has_run = true; }), 8);
+  EXPECT_TRUE(has_run);
 }
 
-TEST(Executor, NeverLowersALimitThatItsHostHasRaised) {
-  const std::size_t raised = tbb_limit() + 6;
-  const tbb::global_control host(kTbbThreads, raised);
-  EXPECT_EQ(tbb_limit_during_run(1, 0), raised);
-  EXPECT_EQ(tbb_limit_during_run(raised + 4, 2), raised);
-}
-
-TEST(Executor, RaisesTheLimitOnlyAsFarAndAsLongAsItNeeds) {
-  const std::size_t usual = tbb_limit();
-  EXPECT_EQ(tbb_limit_during_run(usual + 4, 0), usual + 4);
-  EXPECT_EQ(tbb_limit_during_run(usual + 4, usual + 2), usual + 2);
-  EXPECT_EQ(tbb_limit(), usual);
+TEST(Executor, MakesDoWhenNoThreadCanBeStarted) {
+  int done = 0;
+  const auto run = [&] {
+    const auto executor = parallel::make_tbb_executor();
+    const auto spawn_all = [&] {
+      for (int i = 0; i < 100; ++i) executor->spawn(task_of([&] { ++done; }));
+    };
+    executor->run(task_of(spawn_all), 64);
+  };
+  const auto without_clone = [&] { with_failing_call(SYS_clone, EAGAIN, run); };
+  // With ENOSYS from clone3, the C library falls back to clone.
+  if (!with_failing_call(SYS_clone3, ENOSYS, without_clone)) GTEST_SKIP() << "There are no seccomp filters.";
+  EXPECT_EQ(done, 100);
 }
 
 TEST(Executor, RunsMoreBlockingTasksAtOnceThanThereAreCores) {

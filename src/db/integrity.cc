@@ -1,0 +1,139 @@
+#include "db/integrity.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+#include <set>
+
+#include "db/schema.h"
+#include "util/descriptor.h"
+#include "util/hash.h"
+
+namespace ckptdb::db {
+namespace {
+
+// Reads a database file page by page. The offsets are those of SQLite's file format.
+class PageFile {
+ public:
+  explicit PageFile(const std::string& file) : file_(file), handle_(::open(file.c_str(), O_RDONLY | O_CLOEXEC)) {
+    if (!handle_) throw Fatal(fmt::format("cannot open {}: {}", file, errno_text()));
+    header_ = read(0, kHeaderBytes);
+    const std::uint32_t size_field = number_at(header_, 16) >> 16U;
+    page_bytes_ = size_field == 1 ? 65536 : size_field;
+  }
+
+  // The change counter, the page count and the schema cookie.
+  [[nodiscard]] std::string edition(std::uint32_t commits_to_come) const {
+    return fmt::format("{} {} {}", number_at(header_, 24) + commits_to_come, page_count(), number_at(header_, 40));
+  }
+
+  std::string digest(std::uint32_t page_to_skip) {
+    std::set<std::uint32_t> skipped = free_pages();
+    skipped.insert(page_to_skip);
+    Hash sum;
+    Hasher hasher;
+    for (std::uint32_t number = 1; number <= page_count(); ++number) {
+      if (skipped.contains(number)) continue;
+      sum += hasher.add(number).add(hash_of(page(number).substr(number == 1 ? kHeaderBytes : 0))).finish();
+    }
+    return short_hex(sum);
+  }
+
+ private:
+  static constexpr std::size_t kHeaderBytes = 100;
+
+  [[nodiscard]] std::uint32_t page_count() const { return number_at(header_, 28); }
+
+  std::string_view page(std::uint32_t number) { return read(std::int64_t{number - 1} * page_bytes_, page_bytes_); }
+
+  // What lies past the end of the file reads as zeros.
+  std::string_view read(std::int64_t offset, std::size_t length) {
+    buffer_.resize(length);
+    const ssize_t count = ::pread(handle_.get(), buffer_.data(), length, offset);
+    if (count < 0) throw Fatal(fmt::format("cannot read {}: {}", file_, errno_text()));
+    std::fill(buffer_.begin() + count, buffer_.end(), '\0');
+    return buffer_;
+  }
+
+  // A transaction that is rolled back may leave anything in these.
+  std::set<std::uint32_t> free_pages() {
+    std::set<std::uint32_t> leaves;
+    std::set<std::uint32_t> trunks;
+    for (std::uint32_t next = number_at(header_, 32); next != 0 && trunks.insert(next).second;) {
+      const std::string_view trunk = page(next);
+      const std::uint32_t count = std::min(number_at(trunk, 4), page_bytes_ / 4 - 2);
+      for (std::uint32_t i = 0; i < count; ++i) leaves.insert(number_at(trunk, 8 + 4 * i));
+      next = number_at(trunk, 0);
+    }
+    return leaves;
+  }
+
+  std::string file_;
+  Descriptor handle_;
+  std::string buffer_;
+  std::string header_;
+  std::uint32_t page_bytes_ = 0;
+};
+
+Amount page_of_checksum(Connection& index) {
+  return index.prepare("SELECT rootpage FROM sqlite_schema WHERE name = '_checksum' AND sql GLOB '*edition*digest*'")
+      .integer_for();
+}
+
+// Returns nothing if the file has no checksum that still applies.
+std::optional<bool> matches_checksum(Connection& index) {
+  const Amount own_page = page_of_checksum(index);
+  if (!own_page) return std::nullopt;
+  Statement select = index.prepare("SELECT edition, digest FROM _checksum");
+  if (!select.step()) return false;
+  const std::string edition(select.text(0));
+  const std::string digest(select.text(1));
+  select.reset();
+  PageFile pages(index.file());
+  if (pages.edition(0) != edition) return std::nullopt;
+  return pages.digest(*own_page) == digest;
+}
+
+bool passes(Connection& index, const std::string& check) {
+  Statement verdict = index.prepare(check);
+  return verdict.step() && verdict.text(0) == "ok";
+}
+
+bool has_sound_structure(Connection& index) {
+  index.execute("PRAGMA ignore_check_constraints = ON");
+  try {
+    return passes(index, "PRAGMA quick_check(1)");
+  } catch (const Damaged&) {
+    throw;
+  } catch (const Fatal&) {
+    // A user's table needs an extension that we lack, so only our own are checked.
+    Statement checks = index.prepare(
+        R"(SELECT printf('PRAGMA quick_check("%w")', name) FROM sqlite_schema WHERE type = 'table' AND name GLOB '_*')");
+    bool is_sound = true;
+    while (is_sound && checks.step()) is_sound = passes(index, std::string(checks.text(0)));
+    return is_sound;
+  }
+}
+
+}  // namespace
+
+void store_checksum(const std::string& file) {
+  Connection index(file, Access::read_write);
+  const Amount own_page = page_of_checksum(index);
+  if (!own_page) return;
+  PageFile pages(file);
+  index.execute("PRAGMA journal_mode = OFF; UPDATE _checksum SET edition = ?1, digest = ?2", pages.edition(1),
+                pages.digest(*own_page));
+}
+
+bool is_intact(const std::string& file) try {
+  Connection index(file, Access::read_only);
+  if (const std::optional<bool> matches = matches_checksum(index)) return *matches;
+  return has_sound_structure(index);
+} catch (const Damaged&) {
+  return false;
+}
+
+}  // namespace ckptdb::db

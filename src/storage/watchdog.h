@@ -1,0 +1,97 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "storage/activity.h"
+#include "util/parallel/thread_pool.h"
+#include "util/result.h"
+
+namespace ckptdb::storage {
+
+// Puts a time limit on calls to mounted storage. A thread that waits for a dead mount cannot be interrupted, so the
+// only way on is to leave it behind.
+//
+// Handing each call to another thread would slow a crawl. So at first the crawl's threads make their calls directly,
+// and the thread that made the watchdog polls them. Once a call has hung, every call is handed over, and fails when its
+// time is up. The polling thread's own calls are always handed over.
+class Watchdog {
+ public:
+  // `on_waiting` runs on the polling thread, once for each location that is slow to answer.
+  Watchdog(std::int64_t limit_seconds, std::function<void(const std::string& location)> on_waiting);
+  ~Watchdog();
+  Watchdog(const Watchdog&) = delete;
+  Watchdog& operator=(const Watchdog&) = delete;
+
+  // While it lives, poll() times the call. `location` must outlive it.
+  class Watch {
+   public:
+    Watch(Watchdog& watchdog, const std::string& location, Activity& activity, bool is_direct);
+    ~Watch();
+    Watch(const Watch&) = delete;
+    Watch& operator=(const Watch&) = delete;
+
+   private:
+    friend class Watchdog;
+    Watchdog& watchdog_;
+    const std::string& location_;
+    const Activity& activity_;
+    const bool is_direct_;
+  };
+
+  [[nodiscard]] bool has_seen_hang() const { return has_seen_hang_; }
+  [[nodiscard]] bool allows_direct_call() const { return !has_seen_hang_ && std::this_thread::get_id() != poller_; }
+
+  template <typename Function>
+  auto call_directly(const std::string& location, const Function& function) {
+    Activity activity;
+    const Watch watch(*this, location, activity, true);
+    return function();
+  }
+
+  // Runs `function` on another thread, and waits for it. It may be left behind, so it must own all that it uses.
+  template <typename Function, typename Answer = std::invoke_result_t<Function>>
+  Answer hand_over(const std::string& location, Function function) {
+    const auto answer = std::make_shared<std::optional<Answer>>();
+    CKPTDB_TRY(run_in_time(location, [answer, function = std::move(function)] { answer->emplace(function()); }));
+    return std::move(**answer);
+  }
+
+  // Returns true if a direct call has hung. The work that made it must then be left behind, and begun again.
+  bool poll();
+
+ private:
+  // Threads use different stripes, so that they seldom wait for each other.
+  struct alignas(64) Stripe {
+    std::mutex mutex;
+    std::vector<const Watch*> watches;
+  };
+
+  Stripe& own_stripe();
+  Result<> run_in_time(const std::string& location, std::function<void()> function);
+  [[nodiscard]] bool is_overdue(const Activity& activity) const;
+  Result<> require_not_given_up(const std::string& location);
+  void give_up(const std::string& location);
+
+  const std::int64_t limit_seconds_;
+  const std::function<void(const std::string&)> on_waiting_;
+  const std::thread::id poller_ = std::this_thread::get_id();
+  std::set<std::string> reported_;  // Only the polling thread uses it.
+  std::array<Stripe, 64> stripes_;
+  std::unique_ptr<parallel::ThreadPool> helpers_;
+  std::atomic<bool> has_seen_hang_ = false;
+
+  std::mutex mutex_;                             // Guards the next two.
+  std::set<std::string, std::less<>> given_up_;  // Nothing at or under these is tried again.
+  std::vector<std::string> hangs_;               // Those that have not led to a directory being given up.
+};
+
+}  // namespace ckptdb::storage
