@@ -63,6 +63,7 @@ ckptdb_tests(util TBB::tbb)
 
 ckptdb_script_test(cookbook)
 ckptdb_script_test(dashboards)
+ckptdb_script_test(exports)
 ckptdb_script_test(inspecting_docs)
 ckptdb_script_test(interface)
 ckptdb_script_test(kubernetes_job)

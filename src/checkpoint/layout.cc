@@ -78,8 +78,9 @@ bool Layout::is_in_selected_format(storage::Directory& marked) const {
 // What cannot be read may be an item.
 bool Layout::holds_selected_item(storage::Directory& directory) const {
   const formats::Claims files = item_files(directory);
-  if (!files.found.empty() || !files.errors.empty()) return true;
   const bool is_model = is_model_directory(directory);
+  const auto joins = [&](const formats::Claim& file) { return !is_model || !has_step(directory, file.name); };
+  if (std::ranges::any_of(files.found, joins) || !files.errors.empty()) return true;
   return std::ranges::any_of(directory.subdirectories(), [&](const auto& below) {
     if (!below->open()) return model::is_storage_fault(below->open().error().cause);
     if (is_model && !is_component(directory, *below)) return false;

@@ -13,6 +13,7 @@ constexpr std::int64_t kMissesPerPattern = 3;
 constexpr std::int64_t kMissesPerLikelyPattern = 64;
 constexpr std::int64_t kMissesAfterAnItem = 64;
 constexpr std::size_t kMostPatterns = 64;
+constexpr std::size_t kMostLikelyPatterns = 1024;
 constexpr std::int64_t kMostUnlikelyMisses = 8;
 
 std::string pattern_of(std::string_view name) {
@@ -45,7 +46,7 @@ bool Claimer::budget_lasts_for(std::string_view name, Likelihood likelihood) con
   const bool had_hit = found != misses_by_pattern_.end() && found->second < 0;
   if (likelihood == Likelihood::unlikely && unlikely_misses_ >= kMostUnlikelyMisses) return had_hit;
   const bool is_likely = likelihood == Likelihood::likely;
-  if (found == misses_by_pattern_.end()) return is_likely || patterns_missed_ < kMostPatterns;
+  if (found == misses_by_pattern_.end()) return patterns_missed_ < (is_likely ? kMostLikelyPatterns : kMostPatterns);
   return found->second < (is_likely ? kMissesPerLikelyPattern : kMissesPerPattern);
 }
 

@@ -28,6 +28,11 @@ bool has_word(const std::vector<std::string>& words, std::initializer_list<std::
   return std::ranges::any_of(words, [&](std::string_view word) { return is_one_of(word, choices); });
 }
 
+bool names_model(const std::vector<std::string>& words) {
+  return has_word(words, {"model", "checkpoint", "ckpt", "weights", "params", "ema", "optimizer", "optim", "adapter", "lora",
+                          "policy"});
+}
+
 bool names_layer(std::string_view key) {
   return has_word(words_in(key), {"layer", "layers", "blocks", "blk", "dense", "linear", "conv", "fc", "mlp", "proj",
                                   "attn", "attention", "norm", "layernorm", "encoder", "decoder"});
@@ -36,8 +41,8 @@ bool names_layer(std::string_view key) {
 }  // namespace
 
 bool names_weights(std::string_view file_name) {
-  return has_word(words_in(file_name), {"model", "checkpoint", "ckpt", "weights", "params", "best", "last", "latest",
-                                        "final", "epoch", "ema", "optimizer", "optim", "adapter", "lora", "policy"});
+  const std::vector<std::string> words = words_in(file_name);
+  return names_model(words) || has_word(words, {"best", "last", "latest", "final", "epoch"});
 }
 
 bool is_weight_key(std::string_view key) {
@@ -55,11 +60,14 @@ bool is_weight_key(std::string_view key) {
 }
 
 bool names_data(std::string_view name) {
-  return has_word(words_in(name),
-                  {"image",   "images",  "label",   "labels",     "sample",      "samples", "feature", "features",
-                   "feats",   "latent",  "latents", "embeddings", "activations", "logits",  "preds",   "predictions",
-                   "outputs", "results", "metrics", "history",    "stats",       "episode", "obs",     "observations",
-                   "actions", "rewards", "tokens",  "ids",        "data",        "dataset", "losses",  "scores"});
+  const auto is_data_word = [](std::string_view word) {
+    if (is_one_of(word, {"obs", "ids", "feats", "stats", "loss", "losses", "embeddings"})) return true;
+    if (word.ends_with('s')) word.remove_suffix(1);
+    return is_one_of(word, {"image", "img", "label", "target", "sample", "feature", "latent", "activation", "logit", "pred",
+                            "prediction", "input", "output", "result", "metric", "history", "episode", "observation",
+                            "action", "reward", "token", "data", "dataset", "score"});
+  };
+  return std::ranges::any_of(words_in(name), is_data_word);
 }
 
 bool names_sample(std::string_view file_name) {
@@ -80,7 +88,8 @@ bool keys_show_model(std::string_view file_name, std::span<const std::string_vie
     data += !is_weight && names_data(keys[i]) ? 1 : 0;
   }
   if (weights > 0 || data > 0) return weights > data;
-  return !keys.empty() && !is_named_as_data && names_weights(file_name);
+  // Words such as `epoch` and `best` are given to results too.
+  return !keys.empty() && !is_named_as_data && names_model(words_in(file_name));
 }
 
 }  // namespace ckptdb::formats

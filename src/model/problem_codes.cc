@@ -73,9 +73,9 @@ constexpr auto code_table() {
        "Chunks are absent, and the writer may have left them out for being all zeros.",
        "If it is a copy, compare it with the original."},
       {Code::no_commit_file, "no_commit_file", notice, warning, complete, "No commit file",
-       "The file that its framework writes last is absent: `commit_success.txt` on `gs://`, or big_vision's `-LAST`. "
-       "The save may have been interrupted, or copied from elsewhere.",
-       "Check it by restoring it, and then create the file."},
+       "The file that its framework writes last is absent: `commit_success.txt` on `gs://`, big_vision's `-LAST`, "
+       "or the Trainer's `trainer_state.json`. The save may have been interrupted, or copied from elsewhere.",
+       "Check it by restoring it. A `commit_success.txt` or `-LAST` can then be created."},
       {Code::format_not_read, "format_not_read", notice, info, complete, "Saves in a format that is not read",
        "It was committed, and holds only JSON or what a custom handler wrote. Its contents are not checked.",
        "Nothing is needed."},
@@ -88,7 +88,8 @@ constexpr auto code_table() {
       {Code::save_in_progress, "save_in_progress", check, info, complete, "Saves that may be in progress",
        "An unfinished save is younger than that.", "Wait."},
       {Code::newest_is_bad, "newest_is_bad", check, error, complete, "Runs whose newest checkpoint is bad",
-       "The highest step of a run and series is not complete or has lost its weights, saves in progress aside.", kResume},
+       "The highest step of a run and series is not complete or has lost its weights, saves in progress aside.",
+       kResume},
       {Code::metric_diverged, "metric_diverged", check, error, complete, "Runs whose metrics turned NaN or infinite",
        "A metric or a logged curve was finite, and has been NaN or infinite from some step on.", kResume},
       {Code::metric_not_finite, "metric_not_finite", check, warning, complete, "Metrics that are not finite",
