@@ -24,7 +24,7 @@ constexpr std::size_t kLongestCurveName = 256;
 constexpr std::size_t kMostWaitingPoints = 4'000'000;
 
 // An experiment's curves share this many points, which keeps the index small.
-constexpr std::size_t kShownPointsInAll = 1500;
+constexpr std::size_t kShownPointsInAll = 1200;
 constexpr std::size_t kFewestShownPoints = 32;
 
 struct HashOfName {
@@ -109,7 +109,8 @@ class LogReader {
     const bool must_be_log = is_one_of(lowercase(file.entry().name), {"metrics.csv", "metrics.tsv", "metrics.jsonl"});
     if (*found == logs::Found::log || !must_be_log) return;
     add_error(reading_, {Cause::unsupported,
-                         "It gives no curves, because no column or key is called step, global_step, iteration or epoch",
+                         "It gives no curves. They need a row or a JSON object on each line, with a column or key "
+                         "called step, global_step, iteration or epoch",
                          file.location()});
   }
 

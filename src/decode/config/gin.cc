@@ -18,8 +18,13 @@ using Bindings = std::map<std::string, std::string, std::less<>>;  // From a nam
 
 constexpr std::size_t kLongestGinName = 256;
 
-std::string_view without_byte_order_mark(std::string_view text) {
-  return text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0);
+// Drops a byte order mark, and makes every line end in `\n`.
+std::string as_plain_lines(std::string_view text) {
+  std::string lines;
+  for (std::size_t i = text.starts_with("\xef\xbb\xbf") ? 3 : 0; i < text.size(); ++i) {
+    if (!text.substr(i).starts_with("\r\n")) lines += text[i] == '\r' ? '\n' : text[i];
+  }
+  return lines;
 }
 
 // Takes one statement from `text`, without its comments. Brackets and a final backslash carry it over a line break.
@@ -35,8 +40,8 @@ Result<std::string> take_statement(std::string_view& text) {
       statement += text.substr(0, length);
     } else if (c == '#') {
       length = std::min(text.find('\n'), text.size());
-    } else if (text.starts_with("\\\n") || text.starts_with("\\\r\n")) {
-      length = text.find('\n') + 1;
+    } else if (text.starts_with("\\\n")) {
+      length = 2;
     } else {
       if (c == '(' || c == '[' || c == '{') ++depth;
       if (c == ')' || c == ']' || c == '}') --depth;
@@ -57,7 +62,8 @@ Result<> add_statement(std::string_view statement, std::string& block, Bindings&
   if (is_one_of(text.substr(0, text.find(' ')), {"import", "from", "include"})) return {};
   const std::size_t equals = text.find('=');
   const std::string_view name = trimmed(text.substr(0, equals));
-  const bool is_name = !name.empty() && name.size() <= kLongestGinName && name.find_first_of(" \t") == std::string::npos;
+  const bool is_name =
+      !name.empty() && name.size() <= kLongestGinName && name.find_first_of(" \t") == std::string::npos;
   if (!is_name || (equals == std::string::npos && !name.ends_with(':'))) {
     return fail(Cause::corrupt, "expected `name = value`");
   }
@@ -93,8 +99,9 @@ std::string object_of(const Bindings& bindings) {
 Result<std::string> gin_to_json(std::string_view text) {
   Bindings bindings;
   std::string block;
-  for (std::string_view rest = without_byte_order_mark(text); !rest.empty();) {
-    const std::string_view before = text.substr(0, text.size() - rest.size());
+  const std::string lines = as_plain_lines(text);
+  for (std::string_view rest = lines; !rest.empty();) {
+    const std::string_view before(lines.data(), lines.size() - rest.size());
     const Result<std::string> statement = take_statement(rest);
     const Result<> added = statement ? add_statement(*statement, block, bindings) : fail(statement.error());
     if (added) continue;
@@ -106,7 +113,8 @@ Result<std::string> gin_to_json(std::string_view text) {
 
 Result<std::string> flat_config_to_json(std::string_view text) {
   Bindings bindings;
-  for (const std::string_view line : split(without_byte_order_mark(text), '\n')) {
+  const std::string lines = as_plain_lines(text);
+  for (const std::string_view line : split(lines, '\n')) {
     const std::size_t colon = line.find(": ");
     if (colon == std::string_view::npos) continue;
     bindings.insert_or_assign(std::string(trimmed(line.substr(0, colon))), python_to_json(line.substr(colon + 2)));

@@ -10,24 +10,25 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-// These end the name of something about a secret, as in `password_file` and `api_key_env`.
+// These end the name of something about a secret, as in `password_file` and `secret_name`.
 bool describes_a_secret(const std::string& word) {
-  return is_one_of(word, {"file", "path", "dir", "env", "var", "name", "type", "length", "len", "size", "dim", "count",
-                          "rate", "prob", "ratio", "weight", "timeout", "ttl", "mode"});
+  return is_one_of(word, {"file", "path", "dir", "var", "name", "type", "length", "len", "size", "dim", "count", "rate",
+                          "prob", "ratio", "weight", "timeout", "ttl", "mode"});
 }
 
 // Language models' configs are full of tokens that are no secret.
 bool names_a_text_token(const Words& words) {
-  return has_word(words, {"pad",    "padding", "bos",   "eos",   "eot",    "eod",     "eom",    "sos",   "unk",
-                          "sep",    "cls",     "mask",  "start", "end",    "stop",    "special", "image", "video",
-                          "audio",  "next",    "per",   "num",   "max",    "min",     "class",  "blank", "first",
-                          "last",   "prefix",  "suffix", "middle", "delimiter", "placeholder", "initializer", "loss"});
+  return has_word(words,
+                  {"pad",   "padding", "bos",    "eos",    "eot",       "eod",         "eom",         "sos",   "unk",
+                   "sep",   "cls",     "mask",   "start",  "end",       "stop",        "special",     "image", "video",
+                   "audio", "next",    "per",    "num",    "max",       "min",         "class",       "blank", "first",
+                   "last",  "prefix",  "suffix", "middle", "delimiter", "placeholder", "initializer", "loss"});
 }
 
 bool names_a_service(const Words& words) {
-  return has_word(words, {"wandb",  "openai", "anthropic", "claude", "gemini",   "google", "azure",  "aws",
-                          "gcp",    "hf",     "huggingface", "github", "gitlab", "comet",  "neptune", "mlflow",
-                          "cohere", "groq",   "openrouter", "slack", "discord",  "kaggle", "minio",  "sentry"});
+  return has_word(words, {"wandb",  "openai", "anthropic",   "claude", "gemini",  "google", "azure",   "aws",
+                          "gcp",    "hf",     "huggingface", "github", "gitlab",  "comet",  "neptune", "mlflow",
+                          "cohere", "groq",   "openrouter",  "slack",  "discord", "kaggle", "minio",   "sentry"});
 }
 
 bool has_sure_sign(const Words& words) {
@@ -50,7 +51,8 @@ bool names_a_secret(std::string_view name) {
   Words words = words_of(name);
   if (words.empty() || describes_a_secret(words.back())) return false;
   if (has_sure_sign(words)) return true;
-  while (words.size() > 1 && is_one_of(words.back(), {"value", "string", "str", "prod", "dev", "read", "write", "old"})) {
+  while (words.size() > 1 &&
+         is_one_of(words.back(), {"value", "string", "str", "prod", "dev", "read", "write", "old"})) {
     words.pop_back();
   }
   const std::string& last = words.back();
@@ -61,8 +63,9 @@ bool names_a_secret(std::string_view name) {
            is_one_of(before, {"app", "client", "master", "admin", "service", "subscription", "sas", "deploy", "ai"});
   }
   if (last == "pass" || last == "pw") {
-    return is_one_of(before, {"", "db", "database", "sql", "mysql", "pg", "postgres", "redis", "mongo", "user", "admin",
-                              "root", "login", "auth", "smtp", "mail", "email", "ftp", "ssh", "http", "proxy", "ldap"});
+    return is_one_of(
+        before, {"",     "db",    "database", "sql",  "mysql", "pg",    "postgres", "redis", "mongo", "user",  "admin",
+                 "root", "login", "auth",     "smtp", "mail",  "email", "ftp",      "ssh",   "http",  "proxy", "ldap"});
   }
   if (last == "signature") return is_one_of(before, {"amz", "goog", "access"});
   return is_one_of(last, {"auth", "pwd", "dsn"}) || (before == "token" && names_a_service({last}));
@@ -74,8 +77,10 @@ bool is_harmless_value(std::string_view name, std::string_view text) {
   const bool is_number = text.find_first_not_of("0123456789+-.e") == std::string_view::npos;
   if (!has_word(words, {"token"})) return is_number && contains(text, ".");
   constexpr std::size_t kLongestTokenNumber = 9;
-  const bool is_markup = (text.starts_with('<') && text.ends_with('>')) || (text.starts_with('[') && text.ends_with(']'));
-  return (is_number && text.size() <= kLongestTokenNumber) || (is_markup && text.find_first_of("\"'") == std::string::npos);
+  const bool is_markup =
+      (text.starts_with('<') && text.ends_with('>')) || (text.starts_with('[') && text.ends_with(']'));
+  return (is_number && text.size() <= kLongestTokenNumber) ||
+         (is_markup && text.find_first_of("\"'") == std::string::npos);
 }
 
 }  // namespace ckptdb::json

@@ -75,8 +75,8 @@ std::optional<char> separator_of(std::string_view head) {
   for (const char separator : {',', ';', '\t', '|'}) {
     std::size_t rows = 0;
     bool has_header = false;
-    RowSplitter splitter(separator,
-                         [&](const Cells& row) { has_header |= rows++ <= kMostRowsAboveHeader && step_column_of(row); });
+    RowSplitter splitter(
+        separator, [&](const Cells& row) { has_header |= rows++ <= kMostRowsAboveHeader && step_column_of(row); });
     splitter.add(head);
     splitter.finish();
     if (has_header) return separator;
@@ -105,8 +105,10 @@ class CsvLog {
       if (columns_.empty() || cell.empty() || !is_digit(cell.back())) return;
     }
     if (may_be_cut && row.size() < columns_.size()) return;
-    const std::optional<std::int64_t> step = number && !may_group_thousands(cell, '.') ? as_step(*number) : std::nullopt;
-    if (!step) return note_fault(fmt::format("has the step '{}', which is not a plain whole number", cell.substr(0, 40)));
+    const std::optional<std::int64_t> step =
+        number && !may_group_thousands(cell, '.') ? as_step(*number) : std::nullopt;
+    if (!step)
+      return note_fault(fmt::format("has the step '{}', which is not a plain whole number", cell.substr(0, 40)));
     for (std::size_t i = columns_.size(); i < row.size(); ++i) {
       if (!row[i].empty()) return note_fault("has more cells than the header");
     }
@@ -115,16 +117,13 @@ class CsvLog {
     }
   }
 
-  void note_fault(std::string_view what) {
-    if (!first_fault) first_fault = {Cause::corrupt, fmt::format("Row {} {}, so it is left out", row_number_, what)};
-  }
-
   std::optional<Error> first_fault;
 
  private:
   struct Column {
     std::string name;
     bool has_numbers = false;
+    std::optional<Error> first_text{};  // It is a fault only if the column turns out to have numbers too.
   };
 
   void take_header(const Cells& row, std::size_t step_column) {
@@ -141,18 +140,26 @@ class CsvLog {
     return parse_real(std::string(cell).replace(comma, 1, "."));
   }
 
+  [[nodiscard]] Error row_fault(std::string_view what) const {
+    return {Cause::corrupt, fmt::format("Row {} {}, so it is left out", row_number_, what)};
+  }
+
+  void note_fault(std::string_view what) {
+    if (!first_fault) first_fault = row_fault(what);
+  }
+
   // A column of text, such as a host's name, is no curve and no fault.
   void add_cell(Column& column, std::int64_t step, const std::string& cell) {
     if (const std::optional<double> number = number_in(cell)) {
       column.has_numbers = true;
-      return sink_(column.name, step, *number);
-    }
-    if (first_fault || is_one_of(lowercase(cell), {"none", "null", "na", "n/a", "#n/a", "-"})) return;
-    const bool is_numeral = cell.find_first_not_of("0123456789-.,% ") == std::string::npos &&
+      sink_(column.name, step, *number);
+    } else if (!column.first_text && !is_one_of(lowercase(cell), {"none", "null", "na", "n/a", "#n/a", "-"})) {
+      column.has_numbers |= cell.find_first_not_of("0123456789-.,% ") == std::string::npos &&
                             cell.find_first_of(",%") != std::string::npos;
-    if (!column.has_numbers && !is_numeral) return;
-    note_fault(fmt::format("has '{}' under '{}', which is not a plain number such as 1234.5", cell.substr(0, 40),
-                           column.name.substr(0, 40)));
+      column.first_text = row_fault(fmt::format("has '{}' under '{}', which is not a plain number such as 1234.5",
+                                                cell.substr(0, 40), column.name.substr(0, 40)));
+    }
+    if (column.has_numbers && !first_fault) first_fault = column.first_text;
   }
 
   char separator_;
@@ -167,7 +174,8 @@ class CsvLog {
 Result<Found> read_csv(const Input& input, const Sink& sink) {
   Window window(input);
   std::int64_t at = CKPTDB_TRY(start_of_text(window));
-  const std::optional<char> separator = separator_of(CKPTDB_TRY(window.at(at, kLogHeadBytes - at)).substr(0, kLogHeadBytes));
+  const std::optional<char> separator =
+      separator_of(CKPTDB_TRY(window.at(at, kLogHeadBytes - at)).substr(0, kLogHeadBytes));
   if (!separator) return Found::no_log;
 
   CsvLog log(*separator, sink);

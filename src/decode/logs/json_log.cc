@@ -64,12 +64,14 @@ class Records {
   int best_rank_ = 0;
 };
 
+constexpr auto is_line_break = [](char c) { return c == '\n' || c == '\r'; };
+
 // The line at `offset` with its line break, which the last one may lack.
 Result<std::string_view> line_at(Window& window, std::int64_t offset, std::int64_t size) {
   for (std::int64_t wanted = 1;;) {
     const std::string_view held = CKPTDB_TRY(window.at(offset, wanted));
-    const std::size_t end = held.find('\n');
-    if (end != std::string_view::npos) return held.substr(0, end + 1);
+    const std::size_t end = std::ranges::find_if(held, is_line_break) - held.begin();
+    if (end < held.size()) return held.substr(0, end + (held.substr(end).starts_with("\r\n") ? 2 : 1));
     if (offset + std::ssize(held) == size || std::ssize(held) > kLongestLine) return held;
     wanted = 2 * std::ssize(held);
   }
@@ -83,7 +85,7 @@ std::string_view read_line(std::string_view line, bool is_last, Records& records
   // Some jobs print their records among other text.
   if (!text.starts_with('{') && !text.ends_with('}')) return {};
   const Result<json::Document> record = json::Document::parse(text);
-  if (!record) return is_last && !line.ends_with('\n') ? "" : "is not valid JSON";
+  if (!record) return is_last && !is_line_break(line.back()) ? "" : "is not valid JSON";
   return records.add(record->root()) ? "" : "has a step that is not a whole number";
 }
 
@@ -107,7 +109,8 @@ Result<Found> read_json_lines(const Input& input, const Sink& sink) {
 }
 
 Result<Found> read_trainer_state(const Input& input, const Sink& sink) {
-  if (input.size > kLargestTrainerState) return fail(Cause::limit, "The file is over the limit of 64 MiB, and is left out");
+  if (input.size > kLargestTrainerState)
+    return fail(Cause::limit, "The file is over the limit of 64 MiB, and is left out");
   const Buffer text = CKPTDB_TRY(input.read(0, input.size));
   const json::Document state = CKPTDB_TRY(json::Document::parse(text));
   Records records(sink);

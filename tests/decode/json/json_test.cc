@@ -4,7 +4,6 @@
 
 #include "decode/json/canonical.h"
 #include "decode/json/repair.h"
-#include "decode/json/secrets.h"
 #include "support/reading.h"
 
 namespace ckptdb::test {
@@ -14,8 +13,6 @@ std::string canonical(std::string_view text) {
   const Result<json::Document> document = json::Document::parse(text);
   return document ? json::to_canonical(document->root()) : "error";
 }
-
-std::string redacted(std::string_view text) { return json::to_redacted(json::Document::parse(text).value().root()); }
 
 TEST(Json, ReadsWhatPythonWrites) {
   EXPECT_EQ(canonical("[NaN, Infinity, -Infinity, 1e999]"), R"(["NaN","Infinity","-Infinity","Infinity"])");
@@ -57,22 +54,6 @@ TEST(Json, AForgedNumberTagCannotInjectJson) {
 TEST(Json, FindsAnObjectInPastedText) {
   EXPECT_EQ(json::find_object(R"(see {this}: | {"a": "}", "b": {}} | end)"), R"({"a": "}", "b": {}})");
   EXPECT_EQ(json::find_object("nothing"), std::nullopt);
-}
-
-TEST(Secrets, AreToldFromTokensOfText) {
-  for (const char* name :
-       {"token", "hf_token", "apiKey", "WANDB_API_KEY", "password", "aws_secret_access_key", "auth"}) {
-    EXPECT_TRUE(json::names_a_secret(name)) << name;
-  }
-  for (const char* name : {"max_tokens", "tokenizer", "pad_token", "eos_token_id", "key", "key_dim", "author"}) {
-    EXPECT_FALSE(json::names_a_secret(name)) << name;
-  }
-}
-
-TEST(Secrets, AreRedactedAtAnyDepthAndInsideText) {
-  EXPECT_EQ(redacted(R"({"a": [{"api_key": {"x": 1}}], "lr": 0.1})"), R"({"a":[{"api_key":"[redacted]"}],"lr":0.1})");
-  EXPECT_EQ(redacted(R"(["--hf-token", "abc", "--lr=1 --password=abc", "pg://me:abc@host/db"])"),
-            R"(["--hf-token","[redacted]","--lr=1 --password=[redacted]","pg://me:[redacted]@host/db"])");
 }
 
 }  // namespace

@@ -1,0 +1,177 @@
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include "decode/logs/log.h"
+#include "support/event_writer.h"
+#include "support/files.h"
+#include "support/fixtures.h"
+
+namespace ckptdb::test::logs_test {
+namespace {
+
+using namespace events;
+using logs::read_csv;
+using logs::read_events;
+using logs::read_json_lines;
+using testing::EndsWith;
+using testing::HasSubstr;
+
+struct Traffic {
+  std::int64_t bytes = 0;
+  std::int64_t largest = 0;
+};
+
+// `name@step=value` for each scalar, and then the fault or `no log`.
+std::string scalars(logs::Reader reader, const std::string& file, Traffic* traffic = nullptr) {
+  const auto read = [&](std::int64_t offset, std::int64_t length) {
+    EXPECT_LE(offset + length, std::ssize(file));
+    if (traffic != nullptr) *traffic = {traffic->bytes + length, std::max(traffic->largest, length)};
+    return Buffer(std::string_view(file).substr(offset, length));
+  };
+  std::string text;
+  const Result<logs::Found> found = reader({std::ssize(file), read}, [&](auto name, auto step, double value) {
+    text += fmt::format("{}@{}={} ", name, step, value);
+  });
+  return text + (!found ? found.error().message : *found == logs::Found::no_log ? "no log" : "");
+}
+
+std::string tensor(int type, const std::string& fields) { return bytes_field(8, number_field(1, type) + fields); }
+std::string plugin(const std::string& name) { return bytes_field(9, bytes_field(1, bytes_field(1, name))); }
+
+TEST(Events, GiveEveryFormOfScalar) {
+  const std::string values = simple_value("simple", 0) +
+                             tagged("list", tensor(1, bytes_field(5, float_bytes(1.5))) + plugin("scalars")) +
+                             tagged("unpacked", tensor(1, '\x2d' + float_bytes(2))) +
+                             tagged("raw", tensor(1, bytes_field(4, float_bytes(-3)))) +
+                             tagged("double", tensor(2, bytes_field(6, fixed(std::bit_cast<std::uint64_t>(0.1), 8)))) +
+                             tagged("int32", tensor(3, bytes_field(4, fixed(-4, 4)))) +
+                             tagged("int64", tensor(9, bytes_field(10, base_128(-5)))) +
+                             tagged("bf16", tensor(14, bytes_field(13, base_128(0x3fc0)))) +
+                             tagged("half", tensor(19, bytes_field(4, fixed(0xb800, 2))));
+  EXPECT_EQ(scalars(read_events, record(0, values)),
+            "simple@0=0 list@0=1.5 unpacked@0=2 raw@0=-3 double@0=0.1 int32@0=-4 int64@0=-5 bf16@0=1.5 half@0=-0.5 ");
+}
+
+TEST(Events, LeaveOutTextHistogramsAndOtherPlugins) {
+  const std::string number = tensor(1, bytes_field(5, float_bytes(1)));
+  const std::string pair = tensor(1, bytes_field(2, bytes_field(2, number_field(1, 2))) + bytes_field(4, "12345678"));
+  const std::string file = record(1, tagged("hp", number + plugin("hparams"))) + record(2, tagged("hp", number)) +
+                           record(3, tagged("pair", pair) + tagged("text", tensor(7, bytes_field(8, "words"))));
+  EXPECT_EQ(scalars(read_events, file), "");
+}
+
+TEST(Events, ReadWhatTensorBoardWrote) {
+  const std::string read =
+      scalars(read_events, read_file(*fs::directory_iterator(fixture("sweep/trial_6/tensorboard"))));
+  EXPECT_EQ(std::ranges::count(read, '@'), 200 + 20 + 20);
+  EXPECT_THAT(
+      read, testing::AllOf(testing::StartsWith("train/loss@10=2.3009274005889893 "), HasSubstr(" eval/loss@600=0.6873"),
+                           HasSubstr(" eval/accuracy@600=0.7952"), HasSubstr(" train/loss@1240=nan ")));
+}
+
+TEST(Events, MayBeCutAnywhereWithNoFault) {
+  const std::string first = rising("a", 1, 1);
+  const std::string file = rising("a", 1, 2);
+  for (std::size_t size = 0; size < file.size(); ++size) {
+    EXPECT_EQ(scalars(read_events, file.substr(0, size)), size < first.size() ? "" : "a@1=1 ") << size;
+  }
+}
+
+TEST(Events, NeverGiveAValueFromADamagedRecord) {
+  const std::size_t length = rising("a", 1, 1).size();
+  for (std::size_t at = 0; at < length; ++at) {
+    std::string file = rising("a", 1, 3);
+    file[length + at] ^= 0x10;
+    EXPECT_EQ(scalars(read_events, file),
+              at < 12
+                  ? fmt::format("a@1=1 The record at byte {} has a damaged length, so the rest of the file is left out",
+                                length)
+                  : fmt::format("a@1=1 a@3=3 The record at byte {} fails its checksum, and is left out", length));
+  }
+  EXPECT_THAT(scalars(read_events, framed("\x0f")), HasSubstr("is not an event"));
+}
+
+TEST(Events, StepOverImagesButNotOverAScalarBesideOne) {
+  const std::string image = tagged("image", bytes_field(4, std::string(1'000'000, 'x')));
+  Traffic traffic;
+  EXPECT_EQ(scalars(read_events, record(1, image) + rising("a", 1, 1) + record(2, image) + rising("a", 2, 2), &traffic),
+            "a@1=1 a@2=2 ");
+  EXPECT_LT(traffic.bytes, 20'000);
+  std::string mixed = record(7, image + simple_value("a", 1));
+  EXPECT_EQ(scalars(read_events, mixed), "a@7=1 ");
+  mixed[mixed.size() - 5] ^= 1;
+  EXPECT_THAT(scalars(read_events, mixed), testing::StartsWith("The record at byte 0 fails its checksum"));
+}
+
+TEST(Logs, AreReadInBoundedPieces) {
+  const std::string padding(1000, 'x');
+  std::string event_file;
+  std::string lines;
+  std::string table = "step,a,note\n";
+  for (int step = 1; step <= 1000; ++step) {
+    event_file += record(step, simple_value("a", 1) + tagged(padding, ""));
+    lines += fmt::format("{{\"step\": {}, \"a\": 1, \"note\": \"{}\"}}\n", step, padding);
+    table += fmt::format("{},1,{}\n", step, padding);
+  }
+  for (const auto& [reader, file] :
+       {std::pair(&read_events, event_file), {read_json_lines, lines}, {read_csv, table}}) {
+    Traffic traffic;
+    const std::string read = scalars(reader, file, &traffic);
+    EXPECT_EQ(std::ranges::count(read, '@'), 1000);
+    EXPECT_THAT(read, EndsWith("a@1000=1 "));
+    EXPECT_LE(traffic.largest, 256 * 1024);
+  }
+}
+
+TEST(JsonLines, GiveNestedAndUnusualNumbers) {
+  EXPECT_EQ(
+      scalars(
+          read_json_lines,
+          "\xef\xbb\xbf{\"epoch\": 0, \"step\": 20.0, \"eval\": {\"loss\": NaN}, \"host\": \"a\", \"ok\": true}\r\n\n"
+          "Saving...\r{\"global_step\": 30, \"loss\": \"0.5\", \"lr\": null}\n{\"epoch\": 1, \"loss\": 9}\n"
+          "{\"total\": 1}\n{\"step\": 40, \"lo"),
+      "epoch@20=0 eval/loss@20=nan loss@30=0.5 ");
+}
+
+TEST(JsonLines, NameTheFirstBadLineAndGoOn) {
+  EXPECT_EQ(scalars(read_json_lines, "{\"step\": 1, \"a\": 1}\n{\"step\": 2, \"a\n{\"step\": 3, \"a\": 3}"),
+            "a@1=1 a@3=3 Line 2 is not valid JSON. Such lines are left out");
+}
+
+TEST(JsonLines, WithNoStepsAreNoLogAndAreNotReadToTheEnd) {
+  std::string data_set;
+  while (data_set.size() < 400'000) data_set += R"({"label": 1, "text": ")" + std::string(500, 'x') + "\"}\n";
+  Traffic traffic;
+  EXPECT_EQ(scalars(read_json_lines, data_set, &traffic), "no log");
+  EXPECT_LT(traffic.bytes, 400'000);
+  EXPECT_EQ(scalars(read_json_lines, "{\n  \"step\": 1,\n  \"loss\": 2\n}\n"), "no log");
+}
+
+TEST(TrainerState, GivesItsHistory) {
+  EXPECT_EQ(
+      scalars(logs::read_trainer_state, R"({"log_history": [{"loss": 2, "step": 5}, {"eval_loss": 1, "step": 5}]})"),
+      "loss@5=2 eval_loss@5=1 ");
+}
+
+TEST(Csv, IsReadAsPeopleSaveIt) {
+  for (const char* table :
+       {"step,loss,host\n1,0.5,a\n2,,b\n3,NaN,c\n", "\xef\xbb\xbfStep,loss\r\n1,0.5\r\n\r\n,\r\n3,nan",
+        "sep=;\nSTEP;loss\n1;0,5\n3;nan\n", "Loss by step, run 3\n\nloss\tGlobal Step\n.5\t1\nnan\t3.0\n",
+        ",step,loss,\n0,1,\"0,5\",\n1,3,nan,\n", "step, loss\r1, 5e-1\r3, nan\rTotal, 7\r",
+        "step,loss\n1,0.5\nloss,step\nnan,3\n", "step|loss|lr\n1|0.5|\n3|nan|N/A\n4|0."}) {
+    EXPECT_EQ(scalars(read_csv, table), "loss@1=0.5 loss@3=nan ") << table;
+  }
+}
+
+TEST(Csv, NamesWhatItWillNotGuess) {
+  EXPECT_THAT(scalars(read_csv, "step\ttokens\n1\t1,234\n"), testing::StartsWith("Row 2 has '1,234' under 'tokens'"));
+  EXPECT_THAT(scalars(read_csv, "step,loss\n1,#DIV/0!\n2,1\n"), testing::StartsWith("loss@2=1 Row 2 has '#DIV/0!'"));
+  EXPECT_THAT(scalars(read_csv, "step;loss\n1.000;0,5\n"), testing::StartsWith("Row 2 has the step '1.000'"));
+  EXPECT_THAT(scalars(read_csv, "step,loss\n1,0,5\n"), testing::StartsWith("Row 2 has more cells than the header"));
+  EXPECT_THAT(scalars(read_csv, "step,loss\n1,\"" + std::string(1'200'000, 'x')), HasSubstr("Is a quote not closed?"));
+  EXPECT_THAT(scalars(read_csv, std::string("\xff\xfes\0t\0", 6)), HasSubstr("UTF-16"));
+  EXPECT_EQ(scalars(read_csv, "model,accuracy\nvit,0.9\n"), "no log");
+}
+
+}  // namespace
+}  // namespace ckptdb::test::logs_test
