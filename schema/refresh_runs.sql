@@ -2,8 +2,9 @@
 -- ?2 is that root's parent, which is a run if the root is a checkpoint. ?3 is the scan to record changes under.
 -- checked_sum() is defined in src/db/sqlite.cc.
 
-DROP TABLE IF EXISTS temp.stale;
-CREATE TEMP TABLE stale AS
+CREATE TEMP TABLE IF NOT EXISTS stale (id INTEGER, path TEXT, checkpoint_count INTEGER, file_bytes INTEGER);
+DELETE FROM stale;
+INSERT INTO stale
 SELECT id, path, checkpoint_count, file_bytes FROM _run
 WHERE is_stale AND (path IN (?1, ?2) OR (path >= rtrim(?1, '/') || '/' AND path < rtrim(?1, '/') || '0'));
 

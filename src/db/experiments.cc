@@ -41,7 +41,7 @@ void add_settings(Statement& insert, std::int64_t json_id, const std::string& pr
 
 // A run that is gone, or whose root has changed, may have been part of the experiment at its own path or its parent's.
 void assign_experiments(Connection& index) {
-  index.execute("CREATE TEMP TABLE IF NOT EXISTS stale_experiment (path TEXT PRIMARY KEY); DELETE FROM stale_experiment");
+  index.execute_cached("CREATE TEMP TABLE IF NOT EXISTS stale_experiment (path TEXT PRIMARY KEY); DELETE FROM stale_experiment");
   Statement& runs = index.cached(R"(
     SELECT s.id, s.path, t.path FROM stale AS s LEFT JOIN _run AS r USING (id) LEFT JOIN _root AS t ON t.id = r.root_id)");
   Statement& add = index.cached("INSERT OR IGNORE INTO stale_experiment VALUES (?)");
@@ -104,7 +104,7 @@ void redact_documents_again(Connection& index) {
 void refresh_experiments(Connection& index) {
   if (!index.cached("SELECT 1 FROM stale").integer_for()) return;
   assign_experiments(index);
-  index.execute(embedded(schema_files(), "refresh_experiments.sql"));
+  index.execute_cached(embedded(schema_files(), "refresh_experiments.sql"));
   add_documents_that_are_configs(index);
   add_missing_settings(index);
 }

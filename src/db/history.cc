@@ -109,7 +109,7 @@ std::int64_t record_scan(Connection& index, const ScanRecord& scan, std::int64_t
   // A root that failed its first scan has no row, and the runs under it may be another root's.
   if (index.cached("SELECT 1 FROM _root WHERE path = ?").integer_for(Path{scan.root}))
     refresh_runs(index, scan.root, id);
-  index.execute(R"(
+  index.execute_cached(R"(
     UPDATE _root SET scanned_at = ?3, succeeded_at = iif(?4, ?3, succeeded_at) WHERE path = ?1;
     UPDATE _scan SET (checkpoint_count, file_bytes) = (SELECT checkpoint_count, file_bytes FROM _root WHERE path = ?1),
       is_lower_bound = status != 'ok' OR EXISTS (SELECT 1 FROM roots WHERE root = ?1 AND status != 'ok')

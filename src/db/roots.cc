@@ -13,7 +13,7 @@ namespace ckptdb::db {
 namespace {
 
 void mark_runs_stale(Connection& index, const std::string& root) {
-  index.execute(
+  index.execute_cached(
       fmt::format("UPDATE _run SET is_stale = 1 WHERE id IN (SELECT run_id FROM _checkpoint WHERE {})", within("path")),
       Path{root});
 }
@@ -34,10 +34,10 @@ void drop_documents(Connection& index, const std::string& root) {
 
 // Works on the runs in temp.stale, which schema/refresh_runs.sql fills.
 void name_and_label_runs(Connection& index) {
-  Statement runs = index.prepare(
+  Statement& runs = index.cached(
       "SELECT r.id, r.path, t.path, t.options FROM stale CROSS JOIN _run AS r USING (id) JOIN _root AS t ON t.id = "
       "r.root_id");
-  while (runs.step()) {
+  for (runs.reset(); runs.step();) {
     const std::int64_t id = runs.integer(0);
     const std::string name(relative_to(runs.text(1), runs.text(2)));
     const model::RootOptions options = model::decode_options(runs.text(3));
@@ -59,7 +59,7 @@ std::vector<Root> load_roots(Connection& index) {
 }
 
 std::int64_t register_root(Connection& index, const Root& root) {
-  Statement earlier = index.prepare("SELECT options FROM _root WHERE path = ?");
+  Statement& earlier = index.cached("SELECT options FROM _root WHERE path = ?");
   const bool had_none = earlier.with(Path{root.location}).step() && model::decode_options(earlier.text(0)).no_documents;
   earlier.reset();
   if (root.options.no_documents && !had_none) drop_documents(index, root.location);
@@ -87,7 +87,7 @@ void absorb_inner_roots(Connection& index, const std::string& root) {
   if (!id) return;
   index.cached(fmt::format("UPDATE _scan SET root = ?1 WHERE root != ?1 AND {}", within("root"))).run(Path{root});
   // An inner root that could not be read becomes a mount point, so that its rows stay protected while it is empty.
-  index.execute(fmt::format(R"(
+  index.execute_cached(fmt::format(R"(
     INSERT INTO _folder (path, root_id, file_count, file_bytes, disk_bytes, is_mount_point)
     SELECT path, ?2, 0, 0, 0, 1 FROM _root
     WHERE path != ?1 AND {} AND EXISTS (
@@ -106,7 +106,7 @@ void absorb_inner_roots(Connection& index, const std::string& root) {
 }
 
 void refresh_runs(Connection& index, const std::string& root, Amount scan_id) {
-  index.execute(embedded(schema_files(), "refresh_runs.sql"), Path{root}, Path{parent_of(root)}, scan_id);
+  index.execute_cached(embedded(schema_files(), "refresh_runs.sql"), Path{root}, Path{parent_of(root)}, scan_id);
   refresh_experiments(index);
   name_and_label_runs(index);
 }

@@ -10,7 +10,7 @@ namespace {
 std::vector<std::string> columns_of(Connection& index, std::string_view table,
                                     std::initializer_list<std::string_view> except) {
   std::vector<std::string> columns;
-  Statement select = index.prepare("SELECT name FROM pragma_table_info(?, 'main')");
+  Statement& select = index.cached("SELECT name FROM pragma_table_info(?, 'main')");
   for (select.with(table); select.step();) {
     if (!is_one_of(select.text(0), except)) columns.emplace_back(select.text(0));
   }

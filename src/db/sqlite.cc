@@ -155,6 +155,7 @@ Connection::Connection(std::string file, Access access) : file_(std::move(file))
 
 Connection::~Connection() {
   cached_.clear();
+  scripts_.clear();
   sqlite3_close_v2(handle_);
 }
 

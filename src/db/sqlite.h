@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 #include "util/checked.h"
 #include "util/result.h"
@@ -144,6 +145,20 @@ class Connection {
     while (std::optional<Statement> statement = prepare_next(script)) statement->run(parameters...);
   }
 
+  // Works like execute(), and keeps the statements. It is for a script that runs once for each root.
+  template <typename... Parameters>
+  void execute_cached(std::string_view script, const Parameters&... parameters) {
+    if (const auto found = scripts_.find(script); found != scripts_.end()) {
+      for (Statement& statement : found->second) statement.run(parameters...);
+      return;
+    }
+    std::vector<Statement> statements;
+    for (std::string_view rest = script; std::optional<Statement> statement = prepare_next(rest);) {
+      statements.emplace_back(std::move(*statement)).run(parameters...);
+    }
+    scripts_.emplace(script, std::move(statements));
+  }
+
   void copy_to(Connection& other);
 
   [[nodiscard]] std::int64_t last_id() const;
@@ -156,6 +171,7 @@ class Connection {
   std::string file_;
   sqlite3* handle_ = nullptr;
   std::map<std::string, Statement, std::less<>> cached_;
+  std::map<std::string, std::vector<Statement>, std::less<>> scripts_;
 };
 
 // An SQL condition: `column` is the location in parameter ?1, or lies under it. It can use an index.

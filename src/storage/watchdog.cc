@@ -101,7 +101,7 @@ Result<> Watchdog::require_not_given_up(const std::string& location) {
   for (std::string_view part = location; !given_up_.contains(part); part = parent_of(part)) {
     if (is_top(part)) return {};
   }
-  return fail(Cause::io, "Storage did not answer within the --timeout. Is its mount hung?", location);
+  return fail(Cause::io, "Storage did not answer within the --timeout, so its mount may be hung", location);
 }
 
 void Watchdog::give_up(const std::string& location) {
