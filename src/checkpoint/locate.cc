@@ -105,7 +105,8 @@ Result<Place> open_place(const storage::RootContext& context, const std::string&
     if (std::optional<Place> place = CKPTDB_TRY(place_with_parts(context, location, layout))) return std::move(*place);
     format = CKPTDB_TRY(layout.named_file_format({*context.source, location, entry}));
   }
-  if (format == nullptr) return fail(Cause::unsupported, "The file is in no format that ckptdb reads", location);
+  if (format == nullptr)
+    return fail(Cause::unsupported, "The file holds no weights, or is in no format that ckptdb reads", location);
   return Place{&context, location, nullptr, std::make_unique<storage::Entry>(std::move(entry)), format};
 }
 

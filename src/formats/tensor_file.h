@@ -23,6 +23,13 @@ enum class Reach : std::uint8_t {
 // request at each end covers a usual header. The errors of its reads may not name the file.
 Result<RangedReader> open_reader(const storage::File& file, Reach reach = Reach::header);
 
+// Opens the file and parses its header. Errors name the file.
+template <typename Header>
+Result<Header> parse_file(const storage::File& file, Result<Header> (*parse)(RangedReader&)) {
+  RangedReader reader = CKPTDB_TRY(open_reader(file));
+  return in_file(parse(reader), file.location());
+}
+
 // For Format::is_item_file(). An empty file or a Git LFS pointer has only its name to go by, and so has a file that
 // `judge` finds cut short or corrupt. These count as items if `likelihood` is `likely`.
 Result<bool> judge_file(const storage::File& file, Likelihood likelihood,

@@ -13,6 +13,7 @@ namespace ckptdb::zip {
 constexpr std::int64_t kMostDirectoryBytes = std::int64_t{256} << 20;
 
 // A number that is not listed here is a method that ckptdb does not unpack.
+// NOLINTNEXTLINE(performance-enum-size): the field has 16 bits.
 enum class Method : std::uint16_t { stored = 0, deflated = 8 };
 
 struct Member {

@@ -18,11 +18,6 @@ using formats::Likelihood;
 
 constexpr std::string_view kExtension = ".gguf";
 
-Result<Header> header_of(const storage::File& file) {
-  RangedReader reader = CKPTDB_TRY(formats::open_reader(file));
-  return in_file(read_header(reader), file.location());
-}
-
 Amount packed_bytes_of(const Tensor& tensor) {
   return tensor.type != nullptr && tensor.type->block_elements > 1 ? tensor.bytes : std::nullopt;
 }
@@ -46,7 +41,7 @@ formats::FileLeaves leaves_of(Header header, const storage::File& file) {
 formats::FileLeaves read_parts(const formats::ItemPlace& place) {
   Amount promised;
   formats::FileLeaves all = formats::read_file_or_shards(place, [&](const storage::File& file) {
-    Result<Header> header = header_of(file);
+    Result<Header> header = formats::parse_file(file, read_header);
     if (!header) {
       formats::FileLeaves none;
       none.stop_at(header.error(), file);
@@ -60,6 +55,19 @@ formats::FileLeaves read_parts(const formats::ItemPlace& place) {
                 *place.file);
   }
   return all;
+}
+
+std::vector<formats::StoredTensor> stored_tensors_of(const Header& header) {
+  std::vector<formats::StoredTensor> stored;
+  for (const Tensor& tensor : header.tensors) {
+    if (tensor.type == nullptr) continue;
+    stored.push_back({.keys = {&tensor.name, 1},
+                      .dtype = tensor.type->name,
+                      .shape = tensor.shape,
+                      .offset = tensor.offset,
+                      .packed_bytes = packed_bytes_of(tensor)});
+  }
+  return stored;
 }
 
 class GgufFormat final : public formats::Format {
@@ -101,18 +109,9 @@ class GgufFormat final : public formats::Format {
 
   void read_values(const formats::ItemPlace& place, formats::ValueSink& sink) const override {
     for (const storage::File& file : formats::data_files(place)) {
-      const Result<Header> header = header_of(file);
+      const Result<Header> header = formats::parse_file(file, read_header);
       if (!header) return sink.report(header.error());
-      std::vector<formats::StoredTensor> stored;
-      for (const Tensor& tensor : header->tensors) {
-        if (tensor.type == nullptr) continue;
-        stored.push_back({.keys = {&tensor.name, 1},
-                          .dtype = tensor.type->name,
-                          .shape = tensor.shape,
-                          .offset = tensor.offset,
-                          .packed_bytes = packed_bytes_of(tensor)});
-      }
-      formats::read_tensors(file, stored, sink);
+      formats::read_tensors(file, stored_tensors_of(*header), sink);
     }
   }
 

@@ -20,11 +20,6 @@ constexpr std::string_view kExtension = ".safetensors";
 
 bool has_extension(std::string_view name) { return name.ends_with(kExtension) || name.ends_with(".sft"); }
 
-Result<Header> header_of(const storage::File& file) {
-  RangedReader reader = CKPTDB_TRY(formats::open_reader(file));
-  return in_file(read_header(reader), file.location());
-}
-
 // The library loads a file only if its tensors fill it exactly.
 Result<> check_size(const storage::File& file, const Header& header) {
   if (file.size() < header.file_bytes) return file.require_bytes(header.file_bytes);
@@ -36,7 +31,7 @@ Result<> check_size(const storage::File& file, const Header& header) {
 
 formats::FileLeaves read_leaves(const storage::File& file) {
   formats::FileLeaves leaves;
-  Result<Header> header = header_of(file);
+  Result<Header> header = formats::parse_file(file, read_header);
   if (!header) {
     leaves.stop_at(header.error(), file);
     return leaves;
@@ -62,6 +57,18 @@ Result<bool> holds_model(std::string_view name, RangedReader& file) {
   std::vector<std::string_view> keys;
   for (const Tensor& tensor : header.tensors) keys.push_back(tensor.name);
   return formats::keys_show_model(name, keys);
+}
+
+std::vector<formats::StoredTensor> stored_tensors_of(const Header& header) {
+  std::vector<formats::StoredTensor> stored;
+  for (const Tensor& tensor : header.tensors) {
+    stored.push_back({.keys = {&tensor.name, 1},
+                      .dtype = tensor.dtype.value_or(""),
+                      .shape = tensor.shape,
+                      .offset = tensor.offset,
+                      .packed_bytes = tensor.is_packed ? tensor.bytes : Amount()});
+  }
+  return stored;
 }
 
 class SafetensorsFormat final : public formats::Format {
@@ -110,17 +117,9 @@ class SafetensorsFormat final : public formats::Format {
 
   void read_values(const formats::ItemPlace& place, formats::ValueSink& sink) const override {
     for (const storage::File& file : formats::data_files(place)) {
-      const Result<Header> header = header_of(file);
+      const Result<Header> header = formats::parse_file(file, read_header);
       if (!header) return sink.report(header.error());
-      std::vector<formats::StoredTensor> stored;
-      for (const Tensor& tensor : header->tensors) {
-        stored.push_back({.keys = {&tensor.name, 1},
-                          .dtype = tensor.dtype.value_or(""),
-                          .shape = tensor.shape,
-                          .offset = tensor.offset,
-                          .packed_bytes = tensor.is_packed ? tensor.bytes : Amount()});
-      }
-      formats::read_tensors(file, stored, sink);
+      formats::read_tensors(file, stored_tensors_of(*header), sink);
     }
   }
 
