@@ -49,6 +49,20 @@ TEST_F(Findings, ADivergedRunHasAFindingAndALastGoodStep) {
   EXPECT_EQ(difference_from(fresh_state()), "");
 }
 
+TEST_F(Findings, ALogDecidesWhetherItsRunDiverged) {
+  put("exp/checkpoints/100");
+  put("exp/checkpoints/200");
+  const std::string log = "step,train_loss\n100,2.5\n150,nan\n200,nan\n";
+  write_file(at("exp/metrics.csv"), log);
+  index();
+  EXPECT_EQ(rows("SELECT code, experiment, checkpoint, last_good FROM findings"),
+            Lines{"metric_diverged|~/exp|~/exp/checkpoints/200|~/exp/checkpoints/100"});
+  write_file(at("exp/metrics.csv"), log + "210,2.4\n");
+  index();
+  EXPECT_EQ(findings(), Lines{});
+  EXPECT_EQ(good().size(), 2U);
+}
+
 TEST_F(Findings, AFaultKeepsItsTimeThroughRescansAndABadNight) {
   put("run/1");
   put("run/2");
