@@ -12,6 +12,7 @@ find_package(tomlplusplus REQUIRED)
 find_library(CKPTDB_CSV_LIBRARY csv REQUIRED)
 
 find_package(PkgConfig REQUIRED)
+pkg_check_modules(blosc REQUIRED IMPORTED_TARGET blosc)
 pkg_check_modules(hwy REQUIRED libhwy)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)

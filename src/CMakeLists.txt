@@ -26,7 +26,7 @@ ckptdb_module(decode/npy)
 ckptdb_module(decode/ocdbt PkgConfig::isal PkgConfig::zstd)
 ckptdb_module(decode/values)
 ckptdb_module(decode/safetensors)
-ckptdb_module(decode/zarr PkgConfig::isal PkgConfig::zstd)
+ckptdb_module(decode/zarr PkgConfig::isal PkgConfig::zstd ${CMAKE_DL_LIBS})
 ckptdb_module(decode/zip PkgConfig::isal)
 
 ckptdb_module(formats)
@@ -59,6 +59,8 @@ ckptdb_module(scan)
 ckptdb_module(scan/merge)
 
 ckptdb_module(analysis/common)
+ckptdb_module(analysis/values)
+ckptdb_module(scan/scrub)
 ckptdb_module(analysis/check)
 ckptdb_module(analysis/compare)
 ckptdb_module(analysis/diff)
@@ -93,6 +95,8 @@ set_source_files_properties(cli/options/parser.cc cli/options/config.cc
 # The kernel includes itself once for each instruction set. Without optimisation, every vector operation is a call.
 set_source_files_properties(decode/values/kernel.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O2)
 target_include_directories(ckptdb_decode_values SYSTEM PRIVATE ${hwy_INCLUDE_DIRS})
+# c-blosc is loaded when a chunk needs it, so only its header is needed here.
+target_include_directories(ckptdb_decode_zarr SYSTEM PRIVATE ${blosc_INCLUDE_DIRS})
 # libcurl is loaded when a bucket is opened, so only its headers are needed here.
 target_include_directories(ckptdb_storage_http SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
 

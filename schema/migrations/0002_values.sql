@@ -2,17 +2,19 @@
 ALTER TABLE _item ADD COLUMN stamp INTEGER;
 
 -- The values of one item. A scan deletes and inserts items, so a set is found by its path and linked again afterwards:
--- see src/db/values/relink.h.
+-- see src/db/value_totals.h.
 CREATE TABLE _value_set (
   id INTEGER PRIMARY KEY,
   path TEXT NOT NULL UNIQUE,
   item_id INTEGER,  -- NULL while it is not linked.
-  checkpoint_id INTEGER NOT NULL,
   tree_id INTEGER NOT NULL,  -- The tree that its values' positions refer to.
   stamp INTEGER NOT NULL,  -- Of the files that were read.
-  scrubbed_at INTEGER NOT NULL,
+  read_ns INTEGER NOT NULL,
   needs_reading INTEGER NOT NULL DEFAULT 0,  -- The tree has changed, and now has tensors that lack values or a sample.
-  -- Why the last reading could not decode everything.
+  -- A hash of all its keys and digests, and the version of the reader that gave it. It shows rot in names and shapes.
+  digest INTEGER,
+  reader TEXT,
+  -- Why the last reading shows damage that no tensor's digest does.
   fault_code TEXT,
   fault_location TEXT,
   fault_message TEXT

@@ -7,6 +7,7 @@
 #include "checkpoint/extra_files.h"
 #include "checkpoint/json_files.h"
 #include "checkpoint/names.h"
+#include "checkpoint/stamp.h"
 #include "checkpoint/step_names.h"
 #include "frameworks/job_logs.h"
 #include "frameworks/registry/registry.h"
@@ -130,6 +131,7 @@ class CheckpointReader {
                             location);
     }
     reading.item.location = location;
+    reading.item.stamp = stamp_of(surveyed.place);
     reading.item.name = std::move(name);
     reading.item.status = reading.health.status;
     record_.health.add(std::move(reading.health));

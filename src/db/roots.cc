@@ -143,7 +143,8 @@ std::optional<std::string> indexed_checkpoint_around(Connection& index, std::str
 
 void drop_unused_rows(Connection& index) {
   index.execute(R"(
-    DELETE FROM _tree WHERE NOT EXISTS (SELECT 1 FROM _item WHERE tree_id = _tree.id);
+    DELETE FROM _tree WHERE NOT EXISTS (SELECT 1 FROM _item WHERE tree_id = _tree.id)
+      AND id NOT IN (SELECT tree_id FROM _value_set);
     DELETE FROM _json WHERE id NOT IN (SELECT json_id FROM _document UNION ALL SELECT json_id FROM _config_file))");
   analyze(index);
 }

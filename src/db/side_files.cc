@@ -10,7 +10,14 @@ std::vector<std::string> journals_of(const std::string& database) {
 
 std::vector<std::string> files_during_crawl(const std::string& index_file) {
   const std::string work_file = work_file_of(index_file);
-  return {index_file, work_file, rollback_journal_of(work_file), lock_file_of(index_file)};
+  const std::string spool_file = spool_file_of(index_file);
+  return {index_file,
+          work_file,
+          rollback_journal_of(work_file),
+          lock_file_of(index_file),
+          spool_file,
+          rollback_journal_of(spool_file),
+          lock_file_of(spool_file)};
 }
 
 bool belongs_to_index(const std::string& file, const std::string& index_file) {

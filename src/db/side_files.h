@@ -17,6 +17,9 @@ inline std::string damaged_file_of(const std::string& index_file) { return index
 
 inline std::string lock_file_of(const std::string& index_file) { return index_file + "-lock"; }
 
+// What `scrub` has read and not yet published.
+inline std::string spool_file_of(const std::string& index_file) { return index_file + "-scrub"; }
+
 // Exists from when a scan of the shard starts until one succeeds.
 inline std::string unfinished_marker_of(const std::string& shard_file) { return shard_file + "-unfinished"; }
 

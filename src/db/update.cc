@@ -12,6 +12,7 @@
 #include "db/salvage.h"
 #include "db/side_files.h"
 #include "db/users_objects.h"
+#include "db/value_totals.h"
 #include "util/clock.h"
 #include "util/location.h"
 #include "util/text.h"
@@ -212,6 +213,7 @@ void Update::keep_users_changes() {
 void Update::publish(Amount started_at) {
   if (options_.rebuild) restore_first_seen(index_file_, *work_);
   if (const Amount age = options_.keep_history_seconds) drop_history_before(*work_, started_at_ - *age);
+  relink_values(*work_);
   refresh_findings(*work_, started_at.value_or(started_at_));
   std::string stamp = state_of(*work_, "stamp");
   set_state(*work_, "lineage", new_lineage());

@@ -109,11 +109,14 @@ Result<std::optional<Extent>> extent_of(const StoredTensor& stored, std::int64_t
   const values::Extents zeros(stored.shape.size());
   const StoredTensor::Box box = stored.box.value_or(StoredTensor::Box{zeros, stored.shape});
   CKPTDB_TRY(check_box(stored, box));
-  const std::int64_t count = stored.packed_bytes.value_or(model::element_count(box.extents).value_or(0));
+  const std::int64_t whole = stored.packed_bytes.value_or(model::element_count(box.extents).value_or(0));
+  const auto [first, count] = stored.run.value_or(StoredTensor::Run{0, whole});
   if (count <= 0) return std::nullopt;
-  if (stored.packed_bytes) {
+  if (first > whole - count) return fail(Cause::corrupt, "its pieces do not fit its shape");
+  if (stored.packed_bytes || stored.run) {
+    extent.block.start = first;
     extent.block.axes = {{count, count, 1}};
-    extent.block_bytes = extent.span_bytes = count;
+    extent.block_bytes = extent.span_bytes = count * tensor->element().bytes;
   } else {
     CKPTDB_TRY(lay_out(stored, box, extent));
   }

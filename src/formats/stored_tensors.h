@@ -19,6 +19,12 @@ struct StoredTensor {
     model::Shape extents;
   };
 
+  // Elements that follow one another in C order.
+  struct Run {
+    std::int64_t first;
+    std::int64_t count;
+  };
+
   // A raw deflate stream, as in a zip member.
   struct Deflated {
     std::int64_t offset;
@@ -34,6 +40,7 @@ struct StoredTensor {
   Amount packed_bytes{};     // Its length, if its elements cannot be interpreted. It then gets only a digest.
   std::optional<Box> box{};  // If set, `offset` and `strides` describe this part.
   std::optional<Deflated> deflated{};
+  std::optional<Run> run{};  // If set, only these elements lie at `offset`.
 };
 
 // Shares the work out, so it may return before that is done. Small neighbours cost one read, and large tensors are

@@ -3,11 +3,13 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "model/problem.h"
 #include "model/role.h"
 #include "util/checked.h"
+#include "util/hash.h"
 
 // What reading tensors' values finds.
 namespace ckptdb::model {
@@ -35,11 +37,36 @@ struct TensorValues {
   Summary summary;
 };
 
+// One reading of an item.
 struct ItemValues {
   std::string location;
   std::int64_t stamp = 0;
+  std::int64_t read_ns = 0;
+  std::string reader;  // The id and version of its format.
   std::vector<TensorValues> tensors;
+  bool lacks_decoder = false;    // Some tensors were left out because they need a codec that we do not have.
   std::optional<Problem> fault;  // The first damage that kept some tensors from being read.
+};
+
+// Makes `checkpoints.weights_digest` from parameters, which may come in any order.
+class WeightsDigest {
+ public:
+  void add(std::string_view name, Amount digest) {
+    is_known_ &= digest.has_value();
+    is_empty_ = false;
+    sum_ += hasher_.add(name).add(digest.value_or(0)).finish();
+  }
+
+  // None if there are no parameters, or one has no digest.
+  [[nodiscard]] std::optional<std::string> text() const {
+    return is_known_ && !is_empty_ ? std::optional(short_hex(sum_)) : std::nullopt;
+  }
+
+ private:
+  Hasher hasher_;
+  Hash sum_;
+  bool is_known_ = true;
+  bool is_empty_ = true;
 };
 
 }  // namespace ckptdb::model

@@ -28,6 +28,8 @@ OPTIONS = {
     "report": "-o --output --title --max-size",
     "export": "-o --output --max-values",
     "merge": "--batch --max-spread --allow-empty --quiet --format",
+    "scrub": """--latest --again --max-time --max-bytes --max-rate --jobs --shard -o --output --wait --dry-run --quiet
+        --format""",
     "forget": "",
     "generate": "",
 }

@@ -13,6 +13,7 @@
   APPLY(find_command)                  \
   APPLY(du_command)                    \
   APPLY(check_command)                 \
+  APPLY(scrub_command)                 \
   APPLY(reclaim_command)               \
   APPLY(query_command)                 \
   APPLY(report_command)                \

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "analysis/diff/diff_lines.h"
+#include "cli/commands/value_options.h"
 #include "cli/options/checkpoint_options.h"
 #include "cli/output/paragraph.h"
 #include "cli/output/sharding_text.h"
@@ -24,12 +25,14 @@ constexpr RequiredOperand kBefore{"A", "A checkpoint, one of its items, or a _ME
 constexpr RequiredOperand kAfter{"B", "The one to compare A with. The exit code is 1 if they differ"};
 constexpr ListOption kRole{"role", "ROLE",
                            "Compare only this role. GLOB=ROLE instead assigns ROLE to the leaves whose path matches"};
+constexpr Flag kValues{"values", "Also read both from storage, and say how far each tensor moved"};
 constexpr Flag kAll{"all", "Print one line for each change, instead of grouping similar ones", 'a'};
 
 struct DiffSide {
   std::string location;
   std::string status;
   analysis::Contents contents;
+  ValueSource source;
 };
 
 DiffSide read_side(const analysis::CheckpointOpener& reader, const std::string& location,
@@ -39,7 +42,7 @@ DiffSide read_side(const analysis::CheckpointOpener& reader, const std::string& 
   const analysis::OpenedCheckpoint opened = open_checkpoint(reader, location, options);
   db::Statement status = opened.views->prepare("SELECT status FROM checkpoints WHERE checkpoint_id = ?");
   status.with(opened.checkpoint_id).step();
-  DiffSide side{opened.location, std::string(status.text(0)), analysis::contents_of(opened)};
+  DiffSide side{opened.location, std::string(status.text(0)), analysis::contents_of(opened), {opened, options}};
   if (side.contents.leaves.empty() && (side.contents.items.empty() || !side.contents.is_whole())) {
     throw Fatal(fmt::format("no tensor of {0} can be read. `ckptdb show {0}` says why", opened.location));
   }
@@ -56,18 +59,30 @@ db::Value side_of_change(const analysis::LeafRow* tensor, ChangeKind kind) {
   return tensor->dtype.value_or("") + tensor->shape.whole.value_or("");
 }
 
-void print_change_rows(const Comparison& comparison, RowFormat format) {
-  RowPrinter printer(format,
-                     {"change", "item", "role", "slot", "name", "before", "after", "path", "renamed", "transposed"});
+using ComparedValues = std::optional<analysis::ValueComparison>;
+
+void print_change_rows(const Comparison& comparison, const ComparedValues& values, RowFormat format) {
+  std::vector<std::string> columns = {"change", "item",  "role", "slot",    "name",
+                                      "before", "after", "path", "renamed", "transposed"};
+  if (values) columns.insert(columns.end(), {"rms_change", "relative_change"});
+  RowPrinter printer(format, columns);
   for (const analysis::Change& change : comparison.changes) {
     if (change.kind == ChangeKind::unsure) continue;
     const analysis::LeafRow& tensor = change.tensors.either();
-    printer.add({std::string(to_string(change.kind)), tensor.item, std::string(to_string(tensor.role)),
-                 value_or_null(tensor.slot), value_or_null(tensor.name),
-                 side_of_change(change.tensors.before, change.kind), side_of_change(change.tensors.after, change.kind),
-                 tensor.path, change.renamed != nullptr ? db::Value(change.renamed->name_or_path()) : db::Value(),
-                 std::int64_t{change.is_transposed() ? 1 : 0}});
+    std::vector<db::Value> row = {std::string(to_string(change.kind)),
+                                  tensor.item,
+                                  std::string(to_string(tensor.role)),
+                                  value_or_null(tensor.slot),
+                                  value_or_null(tensor.name),
+                                  side_of_change(change.tensors.before, change.kind),
+                                  side_of_change(change.tensors.after, change.kind),
+                                  tensor.path,
+                                  change.renamed != nullptr ? db::Value(change.renamed->name_or_path()) : db::Value(),
+                                  std::int64_t{change.is_transposed() ? 1 : 0}};
+    row.resize(columns.size());
+    printer.add(row);
   }
+  if (values) add_value_rows(*values, printer);
   printer.finish();
 }
 
@@ -88,7 +103,7 @@ void print_change_table(const Comparison& comparison, bool shows_all) {
   if (table.row_count() > 0) print(table.draw(Terminal::of(STDOUT_FILENO)) + "\n");
 }
 
-std::string summary_sentence(const Comparison& comparison, bool has_other_keys) {
+std::string summary_sentence(const Comparison& comparison, bool has_other_keys, bool has_values) {
   const std::string matched = counted(std::ssize(comparison.matched), "tensor");
   if (!comparison.has_differences()) {
     if (comparison.matched.empty()) return "Neither checkpoint has a tensor to compare.";
@@ -98,7 +113,8 @@ std::string summary_sentence(const Comparison& comparison, bool has_other_keys) 
           "The keys differ, so restoring one into the other's tree fails. Apart from that, {} match: {}.",
           is_sure ? "the shapes and dtypes" : "the names", matched);
     }
-    return is_sure ? fmt::format("Same names, shapes and dtypes: {}. Values are not compared.", matched)
+    return is_sure ? fmt::format("Same names, shapes and dtypes: {}.{}", matched,
+                                 has_values ? "" : " Values are not compared.")
                    : fmt::format("The names match: {}.", matched);
   }
   const std::int64_t renames = std::count_if(comparison.changes.begin(), comparison.changes.end(),
@@ -207,34 +223,46 @@ ExitCode run(const Arguments& arguments) {
   after.contents.keep_only(roles);
 
   const Comparison comparison = analysis::compare(before.contents.leaves, after.contents.leaves);
-  const std::vector<std::string> caveats = diff_caveats(comparison, before, after);
+  const ComparedValues values = arguments.get(kValues)
+                                    ? ComparedValues(diff_values(comparison, before.source, after.source, roles))
+                                    : std::nullopt;
+  std::vector<std::string> caveats = diff_caveats(comparison, before, after);
+  const bool lacks_values = values && values->unread > 0;
+  if (lacks_values)
+    caveats.push_back(
+        fmt::format("The values of {} could not be read, so they may differ.", counted(values->unread, "tensor")));
   if (format == RowFormat::table) {
     print_side_heading("---", before, Style::bold);
     print_side_heading("+++", after, Style::bold);
     print("\n");
     print_change_table(comparison, arguments.get(kAll));
+    if (values) print_value_table(*values, arguments.get(kAll));
     for (const std::string& remark : stacking_remarks(comparison)) print_paragraph(remark, Style::bold);
     const auto has_other_keys = [](const analysis::TensorPair& pair) { return pair.before->keys != pair.after->keys; };
-    print_paragraph(summary_sentence(comparison, std::ranges::any_of(comparison.matched, has_other_keys)));
+    print_paragraph(
+        summary_sentence(comparison, std::ranges::any_of(comparison.matched, has_other_keys), values.has_value()));
+    if (values) print_value_summary(*values);
     for (const std::string& caveat : caveats) print_paragraph(caveat, Style::yellow);
     for (const std::string& remark : restore_remarks(comparison, before, after)) print_paragraph(remark, Style::dim);
   } else {
-    print_change_rows(comparison, format);
+    print_change_rows(comparison, values, format);
     for (const std::string& remark : stacking_remarks(comparison)) note(printable(remark));
     for (const std::string& caveat : caveats) note(printable(caveat));
   }
-  return comparison.has_differences() ? kFindings : kDone;
+  if (comparison.has_differences() || (values && !values->changes.empty())) return kFindings;
+  return lacks_values ? kPartial : kDone;
 }
 
 }  // namespace
 
 Command describe() {
   return {.name = "diff",
-          .summary = "Compare the names, shapes and dtypes of two checkpoints' tensors. Needs no index",
+          .summary = "Compare the names, shapes, dtypes or values of two checkpoints' tensors. Needs no index",
           .operands = {kBefore, kAfter},
-          .options = {kRole, kAll, kFollowSymlinksOption, kAnonymousOption, kFormatOption},
+          .options = {kValues, kRole, kAll, kFollowSymlinksOption, kAnonymousOption, kFormatOption},
           .examples =
               "ckptdb diff finetune/1500 finetune/2000\n"
+              "ckptdb diff --values base/6000 finetune/2000\n"
               "ckptdb diff linen-run/6000 nnx-run/3000/model --role param\n"
               "ckptdb diff gs://my-bucket/run/1000 ~/Downloads/_METADATA --format json",
           .run = run};

@@ -5,6 +5,7 @@
 
 #include <set>
 
+#include "cli/commands/value_options.h"
 #include "cli/options/checkpoint_options.h"
 #include "cli/output/paragraph.h"
 #include "cli/output/short_paths.h"
@@ -26,6 +27,10 @@ constexpr ListOption kRole{
     "role", "ROLE", "Require a tensor with this role. GLOB=ROLE instead assigns ROLE to matching leaves of --like"};
 constexpr TextOption kLike{"like", "PATH",
                            "Require the same parameter names and shapes as this checkpoint, item or _METADATA file"};
+constexpr TextOption kSameWeights{
+    "same-weights", "PATH", "Require the parameters of this checkpoint, bit for bit, in any format. Needs `scrub`"};
+constexpr TextOption kNear{"near", "PATH",
+                           "Rank the others by how close their weights are to this checkpoint's. Needs `scrub`"};
 constexpr Flag kLatest{"latest", "Search only the latest complete checkpoint of each run and series"};
 
 analysis::TensorFilter tensor_filter(const Arguments& arguments) {
@@ -74,13 +79,18 @@ ExitCode run(const Arguments& arguments) {
   analysis::Search search{.tensors = tensor_filter(arguments), .only_latest = arguments.get(kLatest)};
   const std::shared_ptr<db::Connection> index = db::open_for_reading(arguments.index_file());
   const analysis::Scope scope = analysis::complete_scope(*index, arguments.get(kPath));
+  const analysis::CheckpointOpener reader(index, read_choices(arguments, kRole));
+  const std::optional<std::string> same = arguments.get(kSameWeights);
+  const std::optional<std::string> near = arguments.get(kNear);
+  if (same && near) throw Fatal("give --same-weights or --near, not both");
   if (const std::optional<std::string> like = arguments.get(kLike)) {
-    const analysis::CheckpointOpener reader(index, read_choices(arguments, kRole));
     search.like = analysis::find_same_model(*index, scope, reader, reader.locate(*like));
     if (search.like->fallback_note) note(printable(*search.like->fallback_note));
   }
 
   const analysis::SearchResult result = analysis::find_checkpoints(*index, scope, search);
+  if (same) return find_weights(WeightsQuestion::same, *same, reader, index, scope, result.checkpoints, format);
+  if (near) return find_weights(WeightsQuestion::near, *near, reader, index, scope, result.checkpoints, format);
   const bool has_found = result.checkpoints.size() > 0;
   if (format != RowFormat::table) {
     print_view_rows(result.checkpoints, format);
@@ -103,16 +113,17 @@ ExitCode run(const Arguments& arguments) {
 }  // namespace
 
 Command describe() {
-  return {
-      .name = "find",
-      .summary = "Find checkpoints that have a given tensor, or the same parameter shapes as another",
-      .operands = {kPath},
-      .options = {kName, kShape, kDtype, kRole, kLike, kLatest, kFollowSymlinksOption, kAnonymousOption, kFormatOption},
-      .examples =
-          "ckptdb find --name '*embed*' --shape '32000x*'\n"
-          "ckptdb find --dtype bfloat16 --role param --latest\n"
-          "ckptdb find /data/checkpoints/language --like ./my-model/1000",
-      .run = run};
+  return {.name = "find",
+          .summary = "Find checkpoints that have a given tensor, or the shapes or weights of another",
+          .operands = {kPath},
+          .options = {kName, kShape, kDtype, kRole, kLike, kSameWeights, kNear, kLatest, kFollowSymlinksOption,
+                      kAnonymousOption, kFormatOption},
+          .examples =
+              "ckptdb find --name '*embed*' --shape '32000x*'\n"
+              "ckptdb find --dtype bfloat16 --role param --latest\n"
+              "ckptdb find /data/checkpoints/language --like ./my-model/1000\n"
+              "ckptdb find --near ./finetune/2000",
+          .run = run};
 }
 
 }  // namespace ckptdb::cli::find_command

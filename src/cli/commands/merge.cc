@@ -1,13 +1,15 @@
 #include "scan/merge/merge.h"
 
 #include "cli/commands/scan_summary.h"
+#include "cli/commands/scrub_summary.h"
 #include "cli/commands/stop_signals.h"
 #include "cli/options/command.h"
 
 namespace ckptdb::cli::merge_command {
 namespace {
 
-constexpr ListOperand kShards{"SHARD", "A file that `index --shard I/N` wrote; all N are needed"};
+constexpr ListOperand kShards{
+    "SHARD", "A file that `index --shard I/N` wrote, of which all N are needed, or that `scrub --output` wrote"};
 constexpr TextOption kBatch{"batch", "ID", "Refuse any shard that was not scanned with this --batch"};
 constexpr AgeOption kMaxSpread{
     "max-spread",
@@ -15,6 +17,8 @@ constexpr AgeOption kMaxSpread{
 
 ExitCode run(const Arguments& arguments) {
   std::ignore = arguments.format();  // Reject a bad --format before the merge starts.
+  if (has_scrub_files(arguments.get(kShards)))
+    return merge_scrub_files(arguments.get(kShards), arguments, kScrubWaitSeconds);
   const merge::Request request{.index_file = arguments.index_file(),
                                .shard_files = arguments.get(kShards),
                                .batch = arguments.get(kBatch),

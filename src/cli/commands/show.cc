@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "analysis/inspect/tree_lines.h"
+#include "cli/commands/value_options.h"
 #include "cli/options/checkpoint_options.h"
 #include "cli/output/paragraph.h"
 #include "cli/output/sharding_text.h"
@@ -21,6 +22,8 @@ using analysis::AtLeast;
 
 constexpr RequiredOperand kPath{"PATH", "A checkpoint, one of its items, or a _METADATA file under any name"};
 constexpr Flag kAll{"all", "Print one line for each leaf, instead of grouping similar ones", 'a'};
+constexpr Flag kValues{"values",
+                       "Print each tensor's statistics and digest: from the index if it has them, else from storage"};
 constexpr ListOption kRole{"role", "ROLE",
                            "Show only this role. GLOB=ROLE instead assigns ROLE to the leaves whose path matches"};
 
@@ -51,7 +54,7 @@ std::string shown_items(const analysis::Contents& contents) {
 }
 
 void print_checkpoint_facts(const analysis::OpenedCheckpoint& opened, const analysis::Contents& contents,
-                            bool shows_all) {
+                            const Cell& values, bool shows_all) {
   db::Statement select = opened.views->prepare(
       "SELECT status, step, saved_at, save_seconds, file_count, file_bytes FROM checkpoints WHERE checkpoint_id = ?");
   select.with(opened.checkpoint_id).step();
@@ -79,6 +82,7 @@ void print_checkpoint_facts(const analysis::OpenedCheckpoint& opened, const anal
   print_fact("items", {is_own_item ? "" : shown_items(contents)});
   print_fact("mesh", {meshes_text(contents.leaves)});
   print_fact("metrics", {shown_metrics(opened, shows_all)});
+  print_fact("values", values);
 }
 
 Cell tree_label(const analysis::TreeLine& line) {
@@ -170,25 +174,28 @@ void print_checkpoint_problems(const analysis::OpenedCheckpoint& opened, bool is
 ExitCode run(const Arguments& arguments) {
   const RowFormat format = arguments.format();
   const std::vector<model::Role> roles = selected_roles(arguments, kRole);
-  const analysis::CheckpointOpener reader(index_if_any(arguments), read_choices(arguments, kRole));
+  const std::shared_ptr<db::Connection> index = index_if_any(arguments);
+  const analysis::CheckpointOpener reader(index, read_choices(arguments, kRole));
   const std::string location = reader.locate(arguments.get(kPath));
   const analysis::OpenedCheckpoint opened = open_checkpoint(reader, location, reader.options_for(location));
-  if (format == RowFormat::table) {
+  ExitCode code = kDone;
+  if (arguments.get(kValues)) {
+    if (format == RowFormat::table)
+      print_checkpoint_facts(opened, analysis::contents_of(opened), values_fact(opened, index), arguments.get(kAll));
+    code = show_values(open_values(opened, reader, index, roles), roles, format);
+  } else if (format == RowFormat::table) {
     analysis::Contents contents = analysis::contents_of(opened);
-    print_checkpoint_facts(opened, contents, arguments.get(kAll));
+    print_checkpoint_facts(opened, contents, values_fact(opened, index), arguments.get(kAll));
     contents.keep_only(roles);
     if (!contents.leaves.empty()) print_tree(contents, arguments.get(kAll));
     print_role_totals(contents);
   } else {
-    std::string sql = "SELECT * FROM tensors WHERE {}";
-    std::vector<std::string_view> names;
-    for (const model::Role role : roles) names.push_back(to_string(role));
-    if (!roles.empty()) sql += " AND role IN ('" + joined(names, "', '") + "')";
-    db::Statement tensors = opened.select(sql + " ORDER BY item_id, position");
+    db::Statement tensors =
+        opened.select("SELECT * FROM tensors WHERE {}" + role_condition(roles) + " ORDER BY item_id, position");
     print_rows(tensors, format);
   }
   print_checkpoint_problems(opened, format == RowFormat::table);
-  return kDone;
+  return code;
 }
 
 }  // namespace
@@ -197,7 +204,7 @@ Command describe() {
   return {.name = "show",
           .summary = "Show what a checkpoint holds, as a tree. Needs no index",
           .operands = {kPath},
-          .options = {kAll, kRole, kFollowSymlinksOption, kAnonymousOption, kFormatOption},
+          .options = {kAll, kValues, kRole, kFollowSymlinksOption, kAnonymousOption, kFormatOption},
           .examples =
               "ckptdb show /data/checkpoints/convnet/5000\n"
               "ckptdb show gs://my-bucket/run/1000/params --all\n"

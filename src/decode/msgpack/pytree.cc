@@ -1,6 +1,7 @@
 #include "decode/msgpack/pytree.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "model/dtype.h"
 #include "util/limits.h"
@@ -19,13 +20,15 @@ constexpr std::int64_t kMaxTextBytes = 65536;
 
 class PyTreeReader {
  public:
-  explicit PyTreeReader(Tokens& tokens) : tokens_(tokens) {}
+  explicit PyTreeReader(Tokens& tokens, Payloads payloads = Payloads::skip)
+      : tokens_(tokens), locates_(payloads == Payloads::locate) {}
 
   PyTree read() && {
     Result<> result = read_value();
     if (result && tokens_.remaining() > 0) result = not_msgpack("bytes are left over");
     raw_tree_.sort();
-    return {std::move(raw_tree_), result ? std::nullopt : std::optional(std::move(result.error()))};
+    return {std::move(raw_tree_), result ? std::nullopt : std::optional(std::move(result.error())),
+            std::move(payloads_)};
   }
 
  private:
@@ -37,7 +40,12 @@ class PyTreeReader {
 
   Result<> read_value() {
     if (++depth_ > limits::kNestingDepth) return fail(Cause::limit, "The tree is nested too deep");
-    const Token token = CKPTDB_TRY(tokens_.next());
+    const std::int64_t start = tokens_.position();
+    Token token = CKPTDB_TRY(tokens_.next());
+    if (token.kind == Kind::real && tokens_.position() - start == 1 + sizeof(float)) {
+      token.number =
+          std::bit_cast<std::int64_t>(double{std::bit_cast<float>(static_cast<std::uint32_t>(token.number))});
+    }
     CKPTDB_TRY(read_value(token));
     --depth_;
     return {};
@@ -48,11 +56,11 @@ class PyTreeReader {
       case Kind::nil:
         return add({.kind = LeafKind::empty, .value_type = "None"});
       case Kind::boolean:
-        return add_number("bool");
+        return add_number("bool", token.number);
       case Kind::integer:
         return add_number(token.exceeds_int64 ? "uint64" : "int64", token.number);
       case Kind::real:
-        return add_number("float64");
+        return add_number("float64", token.number);
       case Kind::string:
         return read_string(token.number);
       case Kind::array:
@@ -71,6 +79,7 @@ class PyTreeReader {
     const bool is_map = token.kind == Kind::map;
     if (token.number == 0) return add({.kind = LeafKind::empty, .value_type = is_map ? "Dict" : "List"});
     const std::size_t first_leaf = raw_tree_.leaves.size();
+    const std::size_t first_payload = payloads_.size();
     bool is_chunked = false;
     int spec_keys = 0;
     for (std::int64_t i = 0; i < token.number; ++i) {
@@ -80,7 +89,7 @@ class PyTreeReader {
       CKPTDB_TRY(read_value());
       path_.pop_back();
     }
-    if (is_chunked) return fold_chunked_array(first_leaf);
+    if (is_chunked) return fold_chunked_array(first_leaf, first_payload);
     return spec_keys == 2 ? fold_tensorstore_spec(first_leaf) : Result<>();
   }
 
@@ -117,11 +126,24 @@ class PyTreeReader {
       CKPTDB_TRY(read_array(token.extension_type == kArray));
     } else if (token.extension_type == kTuple) {
       CKPTDB_TRY(read_value());
+    } else if (token.extension_type == kComplex) {
+      CKPTDB_TRY(read_complex(token.number));
     } else {
       CKPTDB_TRY(tokens_.skip(token.number));
-      CKPTDB_TRY(token.extension_type == kComplex ? add_number("complex128") : add({.kind = LeafKind::opaque}));
+      CKPTDB_TRY(add({.kind = LeafKind::opaque}));
     }
     return tokens_.position() == end ? Result<>() : not_msgpack("a value has the wrong length");
+  }
+
+  // Python packs it as a list of two doubles, each a tag and eight big-endian bytes.
+  Result<> read_complex(std::int64_t length) {
+    CKPTDB_TRY(add({.kind = LeafKind::number, .value_type = "scalar", .dtype = "complex128", .shape = model::Shape()}));
+    if (!locates_ || length != 19) return tokens_.skip(length);
+    const std::string_view packed = CKPTDB_TRY(tokens_.take(length));
+    std::string bytes = std::string(packed.substr(11, 8)).append(packed.substr(2, 8));
+    std::reverse(bytes.begin(), bytes.end());
+    payloads_.push_back({.leaf = raw_tree_.leaves.back(), .bytes = std::move(bytes)});
+    return {};
   }
 
   Result<std::int64_t> expect(Kind kind) {
@@ -147,6 +169,7 @@ class PyTreeReader {
     if (element_bytes && times(model::element_count(shape), element_bytes) != length) {
       return not_msgpack("an array's data does not fit its shape");
     }
+    if (locates_) payloads_.push_back({raw_tree_.leaves.back(), tokens_.position()});
     return tokens_.skip(length);
   }
 
@@ -176,7 +199,7 @@ class PyTreeReader {
   }
 
   // Flax cuts an array of over 1 GiB into flat pieces.
-  Result<> fold_chunked_array(std::size_t first_leaf) {
+  Result<> fold_chunked_array(std::size_t first_leaf, std::size_t first_payload) {
     RawLeaf array{.value_type = "np.ndarray", .shape = shape_under(first_leaf, {"shape"})};
     Amount elements = 0;
     for_each_under(first_leaf, {"chunks"}, [&](const RawLeaf& chunk, const Literal&) {
@@ -186,7 +209,24 @@ class PyTreeReader {
     if (!array.shape || model::element_count(*array.shape) != elements) {
       return not_msgpack("an array's pieces do not fit its shape");
     }
-    return replace_from(first_leaf, array);
+    CKPTDB_TRY(replace_from(first_leaf, array));
+    if (locates_) join_pieces(first_payload);
+    return {};
+  }
+
+  // Makes the payloads of the current map's `chunks` pieces of the last leaf, and drops its other payloads.
+  void join_pieces(std::size_t first_payload) {
+    std::vector<Payload> pieces(payloads_.begin() + first_payload, payloads_.end());
+    payloads_.resize(first_payload);
+    std::erase_if(pieces,
+                  [&](const Payload& one) { return one.leaf.keys[path_.size()] != "chunks" || !one.bytes.empty(); });
+    std::ranges::sort(pieces, natural_less, [](const Payload& one) { return one.leaf.keys.back(); });
+    std::int64_t first = 0;
+    for (const Payload& piece : pieces) {
+      const std::int64_t count = model::element_count(*piece.leaf.shape).value_or(0);
+      payloads_.push_back({raw_tree_.leaves.back(), piece.offset, first, count});
+      first = saturating_plus(first, count);
+    }
   }
 
   // T5X writes where in the array store the data is.
@@ -206,8 +246,14 @@ class PyTreeReader {
     return add(leaf);
   }
 
-  Result<> add_number(std::string_view dtype, std::int64_t integer = 0) {
-    return add({.kind = LeafKind::number, .value_type = "scalar", .dtype = dtype, .shape = model::Shape()}, {integer});
+  // `bits` are those of the number as `dtype` holds it.
+  Result<> add_number(std::string_view dtype, std::int64_t bits) {
+    CKPTDB_TRY(
+        add({.kind = LeafKind::number, .value_type = "scalar", .dtype = dtype, .shape = model::Shape()}, {bits}));
+    if (!locates_) return {};
+    Payload& payload = payloads_.emplace_back(Payload{raw_tree_.leaves.back()});
+    for (int byte = 0; byte < model::dtype_bytes(dtype); ++byte) payload.bytes += static_cast<char>(bits >> 8 * byte);
+    return {};
   }
 
   Result<> add(const RawLeaf& leaf) { return add(leaf, Literal{}); }
@@ -225,6 +271,8 @@ class PyTreeReader {
   }
 
   Tokens& tokens_;
+  bool locates_;
+  std::vector<Payload> payloads_;
   model::RawTree raw_tree_;
   std::vector<Literal> literals_;  // One for each leaf.
   std::vector<std::string_view> path_;
@@ -239,9 +287,9 @@ Tokens tokens_in(std::string_view bytes) {
 
 }  // namespace
 
-PyTree read_pytree(std::int64_t size, Fetch fetch) {
+PyTree read_pytree(std::int64_t size, Fetch fetch, Payloads payloads) {
   Tokens tokens(size, std::move(fetch));
-  return PyTreeReader(tokens).read();
+  return PyTreeReader(tokens, payloads).read();
 }
 
 bool starts_like_pytree(std::string_view head) {

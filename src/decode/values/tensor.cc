@@ -50,11 +50,16 @@ Tensor::Tensor(TensorType type, Extras extras)
   sketch_ = Sketch(std::min(extras.sketch_size, std::bit_ceil(static_cast<std::size_t>(count_))));
 }
 
+// In one type, float8_e8m0fnu, a byte with no bit set is not zero.
+bool Tensor::is_zero(std::string_view element) const {
+  return element.find_first_not_of('\0') == std::string_view::npos &&
+         (element_.table == nullptr || (*element_.table)[0] == 0);
+}
+
 void Tensor::fill(Block block, std::string_view fill) {
   std::int64_t count = 1;
   for (Block::Axis& axis : block.axes) count *= axis.stored = axis.used;
-  if (fill.find_first_not_of('\0') == std::string_view::npos &&
-      (element_.table == nullptr || (*element_.table)[0] == 0)) {
+  if (is_zero(fill)) {
     // Zeros add nothing to the digest or the sketch, and the sample starts as zeros.
     const std::scoped_lock lock(mutex_);
     return statistics_.add_repeated(0, count);

@@ -19,6 +19,8 @@ struct TensorType {
   std::string dtype;
   Extents shape;          // Its number of bytes must fit in 64 bits.
   Amount packed_bytes{};  // If set, it is this many bytes that cannot be interpreted, and blocks count those.
+
+  bool operator==(const TensorType&) const = default;
 };
 
 // What to gather besides the digest and the statistics.
@@ -34,6 +36,8 @@ class Tensor {
 
   [[nodiscard]] const TensorType& type() const { return type_; }
   [[nodiscard]] const Element& element() const { return element_; }
+
+  [[nodiscard]] bool is_zero(std::string_view element) const;
 
   // For a block that was not stored because all its elements equal `fill`, which is little-endian.
   void fill(Block block, std::string_view fill);

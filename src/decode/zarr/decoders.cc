@@ -8,6 +8,7 @@
 
 #include <utility>
 
+#include "decode/zarr/blosc.h"
 #include "util/buffer.h"
 #include "util/byte_cursor.h"
 #include "util/limits.h"
@@ -21,27 +22,6 @@ constexpr std::size_t kDecodedPieceBytes = 128 * limits::kKiB;
 unsigned char* for_isal(std::string_view bytes) {
   return reinterpret_cast<unsigned char*>(const_cast<char*>(bytes.data()));
 }
-
-class LengthCheck final : public Decoder {
- public:
-  explicit LengthCheck(Amount expected) : expected_(expected) {}
-
-  Result<> write(std::string_view piece) override {
-    seen_ += std::ssize(piece);
-    if (!expected_ || seen_ <= *expected_) return {};
-    return fail(Cause::corrupt, fmt::format("it holds more than the {} bytes that its shape needs", *expected_));
-  }
-
-  Result<> finish() override {
-    const std::int64_t seen = std::exchange(seen_, 0);
-    if (expected_.value_or(seen) == seen) return {};
-    return fail(Cause::corrupt, fmt::format("it holds {} bytes, but its shape needs {}", seen, *expected_));
-  }
-
- private:
-  Amount expected_;
-  std::int64_t seen_ = 0;
-};
 
 class ZstdDecoder final : public Decoder {
  public:
@@ -169,11 +149,13 @@ class ChecksumCheck final : public Decoder {
 
 }  // namespace
 
-std::unique_ptr<Decoder> make_decoder(const Codecs& codecs) {
-  std::unique_ptr<Decoder> chain = std::make_unique<LengthCheck>(codecs.decoded_bytes);
-  for (const ByteCodec codec : codecs.byte_codecs) {
+std::unique_ptr<Decoder> make_decoder(std::span<const ByteCodec> codecs, std::unique_ptr<Decoder> last) {
+  std::unique_ptr<Decoder> chain = std::move(last);
+  for (const ByteCodec codec : codecs) {
     if (codec == ByteCodec::zstd) {
       chain = std::make_unique<ZstdDecoder>(std::move(chain));
+    } else if (codec == ByteCodec::blosc) {
+      chain = make_blosc_decoder(std::move(chain));
     } else if (codec == ByteCodec::crc32c) {
       chain = std::make_unique<ChecksumCheck>(std::move(chain));
     } else {

@@ -1,13 +1,14 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string_view>
 
 #include "decode/zarr/codecs.h"
 
 namespace ckptdb::zarr {
 
-// Takes the bytes of a chunk piece by piece, and keeps none of what they decode to.
+// Takes the bytes of a chunk piece by piece, and passes on what they decode to.
 class Decoder {
  public:
   virtual ~Decoder() = default;
@@ -19,8 +20,8 @@ class Decoder {
   virtual Result<> finish() = 0;
 };
 
-// For codecs without sharding. It also checks the decoded length.
-std::unique_ptr<Decoder> make_decoder(const Codecs& codecs);
+// Undoes the codecs, and gives the result to `last`.
+std::unique_ptr<Decoder> make_decoder(std::span<const ByteCodec> codecs, std::unique_ptr<Decoder> last);
 
 // Decodes a raw deflate stream, as in a zip member.
 std::unique_ptr<Decoder> make_inflater(std::unique_ptr<Decoder> next);

@@ -4,6 +4,7 @@
 
 #include "formats/flax/file_names.h"
 #include "formats/msgpack_file.h"
+#include "formats/msgpack_values.h"
 #include "formats/shard_names.h"
 #include "formats/shard_set.h"
 #include "normalise/build_tree.h"
@@ -67,6 +68,10 @@ class FlaxFormat final : public formats::Format {
       reading.health.add({Cause::unsupported, "Some of its arrays are kept outside the file", file.location()});
     }
     return reading;
+  }
+
+  void read_values(const formats::ItemPlace& place, formats::ValueSink& sink) const override {
+    for (const storage::File& file : formats::data_files(place)) formats::read_msgpack_values(file, sink);
   }
 };
 

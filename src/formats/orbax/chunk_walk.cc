@@ -3,92 +3,196 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <unordered_map>
 
+#include "formats/msgpack_values.h"
 #include "formats/orbax/array_store.h"
 #include "formats/orbax/chunk_batch.h"
+#include "formats/orbax/item_reader.h"
 #include "formats/orbax/ocdbt_database.h"
 
 namespace ckptdb::orbax {
 namespace {
 
+// Of an array that lacks some chunks. Each needs a bit of memory, and each absent one a little work.
+constexpr std::int64_t kMostChunksWithGaps = std::int64_t{1} << 26;
+
+// The number, in C order, of the chunk with this key, which Metadata::has_chunk() has accepted.
+std::int64_t chunk_number(const zarr::Metadata& metadata, std::string_view key) {
+  if (metadata.grid.empty()) return 0;
+  std::int64_t number = 0;
+  const std::vector<std::string_view> indices =
+      split(key.substr(metadata.keys_start_with_c ? 2 : 0), metadata.separator);
+  for (std::size_t i = 0; i < indices.size(); ++i)
+    number = number * metadata.grid[i] + parse_digits(indices[i]).value_or(0);
+  return number;
+}
+
+values::Extents chunk_origin(const zarr::Metadata& metadata, std::int64_t number) {
+  values::Extents origin(metadata.grid.size());
+  for (std::size_t i = origin.size(); i-- > 0; number /= metadata.grid[i])
+    origin[i] = number % metadata.grid[i] * metadata.chunk_shape[i];
+  return origin;
+}
+
 // A zarr v3 array's chunks sort before its metadata, so this is a second pass, after the one that finds the arrays.
 class ChunkWalker final : public ocdbt::Visitor {
  public:
-  ChunkWalker(storage::Directory& item, zarr::Inventory& arrays, formats::DataCheck& check)
-      : item_(item), arrays_(arrays), check_(check) {}
+  ChunkWalker(storage::Directory& item, ArrayStore& store, formats::DataCheck& check)
+      : item_(item), store_(store), check_(check) {}
 
-  void walk_database() {
-    for (const Error& error : OcdbtDatabase(item_).walk(*this).errors) {
-      if (model::is_storage_fault(error.cause)) check_.report(error);
+  // Only the arrays that are given to one of these two are decoded.
+  void discard(const zarr::Array& array) {
+    if (array.chunk_count == 0) return;
+    if (auto codecs = codecs_for(array))
+      arrays_[&array].decoding = std::make_shared<ArrayDecoding>(ArrayDecoding{std::move(codecs)});
+  }
+
+  void read_into(formats::ValueSink& sink, const model::RawLeaf& leaf, const zarr::Array& array) {
+    const zarr::Metadata& metadata = *array.metadata;
+    if (values::element_of(metadata.dtype.value_or("")).encoding == values::Encoding::opaque ||
+        arrays_.contains(&array))
+      return;
+    std::shared_ptr<const zarr::Codecs> codecs = codecs_for(array);
+    if (!codecs) return;
+    const bool has_gaps = array.chunk_count != metadata.chunk_count;
+    if (has_gaps && metadata.chunk_count > kMostChunksWithGaps) {
+      return report_for(array, {Cause::unsupported, "An array that lacks some chunks has more than the limit"});
+    }
+    values::Tensor* tensor = sink.tensor(leaf.keys, {*metadata.dtype, metadata.shape});
+    if (tensor == nullptr) return;
+    const zarr::Destination destination{tensor,
+                                        has_gaps || codecs->sharding ? zarr::fill_value_of(metadata) : std::nullopt};
+    arrays_[&array] = {std::make_shared<ArrayDecoding>(ArrayDecoding{std::move(codecs), destination}),
+                       std::vector<bool>(has_gaps ? *metadata.chunk_count : 0)};
+  }
+
+  void walk() {
+    if (item_.has(kManifestName)) {
+      for (const Error& error : OcdbtDatabase(item_).walk(*this).errors) {
+        if (model::is_storage_fault(error.cause)) check_.report(error);
+      }
+      for (const storage::Directory* array : arrays_beside_database(item_))
+        walk_directory(*array, fmt::format("{}/", array->name()));
+    } else if (store_.container == Container::directories) {
+      walk_directory(item_, "");
+    }
+    hand_over();
+    for (const auto& [array, walked] : arrays_) {
+      if (const Result<> filled = fill_gaps(*array, walked); !filled) report_for(*array, filled.error());
     }
   }
 
+ private:
+  struct WalkedArray {
+    std::shared_ptr<const ArrayDecoding> decoding;
+    std::vector<bool> has_chunk{};  // Empty unless its values are wanted and it lacks some chunks.
+    std::int64_t chunk_count = 0;
+  };
+
   void walk_directory(const storage::Directory& directory, const std::string& prefix) {
     for (const storage::Entry& file : directory.files()) {
-      std::string key = prefix + file.name;
-      if (auto codecs = codecs_for(key)) add({std::move(key), std::move(codecs), directory.handle(file), 0, file.size});
+      std::optional<StoredChunk> chunk = chunk_at(prefix + file.name);
+      if (!chunk) continue;
+      chunk->file = directory.handle(file);
+      chunk->length = file.size;
+      add(std::move(*chunk));
     }
     for (const auto& below : directory.subdirectories()) {
       if (!below->has("_METADATA")) walk_directory(*below, fmt::format("{}{}/", prefix, below->name()));
     }
   }
 
-  void hand_over() {
-    if (batch_.empty()) return;
-    check_.share_out([batch = std::exchange(batch_, {}), &item = item_.location(), &check = check_]() mutable {
-      check_batch(std::move(batch), item, check);
-    });
-    batch_bytes_ = 0;
+  Result<> visit(std::string_view key, const ocdbt::Value& value) override {
+    std::optional<StoredChunk> chunk = value.is_whole() ? chunk_at(key) : std::nullopt;
+    if (!chunk) return {};
+    if (value.file != nullptr) chunk->file = CKPTDB_TRY(item_.find(value.file->path));
+    chunk->offset = value.offset;
+    chunk->length = value.length;
+    chunk->inline_bytes = value.inline_bytes;
+    add(std::move(*chunk));
+    return {};
   }
 
- private:
-  Result<> visit(std::string_view key, const ocdbt::Value& value) override {
-    std::shared_ptr<const zarr::Codecs> codecs = value.is_whole() ? codecs_for(key) : nullptr;
-    if (!codecs) return {};
-    StoredChunk chunk{std::string(key), std::move(codecs), {}, value.offset, value.length};
-    if (value.file != nullptr) chunk.file = CKPTDB_TRY(item_.find(value.file->path));
-    chunk.inline_bytes = value.inline_bytes;
-    add(std::move(chunk));
-    return {};
+  // None if the key is not that of a chunk to decode.
+  std::optional<StoredChunk> chunk_at(std::string_view key) {
+    for (std::string_view above = key; !above.empty();) {
+      above.remove_suffix(1);
+      above = above.substr(0, above.rfind('/') + 1);
+      const zarr::Array* array = store_.inventory.find(above);
+      if (array == nullptr || !array->metadata || !array->metadata->has_chunk(key.substr(above.size()))) continue;
+      const auto found = arrays_.find(array);
+      if (found == arrays_.end()) break;
+      WalkedArray& walked = found->second;
+      if (!walked.decoding->destination) return StoredChunk{std::string(key), walked.decoding};
+      const std::int64_t number = chunk_number(*array->metadata, key.substr(above.size()));
+      if (!walked.has_chunk.empty()) walked.has_chunk[number] = true;
+      ++walked.chunk_count;
+      return StoredChunk{std::string(key), walked.decoding, chunk_origin(*array->metadata, number)};
+    }
+    return std::nullopt;
   }
 
   void add(StoredChunk chunk) {
     constexpr std::size_t kMostChunks = 256;
+    const std::int64_t parts = zarr::part_count(*chunk.array->codecs, chunk.length, check_.task_bytes());
+    for (std::int64_t number = 1; number < parts; ++number) {
+      chunk.part = {number, parts};
+      batch_.push_back(chunk);
+      hand_over();
+    }
+    chunk.part = {0, parts};
     batch_bytes_ = saturating_plus(batch_bytes_, chunk.length);
     batch_.push_back(std::move(chunk));
-    if (batch_.size() == kMostChunks || batch_bytes_ >= 4 * check_.piece_bytes()) hand_over();
+    if (batch_.size() == kMostChunks || batch_bytes_ >= check_.task_bytes()) hand_over();
   }
 
-  // Null if the key is not a chunk's, or if we cannot decode it.
-  std::shared_ptr<const zarr::Codecs> codecs_for(std::string_view key) {
-    for (std::string_view above = key; !above.empty();) {
-      above.remove_suffix(1);
-      above = above.substr(0, above.rfind('/') + 1);
-      const zarr::Array* array = arrays_.find(above);
-      if (array != nullptr && array->metadata && array->metadata->has_chunk(key.substr(above.size()))) {
-        return codecs_for(*array);
-      }
+  void hand_over() {
+    if (batch_.empty()) return;
+    check_.share_out([batch = std::exchange(batch_, {}), &item = item_.location(), &check = check_]() mutable {
+      read_batch(std::move(batch), item, check);
+    });
+    batch_bytes_ = 0;
+  }
+
+  // A chunk that this walk missed, though the first pass saw it, must not be taken for an absent one.
+  Result<> fill_gaps(const zarr::Array& array, const WalkedArray& walked) const {
+    if (walked.chunk_count != array.chunk_count) return {};
+    for (std::size_t number = 0; number < walked.has_chunk.size() && !check_.should_stop(); ++number) {
+      if (walked.has_chunk[number]) continue;
+      CKPTDB_TRY(
+          walked.decoding->destination->fill(chunk_origin(*array.metadata, number), array.metadata->chunk_shape));
     }
-    return nullptr;
+    return {};
   }
 
+  // Null if we cannot decode the array.
   std::shared_ptr<const zarr::Codecs> codecs_for(const zarr::Array& array) {
     const auto [known, is_new] = codecs_.try_emplace(array.metadata.get());
     if (!is_new) return known->second;
     Result<zarr::Codecs> codecs = zarr::codecs_of(*array.metadata);
     if (codecs) return known->second = std::make_shared<const zarr::Codecs>(std::move(*codecs));
-    const std::string_view name = array.prefix.substr(0, array.prefix.size() - 1);
-    check_.report({codecs.error().cause, fmt::format("{} (in {})", codecs.error().message, name), item_.location()});
+    report_for(array, codecs.error());
     return nullptr;
   }
 
+  void report_for(const zarr::Array& array, const Error& error) {
+    const std::string_view name = array.prefix.substr(0, array.prefix.size() - 1);
+    check_.report({error.cause, fmt::format("{} (in {})", error.message, name), item_.location()});
+  }
+
   storage::Directory& item_;
-  zarr::Inventory& arrays_;
+  ArrayStore& store_;
   formats::DataCheck& check_;
   std::map<const zarr::Metadata*, std::shared_ptr<const zarr::Codecs>> codecs_;
+  std::unordered_map<const zarr::Array*, WalkedArray> arrays_;
   std::vector<StoredChunk> batch_;
   std::int64_t batch_bytes_ = 0;
 };
+
+Error unread_arrays(const storage::Directory& item) {
+  return {Cause::io, "Some of its arrays could not be read", item.location()};
+}
 
 }  // namespace
 
@@ -96,17 +200,23 @@ void check_chunks(storage::Directory& item, formats::DataCheck& check) {
   if (const storage::Entry* aggregate = item.file("checkpoint")) formats::read_through(item.handle(*aggregate), check);
   model::Health health;
   ArrayStore store = read_array_store(item, health);
-  if (health.met_storage_fault) check.report({Cause::io, "Some of its arrays could not be read", item.location()});
-  ChunkWalker walker(item, store.inventory, check);
-  if (item.has(kManifestName)) {
-    walker.walk_database();
-    for (const storage::Directory* array : arrays_beside_database(item)) {
-      walker.walk_directory(*array, fmt::format("{}/", array->name()));
-    }
-  } else if (store.container == Container::directories) {
-    walker.walk_directory(item, "");
-  }
-  walker.hand_over();
+  if (health.met_storage_fault) check.report(unread_arrays(item));
+  ChunkWalker walker(item, store, check);
+  for (const zarr::Array& array : store.inventory.arrays()) walker.discard(array);
+  walker.walk();
+}
+
+void read_chunks(storage::Directory& item, formats::ValueSink& sink) {
+  const bool is_complete = visit_leaves(
+      item, [&](const model::RawTree& tree, const Matches& matches, ArrayStore& store, bool has_aggregate) {
+        if (has_aggregate) formats::read_msgpack_values(item.handle(*item.file("checkpoint")), sink);
+        ChunkWalker walker(item, store, sink);
+        for (std::size_t i = 0; i < matches.size(); ++i) {
+          if (matches[i] != nullptr && matches[i]->metadata) walker.read_into(sink, tree.leaves[i], *matches[i]);
+        }
+        walker.walk();
+      });
+  if (!is_complete) sink.report(unread_arrays(item));
 }
 
 }  // namespace ckptdb::orbax

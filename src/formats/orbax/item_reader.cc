@@ -61,6 +61,15 @@ class ItemReader {
     return std::move(reading_);
   }
 
+  bool visit_leaves(const LeafVisitor& visit) && {
+    store_ = read_array_store(*directory_, health_);
+    read_raw_tree();
+    if (raw_tree_ != nullptr) read_arrays();
+    if (raw_tree_ == nullptr || health_.status != Status::complete) return false;
+    visit(*raw_tree_, matches_, store_, aggregate_.has_value());
+    return true;
+  }
+
  private:
   [[nodiscard]] bool has(std::string_view name) const { return directory_ != nullptr && directory_->has(name); }
   [[nodiscard]] bool has_store() const { return store_.container != Container::none; }
@@ -283,6 +292,11 @@ class ItemReader {
 
 formats::Reading read_item(const formats::ItemPlace& place, const model::ItemHints& hints, Shared& shared) {
   return ItemReader(place, hints, shared).read();
+}
+
+bool visit_leaves(storage::Directory& item, const LeafVisitor& visit) {
+  Shared unshared;
+  return ItemReader({.directory = &item}, {}, unshared).visit_leaves(visit);
 }
 
 }  // namespace ckptdb::orbax

@@ -29,4 +29,9 @@ struct Shared {
 // `place` is a PyTree directory, or a lone `_METADATA` file.
 formats::Reading read_item(const formats::ItemPlace& place, const model::ItemHints& hints, Shared& shared);
 
+// Reads only as far as to match an item's leaves to its arrays. Unless it finds the item complete, it returns false and
+// does not call `visit`. `has_aggregate` says that some leaves' values are in the msgpack file.
+using LeafVisitor = std::function<void(const model::RawTree&, const Matches&, ArrayStore&, bool has_aggregate)>;
+bool visit_leaves(storage::Directory& item, const LeafVisitor& visit);
+
 }  // namespace ckptdb::orbax

@@ -85,6 +85,10 @@ class OrbaxFormat final : public formats::Format {
     if (place.directory != nullptr) check_chunks(*place.directory, check);
   }
 
+  void read_values(const formats::ItemPlace& place, formats::ValueSink& sink) const override {
+    if (place.directory != nullptr) read_chunks(*place.directory, sink);
+  }
+
  private:
   Shared shared_;
 };

@@ -146,7 +146,7 @@ TEST_F(Check, DeepFindsZeroedDataInEveryFormat) {
 TEST_F(Check, DeepSaysWhatItCannotDecode) {
   copy_tree(fixture("cases/formats/zarr2"), at("model"));
   std::string metadata = read_file(at("model/step/.zarray"));
-  write_file(at("model/step/.zarray"), metadata.replace(metadata.find("zstd"), 4, "blosc"));
+  write_file(at("model/step/.zarray"), metadata.replace(metadata.find("zstd"), 4, "lzma"));
   index();
   EXPECT_THAT(findings({"--deep"}), ElementsAre("warning not_decoded model"));
 }

@@ -1,4 +1,4 @@
-#include "decode/zarr/chunk_check.h"
+#include "decode/zarr/chunk_reader.h"
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>
@@ -75,7 +75,7 @@ class ChunkCheck : public testing::Test {
  protected:
   // Empty if it decodes.
   std::string fault_in(const Codecs& codecs, std::string_view chunk, std::int64_t piece_bytes = 1 << 20) {
-    const Result<> checked = checker_.check(codecs, std::ssize(chunk), [&](std::int64_t offset, std::int64_t length) {
+    const Result<> checked = reader_.decode(codecs, {std::ssize(chunk)}, [&](std::int64_t offset, std::int64_t length) {
       EXPECT_LE(offset + length, std::ssize(chunk));
       return chunk.substr(offset, std::min(length, piece_bytes));
     });
@@ -87,10 +87,11 @@ class ChunkCheck : public testing::Test {
             {*codecs_v2(R"({"id":"zstd"})", length), as_zstd(plain)},
             {*codecs_v2(R"({"id":"gzip"})", length), as_deflate(plain, IGZIP_GZIP)},
             {*codecs_v2(R"({"id":"zlib"})", length), as_deflate(plain, IGZIP_ZLIB)},
-            {*codecs_v3(R"("transpose","bytes","zstd","crc32c")", length), with_crc(as_zstd(plain))}};
+            {*codecs_v3(R"({"name":"transpose","configuration":{"order":[0]}},"bytes","zstd","crc32c")", length),
+             with_crc(as_zstd(plain))}};
   }
 
-  ChunkChecker checker_;
+  ChunkReader reader_;
 };
 
 TEST_F(ChunkCheck, DecodesInPiecesOfAnySize) {
@@ -100,7 +101,7 @@ TEST_F(ChunkCheck, DecodesInPiecesOfAnySize) {
         EXPECT_EQ(fault_in(codecs, chunk, piece), "") << length << " by " << piece << " from " << chunk.size();
       }
     }
-    checker_ = {};
+    reader_ = {};
   }
 }
 
@@ -145,9 +146,9 @@ TEST_F(ChunkCheck, FollowsAShardIndex) {
 }
 
 TEST_F(ChunkCheck, ClaimsNothingOfCodecsThatItDoesNotKnow) {
-  EXPECT_EQ(codecs_v2(R"({"id":"blosc"})", 4).error().cause, Cause::unsupported);
+  EXPECT_EQ(codecs_v2(R"({"id":"bz2"})", 4).error().cause, Cause::unsupported);
   EXPECT_EQ(codecs_v2(R"(null,"filters":[{"id":"delta"}])", 4).error().cause, Cause::unsupported);
-  EXPECT_EQ(codecs_v3(R"("bytes",{"name":"blosc"})", 4).error().cause, Cause::unsupported);
+  EXPECT_EQ(codecs_v3(R"("bytes",{"name":"numcodecs.bz2"})", 4).error().cause, Cause::unsupported);
 }
 
 }  // namespace

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "analysis/common/opened_checkpoint.h"
+#include "analysis/values/value_reader.h"
+
+namespace ckptdb::analysis {
+
+// The same selection in the user's index, if that has the values of the very files that are there now. `index` may be
+// null.
+std::optional<OpenedCheckpoint> in_scrubbed_index(const OpenedCheckpoint& opened,
+                                                  const std::shared_ptr<db::Connection>& index);
+
+// Reads the selected items' values from storage. Throws Fatal if the checkpoint is not there, or is changing.
+std::vector<ItemRead> read_values_of(const OpenedCheckpoint& opened, const model::RootOptions& options,
+                                     ValueRequest request = {});
+
+// Stores them in the temporary index of `opened`, so that its `tensor_values` view has them.
+void add_values_to(const OpenedCheckpoint& opened, const std::vector<ItemRead>& items);
+
+// Why some of their tensors have no values.
+std::vector<model::Problem> reading_problems(const std::vector<ItemRead>& items);
+
+}  // namespace ckptdb::analysis

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "analysis/common/root_storage.h"
+#include "decode/values/sketch.h"
+#include "model/values.h"
+
+// Reads the values of a checkpoint from storage, in any format.
+namespace ckptdb::analysis {
+
+// Each function may be left empty, and may be called on any thread.
+struct ValueRequest {
+  std::function<bool(const model::Item& item)> wants_item{};
+
+  // It is asked once for each tensor that the format can read.
+  std::function<bool(const model::Item& item, std::size_t position)> wants_tensor{};
+
+  std::function<bool()> should_stop{};
+  std::function<void(std::int64_t bytes)> on_bytes{};
+  std::function<void()> on_tick{};  // read_values_at() calls it ten times a second, on its caller's thread.
+  std::size_t sketch_size = 0;      // A power of two, or 0 for no sketches.
+  bool is_remote = false;
+};
+
+struct ItemRead {
+  model::Item item;
+  model::ItemValues values;
+  std::vector<std::size_t> positions{};    // In the item's tree, for each of values.tensors.
+  std::vector<values::Sketch> sketches{};  // Likewise. They are empty unless they were asked for.
+  std::vector<model::Problem> unread{};    // What could not be read, though it is not known to be damaged.
+  bool was_interrupted = false;            // By a stop or a fault of storage, so another try could read more.
+};
+
+// The error is Cause::changed if the files changed meanwhile, and Cause::missing if they went.
+using CheckpointRead = Result<std::vector<ItemRead>>;
+
+// Call it from inside the workers. It may return before `on_done` has been called, on any of their threads.
+void start_reading_values(checkpoint::Survey survey, const checkpoint::Layout& layout, ValueRequest request,
+                          Workers& workers, std::function<void(CheckpointRead)> on_done);
+
+// Reads the items at or under `location` of the checkpoint that starts at `checkpoint`, on all cores.
+CheckpointRead read_values_at(const std::string& checkpoint, const std::string& location,
+                              const model::RootOptions& options, ValueRequest request = {});
+
+// More would hold more memory, and gain nothing.
+unsigned jobs_for_values(bool is_remote);
+
+// Damage, or else weights that are not finite.
+std::optional<model::Problem> first_value_fault(const std::vector<ItemRead>& items);
+
+// Like first_value_fault(), but what could not be read is a problem too.
+std::optional<model::Problem> first_value_problem(const CheckpointRead& read);
+
+}  // namespace ckptdb::analysis

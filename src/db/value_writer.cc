@@ -1,0 +1,129 @@
+#include "db/value_writer.h"
+
+#include <cmath>
+#include <string>
+#include <unordered_map>
+
+#include "model/problem_codes.h"
+#include "util/limits.h"
+#include "util/utf8.h"
+
+namespace ckptdb::db {
+namespace {
+
+static_assert(limits::kLeaves <= 1U << kPositionBits);
+
+// See _value in schema/migrations/0002_values.sql. A float32 takes four bytes this way, and a bfloat16 two.
+Value shortest_form(std::optional<double> number) {
+  if (!number) return {};
+  for (int shift = 0; shift < 63 && std::abs(std::ldexp(*number, shift)) < 0x1p40; ++shift) {
+    const double scaled = std::ldexp(*number, shift);
+    if (scaled == std::trunc(scaled)) return static_cast<std::int64_t>(scaled) * 64 + shift;
+  }
+  return *number;
+}
+
+std::optional<Blob> sample_of(const model::Summary& summary) {
+  return summary.sample.empty() ? std::nullopt : std::optional(Blob{summary.sample});
+}
+
+// None unless everything was read.
+Amount digest_of_item(const model::ItemValues& values) {
+  if (values.fault || values.lacks_decoder) return std::nullopt;
+  Hasher hasher;
+  Hash sum;
+  for (const auto& [keys, summary] : values.tensors) sum += hasher.add(keys).add(summary.digest).finish();
+  return static_cast<std::int64_t>(sum.low);
+}
+
+// Returns whether any tensor's digest differs from the stored one.
+bool store_tensors(Connection& index, std::int64_t set_id, std::int64_t tree_id, const model::ItemValues& values) {
+  std::unordered_map<std::string_view, const model::Summary*> by_keys;
+  for (const auto& [keys, summary] : values.tensors) by_keys.emplace(keys, &summary);
+  Statement& leaves = index.cached("SELECT position, keys FROM tree_tensors WHERE tree_id = ? ORDER BY position");
+  Statement& upsert = index.cached(R"(
+    INSERT INTO _value VALUES (?, ?, 0, ?, ?, ?, ?7, ?8, ?9, ?10, ?6) ON CONFLICT DO UPDATE
+    SET is_changed = digest != excluded.digest, sample = coalesce(sample, iif(digest = excluded.digest, ?6, NULL)))");
+  for (leaves.with(tree_id); leaves.step();) {
+    const auto found = by_keys.find(leaves.text(1));
+    if (found == by_keys.end()) continue;
+    const model::Summary& one = *found->second;
+    upsert.with((set_id << kPositionBits) + leaves.integer(0), one.digest, one.nan_count, one.inf_count, one.zero_count,
+                sample_of(one));
+    int parameter = 7;
+    for (const std::optional<double> number : {one.min_value, one.max_value, one.mean, one.rms})
+      upsert.bind_value(parameter++, shortest_form(number));
+    upsert.finish();
+  }
+  return index.cached("SELECT 1 FROM _value WHERE id >= ? AND id < ? AND is_changed")
+      .integer_for(set_id << kPositionBits, (set_id + 1) << kPositionBits)
+      .has_value();
+}
+
+struct KnownSet {
+  std::int64_t id;
+  std::int64_t read_ns = 0;
+  Amount digest{};  // Only if it is from the same reader.
+};
+
+KnownSet find_or_add_set(Connection& index, std::int64_t item_id, std::int64_t tree_id,
+                         const model::ItemValues& values) {
+  const Path path{values.location};
+  // An index that release 1.0 wrote has no stamps until it is next scanned, so its sets may be of older files.
+  index.cached("DELETE FROM _value_set WHERE path = ? AND (item_id IS NOT ? OR stamp != ?)")
+      .run(path, item_id, values.stamp);
+  index.cached("INSERT OR IGNORE INTO _value_set (path, item_id, tree_id, stamp, read_ns) VALUES (?, ?, ?, ?, 0)")
+      .run(path, item_id, tree_id, values.stamp);
+  Statement& select = index.cached("SELECT id, read_ns, iif(reader = ?, digest, NULL) FROM _value_set WHERE path = ?");
+  select.with(values.reader, path).step();
+  const KnownSet set{select.integer(0), select.integer(1), select.amount(2)};
+  select.reset();
+  return set;
+}
+
+// Damage in files that once read cleanly, and still look the same, is rot.
+std::optional<model::Problem> fault_of(const model::ItemValues& values, const KnownSet& set, bool has_changed_tensor) {
+  std::optional<model::Problem> fault = values.fault;
+  if (!set.digest) return fault;
+  if (fault) {
+    fault->code = model::Code::values_changed;
+    fault->message = "It decoded when it was first read, and its files look the same. " + fault->message;
+  } else if (!has_changed_tensor && digest_of_item(values).value_or(*set.digest) != set.digest) {
+    fault = model::make_problem(
+        model::Code::values_changed, values.location,
+        "Its tensors' names, shapes or dtypes differ from when it was first read, although its files look the same.");
+  }
+  return fault;
+}
+
+}  // namespace
+
+Amount store_values(Connection& index, const model::ItemValues& values) {
+  Statement& item = index.cached(
+      "SELECT id, checkpoint_id, tree_id FROM _item WHERE path = ?1 AND status = 'complete' AND coalesce(stamp, ?2) = "
+      "?2");
+  if (!item.with(Path{values.location}, values.stamp).step()) return std::nullopt;
+  const std::int64_t item_id = item.integer(0);
+  const std::int64_t checkpoint_id = item.integer(1);
+  const std::int64_t tree_id = item.integer(2);
+  item.reset();
+
+  const KnownSet set = find_or_add_set(index, item_id, tree_id, values);
+  if (set.read_ns >= values.read_ns) return std::nullopt;
+  const bool has_changed_tensor = store_tensors(index, set.id, tree_id, values);
+  index
+      .cached(R"(
+    UPDATE _value_set SET read_ns = ?2, needs_reading = 0, fault_code = NULL, fault_location = NULL, fault_message = NULL
+    WHERE id = ?1)")
+      .run(set.id, values.read_ns);
+  if (const Amount digest = digest_of_item(values); digest && !set.digest && !has_changed_tensor) {
+    index.cached("UPDATE _value_set SET digest = ?, reader = ? WHERE id = ?").run(digest, values.reader, set.id);
+  }
+  if (const std::optional<model::Problem> fault = fault_of(values, set, has_changed_tensor)) {
+    index.cached("UPDATE _value_set SET fault_code = ?, fault_location = ?, fault_message = ? WHERE id = ?")
+        .run(to_string(fault->code), Path{fault->location}, valid_utf8(fault->message), set.id);
+  }
+  return checkpoint_id;
+}
+
+}  // namespace ckptdb::db

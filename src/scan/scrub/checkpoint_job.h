@@ -1,0 +1,60 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "analysis/values/value_reader.h"
+#include "scan/scrub/budget.h"
+#include "scan/scrub/scrub.h"
+
+namespace ckptdb::scrub {
+
+// The tensors of an item that an earlier scrub has read.
+struct EarlierPart {
+  std::int64_t stamp;
+  std::set<std::string, std::less<>> keys;
+};
+using EarlierParts = std::map<std::string, EarlierPart, std::less<>>;
+
+struct ItemToSave {
+  model::ItemValues values;
+  bool is_whole;
+  std::int64_t done_bytes;
+};
+
+// Decides what to read of one planned checkpoint, and what its reading amounts to.
+class CheckpointJob {
+ public:
+  // The first of a plan reads at least one tensor, so that every scrub gets further.
+  CheckpointJob(const PlannedCheckpoint& planned, bool is_first, const EarlierParts& earlier, Budget& budget,
+                CheckpointOutcome& outcome)
+      : planned_(planned), earlier_(earlier), budget_(budget), outcome_(outcome), owes_tensor_(is_first) {}
+
+  // The job must outlive the reading.
+  analysis::ValueRequest request(const analysis::RootStorage& storage);
+
+  // Fills in the outcome.
+  std::vector<ItemToSave> finish(analysis::CheckpointRead read, const analysis::RootStorage& storage);
+
+ private:
+  [[nodiscard]] bool wants_item(const model::Item& item) const;
+  bool wants_tensor(const model::Item& item, std::size_t position);
+  void explain_failure(const Error& error, const analysis::RootStorage& storage);
+
+  const PlannedCheckpoint& planned_;
+  const EarlierParts& earlier_;
+  Budget& budget_;
+  CheckpointOutcome& outcome_;
+  std::atomic<std::int64_t> read_bytes_ = 0;
+
+  std::mutex mutex_;  // Guards all below.
+  bool owes_tensor_;
+  std::int64_t admitted_bytes_ = 0;
+  std::set<std::string> cut_items_;
+};
+
+}  // namespace ckptdb::scrub

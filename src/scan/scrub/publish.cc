@@ -1,0 +1,57 @@
+#include "scan/scrub/publish.h"
+
+#include <algorithm>
+#include <set>
+
+#include "db/shard_record.h"
+#include "db/update.h"
+#include "db/value_totals.h"
+#include "db/value_writer.h"
+#include "util/clock.h"
+
+namespace ckptdb::scrub {
+namespace {
+
+Published publish_now(const std::string& index_file, std::span<const std::string> spool_files) {
+  db::Update update(index_file, "");
+  db::Connection& index = update.connection();
+  db::require_whole_index(index, index_file);
+  Published published;
+  std::set<std::int64_t> checkpoint_ids;
+  for (const std::string& file : spool_files) {
+    db::ValueSpool spool(file, index_file);
+    for (const auto& [location, entry] : spool.entries()) {
+      if (!entry.is_whole) continue;
+      const Amount id = db::store_values(index, spool.load(location));
+      ++(id ? published.item_count : published.outdated_count);
+      if (id) checkpoint_ids.insert(*id);
+    }
+  }
+  for (const std::int64_t id : checkpoint_ids) {
+    db::refresh_value_totals(index, id);
+    db::Statement& select = index.cached("SELECT checkpoint FROM checkpoints WHERE checkpoint_id = ?");
+    for (select.with(id); select.step();) published.checkpoints.push_back(select.path(0));
+  }
+  if (!checkpoint_ids.empty()) update.publish();
+  return published;
+}
+
+}  // namespace
+
+Published publish(const std::string& index_file, std::span<const std::string> spool_files, std::int64_t wait_seconds,
+                  const std::atomic<bool>* stop) {
+  const auto has_whole_item = [&](const std::string& file) {
+    return std::ranges::any_of(db::ValueSpool(file, index_file).entries(),
+                               [](const auto& one) { return one.second.is_whole; });
+  };
+  if (std::ranges::none_of(spool_files, has_whole_item)) return {};
+  for (const Stopwatch waited;; sleep_nanoseconds(kNanosecondsPerSecond / 5)) {
+    try {
+      return publish_now(index_file, spool_files);
+    } catch (const db::Busy&) {
+      if (waited.seconds() >= static_cast<double>(wait_seconds) || (stop != nullptr && *stop)) throw;
+    }
+  }
+}
+
+}  // namespace ckptdb::scrub
