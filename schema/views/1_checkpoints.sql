@@ -41,7 +41,7 @@ SELECT
   c.step AS latest_step,  -- That checkpoint's step.
   c.param_count,  -- That checkpoint's parameter count.
   c.architecture,  -- That checkpoint's architecture.
-  coalesce(r.experiment, r.path) AS experiment,  -- The experiment that it belongs to.
+  r.experiment,  -- The experiment that it belongs to.
   (SELECT path FROM _checkpoint WHERE id = r.last_good_id) AS last_good_checkpoint  -- The good checkpoint with the highest step.
 FROM _run AS r
 JOIN _root AS t ON t.id = r.root_id
@@ -75,7 +75,7 @@ SELECT
   c.storage_class,  -- In a bucket, the class that holds most of its bytes.
   c.step_is_certain,  -- 1 if more than a number in its name shows that `step` is a training step.
   c.framework,  -- Whose layout it has, such as `orbax` or `levanter`, where its files prove that.
-  coalesce(r.experiment, r.path) AS experiment,  -- The experiment that it belongs to.
+  r.experiment,  -- The experiment that it belongs to.
   c.status = 'complete' AND c.not_good_because IS NULL AS is_good,  -- 1 if training can resume from it.
   c.not_good_because,  -- Why a complete checkpoint is not good.
   (SELECT scrubbed_at FROM _value_total WHERE checkpoint_id = c.id) AS scrubbed_at,  -- When `scrub` last read its values.

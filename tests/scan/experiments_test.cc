@@ -52,8 +52,9 @@ TEST_F(Experiments, JoinTheirRunsSettingsAndLoggedMetrics) {
   EXPECT_EQ(rows("SELECT document, name, value FROM settings ORDER BY 1, 2"),
             (Lines{"checkpoints/100/config.json|width|8", "config.yaml|api_key|[redacted]", "config.yaml|lr|0.001",
                    "config.yaml|model/depth|2", "config.yaml|model/dims|[1,2]", "config.yaml|model/tied|0"}));
-  EXPECT_EQ(rows("SELECT name, value IN (5, 77, 100), source FROM metrics WHERE step = 100 AND name IN ('loss', 'x', 'y')"),
-            (Lines{"loss|0|~/a/checkpoints/100", "x|1|~/" + log, "y|1|~/a/metrics.jsonl"}));
+  EXPECT_EQ(
+      rows("SELECT name, value IN (5, 77, 100), source FROM metrics WHERE step = 100 AND name IN ('loss', 'x', 'y')"),
+      (Lines{"loss|0|~/a/checkpoints/100", "x|1|~/" + log, "y|1|~/a/metrics.jsonl"}));
   EXPECT_FALSE(contains(read_file(db), "hush"));
 }
 
@@ -118,7 +119,8 @@ TEST_F(Experiments, TakeNothingFromDataSourceTreesOrOtherExperiments) {
   write_file(at("a/train.log"), "step 1: {'loss': 1}\n");
   write_file(at("a/template.yaml"), "{{ oops");
   write_file(at("a/secrets.yaml"), "name: hush");
-  index();
+  break_call(Call::read, "a/train.log", Cause::denied);
+  EXPECT_TRUE(index().saw_everything);
   EXPECT_EQ(curves(), (Lines{"~/a|x|600", "~/a/runs/other|label|1"}));
   EXPECT_EQ(rows("SELECT DISTINCT document FROM settings"), Lines{"config.yaml"});
   EXPECT_THAT(problems(), IsEmpty());
@@ -129,7 +131,8 @@ TEST_F(Experiments, FindWhatToolsKeepInTheirOwnDirectories) {
   write_file(at("a/.hydra/hydra.yaml"), "hydra: {verbose: false}");
   write_file(at("a/wandb/run-20260101_000000-x/files/config.yaml"), "w: {value: 1}");
   write_file(at("a/wandb/offline-run-20260102_000000-y/files/config.yaml"), "_wandb: {value: {t: 1}}\nw: {value: 2}");
-  write_file(at("a/logs/validation/events.out.tfevents.1.host"), events::rising("x", 1, 2) + events::rising("eval/y", 1, 1));
+  write_file(at("a/logs/validation/events.out.tfevents.1.host"),
+             events::rising("x", 1, 2) + events::rising("eval/y", 1, 1));
   for (const int step : {9, 10}) {
     put(fmt::format("hf/checkpoint-{}", step));
     write_file(at(fmt::format("hf/checkpoint-{}/trainer_state.json", step)),
@@ -219,7 +222,8 @@ TEST_F(Experiments, AreBroughtUpToDateByAScanOfAnyPart) {
   }
   fs::remove_all(at("a/checkpoints"));
   index({.allow_empty = true});
-  EXPECT_EQ(rows("SELECT name FROM curves UNION ALL SELECT name FROM settings UNION ALL SELECT name FROM experiments"), Lines{});
+  EXPECT_EQ(rows("SELECT name FROM curves UNION ALL SELECT name FROM settings UNION ALL SELECT name FROM experiments"),
+            Lines{});
 }
 
 TEST_F(Experiments, MergeAsOneScanWhereverTheSplitFalls) {

@@ -3,12 +3,14 @@
 import json
 import re
 import sqlite3
+import sqlite3
 import subprocess
 import sys
 import tarfile
 import tempfile
 import unittest
 from collections import Counter
+from contextlib import closing
 from contextlib import closing
 from pathlib import Path
 
@@ -57,6 +59,20 @@ class ReleasedIndexes(unittest.TestCase):
                 for view, then in views.items():
                     self.assertEqual(expected[view] - rows_of(index, view, then["columns"]), Counter(), view)
                 self.assertEqual(sum(rows_of(index, "scans", ["scan_id"]).values()), len(views["scans"]["rows"]) + 1)
+
+    def test_secrets_that_release_1_stored_are_redacted_and_settings_appear(self):
+        with tempfile.TemporaryDirectory() as scratch, tarfile.open(ARCHIVES[0]) as files:
+            index = Path(scratch, "index.sqlite")
+            index.write_bytes(files.extractfile("index.sqlite").read())
+            with closing(sqlite3.connect(index)) as db, db:
+                db.execute("""UPDATE _json SET json = '{"db_pass":"hush' || id || '","lr":0.5}'""")
+                (documents,) = db.execute("SELECT count(*) FROM documents").fetchone()
+
+            redacted = Counter({('{"db_pass":"[redacted]","lr":0.5}',): documents})
+            self.assertEqual(rows_of(index, "documents", ["json"]), redacted)
+            self.assertEqual(set(rows_of(index, "settings", ["name", "value"])), {("db_pass", "[redacted]"), ("lr", 0.5)})
+            subprocess.run([PROGRAM, "index", f"{FIXTURES}/cases/tiny", "--db", index, "--quiet"], check=True)
+            self.assertNotIn(b"hush", index.read_bytes())
 
     def test_what_users_made_under_a_name_that_is_now_taken_is_renamed(self):
         with tempfile.TemporaryDirectory() as scratch, tarfile.open(ARCHIVES[0]) as files:

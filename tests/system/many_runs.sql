@@ -23,3 +23,5 @@ SELECT id, 0, 1, 'float32', '[' || id || ']', id, id, 4 * id FROM n;
 INSERT INTO _leaf (tree_id, position, form, role, path)
 SELECT id, column1, 0, 'param', 'params/' || hex(randomblob(12)) FROM n, (VALUES (0), (1), (2), (3), (4), (5), (6), (7));
 ANALYZE;
+
+UPDATE _run SET experiment = path WHERE experiment IS NULL;

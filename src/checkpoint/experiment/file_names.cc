@@ -53,10 +53,15 @@ std::optional<FileKind> log_kind(std::string_view name, bool is_in_log_directory
   return extension == "csv" || extension == "tsv" ? FileKind::csv : FileKind::json_lines;
 }
 
+bool may_be_printed_output(std::string_view name) {
+  return is_one_of(extension_of(name), {"txt", "log"}) && !has_word(words_of(name), {"metrics", "tfevents"});
+}
+
 bool is_log_directory(std::string_view name) {
   if (name.empty() || is_digit(name[0]) || name[0] == '.') return false;
-  return name == "runs" || has_word(words_of(name), {"tensorboard", "tensorboards", "tb", "tblogs", "tfevents", "events",
-                                                     "log", "logs", "logdir", "summaries", "summary", "metrics", "csv"});
+  return name == "runs" ||
+         has_word(words_of(name), {"tensorboard", "tensorboards", "tb", "tblogs", "tfevents", "events", "log", "logs",
+                                   "logdir", "summaries", "summary", "metrics", "csv"});
 }
 
 bool is_split_directory(std::string_view name) {

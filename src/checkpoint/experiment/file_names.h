@@ -17,6 +17,9 @@ std::optional<FileKind> config_kind(std::string_view name);
 // None unless it may be a log. Data sets are JSON lines and CSV too, so a table's name or directory must say so.
 std::optional<FileKind> log_kind(std::string_view name, bool is_in_log_directory);
 
+// True for `train.log` and `log.txt`, which are JSON lines only now and then.
+bool may_be_printed_output(std::string_view name);
+
 // As `tensorboard`, `logs` and `summaries` are.
 bool is_log_directory(std::string_view name);
 

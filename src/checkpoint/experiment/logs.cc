@@ -104,7 +104,13 @@ class LogReader {
 
   void note(std::uint32_t log, const Result<logs::Found>& found) {
     const storage::File& file = logs_[log].file;
-    if (!found) return add_error(reading_, found.error());
+    if (!found) {
+      // A private `train.log` is most likely a job's printed output, and must not cost the experiment its curves.
+      const Cause cause = found.error().cause;
+      const bool is_unread = cause == Cause::denied || cause == Cause::archived || cause == Cause::unsupported;
+      if (!is_unread || !may_be_printed_output(file.entry().name)) add_error(reading_, found.error());
+      return;
+    }
     // Files with other names are often something else, such as a table of final results.
     const bool must_be_log = is_one_of(lowercase(file.entry().name), {"metrics.csv", "metrics.tsv", "metrics.jsonl"});
     if (*found == logs::Found::log || !must_be_log) return;

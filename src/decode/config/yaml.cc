@@ -77,6 +77,7 @@ class YamlConverter {
   struct Collection {
     bool is_mapping;
     std::string anchor;
+    bool is_path = false;  // PyYAML writes a pathlib.Path as a list of its parts.
     std::string content{};
     std::vector<std::string> merged{};  // The members of each mapping that `<<` names. The first has precedence.
     std::optional<std::string> key{};   // As JSON, while it waits for its value.
@@ -97,7 +98,8 @@ class YamlConverter {
       case YAML_MAPPING_START_EVENT:
         return open_.push_back({true, std::string(view_of(event_.data.mapping_start.anchor))});
       case YAML_SEQUENCE_START_EVENT:
-        return open_.push_back({false, std::string(view_of(event_.data.sequence_start.anchor))});
+        return open_.push_back({false, std::string(view_of(event_.data.sequence_start.anchor)),
+                                contains(view_of(event_.data.sequence_start.tag), "apply:pathlib.")});
       case YAML_MAPPING_END_EVENT:
       case YAML_SEQUENCE_END_EVENT:
         return close_collection();
@@ -113,6 +115,11 @@ class YamlConverter {
   void take_scalar() {
     const auto& scalar = event_.data.scalar;
     const std::string_view text(reinterpret_cast<const char*>(scalar.value), scalar.length);
+    if (!open_.empty() && open_.back().is_path) {
+      std::string& path = open_.back().content;
+      (path += path.empty() || path.ends_with('/') ? "" : "/") += text;
+      return;
+    }
     const bool is_key = !open_.empty() && open_.back().is_mapping && !open_.back().key;
     add(is_key ? json_string(text) : scalar_to_json(text, view_of(scalar.tag), scalar.style == YAML_PLAIN_SCALAR_STYLE),
         view_of(scalar.anchor));
@@ -129,8 +136,13 @@ class YamlConverter {
   void close_collection() {
     const Collection closed = std::move(open_.back());
     open_.pop_back();
+    if (closed.is_path) {
+      aliased_bytes_ += closed.content.size();  // Nested quoting grows like an alias.
+      return add(json_string(closed.content), closed.anchor);
+    }
     std::string content;
-    for (auto merged = closed.merged.rbegin(); merged != closed.merged.rend(); ++merged) append_listed(content, *merged);
+    for (auto merged = closed.merged.rbegin(); merged != closed.merged.rend(); ++merged)
+      append_listed(content, *merged);
     append_listed(content, closed.content);
     add(closed.is_mapping ? '{' + content + '}' : '[' + content + ']', closed.anchor);
   }

@@ -37,7 +37,7 @@ class Records {
   [[nodiscard]] bool found_steps() const { return best_rank_ > 0; }
 
   // A record with no step, such as a run's summary, is left out. Returns false if its step is not a whole number.
-  bool add(json::Value record) {
+  bool add(json::Value record, bool is_whole_file = false) {
     int rank = 0;
     json::Member step_member;
     for (const json::Member& member : record.members()) {
@@ -46,8 +46,9 @@ class Records {
         step_member = member;
       }
     }
-    // Where other records have steps, one that has only an epoch cannot be placed among them.
-    const bool is_other_unit = rank == step_rank("epoch") && rank < best_rank_;
+    // Where other records have steps, one that has only an epoch cannot be placed among them. Nor can a lone one,
+    // which is a file of final results.
+    const bool is_other_unit = rank == step_rank("epoch") && (rank < best_rank_ || is_whole_file);
     if (rank == 0 || is_other_unit || step_member.value.type() == json::Type::null) return true;
     const std::optional<double> number = logged_number(step_member.value);
     const std::optional<std::int64_t> step = number ? as_step(*number) : std::nullopt;
@@ -78,7 +79,7 @@ Result<std::string_view> line_at(Window& window, std::int64_t offset, std::int64
 }
 
 // Says what is wrong with the line, if anything is.
-std::string_view read_line(std::string_view line, bool is_last, Records& records) {
+std::string_view read_line(std::string_view line, bool is_first, bool is_last, Records& records) {
   const std::string_view text = trimmed(line);
   if (text.empty()) return {};
   if (std::ssize(line) > kLongestLine) return "is over the limit of 1 MiB";
@@ -86,7 +87,7 @@ std::string_view read_line(std::string_view line, bool is_last, Records& records
   if (!text.starts_with('{') && !text.ends_with('}')) return {};
   const Result<json::Document> record = json::Document::parse(text);
   if (!record) return is_last && !is_line_break(line.back()) ? "" : "is not valid JSON";
-  return records.add(record->root()) ? "" : "has a step that is not a whole number";
+  return records.add(record->root(), is_first && is_last) ? "" : "has a step that is not a whole number";
 }
 
 }  // namespace
@@ -99,7 +100,7 @@ Result<Found> read_json_lines(const Input& input, const Sink& sink) {
   for (std::int64_t number = 1; at < input.size && (at < kLogHeadBytes || records.found_steps()); ++number) {
     const std::string_view line = CKPTDB_TRY(line_at(window, at, input.size));
     at += std::ssize(line);
-    const std::string_view fault = read_line(line, at == input.size, records);
+    const std::string_view fault = read_line(line, number == 1, at == input.size, records);
     if (fault.empty() || first_fault) continue;
     first_fault = {Cause::corrupt, fmt::format("Line {} {}. Such lines are left out", number, fault)};
   }

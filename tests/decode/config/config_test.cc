@@ -31,6 +31,7 @@ TEST(Yaml, TakesPythonsTagsAsPlainData) {
   EXPECT_EQ(shown(yaml_to_json("&top !!python/object:argparse.Namespace\nact: !!python/name:torch.nn.ReLU ''\n"
                                "run: !!python/object/apply:os.getcwd []\nbetas: !!python/tuple [1, 2]\nparent: *top")),
             R"({"act":"torch.nn.ReLU","betas":[1,2],"parent":null,"run":[]})");
+  EXPECT_EQ(shown(yaml_to_json("!!python/object/apply:pathlib.PosixPath [/, runs, '100']")), R"("/runs/100")");
 }
 
 TEST(Yaml, RefusesExpansionAndNestingPastTheLimits) {

@@ -144,6 +144,7 @@ TEST(JsonLines, WithNoStepsAreNoLogAndAreNotReadToTheEnd) {
   Traffic traffic;
   EXPECT_EQ(scalars(read_json_lines, data_set, &traffic), "no log");
   EXPECT_LT(traffic.bytes, 400'000);
+  EXPECT_EQ(scalars(read_json_lines, R"({"epoch": 3, "loss": 0.1})"), "no log");
   EXPECT_EQ(scalars(read_json_lines, "{\n  \"step\": 1,\n  \"loss\": 2\n}\n"), "no log");
 }
 
