@@ -4,12 +4,14 @@
 #include <chrono>
 #include <future>
 #include <tuple>
+#include <utility>
 
 #include "util/location.h"
 
 namespace ckptdb::storage {
 namespace {
 
+constexpr std::chrono::milliseconds kPollInterval{100};
 constexpr std::int64_t kSecondsBeforeReport = 5;
 
 // Each hang costs a thread and a wait. These bound the cost of a dead mount that has many directories.
@@ -58,19 +60,27 @@ bool Watchdog::is_overdue(const Activity& activity) const {
          (has_seen_hang_ ? std::min(limit_seconds_, kSecondsAfterFirstHang) : limit_seconds_);
 }
 
-bool Watchdog::poll() {
-  std::vector<std::string> slow;
-  std::vector<std::string> hung;
+std::set<std::string> Watchdog::locations_of(const std::function<bool(const Watch&)>& is_wanted) {
+  std::set<std::string> locations;
   for (Stripe& stripe : stripes_) {
     const std::scoped_lock lock(stripe.mutex);
     for (const Watch* watch : stripe.watches) {
-      if (silent_seconds(watch->activity_) >= kSecondsBeforeReport) slow.push_back(watch->location_);
-      if (watch->is_direct_ && !has_seen_hang_ && is_overdue(watch->activity_)) hung.push_back(watch->location_);
+      if (is_wanted(*watch)) locations.insert(watch->location_);
     }
   }
-  for (const std::string& location : slow) {
+  return locations;
+}
+
+bool Watchdog::poll() {
+  const auto is_slow = [](const Watch& watch) { return silent_seconds(watch.activity_) >= kSecondsBeforeReport; };
+  for (const std::string& location : locations_of(is_slow)) {
     if (on_waiting_ && reported_.insert(location).second) on_waiting_(location);
   }
+  const auto is_hung = [&](const Watch& watch) { return watch.is_direct_ && is_overdue(watch.activity_); };
+  if (has_seen_hang_ || locations_of(is_hung).empty()) return false;
+  // A process that was suspended finds all its calls overdue, so they get a moment more.
+  std::this_thread::sleep_for(kPollInterval);
+  const std::set<std::string> hung = locations_of(is_hung);
   for (const std::string& location : hung) give_up(location);
   return !hung.empty();
 }
@@ -85,10 +95,9 @@ Result<> Watchdog::run_in_time(const std::string& location, std::function<void()
     Activity::current = activity.get();
     (*task)();
   });
-  while (done.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
-    const bool is_late = is_overdue(*activity);
+  for (bool was_overdue = false; done.wait_for(kPollInterval) != std::future_status::ready;) {
     if (std::this_thread::get_id() == poller_) poll();
-    if (is_late) give_up(location);
+    if (std::exchange(was_overdue, is_overdue(*activity))) give_up(location);
     CKPTDB_TRY(require_not_given_up(location));
   }
   done.get();

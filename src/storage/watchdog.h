@@ -76,6 +76,7 @@ class Watchdog {
   };
 
   Stripe& own_stripe();
+  std::set<std::string> locations_of(const std::function<bool(const Watch&)>& is_wanted);
   Result<> run_in_time(const std::string& location, std::function<void()> function);
   [[nodiscard]] bool is_overdue(const Activity& activity) const;
   Result<> require_not_given_up(const std::string& location);

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "analysis/common/abandoned.h"
 #include "db/queries/locations.h"
 #include "db/roots.h"
+#include "model/health/abandoned.h"
 #include "util/location.h"
 #include "util/text.h"
 
@@ -100,8 +100,8 @@ std::optional<Hold> first_hold_in_index(const Step& step, const HoldContext& con
 }
 
 bool is_too_recent(const CheckpointRow& checkpoint, std::int64_t written_at, const ReclaimRequest& request) {
-  return is_recent(written_at, request.now, request.older_than_seconds.value_or(kRecentSeconds)) ||
-         (checkpoint.status == Status::incomplete && !is_abandoned(written_at, request.now));
+  return model::is_recent(written_at, request.now, request.older_than_seconds.value_or(model::kRecentSeconds)) ||
+         (checkpoint.status == Status::incomplete && !model::is_abandoned(written_at, request.now));
 }
 
 }  // namespace ckptdb::analysis

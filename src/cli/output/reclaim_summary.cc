@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "analysis/common/abandoned.h"
 #include "cli/output/paragraph.h"
 #include "cli/output/short_paths.h"
+#include "model/health/abandoned.h"
 #include "util/human.h"
 #include "util/location.h"
 #include "util/suggest.h"
@@ -72,7 +72,7 @@ class ReclaimSummary {
   }
 
   void say_warnings(std::int64_t now) const {
-    if (plan_.oldest_scan_at && !analysis::is_recent(plan_.oldest_scan_at, now)) {
+    if (plan_.oldest_scan_at && !model::is_recent(plan_.oldest_scan_at, now)) {
       say(fmt::format("The last scan was {} ago, and symlinks made since in other directories are unknown. Run `ckptdb "
                       "index` before you delete.",
                       human_age(*plan_.oldest_scan_at, now)),

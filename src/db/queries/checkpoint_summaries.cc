@@ -2,20 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <string_view>
+#include "db/stored_values.h"
 
 namespace ckptdb::db {
-namespace {
-
-model::Status stored_status(std::string_view name) {
-  using enum model::Status;
-  for (const model::Status status : {complete, metadata_only, damaged, incomplete}) {
-    if (name == model::to_string(status)) return status;
-  }
-  return unreadable;
-}
-
-}  // namespace
 
 std::vector<CheckpointSummary> load_checkpoint_summaries(Connection& index,
                                                          const std::optional<std::string>& location) {
@@ -30,7 +19,7 @@ std::vector<CheckpointSummary> load_checkpoint_summaries(Connection& index,
   std::vector<CheckpointSummary> checkpoints;
   while (select.step()) {
     checkpoints.push_back({select.integer(0), select.path(1), std::string(select.text(2)), select.amount(3),
-                           stored_status(select.text(4)), select.integer(5) != 0, select.integer(6), select.integer(7),
+                           status_named(select.text(4)), select.integer(5) != 0, select.integer(6), select.integer(7),
                            select.amount(8)});
   }
   return checkpoints;

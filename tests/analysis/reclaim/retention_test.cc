@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "analysis/common/abandoned.h"
+#include "model/health/abandoned.h"
 
 namespace ckptdb::analysis {
 namespace {
@@ -38,10 +38,10 @@ TEST(Retention, InfinityDoesNotPushOutTheBestFiniteValue) {
 
 TEST(Retention, ASaveOfUnknownOrFutureTimeIsNotAbandoned) {
   constexpr std::int64_t kNow = 1'000'000;
-  EXPECT_TRUE(is_abandoned(kNow - kRecentSeconds, kNow));
-  EXPECT_FALSE(is_abandoned(kNow - kRecentSeconds + 1, kNow));
-  EXPECT_FALSE(is_abandoned(kNow + 2 * kRecentSeconds, kNow));
-  EXPECT_FALSE(is_abandoned(std::nullopt, kNow));
+  EXPECT_TRUE(model::is_abandoned(kNow - model::kRecentSeconds, kNow));
+  EXPECT_FALSE(model::is_abandoned(kNow - model::kRecentSeconds + 1, kNow));
+  EXPECT_FALSE(model::is_abandoned(kNow + 2 * model::kRecentSeconds, kNow));
+  EXPECT_FALSE(model::is_abandoned(std::nullopt, kNow));
 }
 
 }  // namespace
