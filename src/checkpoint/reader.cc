@@ -113,9 +113,10 @@ class CheckpointReader {
     std::string_view hint = without_temporary_suffix(name_of(location));
     if (surveyed.place.file) hint = surveyed.format->stem(hint);
     std::string name = stands_alone ? escape_bytes(name_of(location)) : save_.name_within(location);
-    formats::Reading reading =
-        read_within_memory(surveyed, {normalise::role_of_item(parse_step(hint).series, stands_alone),
-                                      normalise::rules_for_item(layout_.role_rules(), name)});
+    model::ItemHints hints{normalise::role_of_item(parse_step(hint).series, stands_alone),
+                           normalise::rules_for_item(layout_.role_rules(), name)};
+    for (const frameworks::Framework* framework : frameworks::all()) framework->hint_item(save_, location, hints);
+    formats::Reading reading = read_within_memory(surveyed, hints);
     for (const Error& error : save_.unread()) {
       if (is_within(error.location, location)) reading.health.add(error);
     }

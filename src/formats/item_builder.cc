@@ -32,6 +32,7 @@ void add_leaf(Hasher& hasher, const model::RawLeaf& leaf) {
   add_optional_text(hasher, leaf.dtype);
   hasher.add(leaf.shape ? leaf.shape->size() + 1 : 0);
   for (const std::int64_t extent : leaf.shape.value_or(model::Shape())) hasher.add(extent);
+  for (const std::int64_t extent : leaf.write_shape.value_or(model::Shape())) hasher.add(extent);
   hasher.add(leaf.min_elements.value_or(-1)).add(leaf.packed_bytes.value_or(-1));
   hasher.add(leaf.stated != nullptr ? model::index_of(leaf.stated->role) + 1 : 0);
   if (leaf.stated == nullptr) return;

@@ -7,6 +7,7 @@
 
 #include "frameworks/documents.h"
 #include "frameworks/save.h"
+#include "model/item_hints.h"
 #include "util/text.h"
 
 namespace ckptdb::frameworks {
@@ -76,7 +77,10 @@ class Framework {
   // Is called for every checkpoint before its items are read, and passes over those that are not its own.
   virtual void read_commit(Save& /*save*/) const {}
 
-  // The same, after the items and the JSON files beside them.
+  // Says what the layout proves about the item at `location`, just before it is read. Rules go after the user's.
+  virtual void hint_item(const Save& /*save*/, std::string_view /*location*/, model::ItemHints& /*hints*/) const {}
+
+  // Like read_commit(), but after the items and the JSON files beside them.
   virtual void read_side_files(Save& /*save*/) const {}
 
   // The subdirectory of a run in which the framework keeps what concerns all steps, if it has one.

@@ -10,6 +10,11 @@
 
 namespace ckptdb::frameworks {
 
+const storage::Directory* Save::directory_of(std::string_view location) const {
+  const auto found = std::ranges::find(files_.directories, parent_of(location), &storage::Directory::location);
+  return found != files_.directories.end() ? *found : nullptr;
+}
+
 std::string Save::name_within(std::string_view location, std::string_view name) const {
   if (location == files_.location) return std::string(name);
   const std::string_view path = relative_to(location, files_.location);

@@ -39,6 +39,9 @@ class Save {
   [[nodiscard]] model::Health& health() { return record_.health; }
   [[nodiscard]] Documents& documents() { return documents_; }
 
+  // The directory that `location` lies in, or null if that is not one of the checkpoint's.
+  [[nodiscard]] const storage::Directory* directory_of(std::string_view location) const;
+
   // The path from the checkpoint to `location`, with `name` added, as text.
   [[nodiscard]] std::string name_within(std::string_view location, std::string_view name = "") const;
 

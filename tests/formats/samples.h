@@ -33,6 +33,12 @@ inline std::vector<Sample> format_samples() {
       {"ocdbt_zarr3", "orbax", "cases/formats/ocdbt-zarr3", "", "ocdbt.process_0/d/", true},
       {"zarr2", "orbax", "cases/formats/zarr2", "", "params."},
       {"zarr3", "orbax", "cases/formats/zarr3", "", "params."},
+      {"torch_zip", "torch", "pytorch/zip", "model_100.pt", "model_100.pt"},
+      {"torch_deflated", "torch", "pytorch/deflated", "model.pt", "model.pt"},
+      {"torch_legacy", "torch", "pytorch/legacy", "model_100.pt", "model_100.pt"},
+      {"torch_sharded", "torch", "pytorch/sharded", "", "pytorch_model-"},
+      {"dcp", "dcp", "pytorch/dcp/step-10", "", "__"},
+      {"pickle", "pickle", "pytorch/pickles/protocol-4", "params.pkl", "params.pkl"},
   };
 }
 

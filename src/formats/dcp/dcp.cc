@@ -1,0 +1,106 @@
+#include "formats/dcp/dcp.h"
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "formats/dcp/pieces.h"
+#include "formats/dcp/save_files.h"
+#include "formats/item_builder.h"
+#include "model/problem_codes.h"
+
+namespace ckptdb::dcp {
+namespace {
+
+// A save by a thousand ranks may lose a thousand files at once.
+constexpr std::size_t kMostFilesReported = 10;
+
+void check_files(storage::Directory& directory, const Metadata& metadata, model::Health& health) {
+  std::vector<std::int64_t> ends(metadata.files.size());
+  for (const Piece& piece : metadata.pieces) ends[piece.file] = std::max(ends[piece.file], piece.offset + piece.length);
+  for (std::size_t i = 0; i < ends.size() && health.problems.size() < kMostFilesReported; ++i) {
+    const Result<storage::File> file = directory.find(metadata.files[i]);
+    const Result<> whole = file ? file->require_bytes(ends[i]) : fail(file.error());
+    if (!whole) health.add(whole.error());
+  }
+}
+
+void add_leaves(const Metadata& metadata, formats::FileLeaves& leaves) {
+  Arena& text = leaves.tree.text;
+  for (const Tensor& tensor : metadata.tensors) {
+    model::RawLeaf leaf{
+        .keys = {&tensor.name, 1}, .value_type = "torch.Tensor", .dtype = tensor.dtype, .shape = tensor.shape};
+    if (tensor.slot) {
+      const model::StatedRole stated{model::Role::optimizer, tensor.weight_name, tensor.slot};
+      leaf.stated = text.keep(std::span(&stated, 1)).data();
+    }
+    leaves.tree.leaves.push_back(leaf);
+  }
+  leaves.stored_bytes.assign(metadata.tensors.size(), 0);
+  for (const Piece& piece : metadata.pieces) {
+    if (piece.tensor) leaves.stored_bytes[*piece.tensor] = plus(leaves.stored_bytes[*piece.tensor], piece.length);
+  }
+}
+
+class DcpFormat final : public formats::Format {
+ public:
+  [[nodiscard]] std::string_view id() const override { return "dcp"; }
+  [[nodiscard]] std::uint32_t version() const override { return 1; }
+
+  Result<bool> claims_directory(storage::Directory& directory, bool is_below_item,
+                                formats::Sniffer& sniffer) const override {
+    if (has_rank_files(directory)) return true;
+    const storage::Entry* metadata = is_below_item ? nullptr : directory.file(kMetadataFile);
+    if (metadata == nullptr) return false;
+    return sniffer.sniff(*this, directory.handle(*metadata), [](const storage::File& file) -> Result<bool> {
+      return starts_like_metadata(CKPTDB_TRY(formats::read_head(file)).view());
+    });
+  }
+
+  [[nodiscard]] std::span<const std::string_view> telling_files() const override {
+    static constexpr std::array kFiles = {kMetadataFile};
+    return kFiles;
+  }
+
+  [[nodiscard]] bool is_own_file(std::string_view name) const override {
+    return is_data_file(name) || is_metadata_file(name);
+  }
+
+  [[nodiscard]] bool is_claimed_by_stray_file(const storage::Directory& directory) const override {
+    return directory.file(kMetadataFile) != nullptr && !has_rank_files(directory) &&
+           !directory.subdirectories().empty();
+  }
+
+  formats::Reading read(const formats::ItemPlace& place, const model::ItemHints& hints) override {
+    formats::FileLeaves leaves;
+    Metadata metadata;
+    if (!is_finished(*place.directory)) {
+      leaves.health.add(model::Code::unfinished_save, place.location(),
+                        "The save has not finished: it has no .metadata, which is written last. If it is a copy, see "
+                        "whether hidden files were left out.");
+    } else if (const Result<> read = read_all_metadata(*place.directory, metadata); !read) {
+      leaves.health.add(read.error());
+      leaves.is_partial = true;
+    }
+    check_files(*place.directory, metadata, leaves.health);
+    add_leaves(metadata, leaves);
+    return builder_.build(std::move(leaves), place, hints);
+  }
+
+  void check_data(const formats::ItemPlace& place, formats::DataCheck& check) const override {
+    check_pieces(*place.directory, check);
+  }
+
+  void read_values(const formats::ItemPlace& place, formats::ValueSink& sink) const override {
+    read_piece_values(*place.directory, sink);
+  }
+
+ private:
+  formats::ItemBuilder builder_{"dcp", normalise::KeyStyle::dotted};
+};
+
+}  // namespace
+
+std::unique_ptr<formats::Format> make_format() { return std::make_unique<DcpFormat>(); }
+
+}  // namespace ckptdb::dcp

@@ -1,0 +1,73 @@
+#include "formats/pickled/leaves.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "util/location.h"
+
+namespace ckptdb::pickled {
+namespace {
+
+using Share = model::ItemHints::Share;
+
+model::RawLeaf leaf_of(const pickle::Tensor& tensor, Share share) {
+  model::RawLeaf leaf{.keys = tensor.keys,
+                      .kind = tensor.is_scalar ? model::LeafKind::number : model::LeafKind::array,
+                      .value_type = tensor.value_type,
+                      .dtype = tensor.dtype,
+                      .shape = tensor.shape,
+                      .write_shape = tensor.local_shape};
+  if (share == Share::whole || !tensor.shape || tensor.shape->empty()) return leaf;
+  std::swap(leaf.shape, leaf.write_shape);
+  // Other ranks may repeat a tensor, so only the first one's slices are a lower bound.
+  if (share == Share::first_slice) leaf.min_elements = model::element_count(*leaf.write_shape);
+  return leaf;
+}
+
+// Each byte of a storage counts once. Its views take what they cover while it lasts, and the first takes the rest.
+std::vector<Amount> stored_bytes_of(const pickle::Contents& contents) {
+  std::vector<std::int64_t> left(contents.storages.size());
+  for (std::size_t i = 0; i < left.size(); ++i) left[i] = contents.storages[i].extent.length;
+  std::vector<Amount> stored;
+  stored.reserve(contents.tensors.size());
+  for (const pickle::Tensor& tensor : contents.tensors) {
+    const Amount own = tensor.is_strided ? times(model::element_count(*tensor.shape), tensor.item_bytes) : 0;
+    const std::int64_t taken = tensor.storage ? std::min(left[*tensor.storage], own.value_or(0)) : 0;
+    if (tensor.storage) left[*tensor.storage] -= taken;
+    stored.push_back(tensor.storage ? Amount(taken) : std::nullopt);
+  }
+  for (std::size_t i = 0; i < stored.size(); ++i) {
+    if (const auto storage = contents.tensors[i].storage) *stored[i] += std::exchange(left[*storage], 0);
+  }
+  return stored;
+}
+
+}  // namespace
+
+formats::FileLeaves to_leaves(pickle::Contents contents, const storage::File& file, const model::ItemHints& hints,
+                              RoleProver& prover) {
+  formats::FileLeaves result;
+  std::vector<model::RawLeaf>& leaves = result.tree.leaves;
+  leaves.reserve(contents.tensors.size() + contents.text_keys.size());
+  for (const pickle::Tensor& tensor : contents.tensors) leaves.push_back(leaf_of(tensor, hints.share));
+  prover.state_roles(contents.tensors, leaves, hints.role, parent_of(file.location()), contents.text);
+  for (const std::string_view& key : contents.text_keys) {
+    leaves.push_back(
+        {.keys = contents.text.keep(std::span(&key, 1)), .kind = model::LeafKind::string, .value_type = "string"});
+  }
+
+  if (contents.error) result.stop_at(*contents.error, file);
+  if (contents.damage) {
+    contents.damage->location = file.location();
+    result.health.add(*contents.damage);
+  }
+  if (result.health.status == model::Status::complete) {
+    result.stored_bytes = stored_bytes_of(contents);
+    result.stored_bytes.resize(leaves.size());
+  }
+  result.tree.text = std::move(contents.text);
+  return result;
+}
+
+}  // namespace ckptdb::pickled

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "decode/pickle/contents.h"
+#include "formats/pickled/proved_roles.h"
+#include "formats/tensor_file.h"
+
+namespace ckptdb::pickled {
+
+// The leaves of one file, with the roles that its structure proves and whatever is wrong with it.
+formats::FileLeaves to_leaves(pickle::Contents contents, const storage::File& file, const model::ItemHints& hints,
+                              RoleProver& prover);
+
+}  // namespace ckptdb::pickled

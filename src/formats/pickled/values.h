@@ -1,0 +1,19 @@
+#pragma once
+
+#include <vector>
+
+#include "decode/torch/archive.h"
+#include "formats/stored_tensors.h"
+
+// Says where the values of a pickle's tensors lie. Sparse tensors and those without data are passed over.
+namespace ckptdb::pickled {
+
+// `tensor` is strided, and `file` is what `archive` was read from. The result refers to `archive`.
+Result<formats::StoredTensor> locate(RangedReader& file, const torch::Archive& archive, const pickle::Tensor& tensor,
+                                     bool is_big_endian);
+
+// `reader` reads `file`. A plain pickle is an archive with nothing but its contents.
+Result<> read_values(const storage::File& file, RangedReader& reader, torch::Archive& archive,
+                     formats::ValueSink& sink);
+
+}  // namespace ckptdb::pickled

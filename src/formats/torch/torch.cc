@@ -1,0 +1,114 @@
+#include "formats/torch/torch.h"
+
+#include "decode/torch/archive.h"
+#include "formats/item_builder.h"
+#include "formats/pickled/leaves.h"
+#include "formats/pickled/recognition.h"
+#include "formats/pickled/values.h"
+#include "formats/shard_set.h"
+#include "formats/torch/names.h"
+#include "formats/zip_check.h"
+#include "util/location.h"
+
+namespace ckptdb::torch {
+namespace {
+
+constexpr std::string_view kShardExtension = ".bin";
+
+// An error leaves the answer to the file's name.
+Result<bool> judge(RangedReader& file, std::string_view name) {
+  const std::string_view head = CKPTDB_TRY(file.up_to(0, kSignatureBytes));
+  const Form form = form_of(head);
+  if (form == Form::unknown) {
+    // A crash may leave the first bytes of a header, or space that was never written.
+    const bool is_stump = file.size() < kSignatureBytes && (head.starts_with('P') || head.starts_with('\x80'));
+    const bool is_blank = head.find_first_not_of('\0') == std::string_view::npos;
+    if (is_stump || is_blank) return fail(Cause::corrupt, "The file has no header");
+    return is_standard_name(name) && !pickle::starts_like_pickle(head);
+  }
+  if (is_needed_side_file(name)) {
+    if (form == Form::zip) CKPTDB_TRY(zip::read_directory(file));
+    return false;
+  }
+  const auto read_start = [&](pickle::Bounds bounds) { return preview(file, bounds); };
+  return pickled::holds_weights(read_start, is_named_for_weights(name));
+}
+
+Result<> read_values_of(const storage::File& file, formats::ValueSink& sink) {
+  RangedReader reader = CKPTDB_TRY(formats::open_reader(file, formats::Reach::scattered));
+  Archive archive = read_archive(reader);
+  return pickled::read_values(file, reader, archive, sink);
+}
+
+Result<Form> read_form(const storage::File& file) {
+  return form_of(CKPTDB_TRY(file.read(0, std::min(file.size(), kSignatureBytes))).view());
+}
+
+class TorchFormat final : public formats::Format {
+ public:
+  [[nodiscard]] std::string_view id() const override { return "torch"; }
+  [[nodiscard]] std::uint32_t version() const override { return 1; }
+
+  void claim_files(formats::Claimer& claimer) const override {
+    formats::claim_shard_sets(claimer, kShardExtension);
+    pickled::claim_series(claimer);
+  }
+
+  [[nodiscard]] formats::Likelihood likelihood(std::string_view name) const override { return likelihood_of(name); }
+
+  [[nodiscard]] Result<bool> is_item_file(const storage::File& file) const override {
+    const std::string_view name = name_of(file.location());
+    return formats::judge_file(file, likelihood(name), [&](RangedReader& reader) { return judge(reader, name); });
+  }
+
+  [[nodiscard]] bool may_have_parts(std::string_view name) const override {
+    return formats::is_in_shard_set(name, kShardExtension);
+  }
+
+  [[nodiscard]] bool is_own_file(std::string_view name) const override {
+    return name.ends_with(".json") && may_have_parts(name);
+  }
+
+  [[nodiscard]] std::string_view stem(std::string_view name) const override {
+    return stem_of(name.substr(0, name.rfind(".index.json")));
+  }
+
+  formats::Reading read(const formats::ItemPlace& place, const model::ItemHints& hints) override {
+    const auto read_file = [&](const storage::File& file) {
+      Result<RangedReader> reader = formats::open_reader(file);
+      pickle::Contents contents = reader ? read_archive(*reader).contents : pickle::Contents{.error = reader.error()};
+      return pickled::to_leaves(std::move(contents), file, hints, prover_);
+    };
+    return builder_.build(formats::read_file_or_shards(place, read_file), place, hints);
+  }
+
+  // The legacy form has no checksums.
+  void check_data(const formats::ItemPlace& place, formats::DataCheck& check) const override {
+    for (const storage::File& file : formats::data_files(place)) {
+      const Result<Form> form = read_form(file);
+      if (!form) {
+        check.report(form.error());
+      } else if (*form == Form::zip) {
+        formats::check_zip(file, check);
+      } else {
+        formats::read_through(file, check);
+      }
+    }
+  }
+
+  void read_values(const formats::ItemPlace& place, formats::ValueSink& sink) const override {
+    for (const storage::File& file : formats::data_files(place)) {
+      if (const Result<> read = in_file(read_values_of(file, sink), file.location()); !read) sink.report(read.error());
+    }
+  }
+
+ private:
+  pickled::RoleProver prover_;
+  formats::ItemBuilder builder_{"torch", normalise::KeyStyle::dotted};
+};
+
+}  // namespace
+
+std::unique_ptr<formats::Format> make_format() { return std::make_unique<TorchFormat>(); }
+
+}  // namespace ckptdb::torch
