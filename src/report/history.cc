@@ -57,7 +57,7 @@ History load_history(db::Connection& index) {
   const std::vector<Scan> scans = load_scans(index);
   const std::size_t baseline = baseline_scan(scans);
   db::Statement changes =
-      index.prepare("SELECT scan_id, run, checkpoint_count, file_bytes FROM run_history ORDER BY scan_id");
+      index.prepare("SELECT scan_id, run, checkpoint_count, file_bytes, newly_read_bytes FROM run_history ORDER BY scan_id");
   bool has_change = changes.step();
 
   History history;
@@ -73,12 +73,11 @@ History load_history(db::Connection& index) {
       const RunSize after{changes.real(3).value_or(before.bytes), changes.integer(2)};
       now.bytes += after.bytes - before.bytes;
       now.checkpoints += after.checkpoints - before.checkpoints;
-      if (is_new && !is_covered(run, scanned)) {
-        now.found_bytes += after.bytes;
-        now.found_checkpoints += after.checkpoints;
-      } else if (number > baseline) {
-        history.growth_by_run[run] += after.bytes - before.bytes;
-      }
+      const bool is_first_scan = is_new && !is_covered(run, scanned);
+      const double found = is_first_scan ? after.bytes : changes.real(4).value_or(0);
+      now.found_bytes += found;
+      if (is_first_scan || (is_new && found > 0)) now.found_checkpoints += after.checkpoints;
+      if (!is_first_scan && number > baseline) history.growth_by_run[run] += after.bytes - before.bytes - found;
       known->second = after;
     }
     has_rescan |= number > baseline && (is_covered(scan.scope, scanned) || !history.growth_by_run.empty());

@@ -15,7 +15,7 @@ struct Moment {
   std::int64_t at;
   double bytes = 0;
   std::int64_t checkpoints = 0;
-  // The part that already existed when its location was first scanned. A new root adds to the total, but is not growth.
+  // The part that existed before a scan could see it, as in a new root. It adds to the total, but is not growth.
   double found_bytes = 0;
   std::int64_t found_checkpoints = 0;
 };

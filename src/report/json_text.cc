@@ -38,6 +38,8 @@ std::string json_table(db::Statement& statement) {
   return json + "]}";
 }
 
+std::string json_list(const std::vector<std::string>& items) { return "[" + joined(items, ",") + "]"; }
+
 JsonObject& JsonObject::add(std::string_view name, std::string_view json) {
   if (!members_.empty()) members_ += ',';
   append_json_string(members_, name);

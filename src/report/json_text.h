@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "db/sqlite.h"
 
@@ -12,6 +13,9 @@ inline std::string json_of(Amount amount) { return amount ? std::to_string(*amou
 
 // The statement's remaining rows, as `{"columns":[...],"rows":[[...],...]}`. The page turns them into objects.
 std::string json_table(db::Statement& statement);
+
+// The items are JSON already.
+std::string json_list(const std::vector<std::string>& items);
 
 class JsonObject {
  public:

@@ -2,49 +2,36 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
+#include <vector>
 
-#include "util/text.h"
+#include "analysis/space/space.h"
 
 namespace ckptdb::report {
 namespace {
 
 constexpr std::size_t kMostMoments = 2000;
+constexpr std::size_t kMostShares = 200;
 
 struct Section {
   std::string_view name;
   std::string_view sql;
 };
 
-// total() skips unknown values, so each total comes with a count of them.
 constexpr std::array kSections = std::to_array<Section>({
-    {"statuses", R"(
-      SELECT status, count(*) AS checkpoints, total(file_bytes) AS bytes, count(*) - count(file_bytes) AS unknown
-      FROM checkpoints GROUP BY status)"},
     {"totals", R"(
-      SELECT (SELECT count(*) FROM runs) AS runs, (SELECT count(DISTINCT root) FROM scans) AS roots,
-             total(other_bytes) AS other_bytes, count(*) - count(other_bytes) AS other_unknown
-      FROM roots)"},
-    // A root whose scans have all failed appears only in `scans`. The oldest successful scan comes first.
+      SELECT *, (SELECT count(*) FROM ranked_experiments) AS experiments, (SELECT count(*) FROM ranked_folders) AS folders
+      FROM (SELECT count(*) AS roots, total(state != 'ok') AS failing_roots,
+                   iif(count(*) = count(succeeded_at), min(succeeded_at), NULL) AS succeeded_at FROM root_states),
+           (SELECT total(is_good) AS good, total(status = 'complete' AND tensor_count > 0) AS scrubbable,
+                   total(status = 'complete' AND tensor_count > 0 AND is_scrubbed) AS scrubbed FROM listed))"},
     {"roots", R"(
-      SELECT root, r.succeeded_at, r.checkpoint_count, r.file_bytes, r.other_bytes, s.started_at, s.seconds, s.status
-      FROM (SELECT root, started_at, seconds, status, max(scan_id) FROM scans GROUP BY root) AS s
-      LEFT JOIN roots AS r USING (root)
-      ORDER BY r.succeeded_at, root LIMIT 500)"},
-    {"roles", R"(
-      SELECT role AS name, total(logical_bytes) AS bytes, count(*) - count(logical_bytes) AS unknown,
-             total(stored_bytes) AS stored_bytes, count(*) - count(stored_bytes) AS stored_unknown
-      FROM role_sizes WHERE tensor_count > 0 GROUP BY role ORDER BY bytes DESC)"},
+      SELECT r.*, s.started_at, s.seconds FROM root_states AS r
+      LEFT JOIN (SELECT root, started_at, seconds, max(scan_id) FROM scans GROUP BY root) AS s USING (root)
+      ORDER BY r.state = 'ok', r.succeeded_at, root LIMIT 500)"},
     {"causes", R"(
-      SELECT severity, code, count(*) AS problems FROM problems GROUP BY severity, code
-      ORDER BY severity != 'error', severity != 'warning', problems DESC, code)"},
-    // Each distinct tree is read once, however many items have it.
-    {"dtypes", R"(
-      SELECT t.dtype AS name, total(1.0 * t.logical_bytes * u.uses) AS bytes,
-             count(*) - count(t.logical_bytes) AS unknown
-      FROM (SELECT tree_id, count(*) AS uses FROM items GROUP BY tree_id) AS u
-      CROSS JOIN tree_tensors AS t USING (tree_id)
-      GROUP BY t.dtype ORDER BY bytes DESC LIMIT 200)"},
+      SELECT severity, code, count(*) AS findings FROM ranked_findings GROUP BY severity, code ORDER BY min(number))"},
 });
 
 std::string moment_json(const Moment& moment) {
@@ -59,7 +46,27 @@ std::string moments_json(const std::vector<Moment>& moments) {
   for (std::size_t i = 0; i < moments.size(); ++i) {
     if (i % stride == 0 || i + 1 == moments.size()) kept.push_back(moment_json(moments[i]));
   }
-  return "[" + joined(kept, ",") + "]";
+  return json_list(kept);
+}
+
+std::string share_json(const analysis::SpaceShare& share) {
+  return fmt::format(R"({{"name":{},"note":{},"checkpoints":{},"bytes":{},"other_bytes":{},"is_lower_bound":{}}})",
+                     share.value ? json_of(*share.value) : "null", json_of(std::string(share.note)),
+                     json_of(share.checkpoint_count), share.file_bytes, share.other_bytes, share.is_lower_bound);
+}
+
+// These are the very figures of `du`.
+void add_space(JsonObject& overview, db::Connection& index) {
+  JsonObject shares;
+  analysis::Space space;
+  for (const std::string key : {"format", "role", "dtype", "status"}) {
+    space = analysis::measure_space(index, analysis::Scope{}, analysis::SpaceKey::parse(key));
+    space.shares.resize(std::min(space.shares.size(), kMostShares));
+    std::vector<std::string> rows;
+    for (const analysis::SpaceShare& share : space.shares) rows.push_back(share_json(share));
+    shares.add(key, json_list(rows));
+  }
+  overview.add("shares", shares.text()).add("space", share_json(space.total));
 }
 
 }  // namespace
@@ -67,6 +74,7 @@ std::string moments_json(const std::vector<Moment>& moments) {
 JsonObject overview_of(db::Connection& index, const History& history) {
   JsonObject overview;
   for (const Section& section : kSections) overview.add(section.name, json_table(index.cached(section.sql).with()));
+  add_space(overview, index);
   overview.add("moments", moments_json(history.moments));
   overview.add("moment_count", std::to_string(history.moments.size()));
   overview.add("baseline", history.baseline ? moment_json(*history.baseline) : "null");

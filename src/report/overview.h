@@ -8,7 +8,8 @@
 
 namespace ckptdb::report {
 
-// Returns the figures that always cover the whole index, even when detail is left out.
+// Returns the figures that always cover the whole index, even when detail is left out. list_root_states() and
+// rank_for_page() must have run.
 JsonObject overview_of(db::Connection& index, const History& history);
 
 }  // namespace ckptdb::report

@@ -4,7 +4,6 @@
 
 #include "analysis/reclaim/reclaim.h"
 #include "report/json_text.h"
-#include "util/text.h"
 
 namespace ckptdb::report {
 namespace {
@@ -19,23 +18,32 @@ std::string totals_json(const std::string& rules, const Candidates& candidates) 
 
 }  // namespace
 
-std::string list_reclaimable(db::Connection& index, const ReportOptions& options) {
-  const analysis::ReclaimPlanner planner(index, analysis::Scope{});
-  const Candidates chosen = planner.estimate(options.reclaim);
-  index.execute("CREATE TEMP TABLE reclaimable (run, checkpoint, file_bytes, PRIMARY KEY (run, checkpoint))");
-  for (const analysis::CheckpointRow* checkpoint : chosen) {
-    index.cached("INSERT INTO temp.reclaimable VALUES (?, ?, ?)")
-        .run(db::Path{checkpoint->run()}, db::Path{checkpoint->location}, checkpoint->file_bytes);
+void list_reclaimable(db::Connection& index, const analysis::ReclaimPlanner& planner,
+                      const analysis::ReclaimRequest& request) {
+  index.execute("CREATE TEMP TABLE reclaimable (checkpoint_id INTEGER PRIMARY KEY, file_bytes)");
+  for (const analysis::CheckpointRow* checkpoint : planner.estimate(request)) {
+    index.cached("INSERT INTO reclaimable VALUES (?, ?)").run(checkpoint->id, checkpoint->file_bytes);
   }
+}
 
-  std::vector<std::string> totals = {totals_json(options.reclaim_words, chosen)};
+std::string reclaim_totals_json(const analysis::ReclaimPlanner& planner, const ReportOptions& options) {
+  std::vector<std::string> totals = {totals_json(options.reclaim_words, planner.estimate(options.reclaim))};
+  analysis::ReclaimRequest request{{}, {}, options.reclaim.now, options.reclaim.index_file};
+  Candidates candidates;
   for (const Amount last : {Amount(), Amount(3), Amount(1)}) {
+    request.rules.last = last;
+    candidates = planner.estimate(request);
     const std::string words = last ? fmt::format("--keep-last {}", *last) : "";
-    if (words == options.reclaim_words) continue;
-    const analysis::ReclaimRequest request{{last}, {}, options.reclaim.now, options.reclaim.index_file};
-    totals.push_back(totals_json(words, planner.estimate(request)));
+    if (words != options.reclaim_words) totals.push_back(totals_json(words, candidates));
   }
-  return "[" + joined(totals, ",") + "]";
+  // This last rule is worth showing only where there are other formats for it to list.
+  request.all_formats = true;
+  const Candidates of_all_formats = planner.estimate(request);
+  const std::string words = "--keep-last 1 --all-formats";
+  if (of_all_formats.size() > candidates.size() && words != options.reclaim_words) {
+    totals.push_back(totals_json(words, of_all_formats));
+  }
+  return json_list(totals);
 }
 
 }  // namespace ckptdb::report

@@ -7,8 +7,11 @@
 
 namespace ckptdb::report {
 
-// Fills temp.reclaimable (run, checkpoint, file_bytes) with the planner's estimate under the report's keep rules.
-// Returns a JSON list of totals: first for those rules, and then for some common ones.
-std::string list_reclaimable(db::Connection& index, const ReportOptions& options);
+// Fills temp.reclaimable (checkpoint_id, file_bytes) with the planner's estimate.
+void list_reclaimable(db::Connection& index, const analysis::ReclaimPlanner& planner,
+                      const analysis::ReclaimRequest& request);
+
+// A JSON list of totals: first for the report's keep rules, and then for some common ones.
+std::string reclaim_totals_json(const analysis::ReclaimPlanner& planner, const ReportOptions& options);
 
 }  // namespace ckptdb::report

@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <map>
 
+#include "report/changes.h"
 #include "report/details.h"
 #include "report/overview.h"
 #include "report/packed_list.h"
+#include "report/rankings.h"
 #include "report/reclaimable.h"
 #include "util/clock.h"
 #include "util/human.h"
@@ -53,13 +55,13 @@ std::string one_script() {
 // This is shown in mail previews, which run no scripts.
 std::string one_line_summary(db::Connection& index) {
   db::Statement select = index.prepare(R"(
-    SELECT count(*), total(file_bytes), count(*) - count(file_bytes),
-           count(*) FILTER (WHERE status = 'damaged'), count(*) FILTER (WHERE status = 'unreadable')
-    FROM checkpoints)");
+    SELECT total(severity = 'error'), total(severity = 'warning'), (SELECT count(*) FROM listed),
+           (SELECT total(bytes) FROM root_states), EXISTS (SELECT 1 FROM gaps)
+    FROM ranked_findings)");
   select.step();
-  return fmt::format("{}{} in {}, of which {} damaged and {} unreadable.", select.integer(2) > 0 ? "At least " : "",
-                     human_bytes(select.integer(1)), counted(select.integer(0), "checkpoint"),
-                     with_commas(select.integer(3)), with_commas(select.integer(4)));
+  return fmt::format("{} and {} among {}. The roots hold {}{}.", counted(select.integer(0), "error"),
+                     counted(select.integer(1), "warning"), counted(select.integer(2), "checkpoint"),
+                     select.integer(4) != 0 ? "at least " : "", human_bytes(select.integer(3)));
 }
 
 // Replaces each `/*name*/` in one pass, so that inserted text is never searched.
@@ -79,9 +81,14 @@ std::string filled(std::string_view page, const Fields& fields) {
 std::string report_html(db::Connection& index, const ReportOptions& options) {
   index.execute("BEGIN");
   const History history = load_history(index);
-  const std::string reclaim = list_reclaimable(index, options);
+  const RootFinder roots(index);
+  list_root_states(index);
+  rank_for_page(index, history, roots);
+  const analysis::ReclaimPlanner planner(index, analysis::Scope{});
+  list_reclaimable(index, planner, options.reclaim);
   const std::string overview = overview_of(index, history)
-                                   .add("reclaim", reclaim)
+                                   .add("changes", changes_json(index, history, roots))
+.add("reclaim", reclaim_totals_json(planner, options))
                                    .add("with_documents", options.with_documents ? "true" : "false")
                                    .add("made_at", std::to_string(unix_seconds()))
                                    .add("version", json_of(std::string(CKPTDB_VERSION)))
@@ -96,7 +103,7 @@ std::string report_html(db::Connection& index, const ReportOptions& options) {
                    {"script", one_script()},
                    {"data", data.text()}};
   const std::size_t used = filled(page, fields).size() + kSpareBytes;
-  add_details(data, index, history, options.with_documents, options.most_bytes - std::min(used, options.most_bytes));
+  add_details(data, index, options.with_documents, options.most_bytes - std::min(used, options.most_bytes));
   fields["data"] = data.text();
   return filled(page, fields);
 }

@@ -1,5 +1,7 @@
 """The demo archive, and indexes of it, for the tests of the dashboards."""
 
+import json
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -8,6 +10,8 @@ from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[2]
 DAY = 86400
+# Without these two capabilities, root obeys file modes like any other user.
+OBEY_MODES = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
 
 
 class Demo:
@@ -16,15 +20,20 @@ class Demo:
         self.scratch = Path(scratch).resolve()
         self.lab = self.scratch / "lab"
         self.db = self.scratch / "ckptdb.sqlite"
+        self.environment = None
         self.unpack("lab", self.scratch)
 
     def unpack(self, fixture, directory):
-        subprocess.run(["tar", "-xf", TOP / f"tests/fixtures/{fixture}.tar.zst", "-C", directory], check=True)
+        subprocess.run(["tar", "-xof", TOP / f"tests/fixtures/{fixture}.tar.zst", "-C", directory], check=True)
 
     def run(self, *words, codes=(0,)):
-        done = subprocess.run([self.program, *words, "--db", self.db], capture_output=True, text=True)
+        command = [*OBEY_MODES, self.program, *words, "--db", self.db]
+        done = subprocess.run(command, env=self.environment, capture_output=True, text=True)
         assert done.returncode in codes, done
         return done.stdout
+
+    def json(self, *words, codes=(0,)):
+        return json.loads(self.run(*words, "--format", "json", codes=codes))
 
     def index(self, *roots, codes=(0,)):
         self.run("index", *(roots or [self.lab]), "--label", "{team}/{project}", "--quiet", codes=codes)
@@ -47,3 +56,12 @@ class Demo:
     def add_checkpoint(self, step=20000):
         run = self.lab / "vision/cifar/convnet"
         return shutil.copytree(run / "17500", run / str(step))
+
+    def add_experiment(self, path, log=(), config=None, steps=(100, 200)):
+        """With copies of a small checkpoint. The log is a list of rows."""
+        for step in steps:
+            shutil.copytree(self.lab / "robotics/walker/ppo/50000", path / "checkpoints" / str(step))
+        if log:
+            (path / "metrics.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in log))
+        if config:
+            (path / "config.json").write_text(json.dumps(config))

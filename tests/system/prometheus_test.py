@@ -9,22 +9,11 @@ import sys
 import tempfile
 
 from demo_index import TOP, Demo
+from gauge_text import samples
 from loopback import fetch, free_port, serving
 
 ALERTS = TOP / "tools/dashboards/prometheus/alerts.yml"
 ODD_TEAM = 'a"b\\c\nd {é}'
-
-
-def samples(text):
-    """As {(name, label values in the order of their names): value}."""
-    found = {}
-    for name, labels, value in re.findall(r"^ckptdb_(\w+)\{(.*)\} (\S+)$", text, re.M):  # So with no timestamp.
-        pairs = sorted(re.findall(r'(\w+)="((?:[^"\\]|\\.)*)"', labels))
-        values = [re.sub(r"\\(.)", lambda m: "\n" if m[1] == "n" else m[1], value) for _, value in pairs]
-        assert (name, *values) not in found, f"twice: {name}{labels}"
-        found[(name, *values)] = float(value)
-    assert found and len(found) == text.count("\nckptdb_")
-    return found
 
 
 def check_against_sql(gauges, demo):
@@ -37,7 +26,19 @@ def check_against_sql(gauges, demo):
         " GROUP BY 1, 2, 3"
     ):
         assert (gauges[("label_checkpoints", *key)], gauges[("label_bytes", *key)]) == (count, size), key
+    for code, root, severity, count, newest in demo.rows(
+        "SELECT code, coalesce(root, location), severity, count(*), max(first_seen_at) FROM findings GROUP BY 1, 2, 3"
+    ):
+        key = (code, root, severity)
+        assert (gauges[("findings", *key)], gauges[("newest_finding_timestamp_seconds", *key)]) == (count, newest), key
     lab = str(demo.lab)
+    assert (gauges["root_missing", lab], gauges["root_missing", str(demo.scratch / "absent")]) == (0, 1)
+    assert gauges["experiments", lab] == demo.value("SELECT count(*) FROM experiments")
+    assert gauges["good_checkpoints", lab] == demo.value("SELECT sum(is_good) FROM checkpoints")
+    for name, condition in (("scrubbed", "NOT NULL"), ("unscrubbed", "IS NULL")):
+        sums = "SELECT count(*), sum(file_bytes) FROM checkpoints WHERE status = 'complete' AND scrubbed_at "
+        assert [(gauges[f"{name}_checkpoints", lab], gauges[f"{name}_bytes", lab])] == demo.rows(sums + condition)
+    assert gauges["oldest_scrub_timestamp_seconds", lab] == demo.value("SELECT min(scrubbed_at) FROM checkpoints")
     assert gauges["last_success_timestamp_seconds", lab] == demo.value("SELECT succeeded_at FROM roots")
     assert gauges["last_scan_duration_seconds", lab] == demo.value(
         "SELECT seconds FROM scans WHERE root = ? ORDER BY scan_id DESC", lab
@@ -51,6 +52,7 @@ def main(demo):
     shutil.copytree(demo.lab / "robotics", demo.lab / ODD_TEAM)
     shutil.copytree(demo.lab / "robotics", demo.lab / os.fsdecode(b"not-utf8-\xff"))
     demo.index(demo.lab, demo.scratch / "absent", codes=(3,))
+    demo.run("scrub", demo.lab / "vision")
     collected = demo.scratch / "textfile"
     collected.mkdir()
     for directory in (demo.scratch, collected):

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "cli/options/command.h"
+#include "cli/options/keep_options.h"
 #include "cli/output/output_file.h"
 #include "db/schema.h"
 #include "report/gauges.h"
@@ -22,9 +23,11 @@ ExitCode run(const Arguments& arguments) {
         fmt::format("cannot export '{}': expected prometheus. For rows, use `ckptdb query --format csv`", kind));
   }
   const std::int64_t max_values = arguments.get(kMaxValues).value_or(100);
+  const analysis::ReclaimRequest reclaim = reclaim_request_from(arguments);
   const std::unique_ptr<db::Connection> index = db::open_for_reading(arguments.index_file());
   const OutputFile file(arguments.get(kOutput).value_or("-"), *index, arguments.index_file());
-  file.write(report::prometheus_text(*index, max_values), Readers::everyone);  // node_exporter runs as another user.
+  file.write(report::prometheus_text(*index, max_values, reclaim),
+             Readers::everyone);  // node_exporter runs as another user.
   return kDone;
 }
 
@@ -34,7 +37,8 @@ Command describe() {
   return {.name = "export",
           .summary = "Write gauges for node_exporter's textfile collector",
           .operands = {kKind},
-          .options = {kOutput, kMaxValues},
+          .options = {kOutput, kMaxValues, kKeepLastOption, kKeepEveryOption, kKeepBestOption, kOlderThanOption,
+                      kAllFormatsOption, kOverruleOption},
           .examples = "ckptdb export prometheus -o /var/lib/prometheus/node-exporter/ckptdb.prom",
           .run = run};
 }

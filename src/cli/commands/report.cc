@@ -20,7 +20,7 @@ constexpr NumberOption kMaxSize{.name = "max-size",
                                 .value_name = "MB",
                                 .help = "Leave out detail to stay under this size (default: 5)",
                                 .max = 250};
-constexpr Flag kNoConfigs{"no-configs", "Leave out the runs' JSON documents"};
+constexpr Flag kNoConfigs{"no-configs", "Leave out the experiments' settings and JSON documents"};
 constexpr Flag kQuiet{"quiet", "Print only errors", 'q'};
 
 ExitCode run(const Arguments& arguments) {

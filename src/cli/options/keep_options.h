@@ -5,7 +5,7 @@
 #include "analysis/reclaim/reclaim.h"
 #include "cli/options/command.h"
 
-// The options that `reclaim` and `report` share.
+// The options that `reclaim`, `report` and `export` share.
 namespace ckptdb::cli {
 
 constexpr NumberOption kKeepLastOption{

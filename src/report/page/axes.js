@@ -1,4 +1,4 @@
-// An axis is `{ low, high, ticks, label }`: its range, where to mark it, and how to spell a mark.
+// An axis is `{ low, high, ticks, label, isLog }`: its range, where to mark it, and how to spell a mark.
 
 import { DAY, HOUR, humanBytes, humanCount, humanReal } from "./format.js";
 
@@ -18,7 +18,8 @@ export function rangeOf(values) {
   return [values.reduce((a, b) => Math.min(a, b), Infinity), values.reduce((a, b) => Math.max(a, b), -Infinity)];
 }
 
-export function bytesAxis(most) {
+export function bytesAxis(values) {
+  const [, most] = rangeOf(values);
   const unit = 1024 ** Math.floor(Math.log(Math.max(most, 1)) / Math.log(1024));
   const step = Math.max(1, unit * roundStep(Math.max(most, 1) / unit, 4));
   const high = step * Math.max(1, Math.ceil(most / step));
@@ -36,8 +37,21 @@ export function realAxis(values) {
   return { low, high, ticks: values.length ? ticksBetween(low, high, step) : [], label: (at) => humanReal(at, 7) };
 }
 
-export function stepAxis(steps, count) {
-  const [low, high] = rangeOf(steps);
+// Zeros have no place on it, and are drawn at its lower end.
+export function logAxis(values) {
+  const [least, most] = rangeOf(values.filter((value) => value > 0));
+  if (!(least < most)) return realAxis(values);
+  const [low, high] = [least / (most / least) ** 0.03, Math.min(most * (most / least) ** 0.03, Number.MAX_VALUE)];
+  const [first, last] = [Math.floor(Math.log10(least)), Math.ceil(Math.log10(most))];
+  const powers = ticksBetween(first, last, Math.ceil((last - first) / 5));
+  const isInside = (tick) => tick >= low && tick <= high;
+  const ticksAt = (factors) => powers.flatMap((power) => factors.map((one) => one * 10 ** power)).filter(isInside);
+  const choices = [ticksAt([1]), ticksAt([1, 3]), ticksAt([1, 2, 5])];
+  const ticks = choices.find((choice) => choice.length >= 3) ?? realAxis([least, most]).ticks.filter(isInside);
+  return { low: low || least, high, ticks, label: (at) => humanReal(at), isLog: true };
+}
+
+export function stepAxis(low, high, count) {
   const step = Math.max(1, roundStep(high - low, count));
   const isShort = high < 1e15 && step >= high / 20;
   const label = (at) => (isShort ? humanCount(at).replace(".0", "") : String(at));

@@ -1,5 +1,7 @@
 // Reads what src/report/ packed into the page.
 
+import { commonAncestor, lastPart, pathBelow } from "./paths.js";
+
 async function unpack(base64) {
   const text = atob(base64);
   const bytes = new Uint8Array(text.length);
@@ -38,41 +40,56 @@ class PackedList {
   }
 }
 
-function lastPart(path) {
-  return path.slice(path.lastIndexOf("/") + 1) || path;
+function labelsIn(json) {
+  return new Map(Object.entries(JSON.parse(json)));
 }
 
-function runsOf(entry, hasOneRoot) {
-  const runs = rowsOf(entry.runs);
-  for (const run of runs) {
-    run.labels = new Map();
-    run.statuses = run.statuses.split(",");
-    run.is_root = run.name === "." || run.name === "..";
-    if (!hasOneRoot) run.title = run.run;
-    else run.title = run.is_root ? lastPart(run.run) : run.name;
+// An experiment has a part for each of its runs and each owner of their checkpoints.
+function experimentsOf(entry) {
+  const experiments = rowsOf(entry.experiments);
+  for (const experiment of experiments) {
+    Object.assign(experiment, { parts: [], findings: [], labels: new Map() });
+    experiment.statuses = experiment.statuses.split(",");
+    experiment.formats = experiment.formats?.split(",").sort() ?? [];
   }
-  for (const { row, name, value } of rowsOf(entry.labels)) runs[row].labels.set(name, value);
-  return runs;
+  for (const part of rowsOf(entry.parts)) {
+    const experiment = experiments[part.row];
+    const labels = labelsIn(part.labels);
+    experiment.parts.push({ ...part, labels, path: experiment.path, experiment });
+    experiment.labels = new Map([...labels, ...experiment.labels]);
+  }
+  return experiments;
+}
+
+function linkToExperiments(report) {
+  report.experiments.forEach((experiment, number) => {
+    experiment.number = number;
+    experiment.title = report.titleOf(experiment.path);
+  });
+  report.experimentByPath = new Map(report.experiments.map((experiment) => [experiment.path, experiment]));
+  for (const finding of report.findings) report.experimentByPath.get(finding.experiment)?.findings.push(finding);
 }
 
 export async function loadReport() {
   const packed = JSON.parse(document.getElementById("data").textContent);
-  const [report, runs, problems] = await Promise.all([
+  const [report, experiments, findings, folders] = await Promise.all([
     unpack(packed.overview),
-    new PackedList(packed.runs).all(),
-    new PackedList(packed.problems).all(),
+    ...[packed.experiments, packed.findings, packed.folders].map((groups) => new PackedList(groups).all()),
   ]);
   for (const [name, value] of Object.entries(report)) {
     if (value?.columns) report[name] = rowsOf(value);
   }
-  for (const name of ["checkpoints", "metrics", "documents", "trees"]) report[name] = new PackedList(packed[name]);
-  report.totals = report.totals[0];
-  report.tree_count = packed.tree_count;
-  report.problems = problems.flatMap(rowsOf);
-  report.runs = runs.flatMap((entry) => runsOf(entry, report.totals.roots === 1)); // Largest first.
-  report.runs.forEach((run, number) => {
-    run.number = number;
-  });
-  report.runByPath = new Map(report.runs.map((run) => [run.run, run]));
+  for (const name of ["checkpoints", "curves", "settings", "layers", "documents", "trees"]) {
+    report[name] = new PackedList(packed[name]);
+  }
+  report.totals = { ...report.totals[0], trees: packed.tree_count };
+  report.findings = findings.flatMap(rowsOf); // Worst first.
+  report.folders = folders.flatMap(rowsOf).map((folder) => ({ ...folder, labels: labelsIn(folder.labels) }));
+  report.experiments = experiments.flatMap(experimentsOf); // Largest first.
+
+  // Titles leave out what all roots have in common.
+  const base = commonAncestor([...report.roots, ...report.experiments].map((row) => row.root));
+  report.titleOf = (path) => (path === base ? lastPart(path) : (base && pathBelow(path, base)) || path);
+  linkToExperiments(report);
   return report;
 }

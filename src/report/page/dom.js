@@ -1,5 +1,7 @@
 // These helpers build the whole page. They always insert a string as text, never as markup.
 
+import { shellWord } from "./paths.js";
+
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (value === null || value === undefined || value === false) continue;
@@ -39,8 +41,32 @@ export function emptyState(headline, ...advice) {
   return el("div", { class: "empty" }, el("strong", {}, headline), el("p", {}, advice));
 }
 
+export function leftOut(command, path) {
+  return emptyState("Left out, to keep this file small", "See ", code(`ckptdb ${command} ${shellWord(path)}`));
+}
+
 export function code(text) {
-  return el("code", {}, text);
+  return el("code", {}, breakable(text));
+}
+
+// Lets a path or a name wrap after its separators, rather than inside a word.
+export function breakable(text) {
+  return text.split(/(?<=[/_=,])/).flatMap((part, i) => (i ? [el("wbr"), part] : part));
+}
+
+export function swatch(colour) {
+  return el("i", { class: "swatch", style: `color:${colour}` });
+}
+
+// Buttons of which one is pressed. `choices` are `[value, text]` pairs, and `onChoose` is called for the first at once.
+export function buttonGroup(label, choices, onChoose) {
+  const buttons = choices.map(([, text], i) => el("button", { type: "button", onclick: () => choose(i) }, text));
+  function choose(number) {
+    for (const [i, button] of buttons.entries()) button.setAttribute("aria-pressed", i === number);
+    onChoose(choices[number][0]);
+  }
+  choose(0);
+  return el("div", { class: "switcher", role: "group", "aria-label": label }, choices.length > 1 && buttons);
 }
 
 export function badge(kind, text = kind.replaceAll("_", " ")) {

@@ -12,7 +12,8 @@ function scaled(number, base, units) {
   let value = number / base;
   let unit = 0;
   for (; Math.abs(value) >= base - 0.05 && unit + 1 < units.length; unit++) value /= base;
-  return `${value.toFixed(1)} ${units[unit]}`;
+  // The commands round a tie to the even digit, and toFixed rounds it up. They differ only for a quarter.
+  return `${(value % 1 === 0.25 ? value - 0.05 : value).toFixed(1)} ${units[unit]}`;
 }
 
 export function humanBytes(bytes) {
@@ -29,6 +30,15 @@ export function humanCount(count) {
 export function atLeast(sum, unknown, format = humanBytes) {
   if (!unknown) return format(sum);
   return sum ? `≥ ${format(sum)}` : UNKNOWN;
+}
+
+// Spells a size as `du` does: with ≥ if some of its storage could not be read.
+export function sizeOf({ bytes, is_lower_bound }) {
+  return `${is_lower_bound ? "≥ " : ""}${humanBytes(bytes)}`;
+}
+
+export function parametersOf({ param_count, min_param_count }) {
+  return atLeast(param_count ?? min_param_count, param_count === null, humanCount);
 }
 
 // Takes a step as text too.

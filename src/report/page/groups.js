@@ -1,72 +1,112 @@
-// Runs as a tree, by directory, label or owner. A node is `{ key, name, bytes, children }`, or has `run` if it is one.
+// The whole disk as a tree, by directory, label or owner. It is made of the experiments' parts and of the folders that
+// hold other files. A node has `name`, `bytes` and `is_lower_bound`, and `experiments`, which are those under it. A group
+// also has `key` and `children`, and the node of one experiment has `experiment`.
 
 import { naturalOrder, sumOf } from "./format.js";
+import { segmentsOf } from "./paths.js";
 
-export function labelNames(runs) {
+// An experiment's tile takes in its logs and configs, unless they are more than this share of it.
+const MOST_OTHER_SHARE = 0.1;
+
+export function labelNames(rows) {
   const values = new Map();
-  for (const run of runs) {
-    for (const [name, value] of run.labels) values.set(name, (values.get(name) ?? new Set()).add(value));
+  for (const { labels } of rows) {
+    for (const [name, value] of labels) values.set(name, (values.get(name) ?? new Set()).add(value));
   }
   // Labels with fewer values come first, such as team before project.
   return [...values.keys()].sort((a, b) => values.get(a).size - values.get(b).size || naturalOrder(a, b));
 }
 
-// Returns the ways to group the runs, as `[by, title]` pairs.
-export function groupings(runs) {
-  const labels = labelNames(runs).map((name) => [`label:${name}`, name]);
-  const hasOwners = runs.some((run) => run.owner !== runs[0].owner);
+function partsOf(report) {
+  return [...report.experiments.flatMap((experiment) => experiment.parts), ...report.folders];
+}
+
+// Returns the ways to group the disk, as `[by, title]` pairs.
+export function groupings(report) {
+  const parts = partsOf(report);
+  const labels = labelNames(parts).map((name) => [`label:${name}`, name]);
+  const hasOwners = new Set(parts.map((part) => part.owner).filter(Boolean)).size > 1;
   return [["directory", "Directory"], ...labels, ...(hasOwners ? [["owner", "Owner"]] : [])];
 }
 
-// The groups that hold a run, outermost first, and then its name among them.
-function placeOf(run, by) {
-  if (by === "directory") return run.is_root ? [run.run] : [run.root, ...run.name.split("/")];
-  const value = by === "owner" ? run.owner : run.labels.get(by.slice("label:".length));
-  return [value ?? `(no ${by.replace("label:", "")})`, run.title];
+function leafOf(name, parts) {
+  const experiment = parts.find((part) => part.experiment)?.experiment;
+  return {
+    name,
+    bytes: sumOf(parts, "bytes"),
+    is_lower_bound: parts.some((part) => part.is_lower_bound),
+    experiments: experiment ? [experiment] : [],
+    experiment,
+    files: sumOf(parts, "files"),
+  };
 }
 
-// Adds up sizes, and merges a directory that has only one child with that child.
-function finishGroup(group, by) {
-  const children = [...group.runs, ...[...group.groups.values()].map((inner) => finishGroup(inner, by))];
-  if (children.length === 1 && by === "directory" && group.key) {
-    return { ...children[0], name: `${group.name}/${children[0].name}` };
-  }
-  children.sort((a, b) => b.bytes - a.bytes);
-  return { key: group.key, name: group.name, bytes: sumOf(children, "bytes"), children };
+function groupOf(key, name, children) {
+  return {
+    key,
+    name,
+    bytes: sumOf(children, "bytes"),
+    is_lower_bound: children.some((child) => child.is_lower_bound),
+    experiments: [...new Set(children.flatMap((child) => child.experiments))],
+    children: children.sort((a, b) => b.bytes - a.bytes),
+  };
 }
 
-function buildTree(runs, by) {
-  const newGroup = (key, name) => ({ key, name, groups: new Map(), runs: [] });
-  const top = newGroup("", "All");
-  for (const run of runs) {
-    const place = placeOf(run, by);
-    let group = top;
-    for (const name of place.slice(0, -1)) {
-      if (!group.groups.has(name)) group.groups.set(name, newGroup(group.key ? `${group.key}/${name}` : name, name));
-      group = group.groups.get(name);
-    }
-    group.runs.push({ name: place.at(-1), bytes: run.file_bytes ?? 0, run });
+// `parts` are all those at or under one directory, which is `depth` segments deep. It is merged with an only child.
+function directoryOf(key, name, parts, depth) {
+  const byChild = Map.groupBy(parts, (part) => part.segments[depth]);
+  const own = byChild.get(undefined) ?? [];
+  const [saved, other] = [own.filter((part) => part.experiment), own.filter((part) => !part.experiment)];
+  const isOneExperiment = saved.length && parts.every((part) => !part.experiment || part.path === saved[0].path);
+  const isMostlySaved = sumOf(saved, "bytes") >= (1 - MOST_OTHER_SHARE) * sumOf(parts, "bytes");
+  if ((isOneExperiment && isMostlySaved) || other.length === parts.length) return leafOf(name, parts);
+
+  byChild.delete(undefined);
+  const children = [...byChild].map(([child, inside]) => directoryOf(`${key}/${child}`, child, inside, depth + 1));
+  if (!own.length && children.length === 1) {
+    return { ...children[0], name: name ? `${name}/${children[0].name}` : children[0].name };
   }
-  const tree = finishGroup(top, by);
-  const [only, second] = tree.children;
-  return by === "directory" && only?.children && !second ? { ...only, key: "" } : tree;
+  if (saved.length) children.push(leafOf("checkpoints", saved));
+  if (other.length) children.push(leafOf("other files", other));
+  return groupOf(key, name, children);
+}
+
+function valueGroups(parts, by, report) {
+  const valueIn = (part) => (by === "owner" ? part.owner : part.labels.get(by.slice("label:".length)));
+  const byValue = Map.groupBy(parts, (part) => valueIn(part) ?? `(no ${by.replace("label:", "")})`);
+  return [...byValue].map(([value, inside]) => {
+    const top = directoryOf(value, "", inside, 0);
+    return groupOf(value, value, top.children ?? [{ ...top, name: report.titleOf(top.name) }]);
+  });
+}
+
+function buildTree(report, by) {
+  const parts = partsOf(report).map((part) => ({ ...part, segments: segmentsOf(part.path) }));
+  let [name, children] = ["All", []];
+  if (by !== "directory") {
+    children = valueGroups(parts, by, report);
+  } else if (parts.length) {
+    const top = directoryOf("", "", parts, 0);
+    children = top.children ?? [{ ...top, name: report.titleOf(top.name) }];
+    name = (top.children && top.name) || name;
+  }
+  const bytes = report.space.bytes - sumOf(parts, "bytes");
+  const isCut = report.experiments.length < report.totals.experiments || report.folders.length < report.totals.folders;
+  if (isCut) children.push({ name: "Left out of this file", bytes, experiments: [] });
+  return groupOf("", name, children);
 }
 
 const builtTrees = new Map();
 
 // The grouping that a state asks for, and the groups from the top to the one that it is zoomed to.
-export function zoomOf(runs, state) {
+export function zoomOf(report, state) {
   if (!builtTrees.size) {
-    for (const [by] of groupings(runs)) builtTrees.set(by, null);
+    for (const [by] of groupings(report)) builtTrees.set(by, null);
   }
   const by = builtTrees.has(state.by) ? state.by : "directory";
-  if (!builtTrees.get(by)) builtTrees.set(by, buildTree(runs, by));
+  if (!builtTrees.get(by)) builtTrees.set(by, buildTree(report, by));
   const trail = [];
   const isOnTrail = (node) => node.children && state.in && `${state.in}/`.startsWith(`${node.key}/`);
   for (let node = builtTrees.get(by); node; node = node.children.find(isOnTrail)) trail.push(node);
   return { by, trail };
-}
-
-export function runsUnder(node) {
-  return node.run ? [node.run] : node.children.flatMap(runsUnder);
 }

@@ -1,10 +1,9 @@
 // The figures at the top of the overview.
 
 import { el } from "./dom.js";
-import { ago, atLeast, commas, counted, duration, HOUR, humanBytes, signed, sumOf, timeOf } from "./format.js";
+import { ago, commas, counted, duration, humanBytes, percent, signed, sizeOf, sumOf, timeOf } from "./format.js";
+import { isStale } from "./roots.js";
 import { linkWith } from "./route.js";
-
-const STALE_SECONDS = 26 * HOUR;
 
 export function headline({ id, title, value, lines, tone, section }) {
   return el(
@@ -16,11 +15,11 @@ export function headline({ id, title, value, lines, tone, section }) {
   );
 }
 
-export function isStale(root) {
-  return root.succeeded_at === null || Date.now() / 1000 - root.succeeded_at > STALE_SECONDS;
+export function headlineRow(...figures) {
+  return el("section", { class: "headlines", "aria-label": "Summary" }, figures);
 }
 
-// Counts only growth, and not what a newly indexed root already had.
+// Counts only growth, and not what was there before it could be indexed.
 function changeOf({ moments, baseline }, name, format) {
   if (!baseline) return null;
   const now = moments.at(-1);
@@ -28,103 +27,90 @@ function changeOf({ moments, baseline }, name, format) {
   return `${change ? signed(change, format) : "No change"} in ${duration(Math.max(1, now.at - baseline.at))}`;
 }
 
-function spaceHeadline(report) {
-  const { statuses, totals } = report;
-  const hasOther = totals.other_bytes > 0 || totals.other_unknown > 0;
+function errorsHeadline({ causes, shares, totals }) {
+  const findingsOf = (severity) =>
+    sumOf(
+      causes.filter((cause) => cause.severity === severity),
+      "findings",
+    );
+  const [errors, warnings] = [findingsOf("error"), findingsOf("warning")];
+  const broken = shares.status
+    .filter(({ name }) => name === "damaged" || name === "unreadable")
+    .map(({ name, checkpoints }) => `${commas(checkpoints)} ${name}`);
+  let tone = warnings ? "warning" : "good";
+  if (errors) tone = "bad";
   return headline({
-    id: "total-space",
-    title: "Space",
-    value: atLeast(sumOf(statuses, "bytes"), sumOf(statuses, "unknown")),
+    id: "total-errors",
+    title: "Errors",
+    value: commas(errors),
     lines: [
-      changeOf(report, "bytes", humanBytes) ?? "No earlier scan to compare",
-      hasOther && `${atLeast(totals.other_bytes, totals.other_unknown)} more in other files`,
+      [...broken, ...(warnings || !broken.length ? [counted(warnings, "warning")] : [])].join(", "),
+      totals.scrubbable > 0 && `${percent(totals.scrubbed, totals.scrubbable)} of checkpoints scrubbed`,
     ],
-    section: "space",
+    tone,
+    section: "findings",
   });
 }
 
-function countOf(report, status) {
-  return report.statuses.find((row) => row.status === status)?.checkpoints ?? 0;
+function spaceHeadline(report) {
+  const { space } = report;
+  return headline({
+    id: "total-space",
+    title: "Space",
+    value: sizeOf(space),
+    lines: [
+      changeOf(report, "bytes", humanBytes) ?? "No earlier scan to compare",
+      space.other_bytes > 0 && `${humanBytes(space.other_bytes)} of it in other files`,
+    ],
+    section: "map",
+  });
 }
 
 function checkpointsHeadline(report) {
   return headline({
     id: "total-checkpoints",
     title: "Checkpoints",
-    value: commas(sumOf(report.statuses, "checkpoints")),
+    value: commas(report.space.checkpoints),
     lines: [
       changeOf(report, "checkpoints", commas),
-      `${commas(countOf(report, "complete"))} complete, in ${counted(report.totals.runs, "run")}`,
+      `${commas(report.totals.good)} good, in ${counted(report.totals.experiments, "experiment")}`,
     ],
-    section: "runs",
-  });
-}
-
-function brokenHeadline(report) {
-  const list = (...statuses) =>
-    statuses
-      .filter((status) => countOf(report, status) > 0)
-      .map((status) => `${commas(countOf(report, status))} ${status.replace("_", " ")}`)
-      .join(", ");
-  const broken = countOf(report, "damaged") + countOf(report, "unreadable");
-  const errors = sumOf(
-    report.causes.filter((cause) => cause.severity === "error"),
-    "problems",
-  );
-  const [incomplete, metadataOnly] = [countOf(report, "incomplete"), countOf(report, "metadata_only")];
-  let tone = errors ? "warning" : "good";
-  if (broken) tone = "bad";
-  return headline({
-    id: "total-broken",
-    title: "Broken",
-    value: commas(broken),
-    lines: [
-      list("damaged", "unreadable") || (errors ? `But ${counted(errors, "error")}` : "None found"),
-      incomplete && metadataOnly
-        ? `${commas(incomplete + metadataOnly)} incomplete or metadata only`
-        : list("incomplete", "metadata_only"),
-    ],
-    tone,
-    section: "problems",
+    section: "experiments",
   });
 }
 
 function reclaimHeadline({ reclaim }) {
   const [chosen, ...others] = reclaim;
-  const most = others.at(-1);
+  const larger = others.filter((other) => other.bytes > chosen.bytes);
+  const most = larger.findLast((other) => !other.rules.includes("--all-formats")) ?? larger[0];
   return headline({
     id: "total-reclaimable",
     title: "Reclaimable",
     value: humanBytes(chosen.bytes),
     lines: [
       counted(chosen.checkpoints, chosen.rules ? "checkpoint" : "abandoned save"),
-      chosen.rules || (most?.bytes > chosen.bytes && `${humanBytes(most.bytes)} with ${most.rules}`),
+      chosen.rules || (most && [`${humanBytes(most.bytes)} with `, el("span", { class: "rules" }, most.rules)]),
     ],
     section: "reclaim",
   });
 }
 
-// The index is only as fresh as the root with the oldest full scan, which comes first.
-function freshnessHeadline({ roots, totals }) {
-  const at = roots[0]?.succeeded_at ?? null;
-  const failing = roots.filter((root) => root.status !== "ok").length;
-  let summary = totals.roots > 1 ? `Oldest of ${counted(totals.roots, "root")}` : counted(totals.roots, "root");
-  if (failing) summary = `Last scan was incomplete in ${counted(failing, "root")}`;
+// The index is only as fresh as the root with the oldest full scan.
+function freshnessHeadline({ totals }) {
+  const { roots, failing_roots, succeeded_at } = totals;
+  let summary = roots > 1 ? `Oldest of ${counted(roots, "root")}` : counted(roots, "root");
+  if (failing_roots) summary = `${counted(failing_roots, "root")} not read in full`;
   return headline({
     id: "freshness",
     title: "Last full scan",
-    value: at === null ? "Never" : ago(at),
-    lines: [at !== null && timeOf(at), summary],
-    tone: at === null || failing || isStale(roots[0]) ? "warning" : null,
+    value: succeeded_at === null ? "Never" : ago(succeeded_at),
+    lines: [succeeded_at !== null && timeOf(succeeded_at), summary],
+    tone: failing_roots || isStale(succeeded_at) ? "warning" : null,
     section: "roots",
   });
 }
 
 export function headlines(report) {
-  const all = [spaceHeadline, checkpointsHeadline, brokenHeadline, reclaimHeadline, freshnessHeadline];
-  return el(
-    "section",
-    { class: "headlines", "aria-label": "Summary" },
-    all.map((make) => make(report)),
-  );
+  const all = [errorsHeadline, spaceHeadline, checkpointsHeadline, reclaimHeadline, freshnessHeadline];
+  return headlineRow(all.map((make) => make(report)));
 }

@@ -1,104 +1,185 @@
-import { el, hue, onWidth, setChildren, svg } from "./dom.js";
-import { humanReal } from "./format.js";
+// A line chart that can be read and zoomed with a mouse, a finger or the keyboard.
 
-const MARGIN = { top: 12, right: 14, bottom: 24 };
-const NON_FINITE_HEIGHT = 20; // The strip above the plot that marks values that are not finite.
-const MOST_DOTS = 60;
+import { logAxis, rangeOf } from "./axes.js";
+import { drawAxes, drawBands, drawLine, drawSaves, isPlotted, scaleOf } from "./chart_marks.js";
+import { el, onWidth, setChildren, svg } from "./dom.js";
 
-function isPlotted(point) {
-  return typeof point.y === "number";
+const MARGIN = { top: 10, right: 14, bottom: 26 };
+const LEAST_DRAG = 12;
+
+// Keeps one more point on each side, so that the line runs to the edges.
+function pointsAround(points, [low, high]) {
+  const first = points.findLastIndex((point) => point.x <= low);
+  const last = points.findIndex((point) => point.x >= high);
+  return points.slice(Math.max(0, first), last < 0 ? undefined : last + 1);
 }
 
-function scaleOf({ low, high }, from, to) {
-  const halfSpan = high / 2 - low / 2;
-  return (value) => from + (to - from) * (halfSpan > 0 ? (value / 2 - low / 2) / halfSpan : 0.5);
-}
+class LineChart {
+  constructor(options) {
+    this.options = options;
+    this.points = options.lines.flatMap((line) => line.points).sort((a, b) => a.x - b.x);
+    this.whole = rangeOf(this.points.map((point) => point.x));
+    this.range = this.whole;
+    this.isLog = options.isLog ?? false;
+    this.chosen = this.points.at(-1);
 
-function drawAxes({ x, y, xAxis, yAxis, left, width, height }) {
-  const fits = (tick) => x(tick) + 3.2 * xAxis.label(tick).length < width;
-  return [
-    yAxis.ticks.map((tick) => [
-      svg("line", { class: "grid", x1: left, x2: width - MARGIN.right, y1: y(tick), y2: y(tick) }),
-      svg("text", { x: left - 8, y: y(tick) + 4, "text-anchor": "end" }, yAxis.label(tick)),
-    ]),
-    xAxis.ticks
-      .filter(fits)
-      .map((tick) => svg("text", { x: x(tick), y: height - 5, "text-anchor": "middle" }, xAxis.label(tick))),
-  ];
-}
-
-// The line breaks at a value that is not finite, which gets a cross instead.
-function drawLine({ points }, number, { x, y, yAxis, height }, isArea) {
-  let path = "";
-  const marks = [];
-  points.forEach((point, i) => {
-    const across = x(point.x).toFixed(1);
-    const joins = i > 0 && isPlotted(points[i - 1]);
-    if (isPlotted(point)) {
-      path += `${joins ? "L" : "M"}${across},${y(point.y).toFixed(1)}`;
-      const hasDot = points.length <= MOST_DOTS || !joins;
-      if (hasDot) marks.push(svg("circle", { class: "dot", cx: across, cy: y(point.y), r: 2.5 }));
-    } else {
-      const rule = svg("line", { x1: across, x2: across, y1: NON_FINITE_HEIGHT, y2: height - MARGIN.bottom });
-      const cross = svg("path", { d: `M${across},10m-4,-4l8,8m0,-8l-8,8` });
-      marks.push(svg("g", { class: "non-finite" }, svg("title", {}, humanReal(point.y)), rule, cross));
-    }
-  });
-  const area = isArea && svg("path", { class: "area", d: `${path}V${y(yAxis.low)}H${x(points[0].x)}Z` });
-  return svg("g", { style: `color:${hue(number)}` }, area, svg("path", { class: "line", d: path }), marks);
-}
-
-// `lines` are `{ points: [{ x, y }] }`, where a `y` that is text is not finite. `axesFor(width)` gives `[x, y]`, and
-// `describe(point)` the tip that the pointer and the arrow keys bring up.
-export function lineChart({ label, lines, axesFor, describe, isArea = false }) {
-  const chart = el("div", {
-    class: "chart",
-    tabindex: 0,
-    role: "group",
-    "aria-label": `${label}. Arrow keys read it.`,
-  });
-  const tip = el("div", { class: "tip", role: "status" });
-  const cursor = svg("circle", { class: "cursor", r: 5 });
-  const points = lines.flatMap((line) => line.points).sort((a, b) => a.x - b.x);
-  let place; // A point's position in the chart.
-  let chosen = points.length - 1;
-
-  onWidth(chart, () => {
-    const [width, height] = [chart.clientWidth, chart.clientHeight];
-    const [xAxis, yAxis] = axesFor(width);
-    const left = 12 + 6.6 * Math.max(2, ...yAxis.ticks.map((tick) => yAxis.label(tick).length));
-    const x = scaleOf(xAxis, left + 4, width - MARGIN.right);
-    const y = scaleOf(yAxis, height - MARGIN.bottom, MARGIN.top + (points.every(isPlotted) ? 0 : NON_FINITE_HEIGHT));
-    const frame = { x, y, xAxis, yAxis, left, width, height };
-    place = (point) => [x(point.x), isPlotted(point) ? y(point.y) : NON_FINITE_HEIGHT / 2];
-    const drawn = lines.map((line, number) => drawLine(line, number, frame, isArea));
-    setChildren(chart, svg("svg", { width, height, "aria-hidden": "true" }, drawAxes(frame), drawn, cursor), tip);
-  });
-
-  function choose(number) {
-    if (!place) return;
-    chosen = Math.max(0, Math.min(points.length - 1, number));
-    const [across, down] = place(points[chosen]);
-    cursor.setAttribute("transform", `translate(${across},${down})`);
-    setChildren(tip, describe(points[chosen]));
-    const side = across > chart.clientWidth / 2 ? across - tip.offsetWidth - 12 : across + 12;
-    tip.style.translate = `${Math.max(0, side)}px ${Math.max(0, down - tip.offsetHeight)}px`;
+    this.plot = el("div", { class: "plot" });
+    this.tip = el("div", { class: "tip", role: "status" });
+    this.cursor = svg("circle", { class: "cursor", r: 5 });
+    this.selection = svg("rect", { class: "selection" });
+    this.reset = el(
+      "button",
+      { type: "button", class: "reset", hidden: "", onclick: () => this.zoom(this.whole) },
+      "Reset zoom",
+    );
+    const label = `${options.label}. Arrow keys read it, and + and - zoom.`;
+    this.node = el(
+      "div",
+      { class: "chart", tabindex: 0, role: "group", "aria-label": label },
+      this.plot,
+      this.tip,
+      this.reset,
+    );
+    this.node.addEventListener("focus", () => this.choose(this.chosen));
+    this.node.addEventListener("keydown", (event) => this.onKey(event));
+    this.followPointer();
+    onWidth(this.node, () => this.draw());
   }
 
-  chart.addEventListener("pointermove", (event) => {
-    if (!place) return;
-    const box = chart.getBoundingClientRect();
-    const distances = points
-      .map(place)
-      .map(([across, down]) => Math.hypot(event.clientX - box.left - across, (event.clientY - box.top - down) / 8));
-    choose(distances.reduce((best, distance, i) => (distance < distances[best] ? i : best), 0));
-  });
-  chart.addEventListener("focus", () => choose(chosen));
-  chart.addEventListener("keydown", (event) => {
-    const next = { ArrowLeft: chosen - 1, ArrowRight: chosen + 1, Home: 0, End: points.length }[event.key];
-    if (next === undefined || event.altKey) return;
+  draw() {
+    const { lines, saves = [], xAxisFor, yAxisFor } = this.options;
+    const [width, height] = [this.node.clientWidth, this.node.clientHeight];
+    const isInRange = (point) => point.x >= this.range[0] && point.x <= this.range[1];
+    this.visible = this.points.filter(isInRange);
+    const values = this.visible.filter(isPlotted).map((point) => point.y);
+    const [xAxis, yAxis] = [xAxisFor(...this.range, width / 90), (this.isLog ? logAxis : yAxisFor)(values)];
+    const left = 12 + 6.8 * Math.max(2, ...yAxis.ticks.map((tick) => yAxis.label(tick).length));
+    const [right, top, bottom] = [width - MARGIN.right, MARGIN.top, height - MARGIN.bottom];
+    const [x, y] = [scaleOf(xAxis, left + 6, right), scaleOf(yAxis, bottom, top)];
+    this.frame = { x, y, xAxis, yAxis, left, right, top, bottom };
+
+    const cut = lines.map((line) => ({ ...line, points: pointsAround(line.points, this.range) }));
+    const clip = { x: left, width: right - left + 7, height: bottom + 8 };
+    const marks = svg(
+      "svg",
+      { ...clip, viewBox: `${clip.x} 0 ${clip.width} ${clip.height}` },
+      cut
+        .filter((line) => !line.points.every(isPlotted))
+        .map((line, i) => drawBands(line, this.frame, cut.length > 1 ? i : null)),
+      cut.map((line) => drawLine(line, this.frame, cut.length > 1)),
+      drawSaves(saves.filter(isInRange), this.frame),
+    );
+    this.selection.setAttribute("height", bottom);
+    const drawing = [drawAxes(this.frame), marks, this.selection, this.cursor];
+    setChildren(this.plot, svg("svg", { viewBox: `0 0 ${width} ${height}`, "aria-hidden": "true" }, drawing));
+    if (this.tip.hasChildNodes()) this.choose(this.chosen);
+  }
+
+  placeOf(point) {
+    return [this.frame.x(point.x), isPlotted(point) ? this.frame.y(point.y) : this.frame.top];
+  }
+
+  choose(point) {
+    if (!this.frame) return;
+    this.chosen = this.visible.includes(point) ? point : this.visible.at(-1);
+    const [across, down] = this.placeOf(this.chosen);
+    this.cursor.setAttribute("transform", `translate(${across},${down})`);
+    setChildren(this.tip, this.options.describe(this.chosen));
+    const [width, spare] = [this.tip.offsetWidth, this.node.clientWidth - this.tip.offsetWidth];
+    const side = across > this.node.clientWidth / 2 ? across - width - 12 : across + 12;
+    this.tip.style.translate = `${Math.max(0, Math.min(spare, side))}px ${Math.max(0, down - this.tip.offsetHeight)}px`;
+  }
+
+  chooseNearest(across, down) {
+    const distanceTo = (point) => {
+      const [x, y] = this.placeOf(point);
+      return Math.hypot(across - x, (down - y) / 4);
+    };
+    this.choose(this.visible.reduce((best, point) => (distanceTo(point) < distanceTo(best) ? point : best)));
+  }
+
+  // A range must hold points at two places, or there would be no line to see.
+  zoom([from, to]) {
+    const [low, high] = [Math.max(from, this.whole[0]), Math.min(to, this.whole[1])];
+    const inside = this.points.filter((point) => point.x >= low && point.x <= high);
+    if (!inside.length || inside[0].x === inside.at(-1).x) return;
+    this.range = [low, high];
+    if (document.activeElement === this.reset) this.node.focus();
+    this.reset.hidden = low === this.whole[0] && high === this.whole[1];
+    this.draw();
+  }
+
+  setLog(isLog) {
+    this.isLog = isLog;
+    this.draw();
+  }
+
+  // Pressing or hovering reads a point, and dragging sideways zooms.
+  followPointer() {
+    let start = null;
+    const positionOf = ({ clientX, clientY }) => {
+      const box = this.plot.getBoundingClientRect();
+      return [clientX - box.left, clientY - box.top];
+    };
+    const select = (from, to) => {
+      this.selection.setAttribute("x", Math.min(from, to));
+      this.selection.setAttribute("width", Math.abs(to - from));
+    };
+    const stop = () => {
+      start = null;
+      select(0, 0);
+    };
+    const on = (name, handle) => this.plot.addEventListener(name, (event) => handle(positionOf(event), event));
+    on("pointerdown", (position, { pointerId, button }) => {
+      if (button !== 0) return;
+      [start] = position;
+      this.plot.setPointerCapture(pointerId);
+      this.node.focus({ preventScroll: true });
+      this.chooseNearest(...position);
+    });
+    on("pointermove", (position) => {
+      if (start !== null) select(start, position[0]);
+      this.chooseNearest(...position);
+    });
+    on("pointerup", ([end]) => {
+      const [left, right] = this.range.map(this.frame.x);
+      const valueAt = (across) => this.range[0] + ((across - left) / (right - left)) * (this.range[1] - this.range[0]);
+      if (start !== null && Math.abs(end - start) >= LEAST_DRAG) this.zoom(rangeOf([start, end].map(valueAt)));
+      stop();
+    });
+    on("pointercancel", stop);
+    on("dblclick", () => this.zoom(this.whole));
+  }
+
+  onKey(event) {
+    const step = (number) => this.choose(this.visible[Math.max(0, Math.min(this.visible.length - 1, number))]);
+    const scale = (factor) => this.zoom(this.range.map((end) => this.chosen.x + (end - this.chosen.x) * factor));
+    const action = {
+      ArrowLeft: () => step(this.visible.indexOf(this.chosen) - 1),
+      ArrowRight: () => step(this.visible.indexOf(this.chosen) + 1),
+      Home: () => step(0),
+      End: () => step(Infinity),
+      "+": () => scale(0.5),
+      "-": () => scale(2),
+      Escape: () => this.zoom(this.whole),
+    }[event.key];
+    if (!action || event.altKey || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
-    choose(next);
-  });
-  return chart;
+    action();
+  }
+}
+
+// `lines` are `{ points, colour, dashes, isArea }`, and a point is `{ x, y, isExtreme, isBad }`. A `y` that is text is not
+// finite. `saves` are `{ x, isBad }`. `xAxisFor(low, high, count)` and `yAxisFor(values)` give the axes, and
+// `describe(point)` the tip. Giving `isLog` adds a button for a logarithmic scale to `tools`.
+export function lineChart(options) {
+  const chart = new LineChart(options);
+  if (options.isLog === undefined) return chart.node;
+  const onclick = () => {
+    chart.setLog(!chart.isLog);
+    button.setAttribute("aria-pressed", chart.isLog);
+  };
+  const button = el("button", { type: "button", class: "log", "aria-pressed": String(chart.isLog), onclick }, "Log");
+  options.tools.append(button);
+  return chart.node;
 }

@@ -1,21 +1,11 @@
+import { comparePage } from "./compare_page.js";
 import { loadReport } from "./data.js";
 import { note, setChildren } from "./dom.js";
+import { experimentPage } from "./experiment_page.js";
 import { timeOf } from "./format.js";
 import { overviewPage } from "./overview.js";
 import { currentState, linkWith } from "./route.js";
-import { runPage } from "./run_page.js";
-
-function offerThemes() {
-  const button = document.getElementById("theme");
-  let isDark = matchMedia("(prefers-color-scheme: dark)").matches;
-  const offer = () => setChildren(button, isDark ? "Light" : "Dark");
-  button.addEventListener("click", () => {
-    isDark = !isDark;
-    document.documentElement.style.colorScheme = isDark ? "dark" : "light";
-    offer();
-  });
-  offer();
-}
+import { offerThemes } from "./theme.js";
 
 // Scrolls a section into view and focuses it, unless it already has the focus.
 function reveal(id) {
@@ -31,7 +21,7 @@ function follow(report) {
   const stage = document.querySelector("main");
   const title = document.title;
   const overview = overviewPage(report);
-  let left = null; // The overview's state when a run was opened.
+  let left = null; // The overview's state when another page was opened.
   let shown = null; // The fragment that the overview shows.
 
   function showOverview(state) {
@@ -51,33 +41,36 @@ function follow(report) {
     left = null;
   }
 
-  async function showRun(path) {
+  async function showPage(makePage, state) {
     if (overview.node.isConnected) left = { fragment: shown, scroll: scrollY, focused: document.activeElement };
-    const page = await runPage(report, path, left?.fragment || "#at=runs");
-    if (currentState().run !== path) return;
+    const fragment = location.hash;
+    const page = await makePage(report, state, left?.fragment || linkWith({ at: "experiments" }));
+    if (location.hash !== fragment) return;
     setChildren(stage, page);
-    document.title = `${report.runByPath.get(path)?.title ?? path} · ${title}`;
+    const heading = page.querySelector("h2");
+    document.title = `${heading.textContent} · ${title}`;
     scrollTo(0, 0);
-    page.querySelector("h2").focus({ preventScroll: true });
+    heading.focus({ preventScroll: true });
   }
 
   async function show() {
-    const state = currentState();
-    if (state.run) await showRun(state.run);
+    const [state, fragment] = [currentState(), location.hash];
+    if (state.run) await showPage(experimentPage, state);
+    else if (state.compare) await showPage(comparePage, state);
     else showOverview(state);
     for (const link of document.querySelectorAll("[data-at]")) link.href = linkWith({ at: link.dataset.at });
-    document.body.dataset.shows = location.hash;
+    if (location.hash === fragment) document.body.dataset.shows = fragment;
   }
 
   history.scrollRestoration = "manual";
   addEventListener("hashchange", show);
   // A link to the current URL fires no hashchange, but should still scroll to its section.
   addEventListener("click", (event) => {
-    if (event.target.closest("a")?.href === location.href && !currentState().run) reveal(currentState().at);
+    if (event.target.closest("a")?.href === location.href && overview.node.isConnected) reveal(currentState().at);
   });
   addEventListener("keydown", (event) => {
-    const search = document.getElementById("search");
-    if (event.key !== "/" || !search || event.target === search || event.ctrlKey || event.metaKey) return;
+    const search = document.querySelector("input[type=search]");
+    if (event.key !== "/" || !search || event.target.type === "search" || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
     search.focus();
   });
@@ -86,11 +79,11 @@ function follow(report) {
 
 export async function main() {
   try {
+    offerThemes();
     const report = await loadReport();
     const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
     const made = `Made by ckptdb ${report.version} on ${timeOf(report.made_at)}. Times are in ${zone}.`;
     setChildren(document.querySelector("footer"), note(made, !report.with_documents && " Configs are left out."));
-    offerThemes();
     document.querySelector(".masthead nav").hidden = false;
     await follow(report);
   } catch (error) {

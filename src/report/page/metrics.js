@@ -1,60 +1,81 @@
-// A run's metric curves.
+// An experiment's curves: those that it logged, and those that its checkpoints' own metrics make.
 
-import { realAxis, stepAxis } from "./axes.js";
-import { badge, card, el, emptyState, hue, note } from "./dom.js";
-import { commas, humanReal, naturalOrder, sumOf } from "./format.js";
-import { lineChart } from "./line_chart.js";
+import { curveChart, lineOf, nonFiniteBadge, valueAtStep } from "./curves.js";
+import { breakable, card, el, emptyState, note, setChildren, swatch } from "./dom.js";
+import { commas, humanReal, sumOf } from "./format.js";
 import { pagedList } from "./table.js";
 
-function pointsOf({ steps, values, series }) {
-  return steps.map((step, i) => ({ x: Number(step), y: values[i], step, series }));
-}
+const FIGURES_AT_FIRST = 9;
 
-function describePoint({ y, step, series }) {
-  return [el("strong", {}, humanReal(y, 7)), el("span", {}, series && `${series}, `, `step ${commas(step)}`)];
-}
-
-function metricFigure([name, curves]) {
-  const all = curves.flatMap(pointsOf);
-  const stepped = all.filter((point) => point.step !== null);
-  const lines = curves
-    .map((curve) => ({ name: curve.series, points: pointsOf(curve).filter((point) => point.step !== null) }))
-    .filter((line) => line.points.length);
-  const finite = stepped.map((point) => point.y).filter(Number.isFinite);
-  const firstBad = stepped.find((point) => !Number.isFinite(point.y));
-  const steps = stepped.map((point) => point.x);
-  const axesFor = (width) => [stepAxis(steps, width / 90), realAxis(finite)];
-  const key = (line, i) => el("span", { class: "key" }, el("i", { style: `color:${hue(i)}` }), line.name || "(steps)");
-  const stepless = all.filter((point) => point.step === null);
+function extremesOf(line, isNamed) {
+  const extremes = line.lowest && ["lowest ", valueAtStep(line.lowest), " · highest ", valueAtStep(line.highest)];
   return el(
-    "figure",
-    {},
-    el(
-      "figcaption",
-      {},
-      el("span", { class: "name" }, name),
-      firstBad && badge("error", `${humanReal(firstBad.y)} at ${commas(firstBad.step)}`),
-      lines.length === 1 && el("strong", { title: "At the last step" }, humanReal(stepped.at(-1).y)),
-    ),
-    stepped.length > 1 && lineChart({ label: `${name} over steps`, lines, axesFor, describe: describePoint }),
-    stepped.length === 1 && note(`Saved at step ${commas(stepped[0].step)} only.`),
-    lines.length > 1 && note(lines.map(key)),
-    stepless.length > 0 && note(stepless.map((point) => `${point.series}: ${humanReal(point.y)}`).join(", ")),
+    "p",
+    { class: "note range" },
+    isNamed && [swatch(line.colour), `${line.title}: `],
+    extremes ?? "never finite",
   );
 }
 
-export function metricsCard({ curves, total }) {
-  if (!total) {
-    return card("metrics", "Metrics", null, emptyState("No metrics", "None were saved with this run's checkpoints."));
-  }
-  const byName = new Map();
-  for (const curve of curves) byName.set(curve.name, [...(byName.get(curve.name) ?? []), curve]);
-  const sorted = [...byName].sort(([a], [b]) => naturalOrder(a, b));
-  const shown = curves.reduce((count, curve) => count + curve.values.length, 0);
-  const cuts = [
-    curves.length < total && `The first ${commas(curves.length)} of ${commas(total)} curves. `,
-    shown < sumOf(curves, "total") && `Thinned to ${commas(shown)} of ${commas(sumOf(curves, "total"))} values.`,
+function metricFigure([name, curves], { styleOf, saves, hasSeries }) {
+  const lines = curves.filter((curve) => curve.steps[0] !== null).map((curve) => lineOf(curve, styleOf(curve)));
+  for (const point of lines.flatMap((line) => [line.lowest, line.highest]).filter(Boolean)) point.isExtreme = true;
+  const stepless = curves.filter((curve) => curve.steps[0] === null);
+  const isNamed = hasSeries || lines.length > 1;
+  const hasChart = lines.length > 1 || lines[0]?.points.length > 1;
+  const tools = el("span", { class: "tools" });
+  const last = lines.length === 1 && el("strong", { title: "At the last step" }, humanReal(lines[0].last.y));
+  const badges = lines.map((line) => nonFiniteBadge(line, isNamed ? `${line.title}: ` : ""));
+  const isLogged = curves.some((curve) => curve.series === null);
+  return el(
+    "figure",
+    {},
+    el("figcaption", {}, el("span", { class: "name" }, breakable(name)), last, tools),
+    hasChart && curveChart({ name, lines, tools, saves: isLogged ? saves : [] }),
+    hasChart
+      ? lines.map((line) => extremesOf(line, isNamed))
+      : lines[0] && note(`At step ${commas(lines[0].last.step)} only.`),
+    stepless.length > 0 && note(stepless.map((curve) => `${curve.series}: ${humanReal(curve.values[0])}`).join(", ")),
+    el("p", {}, badges),
+  );
+}
+
+function cutsOf({ curves, total, left_out }) {
+  const [shown, all] = [curves.reduce((count, curve) => count + curve.values.length, 0), sumOf(curves, "total")];
+  const more = total - curves.length > left_out.length ? " and others" : "";
+  return [
+    curves.length < total &&
+      `${commas(curves.length)} of ${commas(total)} curves. Left out: ${left_out.join(", ")}${more}. `,
+    shown < all && `Thinned to ${commas(shown)} of ${commas(all)} values, with all extremes. `,
   ];
-  const figures = el("div", { class: "figures" });
-  return card("metrics", "Metrics", note(cuts), figures, pagedList(sorted, 12, figures, metricFigure));
+}
+
+// The curves come with the losses first. `colourOf` takes a series, or null for the logs.
+export function metricsCard(entry, checkpoints, colourOf) {
+  if (!entry.total) return card("metrics", "Metrics", null, emptyState("No metrics", "None were logged or saved."));
+  const stepped = checkpoints.filter((row) => row.step !== null);
+  const context = {
+    styleOf: ({ series }) => ({ title: series === null ? "log" : series || "checkpoints", colour: colourOf(series) }),
+    saves: stepped.map((row) => ({ x: Number(row.step), isBad: !row.is_good })),
+    hasSeries: new Set(stepped.map((row) => row.series)).size > 1,
+  };
+  const byName = [...Map.groupBy(entry.curves, (curve) => curve.name)];
+  const body = el("div");
+  function draw(word) {
+    const figures = el("div", { class: "figures" });
+    const found = byName.filter(([name]) => name.toLowerCase().includes(word.toLowerCase()));
+    const footer = pagedList(found, FIGURES_AT_FIRST, figures, (group) => metricFigure(group, context));
+    setChildren(body, found.length ? [figures, footer] : emptyState("No metric matches"));
+  }
+  draw("");
+  const oninput = (event) => draw(event.target.value);
+  const filter = el("input", {
+    type: "search",
+    placeholder: "Filter metrics",
+    "aria-label": "Filter metrics",
+    oninput,
+  });
+  const advice =
+    "Drag across a chart to zoom. Red marks are checkpoints that are not good, or values that are not finite.";
+  return card("metrics", "Metrics", byName.length > FIGURES_AT_FIRST && filter, body, note(cutsOf(entry), advice));
 }

@@ -1,20 +1,24 @@
 import { card, code, el, emptyState } from "./dom.js";
+import { experimentsCard } from "./experiments.js";
+import { findingsCard } from "./findings.js";
 import { commas, sumOf } from "./format.js";
+import { changesCard, historyCard } from "./growth.js";
 import { headlines } from "./headlines.js";
-import { problemsCard, rootsCard } from "./health.js";
-import { runsCard } from "./runs.js";
-import { contentsCard, historyCard, reclaimCard } from "./space.js";
+import { rootsCard } from "./roots.js";
+import { contentsCard, reclaimCard } from "./space.js";
 import { mapCard } from "./treemap.js";
 
 function omissions(report) {
-  const { runs } = report.totals;
+  const { experiments, folders, trees } = report.totals;
+  const configs = Math.min(report.settings.count, report.documents.count);
   const cuts = [
-    [report.runs.length, runs, "runs in the table and the map"],
-    [report.checkpoints.count, runs, "runs with their checkpoints"],
-    [report.metrics.count, runs, "runs with their metrics"],
-    [report.with_documents ? report.documents.count : runs, runs, "runs with their configs"],
-    [report.trees.count, report.tree_count, "tensor trees"],
-    [report.problems.length, sumOf(report.causes, "problems"), "problems"],
+    [report.experiments.length, experiments, "experiments in the table and the map"],
+    [report.folders.length, folders, "directories of other files"],
+    [report.checkpoints.count, experiments, "experiments with their checkpoints"],
+    [Math.min(report.curves.count, report.layers.count), experiments, "experiments with their charts"],
+    [report.with_documents ? configs : experiments, experiments, "experiments with their configs"],
+    [report.trees.count, trees, "tensor trees"],
+    [report.findings.length, sumOf(report.causes, "findings"), "findings"],
   ].filter(([kept, all]) => kept < all);
   if (!cuts.length) return null;
   return el(
@@ -22,35 +26,38 @@ function omissions(report) {
     { class: "notice", id: "omissions" },
     el("strong", {}, "Some detail is left out, to keep this file small. "),
     `It has ${cuts.map(([kept, all, what]) => `${commas(kept)} of ${commas(all)} ${what}`).join("; ")}. `,
-    "The largest runs come first, and totals cover everything. For more, raise ",
+    "The largest come first, and totals cover everything. For more, raise ",
     code("--max-size"),
     ".",
   );
 }
 
+function noExperimentsCard() {
+  const advice = ["Point ", code("ckptdb index"), " at a directory that holds some."];
+  return { node: card("experiments", "Experiments", null, emptyState("The index has no checkpoints", advice)) };
+}
+
 // The page is built once. Call `update` when the URL's fragment changes.
 export function overviewPage(report) {
-  const problems = problemsCard(report);
-  if (!report.totals.runs) {
-    const advice = ["Point ", code("ckptdb index"), " at a directory that holds Orbax or Flax checkpoints."];
-    const nothing = card("runs", "Runs", null, emptyState("The index has no checkpoints", advice));
-    const node = el("div", { class: "page" }, headlines(report), nothing, problems.node, rootsCard(report));
-    return { node, update: problems.update };
-  }
-  const [map, runs] = [mapCard(report), runsCard(report)];
+  const pair = (...cards) => el("div", { class: "pair" }, cards);
+  const [findings, map] = [findingsCard(report), mapCard(report)];
+  const experiments = report.totals.experiments ? experimentsCard(report) : noExperimentsCard();
+  // Until there is a history to draw, the contents fill its place beside the findings.
+  const contents = contentsCard(report);
+  const beside = report.baseline ? [historyCard(report), changesCard(report)] : [contents, historyCard(report)];
   const node = el(
     "div",
     { class: "page" },
     headlines(report),
     omissions(report),
-    el("div", { class: "pair" }, historyCard(report), contentsCard(report)),
+    pair(findings.node, el("div", { class: "stack" }, beside)),
     map.node,
-    el("div", { class: "pair" }, problems.node, reclaimCard(report)),
-    runs.node,
+    experiments.node,
+    report.baseline ? pair(contents, reclaimCard(report)) : reclaimCard(report),
     rootsCard(report),
   );
   function update(state) {
-    for (const part of [map, problems, runs]) part.update(state);
+    for (const part of [findings, map, experiments]) part.update?.(state);
   }
   return { node, update };
 }

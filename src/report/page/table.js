@@ -40,13 +40,17 @@ export function sortedRows(rows, columns, sort) {
   return keyed.map(([, row]) => row);
 }
 
+export function numberColumn(title, cell, more = {}) {
+  return { title, cell, isNumber: true, ...more };
+}
+
 function cellClass(column) {
   return [column.isNumber && "number", column.isMinor && "minor", column.isName && "name"].filter(Boolean).join(" ");
 }
 
 function headerCell(column, sort, onSort) {
   const attributes = { scope: "col", class: cellClass(column), title: column.hint };
-  if (!onSort) return el("th", attributes, column.title);
+  if (!onSort || !column.key) return el("th", attributes, column.title);
   const order = { [column.key]: "ascending", [`-${column.key}`]: "descending" }[sort];
   const descends = order ? order === "ascending" : !column.isName && !column.isText;
   const onclick = () => onSort(descends ? `-${column.key}` : column.key);

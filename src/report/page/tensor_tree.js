@@ -1,6 +1,6 @@
 // An item's tensors as a tree that opens, with repeated layers folded.
 
-import { el, note } from "./dom.js";
+import { breakable, el, note } from "./dom.js";
 import { atLeast, commas, counted, humanBytes, humanCount, sumOf } from "./format.js";
 import { pagedList } from "./table.js";
 
@@ -10,7 +10,7 @@ function nestTensors(tensors) {
   const newBranch = (name) => ({ name, branches: new Map(), children: [] });
   const top = newBranch("");
   for (const tensor of tensors) {
-    const keys = tensor.path.split("/");
+    const keys = tensor.path.split(/(?<=[/.])(?=.)/s); // Each key keeps the separator after it.
     let branch = top;
     for (const key of keys.slice(0, -1)) {
       if (!branch.branches.has(key)) {
@@ -28,7 +28,7 @@ function nestTensors(tensors) {
 function foldRepeats(nodes) {
   const folded = [];
   for (const node of nodes) {
-    const [, stem, digits] = node.name.match(/^(.*\D|)(\d{1,9})$/s) ?? [];
+    const [, stem, digits, separator] = node.name.match(/^(.*\D|)(\d{1,9})([/.]?)$/s) ?? [];
     const last = folded.at(-1);
     if (
       digits &&
@@ -37,7 +37,7 @@ function foldRepeats(nodes) {
       Number(last.digits) + last.copies === +digits
     ) {
       last.copies += 1;
-      last.name = `${stem}{${last.digits}..${digits}}`;
+      last.name = `${stem}{${last.digits}..${digits}}${separator}`;
     } else {
       folded.push({ ...node, stem, digits, copies: 1 });
     }
@@ -52,9 +52,9 @@ function measure(node, signatures) {
     return signatures.get(text) ?? signatures.set(text, signatures.size).get(text);
   };
   if (node.tensor) {
-    const { role, dtype, shape, partition_spec, elements, min_elements, logical_bytes } = node.tensor;
+    const { role, dtype, shape, write_shape, partition_spec, elements, min_elements, logical_bytes } = node.tensor;
     const sizes = { elements: min_elements ?? 0, uncounted: elements === null, bytes: logical_bytes ?? 0 };
-    const signature = signatureOf(role, dtype, shape, partition_spec, min_elements);
+    const signature = signatureOf(role, dtype, shape ?? write_shape, partition_spec, min_elements);
     return { ...node, ...sizes, count: 1, unsized: logical_bytes === null, params: role === "param", signature };
   }
   const children = node.children.map((child) => measure(child, signatures));
@@ -71,7 +71,7 @@ function shorten(node) {
   if (!node.children) return node;
   const [only, second] = node.children;
   if (second || only.copies > 1) return { ...node, children: node.children.map(shorten) };
-  return shorten({ ...only, name: `${node.name}/${only.name}`, copies: node.copies });
+  return shorten({ ...only, name: node.name + only.name, copies: node.copies });
 }
 
 // Breadth first, so that the outline shows before the detail. The weights open before any optimizer state.
@@ -87,31 +87,46 @@ function openFirstRows(nodes) {
   }
 }
 
-function tensorCells(node, depth) {
-  const { tensor, copies } = node;
-  const shape =
-    tensor && (tensor.shape === "[]" ? "scalar" : (tensor.shape?.slice(1, -1).replaceAll(",", " × ") ?? "?"));
-  const name = [node.name || "(the item)", copies > 1 && el("b", {}, `× ${commas(copies)}`)];
+// Where only metadata could be read, one device's piece is a lower bound.
+function shapeOf({ shape, write_shape }) {
+  const spell = (json) => (json === "[]" ? "scalar" : json.slice(1, -1).replaceAll(",", " × "));
+  if (shape !== null) return spell(shape);
+  return write_shape === null ? "?" : `≥ ${spell(write_shape)}`;
+}
+
+// `copies` counts those of the folded branches above too, so that a branch's rows add up to its own.
+function tensorCells(node, depth, copies) {
+  const { tensor } = node;
+  const name = [breakable(node.name || "(the item)"), node.copies > 1 && el("b", {}, `× ${commas(node.copies)}`)];
   return [
     el("span", { class: "name", style: `--depth:${depth}` }, name),
-    el("span", { class: tensor ? "" : "faint" }, shape ?? counted(node.count * copies, "tensor")),
-    el("span", { class: "minor" }, tensor?.dtype),
-    el("span", { class: "minor faint" }, tensor?.role),
-    el("span", { class: "minor faint" }, tensor?.partition_spec?.includes('"') && tensor.partition_spec),
+    el(
+      "span",
+      { class: "facts", style: `--depth:${depth}` },
+      el(
+        "span",
+        { class: tensor ? "shape" : "faint" },
+        tensor ? shapeOf(tensor) : counted(node.count * copies, "tensor"),
+      ),
+      el("span", { class: "dtype" }, tensor?.dtype),
+      el("span", { class: "faint" }, tensor?.role),
+      el("span", { class: "faint" }, tensor?.partition_spec?.includes('"') && tensor.partition_spec),
+    ),
     el("span", { class: "number minor" }, atLeast(node.elements * copies, node.uncounted, humanCount)),
-    el("span", { class: "number" }, atLeast(node.bytes * copies, node.unsized, humanBytes)),
+    el("span", { class: "number size" }, atLeast(node.bytes * copies, node.unsized, humanBytes)),
   ];
 }
 
-function tensorRows(nodes, depth) {
+function tensorRows(nodes, depth, copies) {
   const list = el("div");
-  return [list, pagedList(nodes, 200, list, (node) => tensorRow(node, depth))];
+  return [list, pagedList(nodes, 200, list, (node) => tensorRow(node, depth, copies * node.copies))];
 }
 
-function tensorRow(node, depth) {
-  if (!node.children) return el("div", { class: "row" }, tensorCells(node, depth));
-  const details = el("details", {}, el("summary", { class: "row" }, tensorCells(node, depth)));
-  const fillOnce = () => details.children.length === 1 && details.append(...tensorRows(node.children, depth + 1));
+function tensorRow(node, depth, copies) {
+  const cells = tensorCells(node, depth, copies);
+  if (!node.children) return el("div", { class: "row" }, cells);
+  const details = el("details", {}, el("summary", { class: "row" }, cells));
+  const fillOnce = () => details.children.length > 1 || details.append(...tensorRows(node.children, depth + 1, copies));
   details.addEventListener("toggle", fillOnce);
   if (node.isOpen) {
     details.open = true;
@@ -125,20 +140,14 @@ export function tensorTree(tensors, total) {
   const top = measure(nestTensors(tensors), new Map());
   const nodes = top.children.map(shorten);
   openFirstRows(nodes);
-  const titles = { Name: "name", Shape: "", Dtype: "minor", Role: "minor", Sharding: "minor" };
-  const head = Object.entries({ ...titles, Elements: "number minor", Size: "number" });
+  const kinds = { Name: "name", Elements: "number", Size: "number" };
+  const titles = ["Name", "Shape", "Dtype", "Role", "Sharding", "Elements", "Size"];
+  const head = titles.map((title) => el("span", { class: kinds[title] }, title));
   return [
-    el(
-      "div",
-      { class: "tree" },
-      el(
-        "div",
-        { class: "row head" },
-        head.map(([title, kind]) => el("span", { class: kind }, title)),
-      ),
-      tensorRows(nodes, 0),
-    ),
+    el("div", { class: "tree" }, el("div", { class: "row head" }, head), tensorRows(nodes, 0, 1)),
     tensors.length < total && note(`These are the first ${commas(tensors.length)} of ${counted(total, "tensor")}.`),
-    top.uncounted > 0 && note("Where a shape is ?, only metadata could be read. Counts with ≥ are lower bounds."),
+    top.uncounted > 0 && note("Only metadata could be read, so figures with ≥ are lower bounds."),
+    tensors.some((tensor) => tensor.role === "copy") &&
+      note("A copy repeats weights that are counted already, so it takes space but adds no parameters."),
   ];
 }

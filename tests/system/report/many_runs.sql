@@ -6,8 +6,11 @@ SELECT id, printf('team%d/project%d/%s', id % 7, id % 90, lower(hex(randomblob(8
        id * 100000 + abs(random() % 100000) AS bytes, 1790000000 + abs(random() % 8000000) AS saved_at
 FROM counter;
 
-INSERT INTO _run (id, path, root_id, name, is_stale, checkpoint_count, file_bytes, last_saved_at, latest_id)
-SELECT n.id, r.path || '/' || name, r.id, name, 0, 1, bytes, saved_at, n.id FROM n, _root AS r;
+INSERT INTO _run (id, path, root_id, name, is_stale, checkpoint_count, file_bytes, last_saved_at, latest_id, last_good_id)
+SELECT n.id, r.path || '/' || name, r.id, name, 0, 1, bytes, saved_at, n.id, n.id FROM n, _root AS r;
+UPDATE _run SET experiment = path WHERE id IN (SELECT id FROM n);
+INSERT INTO _experiment (id, path, root_id, checkpoint_count, file_bytes, last_saved_at, latest_id)
+SELECT id, path, root_id, 1, file_bytes, last_saved_at, id FROM _run WHERE id IN (SELECT id FROM n);
 INSERT INTO _label SELECT id, 'team', 'team' || (id % 7) FROM n UNION ALL SELECT id, 'project', 'project' || (id % 90) FROM n;
 INSERT INTO _checkpoint (id, path, run_id, root_id, step, series, status, is_latest, saved_at, first_seen_at, file_count,
                          file_bytes, tensor_count, param_count, min_param_count, added_in, changed_in, read_in)

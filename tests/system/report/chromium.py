@@ -7,9 +7,9 @@ import select
 import shutil
 import subprocess
 import tempfile
-import time
 
-PATIENCE_SECONDS = 120
+from report.browser import PATIENCE_SECONDS, Browser
+
 FLAGS = [
     "--headless",
     "--remote-debugging-pipe",
@@ -23,10 +23,10 @@ FLAGS = [
     "--host-resolver-rules=MAP * ~NOTFOUND",
     "--no-proxy-server",
 ]
-KEY_CODES = {"Enter": 13, "Tab": 9, "ArrowLeft": 37, "ArrowRight": 39, "Home": 36, "/": 191}
+KEY_CODES = {"Enter": 13, "Tab": 9, "ArrowLeft": 37, "ArrowRight": 39, "Home": 36, "/": 191, "+": 187, "Escape": 27}
 
 
-class Browser:
+class Chromium(Browser):
     def __init__(self):
         program = shutil.which("chromium") or shutil.which("chromium-browser")
         assert program, "chromium is not on PATH"
@@ -48,7 +48,7 @@ class Browser:
         os.close(its_input)
         os.close(its_output)
         self.unread, self.last_id, self.session = b"", 0, None
-        self.complaints, self.requests = [], []
+        super().__init__()
         target = self.send("Target.createTarget", url="about:blank")["targetId"]
         self.session = self.send("Target.attachToTarget", targetId=target, flatten=True)["sessionId"]
         for domain in ("Page", "Runtime", "Log", "Network"):
@@ -97,51 +97,33 @@ class Browser:
         assert "exceptionDetails" not in reply, (script, reply["exceptionDetails"])
         return reply["result"].get("value")
 
-    def emulate(self, width=1280, height=900, scheme="light", scale=1):
+    def emulate(self, width=1280, height=900, scheme="light", scale=1, media=""):
         metrics = {"width": width, "height": height, "deviceScaleFactor": scale, "mobile": False}
         self.send("Emulation.setDeviceMetricsOverride", **metrics)
-        self.send("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
+        self.send(
+            "Emulation.setEmulatedMedia", media=media, features=[{"name": "prefers-color-scheme", "value": scheme}]
+        )
 
-    def settle(self):
-        """Waits until the report shows what its address says, and has drawn it."""
-        frames = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while not self.evaluate("document.body?.dataset.shows === location.hash"):
-            assert not self.complaints and time.monotonic() < deadline, self.complaints
-            time.sleep(0.02)
-        self.evaluate(frames)
-
-    def open(self, url):
-        self.send("Page.navigate", url="about:blank")
+    def navigate(self, url):
         self.send("Page.navigate", url=url)
-        self.settle()
 
-    def texts(self, selector):
-        return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})].map((node) => node.textContent)")
+    def move_pointer(self, kind, path):
+        if kind == "touch":
+            self.send("Emulation.setTouchEmulationEnabled", enabled=True)
+            for i, (x, y) in enumerate(path):
+                event = "touchMove" if i else "touchStart"
+                self.send("Input.dispatchTouchEvent", type=event, touchPoints=[{"x": x, "y": y}])
+            self.send("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
+            self.send("Emulation.setTouchEmulationEnabled", enabled=False)
+            return
+        events = [("mouseMoved" if i else "mousePressed", point) for i, point in enumerate(path)]
+        for event, (x, y) in [*events, ("mouseReleased", path[-1])]:
+            self.send("Input.dispatchMouseEvent", type=event, x=x, y=y, button="left", clickCount=1)
 
-    def text(self, selector):
-        (only,) = self.texts(selector)
-        return only
-
-    def click(self, selector, text=""):
-        """With the mouse, near the top left of the first match that holds the text."""
-        x, y = self.evaluate(f"""{{
-          const all = [...document.querySelectorAll({json.dumps(selector)})];
-          const node = all.find((one) => one.textContent.includes({json.dumps(text)}));
-          node.scrollIntoView({{ block: "nearest" }});
-          const box = node.getClientRects()[0];
-          [box.x + 6, box.y + 6];
-        }}""")
-        for kind in ("mousePressed", "mouseReleased"):
-            self.send("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
-        self.settle()
-
-    def press(self, key):
+    def send_key(self, key):
         text = {"Enter": "\r", "/": "/"}.get(key, "")
         self.send("Input.dispatchKeyEvent", type="keyDown", key=key, text=text, windowsVirtualKeyCode=KEY_CODES[key])
         self.send("Input.dispatchKeyEvent", type="keyUp", key=key, windowsVirtualKeyCode=KEY_CODES[key])
-        self.settle()
 
-    def type(self, text):
+    def send_text(self, text):
         self.send("Input.insertText", text=text)
-        self.settle()

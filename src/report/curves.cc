@@ -1,0 +1,136 @@
+#include "report/curves.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <tuple>
+#include <vector>
+
+#include "report/json_text.h"
+#include "report/thinning.h"
+#include "util/text.h"
+
+namespace ckptdb::report {
+namespace {
+
+constexpr std::size_t kMostCurves = 200;
+constexpr std::int64_t kFewestPoints = 25;  // A curve is left out rather than thinned to less.
+constexpr std::size_t kMostNamesLeftOut = 5;
+
+struct Curve {
+  std::string name;
+  std::optional<std::string> series;
+  Amount logged_count;  // The index has thinned a logged curve already.
+  Amount diverged_step;
+  std::vector<CurvePoint> points{};
+};
+
+auto telling_rank(std::string_view name) {
+  const std::string lower = lowercase(name);
+  const auto mentions = [&](std::string_view word) { return contains(lower, word); };
+  const auto scores = {"acc", "reward", "return", "perplexity", "ppl", "score", "error"};
+  int kind = std::any_of(scores.begin(), scores.end(), mentions) ? 1 : 3;
+  if (mentions("loss")) kind = lower.ends_with("loss") ? 0 : 2;
+  const bool is_numbered = std::any_of(name.begin(), name.end(), is_digit);
+  const bool is_of_a_layer = is_numbered && (mentions("layer") || mentions("block"));
+  return std::tuple(is_of_a_layer, kind, is_numbered, std::count(name.begin(), name.end(), '/'));
+}
+
+std::vector<Curve> load_curves(db::Connection& index, std::int64_t number) {
+  db::Statement& select = index.cached(R"(
+    SELECT v.name, NULL AS series, p.step, p.value, p.non_finite, 0, v.point_count, v.diverged_step
+    FROM ranked_experiments AS k CROSS JOIN curves AS v USING (experiment)
+    CROSS JOIN curve_points AS p ON p.experiment = k.experiment AND p.name = v.name WHERE k.number = ?1
+    UNION ALL
+    SELECT m.name, l.series, l.step, m.value, m.non_finite, NOT l.is_good, NULL, NULL
+    FROM listed AS l CROSS JOIN metrics AS m USING (checkpoint_id) WHERE l.number = ?1 AND m.source = m.checkpoint
+    ORDER BY 1, 2, 3)");
+  std::vector<Curve> curves;
+  for (select.with(number); select.step();) {
+    // A checkpoint with no step has no place on a line, so it gets a curve of its own.
+    if (curves.empty() || curves.back().name != select.text(0) || curves.back().series != select.optional_text(1) ||
+        !curves.back().points.back().step) {
+      curves.push_back({std::string(select.text(0)), select.optional_text(1), select.amount(6), select.amount(7)});
+    }
+    const double non_finite = select.text(4) == "nan" ? NAN : select.text(4) == "inf" ? HUGE_VAL : -HUGE_VAL;
+    curves.back().points.push_back({select.amount(2), select.real(3).value_or(non_finite), select.integer(5) != 0});
+  }
+  std::stable_sort(curves.begin(), curves.end(),
+                   [](const Curve& a, const Curve& b) { return a.name != b.name && is_more_telling(a.name, b.name); });
+  return curves;
+}
+
+std::string step_json(Amount step) { return step ? fmt::format("\"{}\"", *step) : "null"; }
+
+std::string value_json(double value) {
+  if (std::isnan(value)) return "\"nan\"";
+  return std::isfinite(value) ? fmt::format("{:.7g}", value) : fmt::format("\"{}\"", value);
+}
+
+std::string curve_json(Curve curve, std::size_t most_points) {
+  const std::int64_t total = curve.logged_count.value_or(std::ssize(curve.points));
+  const std::vector<CurvePoint> points = thinned(std::move(curve.points), most_points);
+  std::vector<std::string> steps;
+  std::vector<std::string> values;
+  std::vector<std::string> bad;
+  Amount lowest;
+  Amount highest;
+  for (std::int64_t i = 0; i < std::ssize(points); ++i) {
+    const double value = points[i].value;
+    steps.push_back(step_json(points[i].step));
+    values.push_back(value_json(value));
+    if (points[i].is_bad) bad.push_back(std::to_string(i));
+    if (std::isfinite(value) && (!lowest || value < points[*lowest].value)) lowest = i;
+    if (std::isfinite(value) && (!highest || value > points[*highest].value)) highest = i;
+  }
+  const std::size_t tail = non_finite_tail(points);
+  if (!curve.diverged_step && tail < points.size()) curve.diverged_step = points[tail].step;
+  return JsonObject()
+      .add("name", json_of(curve.name))
+      .add("series", curve.series ? json_of(*curve.series) : "null")
+      .add("total", std::to_string(total))
+      .add("steps", json_list(steps))
+      .add("values", json_list(values))
+      .add("bad", json_list(bad))
+      .add("lowest", json_of(lowest))
+      .add("highest", json_of(highest))
+      .add("tail_step", step_json(curve.diverged_step))
+      .text();
+}
+
+}  // namespace
+
+bool is_more_telling(std::string_view a, std::string_view b) {
+  const auto [first, second] = std::pair(telling_rank(a), telling_rank(b));
+  return first != second ? first < second : natural_less(a, b);
+}
+
+std::string curves_json(db::Connection& index, std::int64_t number, std::int64_t most_points) {
+  std::vector<Curve> curves = load_curves(index, number);
+  std::vector<std::int64_t> sizes;
+  std::int64_t needed = 0;
+  for (const Curve& curve : curves) {
+    needed += std::min<std::int64_t>(std::ssize(curve.points), kFewestPoints);
+    if (sizes.size() == kMostCurves || needed > most_points) break;
+    sizes.push_back(std::ssize(curve.points));
+  }
+  const std::int64_t share = fair_share(sizes, most_points);
+  std::vector<std::string> kept;
+  std::vector<std::string> left_out;
+  for (Curve& curve : curves) {
+    if (kept.size() < sizes.size()) {
+      kept.push_back(curve_json(std::move(curve), share));
+    } else if (left_out.size() < kMostNamesLeftOut) {
+      left_out.push_back(json_of(curve.name));
+    }
+  }
+  return JsonObject()
+      .add("total", std::to_string(curves.size()))
+      .add("left_out", json_list(left_out))
+      .add("curves", json_list(kept))
+      .text();
+}
+
+}  // namespace ckptdb::report

@@ -1,0 +1,143 @@
+// The table of experiments, to sort, search and choose from.
+
+import { badge, breakable, card, el, emptyState, setChildren } from "./dom.js";
+import { findingBadge } from "./findings.js";
+import { commas, counted, dateOf, humanBytes, parametersOf, signed, sizeOf, sumOf, timeOf } from "./format.js";
+import { labelNames, zoomOf } from "./groups.js";
+import { amendState, currentState, linkToExperiment, linkWith } from "./route.js";
+import { searchExperiments } from "./search.js";
+import { dataTable, numberColumn, sortedRows } from "./table.js";
+
+export const MOST_COMPARED = 24;
+
+function severityOf({ errors, warnings, last_good }) {
+  if (errors) return 3;
+  return warnings ? 2 : Number(last_good === null);
+}
+
+// The causes of its errors and warnings, or else its state. Its findings may be left out of the file, but not its counts.
+export function healthBadges(experiment, most = Infinity) {
+  const { errors, warnings, findings, statuses, last_good } = experiment;
+  const serious = findings.filter((finding) => finding.severity !== "info");
+  const causes = [...Map.groupBy(serious, (finding) => finding.code).values()].map(([first]) => findingBadge(first));
+  if (causes.length > most) return [causes.slice(0, most), badge("more", `+${causes.length - most}`)];
+  if (causes.length) return causes;
+  if (errors || warnings) return errors ? badge("error", counted(errors, "error")) : badge("warning");
+  return last_good === null ? statuses.map((status) => badge(status)) : badge("good");
+}
+
+function choiceBox(experiment) {
+  const onchange = ({ target }) => {
+    const others = currentState().pick.filter((path) => path !== experiment.path);
+    amendState({ pick: target.checked ? [...others, experiment.path] : others, at: "experiments" });
+  };
+  const box = el("input", {
+    type: "checkbox",
+    value: experiment.path,
+    "aria-label": `Choose ${experiment.title}`,
+    onchange,
+  });
+  box.checked = currentState().pick.includes(experiment.path);
+  return el("label", { class: "choice" }, box);
+}
+
+function experimentColumns({ experiments, baseline }) {
+  const number = (key, title, value, cell, more) => numberColumn(title, cell, { key, value, isMinor: true, ...more });
+  const field = (key, title, name, format, more) =>
+    number(
+      key,
+      title,
+      (one) => one[name],
+      (one) => format(one[name]),
+      more,
+    );
+  const text = (key, title, value) => ({ key, title, value, cell: value, isText: true, isMinor: true });
+  const varies = (value) => experiments.some((one) => value(one) !== value(experiments[0]));
+  const name = (one) =>
+    el("div", { class: "chosen" }, choiceBox(one), el("a", { href: linkToExperiment(one) }, breakable(one.title)));
+  const step = (one) => one.last_good_step && BigInt(one.last_good_step);
+  const family = (one) =>
+    [...new Set(one.formats.map((format) => (format.includes("zarr") ? "orbax" : format)))].join(", ");
+  const change = (bytes) => bytes !== 0 && signed(bytes, humanBytes);
+  return [
+    { key: "name", title: "Experiment", isName: true, value: (one) => one.title, cell: name },
+    ...labelNames(experiments)
+      .slice(0, 1)
+      .map((label) => text(`label:${label}`, label, (one) => one.labels.get(label))),
+    varies((one) => one.owner) && text("owner", "Owner", (one) => one.owner),
+    { key: "status", title: "Health", value: severityOf, cell: (one) => healthBadges(one, 1) },
+    varies(family) && text("format", "Format", family),
+    field("checkpoints", "Checkpoints", "checkpoint_count", commas),
+    number("step", "Last good step", step, (one) => commas(step(one))),
+    number("parameters", "Parameters", (one) => one.min_param_count, parametersOf),
+    number("size", "Size", (one) => one.bytes, sizeOf, { isMinor: false, hint: "With its logs and other files" }),
+    baseline && field("change", "Change", "growth", change, { hint: `Since ${timeOf(baseline.at)}` }),
+    field("reclaimable", "Reclaimable", "reclaimable", (bytes) => bytes > 0 && humanBytes(bytes)),
+    field("saved", "Last saved", "last_saved_at", dateOf),
+  ].filter(Boolean);
+}
+
+// With none chosen, it offers to compare all that the search found.
+function compareActions(pick, found) {
+  const paths = pick.length ? pick : found.map((experiment) => experiment.path);
+  const canCompare = paths.length > 1 && paths.length <= MOST_COMPARED;
+  const text = pick.length ? `Compare ${pick.length} chosen` : `Compare these ${paths.length}`;
+  const advice =
+    paths.length > MOST_COMPARED ? `Choose up to ${MOST_COMPARED} to compare` : "Choose another to compare";
+  return [
+    pick.length > 0 && el("a", { href: linkWith({ pick: [], at: "experiments" }) }, "Clear"),
+    canCompare && el("a", { class: "button", href: linkWith({ pick: paths, compare: "1", at: null }) }, text),
+    !canCompare && (pick.length > 0 || found.length > 1) && el("span", { class: "note" }, advice),
+  ];
+}
+
+export function experimentsCard(report) {
+  const columns = experimentColumns(report);
+  const labels = labelNames(report.experiments);
+  const search = el("input", {
+    type: "search",
+    id: "search",
+    placeholder: "Name, path, label=value or finding",
+    "aria-label": "Search experiments",
+    "aria-keyshortcuts": "/",
+    oninput: () => amendState({ q: search.value, at: "experiments" }),
+  });
+  const tally = el("p", { class: "note", role: "status" });
+  const [actions, body] = [el("div", { class: "actions" }), el("div")];
+  let drawnFor; // Choosing an experiment must not fold a table that was opened further.
+
+  function update(state) {
+    const { q = "", sort = "-size", pick } = state;
+    const { trail } = zoomOf(report, state);
+    const group = trail.length > 1 && trail.at(-1);
+    const found = sortedRows(
+      searchExperiments(group ? group.experiments : report.experiments, q, labels),
+      columns,
+      sort,
+    );
+    if (search.value !== q) search.value = q;
+    const size = sizeOf({ bytes: sumOf(found, "bytes"), is_lower_bound: found.some((one) => one.is_lower_bound) });
+    setChildren(
+      tally,
+      found.length < report.totals.experiments && `${commas(found.length)} of `,
+      `${counted(report.totals.experiments, "experiment")}, ${size}`,
+      group && [`, in ${group.name}. `, el("a", { href: linkWith({ in: null, at: "experiments" }) }, "Show all")],
+    );
+    setChildren(actions, compareActions(pick, found));
+    for (const box of body.querySelectorAll("input")) {
+      box.checked = pick.includes(box.value);
+      box.parentNode.nextSibling.href = linkToExperiment({ path: box.value });
+    }
+    const view = JSON.stringify([q, sort, state.by, state.in]);
+    if (view === drawnFor) return;
+    drawnFor = view;
+    const onSort = (key) => amendState({ sort: key, at: "experiments" });
+    const nothing = () => emptyState("No experiment matches", "Try fewer words, or a label as name=value.");
+    setChildren(body, found.length ? dataTable("Experiments", columns, found, { first: 20, sort, onSort }) : nothing());
+  }
+
+  return {
+    node: card("experiments", "Experiments", [tally, el("div", { class: "actions" }, actions, search)], body),
+    update,
+  };
+}

@@ -1,0 +1,31 @@
+// The state of each root.
+
+import { badge, breakable, card, emptyState, note } from "./dom.js";
+import { commas, duration, HOUR, humanBytes, sizeOf, timeOf } from "./format.js";
+import { dataTable, numberColumn } from "./table.js";
+
+const STALE_SECONDS = 26 * HOUR;
+
+export function isStale(succeededAt) {
+  return succeededAt === null || Date.now() / 1000 - succeededAt > STALE_SECONDS;
+}
+
+export function rootsCard({ roots, totals }) {
+  const outcome = (root) => [
+    badge(root.state),
+    root.succeeded_at !== null && isStale(root.succeeded_at) && badge("stale"),
+  ];
+  const columns = [
+    { title: "Root", isName: true, cell: (root) => breakable(root.root) },
+    { title: "State", cell: outcome },
+    numberColumn("Size", sizeOf),
+    numberColumn("In other files", (root) => humanBytes(root.other_bytes)),
+    numberColumn("Checkpoints", (root) => commas(root.checkpoints)),
+    numberColumn("Last scan", (root) => timeOf(root.started_at)),
+    numberColumn("Took", (root) => duration(root.seconds)),
+    numberColumn("Last full scan", (root) => (root.succeeded_at === null ? "Never" : timeOf(root.succeeded_at))),
+  ];
+  const cut =
+    roots.length < totals.roots && note(`${roots.length} of ${commas(totals.roots)}, the least healthy first`);
+  return card("roots", "Roots", cut, roots.length ? dataTable("Roots", columns, roots) : emptyState("No roots"));
+}
