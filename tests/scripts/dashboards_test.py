@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -61,9 +62,12 @@ def run_panels(db, start=0, **chosen):
                 assert all(10**9 < value < 10**10 for value in values), f"{panel['title']}: not Unix seconds"
             elif panel["type"] != "table":
                 assert not any(isinstance(value, int) for value in values), f"{panel['title']}: cast {name} to REAL"
+        assert target["queryType"] == "table", "the plugin fails on a time series with no rows"
+        if panel["type"] in ("timeseries", "trend"):
+            assert [row[0] for row in rows] == sorted(row[0] for row in rows)
         if panel["type"] == "timeseries":
-            times = [row[0] for row in rows]
-            assert (target["queryType"], target["timeColumns"], times) == ("time series", names[:1], sorted(times))
+            split_by = [name for step in panel["transformations"] for name in step["options"]["fields"]]
+            assert (target["timeColumns"], split_by) == (names[:1], names[1:-1])
         results[panel["title"]] = rows
     return results
 
@@ -79,7 +83,10 @@ for user in dashboard["panels"] + dashboard["templating"]["list"]:
 with tempfile.TemporaryDirectory() as scratch:
     file, lab, odd = f"{scratch}/db", str(Path(fixtures, "lab").resolve()), str(Path(scratch, "it's").resolve())
     shutil.copytree(f"{fixtures}/cases/tiny", odd)
+    Path(odd, "metrics.csv").write_text("step,val/loss\n1,0.5\n2,0.25\n")
+    Path(odd, "config.json").write_text('{"lr": 0.1}')
     index(file, odd)
+    subprocess.run([program, "scrub", "--db", file], check=True, capture_output=True)
     with closing(sqlite3.connect(file)) as db:
         assert run_panels(db)["Space by $label"] == db.execute("SELECT '(none)', file_bytes FROM roots").fetchall()
         db.execute("UPDATE _scan SET started_at = started_at - 86400")
@@ -90,17 +97,28 @@ with tempfile.TemporaryDirectory() as scratch:
     with closing(sqlite3.connect(file)) as db:
         db.set_authorizer(only_views)
         sizes = dict(db.execute("SELECT root, file_bytes FROM roots"))
-        panels = run_panels(db)
+        panels = run_panels(db, experiment=[odd], curve=["val/loss"])
         assert all(panels.values()), [title for title, rows in panels.items() if not rows]
-        assert panels["Space"] == [(sum(sizes.values()),)] and panels["Broken"] == [(1,)]
-        assert [panels["Space over time"][i][1] for i in (0, -1)] == [sizes[odd], sum(sizes.values())]
+        assert panels["Space"] == db.execute("SELECT sum(file_bytes + other_bytes) FROM roots").fetchall()
+        assert [panels["Checkpoints over time"][i][1] for i in (0, -1)] == [sizes[odd], sum(sizes.values())]
+        assert panels["Curve: $curve"] == [(1, 0.5), (2, 0.25)] and ("lr", "0.1", "config.json") in panels["Settings"]
         for title in ("Space by $label", "Space by status"):
             assert sum(size for _, size in panels[title]) == sum(sizes.values()), title
         by_dtype = db.execute("SELECT dtype, sum(logical_bytes) FROM tensors WHERE dtype NOT NULL GROUP BY 1")
         assert dict(panels["Tensors by dtype"]) == dict(by_dtype)
-        assert len(panels["Problems"]) == db.execute("SELECT count(*) FROM problems").fetchone()[0]
+        check = subprocess.run([program, "check", "--db", file, "--format", "json"], capture_output=True, check=False)
+        columns = ("severity", "code", "location", "last_good", "message")
+        findings = [tuple(finding[name] for name in columns) for finding in json.loads(check.stdout)]
+        assert Counter(row[:-1] for row in panels["Needs attention"]) == Counter(findings)
+        assert panels["Errors"] == [(sum(finding[0] == "error" for finding in findings),)] != [(0,)]
 
-        recent = run_panels(db, start=NOW - 3600)["Space over time"]
-        assert recent == panels["Space over time"][1:]
+        recent = run_panels(db, start=NOW - 3600)["Checkpoints over time"]
+        assert recent == panels["Checkpoints over time"][1:]
         one_root = run_panels(db, root=[odd])
-        assert (one_root["Space"], one_root["Problems"]) == ([(sizes[odd],)], [])
+        assert (one_root["Checkpoints over time"][0][1], one_root["Needs attention"]) == (sizes[odd], [])
+
+queries = json.loads((DASHBOARDS / "datasette/metadata.json").read_text())["databases"]["ckptdb"]["queries"]
+demo_names = [path.name for path in Path(fixtures, "lab").glob("*/*") if path.is_dir()]
+demo_names += [f"{path.name}/" for path in Path(fixtures, "lab").iterdir()]
+for name, query in queries.items():
+    assert not any(word in query["sql"] for word in demo_names), f"Datasette's query {name} names the demo's runs"

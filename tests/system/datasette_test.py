@@ -5,8 +5,11 @@ import html
 import json
 import re
 import shlex
+import sqlite3
 import sys
 import tempfile
+from contextlib import closing
+from urllib.parse import urlencode
 
 from demo_index import TOP, Demo
 from loopback import eventually, fetch, free_port, serving
@@ -38,8 +41,13 @@ def check_views(port, demo):
 
 def check_recipes(port, demo):
     for name, query in METADATA["queries"].items():
-        served = json.loads(fetch(port, f"/ckptdb/{name}.json"))["rows"]
-        expected = demo.rows(query["sql"])
+        examples = dict(
+            re.findall(r"The field (\w+) takes a \w+ such as (\S+)[.,](?: |$)", query.get("description", ""))
+        )
+        served = json.loads(fetch(port, f"/ckptdb/{name}.json?{urlencode(examples)}"))["rows"]
+        with closing(sqlite3.connect(demo.db)) as db:
+            expected = db.execute(query["sql"], examples).fetchall()
+        assert expected or not examples, name
         assert len(served) == len(expected), name
         for row, wanted in zip(served, expected, strict=True):
             # Datasette brings its own SQLite, which may round a last digit the other way.
@@ -49,6 +57,7 @@ def check_recipes(port, demo):
 with tempfile.TemporaryDirectory() as scratch:
     demo = Demo(sys.argv[1], scratch)
     demo.index()
+    demo.run("scrub", codes=(0, 1, 3))
     port = free_port()
     with serving(documented_command(demo, port), port, cwd=TOP):
         check_views(port, demo)

@@ -69,4 +69,65 @@ tests:
           - exp_labels: { root: /fast, severity: warning }
             exp_annotations:
               summary: /fast grew by 1TiB in a day
-              description: The Change column of `ckptdb report` shows which runs grew.
+              description: The Change column of `ckptdb report` shows which experiments grew.
+
+  - name: a missing root alerts until it is back
+    interval: 5m
+    input_series:
+      - { series: 'ckptdb_root_missing{root="/gone"}', values: 1x12 0x12 }
+      - { series: 'ckptdb_root_missing{root="/there"}', values: 0x24 }
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: CkptdbRootMissing
+        exp_alerts:
+          - exp_labels: { root: /gone, severity: critical }
+            exp_annotations:
+              summary: /gone is missing or cannot be read
+              description: The index still has its old rows. Mount it, or drop it with `ckptdb forget`.
+      - { eval_time: 2h, alertname: CkptdbRootMissing }
+
+  - name: a new finding alerts for a day, even if it replaces one that was repaired
+    interval: 5m
+    input_series:
+      - { series: 'ckptdb_findings{root="/a",severity="error",code="metric_diverged"}', values: 2x700 }
+      - series: 'ckptdb_newest_finding_timestamp_seconds{root="/a",severity="error",code="metric_diverged"}'
+        values: 0x359 108000x340
+      - { series: 'ckptdb_findings{root="/a",severity="warning",code="run_deleted"}', values: 1x700 }
+      - { series: 'ckptdb_newest_finding_timestamp_seconds{root="/a",severity="warning",code="run_deleted"}', values: 0x700 }
+    alert_rule_test:
+      - eval_time: 1h
+        alertname: CkptdbNewWarnings
+        exp_alerts:
+          - exp_labels: { root: /a, code: run_deleted, severity: warning }
+            exp_annotations:
+              summary: /a has a new run_deleted warning, and 1 of these in all
+              description: "`ckptdb check --since 24h` names them."
+      - { eval_time: 25h, alertname: CkptdbNewWarnings }
+      - { eval_time: 25h, alertname: CkptdbNewErrors }
+      - eval_time: 31h
+        alertname: CkptdbNewErrors
+        exp_alerts:
+          - exp_labels: { root: /a, code: metric_diverged, severity: critical }
+            exp_annotations:
+              summary: /a has a new metric_diverged error, and 2 of these in all
+              description: "`ckptdb check --since 24h` names them, and the last good checkpoints."
+      - { eval_time: 55h, alertname: CkptdbNewErrors }
+
+  - name: scrub falls behind for a week, and a root that is never scrubbed does not alert
+    interval: 5m
+    input_series:
+      - { series: 'ckptdb_scrubbed_bytes{root="/behind"}', values: 25x2100 }
+      - { series: 'ckptdb_unscrubbed_bytes{root="/behind"}', values: 75x2100 }
+      - { series: 'ckptdb_scrubbed_bytes{root="/level"}', values: 90x2100 }
+      - { series: 'ckptdb_unscrubbed_bytes{root="/level"}', values: 10x2100 }
+      - { series: 'ckptdb_scrubbed_bytes{root="/never"}', values: 0x2100 }
+      - { series: 'ckptdb_unscrubbed_bytes{root="/never"}', values: 100x2100 }
+    alert_rule_test:
+      - { eval_time: 6d, alertname: CkptdbScrubBehind }
+      - eval_time: 7d1h
+        alertname: CkptdbScrubBehind
+        exp_alerts:
+          - exp_labels: { root: /behind, severity: warning }
+            exp_annotations:
+              summary: Only 25% of /behind has been scrubbed
+              description: "`ckptdb scrub` is not running, or needs a larger budget."

@@ -2,30 +2,43 @@
 -- Each starts with `-- TITLE | TYPE | WIDTH x HEIGHT`, on a grid 24 wide, and a line that describes it.
 -- The plugin takes a computed column's type from its first value, so each computed number is cast to REAL.
 
--- Space | stat | 5 x 4
--- Length of the files of all checkpoints whose size is known.
-SELECT CAST(total(file_bytes) AS REAL) AS bytes FROM checkpoints WHERE root IN (${root:sqlstring});
+-- Errors | stat | 4 x 4
+-- Findings that make `ckptdb check` fail.
+SELECT CAST(count(*) AS REAL) AS errors FROM findings
+WHERE severity = 'error' AND (root IS NULL OR root IN (${root:sqlstring}));
 
--- Checkpoints | stat | 5 x 4
+-- Space | stat | 4 x 4
+-- Checkpoints and other files. It is a lower bound unless every root is ok.
+SELECT CAST(total(file_bytes) AS REAL) AS bytes
+FROM (SELECT root, file_bytes FROM checkpoints UNION ALL SELECT root, other_bytes FROM roots)
+WHERE root IN (${root:sqlstring});
+
+-- Checkpoints | stat | 4 x 4
 -- Whatever their status.
 SELECT CAST(count(*) AS REAL) AS checkpoints FROM checkpoints WHERE root IN (${root:sqlstring});
 
--- Runs | stat | 4 x 4
--- Directories that hold checkpoints.
-SELECT CAST(count(*) AS REAL) AS runs FROM runs WHERE root IN (${root:sqlstring});
+-- Experiments | stat | 4 x 4
+-- Directories with a training run's config, logs and checkpoints.
+SELECT CAST(count(*) AS REAL) AS experiments FROM experiments WHERE root IN (${root:sqlstring});
 
--- Broken | stat | 5 x 4
--- Checkpoints that are damaged or unreadable.
-SELECT CAST(count(*) AS REAL) AS broken FROM checkpoints
-WHERE root IN (${root:sqlstring}) AND status IN ('damaged', 'unreadable');
+-- Scrubbed | stat | 4 x 4
+-- The share of complete checkpoints whose values `ckptdb scrub` has read.
+SELECT CAST(avg(scrubbed_at IS NOT NULL) AS REAL) AS share FROM checkpoints
+WHERE root IN (${root:sqlstring}) AND status = 'complete' AND tensor_count > 0;
 
--- Since the last full scan | stat | 5 x 4
+-- Since the last full scan | stat | 4 x 4
 -- For the stalest root. Empty if some root has never been read in full.
 SELECT CAST(iif(count(*) = count(succeeded_at), strftime('%s', 'now') - min(succeeded_at), NULL) AS REAL) AS age
 FROM (SELECT DISTINCT root FROM scans) LEFT JOIN roots USING (root) WHERE root IN (${root:sqlstring});
 
--- Space over time | timeseries | 14 x 9
--- After each scan. A run of unknown size counts with the last size that it had.
+-- Needs attention | table | 24 x 8
+-- The first 500 findings, errors first. Resume from last_good.
+SELECT severity, code, location, last_good, message, first_seen_at AS first_seen FROM findings
+WHERE root IS NULL OR root IN (${root:sqlstring})
+ORDER BY severity != 'error', severity != 'warning', first_seen_at DESC, location LIMIT 500;
+
+-- Checkpoints over time | timeseries | 14 x 9
+-- Their size after each scan. A run of unknown size counts with the last size that it had.
 WITH changes AS (
   SELECT scan_id, file_bytes - lag(file_bytes, 1, 0) OVER (PARTITION BY run ORDER BY scan_id) AS change
   FROM run_history WHERE file_bytes IS NOT NULL),
@@ -37,7 +50,7 @@ SELECT DISTINCT started_at AS time, CAST(bytes AS REAL) AS bytes FROM totals
 WHERE started_at BETWEEN $__from / 1000 AND $__to / 1000 ORDER BY time;
 
 -- Space by $label | bargauge | 10 x 9
--- The 12 largest values of the chosen label, which `ckptdb index --label` sets.
+-- Checkpoints only, for the 12 largest values of the chosen label, which `ckptdb index --label` sets.
 SELECT coalesce(l.value, '(none)') AS name, CAST(total(c.file_bytes) AS REAL) AS bytes
 FROM checkpoints AS c LEFT JOIN labels AS l ON l.run = c.run AND l.name = ${label:sqlstring}
 WHERE c.root IN (${root:sqlstring}) GROUP BY 1 ORDER BY bytes DESC LIMIT 12;
@@ -61,18 +74,31 @@ FROM (SELECT tree_id, count(*) AS uses FROM items JOIN checkpoints USING (checkp
 JOIN tree_tensors AS t USING (tree_id)
 WHERE t.dtype IS NOT NULL GROUP BY t.dtype ORDER BY bytes DESC;
 
--- Largest runs | table | 24 x 10
--- The first 500.
-SELECT run, owner, checkpoint_count AS checkpoints, latest_step, param_count AS parameters, file_bytes AS bytes,
-       last_saved_at AS saved
-FROM runs WHERE root IN (${root:sqlstring}) ORDER BY file_bytes DESC LIMIT 500;
+-- Largest experiments | table | 24 x 10
+-- The first 500. The lowest and last values are those of the chosen curve.
+SELECT experiment, owner, checkpoint_count AS checkpoints, g.last_good_step, v.min_value AS lowest, v.last_value AS last,
+       param_count AS parameters, file_bytes AS bytes, last_saved_at AS saved
+FROM (SELECT * FROM experiments WHERE root IN (${root:sqlstring}) ORDER BY file_bytes DESC LIMIT 500) AS e
+LEFT JOIN (SELECT experiment, max(step) AS last_good_step FROM checkpoints WHERE is_good GROUP BY 1) AS g USING (experiment)
+LEFT JOIN (SELECT * FROM curves WHERE name = ${curve:sqlstring}) AS v USING (experiment)
+ORDER BY bytes DESC;
 
--- Problems | table | 24 x 8
--- The first 500, errors first.
-SELECT severity, code, location, message FROM problems
-WHERE EXISTS (SELECT 1 FROM (SELECT DISTINCT root FROM scans WHERE root IN (${root:sqlstring}))
-              WHERE instr(location || '/', rtrim(root, '/') || '/') = 1)
-ORDER BY severity != 'error', severity != 'warning', location LIMIT 500;
+-- Curve: $curve | trend | 10 x 9
+-- As the chosen experiment logged it. Values that are not finite are left out.
+SELECT CAST(step AS REAL) AS step, CAST(value AS REAL) AS value FROM curve_points
+WHERE experiment = ${experiment:sqlstring} AND name = ${curve:sqlstring} AND value IS NOT NULL ORDER BY step;
+
+-- Settings | table | 7 x 9
+-- Those of the chosen experiment.
+SELECT name, CAST(value AS TEXT) AS value, document FROM settings WHERE experiment = ${experiment:sqlstring} ORDER BY name;
+
+-- Highest RMS by layer | bargauge | 7 x 9
+-- Among the weights of the chosen experiment's last scrubbed checkpoint.
+SELECT coalesce('layer ' || layer, 'other') AS name, CAST(max(rms) AS REAL) AS rms FROM tensor_values
+WHERE role = 'param' AND checkpoint_id = (
+  SELECT checkpoint_id FROM checkpoints WHERE experiment = ${experiment:sqlstring} AND scrubbed_at IS NOT NULL
+  AND param_count > 0 ORDER BY step DESC LIMIT 1)
+GROUP BY layer ORDER BY layer;
 
 -- Metric: $metric | timeseries | 14 x 9
 -- By time of saving, for the 10 runs that saved it last. Values that are not finite are left out.
@@ -88,3 +114,8 @@ WHERE run IN (SELECT run FROM points GROUP BY run ORDER BY max(saved_at) DESC LI
 SELECT started_at AS time, root AS name, seconds FROM scans
 WHERE root IN (${root:sqlstring}) AND scope = root AND started_at BETWEEN $__from / 1000 AND $__to / 1000
 ORDER BY time;
+
+-- Roots | table | 24 x 6
+-- A root is partial until every part of it has been read.
+SELECT root, coalesce(status, 'failed') AS status, file_bytes + other_bytes AS bytes, succeeded_at AS last_full_scan
+FROM (SELECT DISTINCT root FROM scans) LEFT JOIN roots USING (root) WHERE root IN (${root:sqlstring}) ORDER BY status IS 'ok', root;

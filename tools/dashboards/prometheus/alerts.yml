@@ -30,6 +30,45 @@ groups:
           summary: Prometheus has no gauges from ckptdb
           description: Check that node_exporter is up, and can read the file that `ckptdb export prometheus` writes.
 
+      - alert: CkptdbRootMissing
+        expr: ckptdb_root_missing == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.root }} is missing or cannot be read"
+          description: The index still has its old rows. Mount it, or drop it with `ckptdb forget`.
+
+      # These two fire for a day after a finding is first seen, so that a known fault does not alert for ever.
+      - alert: CkptdbNewErrors
+        expr: |
+          ckptdb_findings{severity="error", code!="root_missing"}
+          and time() - ckptdb_newest_finding_timestamp_seconds < 86400
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.root }} has a new {{ $labels.code }} error, and {{ $value }} of these in all"
+          description: "`ckptdb check --since 24h` names them, and the last good checkpoints."
+
+      - alert: CkptdbNewWarnings
+        expr: ckptdb_findings{severity="warning"} and time() - ckptdb_newest_finding_timestamp_seconds < 86400
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.root }} has a new {{ $labels.code }} warning, and {{ $value }} of these in all"
+          description: "`ckptdb check --since 24h` names them."
+
+      # It is silent for a root with nothing scrubbed in two weeks, since not every site runs `ckptdb scrub`.
+      - alert: CkptdbScrubBehind
+        expr: |
+          ckptdb_scrubbed_bytes / (ckptdb_scrubbed_bytes + ckptdb_unscrubbed_bytes) < 0.5
+          and max_over_time(ckptdb_scrubbed_bytes[14d]) > 0
+        for: 7d
+        labels:
+          severity: warning
+        annotations:
+          summary: "Only {{ $value | humanizePercentage }} of {{ $labels.root }} has been scrubbed"
+          description: "`ckptdb scrub` is not running, or needs a larger budget."
+
       # Fires for a day after each rise, so that known damage does not alert for ever.
       - alert: CkptdbNewDamage
         expr: |
@@ -53,4 +92,4 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.root }} grew by {{ $value | humanize1024 }}B in a day"
-          description: The Change column of `ckptdb report` shows which runs grew.
+          description: The Change column of `ckptdb report` shows which experiments grew.
