@@ -73,7 +73,7 @@ class LatestFinder {
     views_ = db::open_for_reading(scratch_.file());
     if (!latest_.saw_everything) remark_on_what_was_not_read();
     std::vector<Choice> choices = load_choices(parts);
-    if (choices.empty()) refuse_other_places();
+    if (choices.empty() || !choices.front().step) refuse_other_places();
     keep_wanted_series(choices);
     for (const Choice& choice : choices) {
       if (const std::optional<std::string> fault = why_not(choice, choices)) {
@@ -107,7 +107,7 @@ class LatestFinder {
     return choices;
   }
 
-  // To say "none" here would make a job start from scratch.
+  // To say "none" here, or to name the initial weights, would make a job start from scratch.
   void refuse_other_places() {
     db::Statement row =
         views_->prepare("SELECT DISTINCT run, experiment FROM checkpoints WHERE step NOT NULL ORDER BY run");

@@ -30,7 +30,7 @@ constexpr std::array kHolds = std::to_array<HoldInfo>({
     {Hold::read_only, "read-only", "Run `chmod -R u+w` on these, and then `ckptdb index`."},
     {Hold::not_superseded, "with no good checkpoint at a higher step",
      "See `ckptdb check`. If these are of no use, delete by hand."},
-    {Hold::other_architecture, "of another architecture than the later steps", kByHand},
+    {Hold::other_architecture, "not known to have the architecture of the later steps", kByHand},
     {Hold::written_later, "written after the higher steps, as by a restart",
      "If only a copy changed their times, add --overrule write-order.", "write-order"},
     {Hold::no_commit_file, "with a commit file that the later steps lack",

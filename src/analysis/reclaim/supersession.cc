@@ -63,7 +63,7 @@ bool has_same_architecture(const Step& step, const Step& survivor) {
 std::optional<std::string> first_missing_tensors(const Step& step, const Step& survivor) {
   for (const db::ItemFacts& item : step.facts->items) {
     const db::ItemFacts* other = counterpart_of(item, step, survivor);
-    if (other == nullptr) return item.name.empty() ? "it is one item" : item.name;
+    if (other == nullptr) return item.name;
     for (const auto& [role, ours] : item.roles) {
       if (is_one_of(role, {"counter", "rng", "copy"})) continue;
       const auto theirs = other->roles.find(role);
@@ -87,7 +87,12 @@ std::optional<Held> why_not_by(const Step& survivor, const Step& step, const std
   // A save that failed is often tried again at the same step.
   const bool is_retried = step.row->status == model::Status::incomplete && survivor.row->step == step.row->step;
   if (survivor.row->step <= step.row->step && !is_retried) return Held{Hold::not_superseded};
-  if (!has_same_architecture(step, survivor)) return Held{Hold::other_architecture};
+  if (!has_same_architecture(step, survivor)) {
+    // An export that was added to a step changes its architecture, and is the reason that people will recognise.
+    const auto is_unmatched = [&](const db::ItemFacts& item) { return counterpart_of(item, step, survivor) == nullptr; };
+    const auto added = std::ranges::find_if(step.facts->items, is_unmatched);
+    return added != step.facts->items.end() ? Held{Hold::only_copy_of_item, added->name} : Held{Hold::other_architecture};
+  }
   if (survivor.row->written_at < step.row->written_at && !overruled.contains(Hold::written_later)) {
     return Held{Hold::written_later};
   }

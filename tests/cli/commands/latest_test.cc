@@ -85,6 +85,7 @@ TEST_F(LatestCommand, TellsNoneFromAMistake) {
   fs::create_directories(at("started/checkpoints"));
   save_torn("torn/1");
   save("sweep/a/1");
+  save("sweep/initial");
   for (const char* path : {"absent", "new", "started", "torn"}) expect_none(latest(path), 1, "no good checkpoint");
   expect_none(latest("sweep"), 2, "such as " + at("sweep/a"));
   expect_none(latest("sweep/a/1"), 2, "Name its run, " + at("sweep/a"));

@@ -112,7 +112,7 @@ TEST_F(ReclaimProof, KeepsTheLastStepOfEachArchitecture) {
   for (const char* step : {"run/3", "run/4"}) replace_state(step, "lab/vision/cifar/convnet/17500/state");
   index();
   EXPECT_THAT(listed(), ElementsAre("run/1", "run/3"));
-  EXPECT_THAT(summary(), HasSubstr("1 of another architecture"));
+  EXPECT_THAT(summary(), HasSubstr("1 not known to have the architecture"));
 }
 
 TEST_F(ReclaimProof, KeepsTheLastStepWithOptimizerStateAndFullPrecision) {
