@@ -18,7 +18,7 @@ OPTIONS = {
         --documents --no-anonymous""",
     "query": "-f --file --param --format",
     "ls": "--format --sort --metric --runs --checkpoints",
-    "latest": "--series --anonymous",
+    "latest": "--series --deep --anonymous",
     "show": "--all --format --role --anonymous",
     "diff": "--role --format --anonymous",
     "find": "--name --shape --dtype --role --like --latest --format",

@@ -7,9 +7,11 @@
 #include <set>
 
 #include "analysis/latest/scratch_index.h"
+#include "analysis/values/value_reader.h"
 #include "checkpoint/names.h"
 #include "db/schema.h"
 #include "model/experiment.h"
+#include "model/problem_codes.h"
 #include "scan/scan.h"
 #include "storage/open/open.h"
 #include "util/location.h"
@@ -155,7 +157,24 @@ class LatestFinder {
     if (choice.lacks_commit_file && std::ranges::any_of(choices, is_committed_sibling)) {
       return "It lacks the commit file that other steps have.";
     }
-    return known_fault_in_values(choice);
+    if (std::optional<std::string> fault = known_fault_in_values(choice)) return fault;
+    return request_.deep ? fault_in_values(choice) : std::nullopt;
+  }
+
+  // Values in a form that cannot be decoded are no reason to lose the step, but values that storage would not give are.
+  std::optional<std::string> fault_in_values(const Choice& choice) {
+    const CheckpointRead read = read_values_at(choice.location, choice.location, root_.options);
+    if (const std::optional<model::Problem> fault = read ? first_value_fault(*read) : std::nullopt)
+      return fault->message;
+    const std::optional<model::Problem> problem = first_value_problem(read);
+    if (!problem) return std::nullopt;
+    if (read && !model::info_of(problem->code).is_storage_fault) {
+      latest_.remarks.push_back(
+          fmt::format("Not all values were checked. {}: {}", problem->location, problem->message));
+      return std::nullopt;
+    }
+    latest_.saw_everything = false;
+    return fmt::format("{}: {}", problem->location, problem->message);
   }
 
   std::optional<std::string> why_not_good(const Choice& choice) {

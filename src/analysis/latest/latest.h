@@ -11,6 +11,7 @@ namespace ckptdb::analysis {
 struct LatestRequest {
   std::string location;  // A run or an experiment.
   std::optional<std::string> series{};
+  bool deep = false;
   // If these are unset, they come from the root of the user's index that has the location.
   std::optional<bool> follow_symlinks{};
   std::optional<bool> anonymous{};

@@ -12,11 +12,12 @@ namespace {
 constexpr RequiredOperand kPath{"PATH", "A run or an experiment. The exit code is 1 if it has no good checkpoint"};
 constexpr TextOption kSeries{"series", "NAME",
                              "Choose only among checkpoints of this series, such as actor for actor_100"};
+constexpr Flag kDeep{"deep", "Also read the values, and pass over a checkpoint that has NaN, infinity or corrupt data"};
 
 ExitCode run(const Arguments& arguments) {
   // A relative PATH is not tried from the index's roots: a new job must not resume from a namesake.
   const analysis::LatestRequest request{resolve_location(arguments.get(kPath)), arguments.get(kSeries),
-                                        arguments.if_given(kFollowSymlinksOption),
+                                        arguments.get(kDeep), arguments.if_given(kFollowSymlinksOption),
                                         arguments.if_given(kAnonymousOption)};
   const analysis::Latest latest = analysis::find_latest(request, index_if_any(arguments).get());
   for (const std::string& remark : latest.remarks) note(printable(remark));
@@ -36,10 +37,10 @@ Command describe() {
   return {.name = "latest",
           .summary = "Print the checkpoint to resume from. Needs no index",
           .operands = {kPath},
-          .options = {kSeries, kFollowSymlinksOption, kAnonymousOption},
+          .options = {kSeries, kDeep, kFollowSymlinksOption, kAnonymousOption},
           .examples =
               "ckptdb latest runs/convnet\n"
-              "ckptdb latest gs://my-bucket/runs/ppo --series actor",
+              "ckptdb latest gs://my-bucket/runs/ppo --series actor --deep",
           .run = run};
 }
 

@@ -102,6 +102,23 @@ TEST_F(LatestCommand, NeverTakesWhatItCannotReadForNothing) {
   for (const char* path : {"run/2", "shut/1"}) fs::permissions(at(path), fs::perms::all);
 }
 
+TEST_F(LatestCommand, PassesOverWeightsThatAreNotFinite) {
+  // Each is msgpack: {params: {w: float32[1]}}.
+  const std::string head = std::string("\x81\xa6params\x81\xa1w\xc7\x11\x01\x93\x91\x01\xa7") + "float32\xc4\x04";
+  write_file(at("run/checkpoint_1"), head + "\x01\x01\x80\x3f");
+  write_file(at("run/checkpoint_2"), head + "\x01\x01\xc0\x7f");
+  EXPECT_EQ(latest("run").out, at("run/checkpoint_2\n"));
+  const Finished deep = latest("run", {"--deep"});
+  EXPECT_EQ(deep.exit_code, 0);
+  EXPECT_EQ(deep.out, at("run/checkpoint_1\n"));
+  EXPECT_THAT(deep.err, testing::ContainsRegex("Passed over checkpoint_2: .*NaN"));
+
+  index();
+  ASSERT_EQ(ckptdb({"scrub"}).exit_code, 0);
+  EXPECT_EQ(latest("run").out, at("run/checkpoint_1\n"));
+  EXPECT_EQ(ckptdb({"reclaim", "--keep-last", "1", "--older-than", "0"}).out, "");
+}
+
 TEST_F(LatestCommand, ReadsStorageAndNotAnOldIndex) {
   save("run/1");
   index();
