@@ -106,6 +106,17 @@ void analyze(Connection& index) {
   index.execute(script);
 }
 
+void ignore_statistics(Connection& index) {
+  if (!index.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'sqlite_stat1'").integer_for()) return;
+  // Analysing sqlite_schema only loads the statistics again.
+  index.execute(R"(
+    CREATE TEMP TABLE statistics AS SELECT * FROM main.sqlite_stat1;
+    DELETE FROM main.sqlite_stat1;
+    ANALYZE main.sqlite_schema;
+    INSERT INTO main.sqlite_stat1 SELECT * FROM statistics;
+    DROP TABLE statistics)");
+}
+
 std::unique_ptr<Connection> open_for_reading(const std::string& file, const Migrations& known) {
   const std::int64_t version = version_of(file, known);
   if (version == 0) {

@@ -43,6 +43,10 @@ void create_views(Connection& index);
 // Refreshes the query planner's statistics. Users' tables are left alone: they may need an extension that we lack.
 void analyze(Connection& index);
 
+// Makes this connection plan as if there were no statistics, and leaves them in the file. An update may grow a table
+// from one row to thousands, and plans made for one row then take quadratic time.
+void ignore_statistics(Connection& index);
+
 // Never writes to the file: an index from an earlier release is migrated in a temporary copy.
 std::unique_ptr<Connection> open_for_reading(const std::string& file, const Migrations& known = migrations());
 

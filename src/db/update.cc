@@ -68,6 +68,7 @@ Update::Update(const std::string& index_file, std::string request, const UpdateO
     if (const std::int64_t version = version_of(index_file_, known_); version > 0 && version < std::ssize(known_)) {
       for (std::string& rename : describe_renames(*work_)) notes_.push_back(std::move(rename));
     }
+    ignore_statistics(*work_);
     serial_ = parse_digits(state_of(*work_, "serial")).value_or(0) + 1;
   } catch (...) {
     work_.reset();

@@ -45,6 +45,16 @@ TEST_F(Schema, ADirectoryAFifoAndAPlaceThatIsNotThereAreRefused) {
   EXPECT_TRUE(contains(failure_of({.index_file = scratch / "no/such.sqlite"}), "no/such.sqlite"));
 }
 
+TEST_F(Schema, AnUpdateDoesNotPlanForTheFewRowsThatTheIndexHad) {
+  index();
+  db::Update update(db, "");
+  db::Statement plan = update.connection().prepare(
+      "EXPLAIN QUERY PLAN SELECT 1 FROM _checkpoint AS c CROSS JOIN _run AS r ON r.id = c.run_id");
+  ASSERT_TRUE(plan.step() && plan.step());
+  EXPECT_TRUE(plan.text(3).starts_with("SEARCH r")) << plan.text(3);
+  EXPECT_GT(update.connection().prepare("SELECT count(*) FROM sqlite_stat1").integer_for(), 0);
+}
+
 TEST_F(Schema, AnEmptyFileBecomesAnIndexWithItsMode) {
   write_file(db, "");
   fs::permissions(db, static_cast<fs::perms>(0640));

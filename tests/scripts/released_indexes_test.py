@@ -3,14 +3,12 @@
 import json
 import re
 import sqlite3
-import sqlite3
 import subprocess
 import sys
 import tarfile
 import tempfile
 import unittest
 from collections import Counter
-from contextlib import closing
 from contextlib import closing
 from pathlib import Path
 
@@ -70,7 +68,9 @@ class ReleasedIndexes(unittest.TestCase):
 
             redacted = Counter({('{"db_pass":"[redacted]","lr":0.5}',): documents})
             self.assertEqual(rows_of(index, "documents", ["json"]), redacted)
-            self.assertEqual(set(rows_of(index, "settings", ["name", "value"])), {("db_pass", "[redacted]"), ("lr", 0.5)})
+            self.assertEqual(
+                set(rows_of(index, "settings", ["name", "value"])), {("db_pass", "[redacted]"), ("lr", 0.5)}
+            )
             subprocess.run([PROGRAM, "index", f"{FIXTURES}/cases/tiny", "--db", index, "--quiet"], check=True)
             self.assertNotIn(b"hush", index.read_bytes())
 
