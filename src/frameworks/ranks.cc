@@ -27,6 +27,11 @@ void require_ranks(const std::set<std::int64_t>& found, std::int64_t count, std:
   save.health().add({cause, fmt::format("The {} of rank {} is missing", what, rank), directory.location()});
 }
 
+bool has_exported_model(const storage::Directory& directory) {
+  return directory.has("model.safetensors") || directory.has("model.safetensors.index.json") ||
+         directory.has("pytorch_model.bin") || directory.has("pytorch_model.bin.index.json");
+}
+
 bool holds_steps(const storage::Directory& directory) {
   constexpr auto kPrefixes = std::to_array<std::string_view>({"checkpoint", "epoch", "global_step", "iter_", "step"});
   return std::ranges::any_of(kPrefixes, [&](std::string_view prefix) {

@@ -16,6 +16,9 @@ Amount rank_after(std::string_view name, std::string_view word);
 void require_ranks(const std::set<std::int64_t>& found, std::int64_t count, std::string_view what,
                    const storage::Directory& directory, Save& save);
 
+// Whether a Trainer also saved the whole model here, under a standard name.
+bool has_exported_model(const storage::Directory& directory);
+
 // Whether a directory has subdirectories that are named like steps. It is then a run, whatever else lies in it.
 bool holds_steps(const storage::Directory& directory);
 

@@ -65,22 +65,17 @@ bool is_bare_name_for_weights(std::string_view name) {
 
 void claim_series(formats::Claimer& claimer) {
   using formats::Likelihood;
-  constexpr int kMostLikelyMisses = 8;
   constexpr std::int64_t kShortestSoundFile = 144;
-  int likely_misses = 0;
   std::set<std::string> series;
   std::vector<const storage::Entry*> stubs;
   for (const storage::Entry& file : claimer.directory().files()) {
-    Likelihood likelihood = claimer.format().likelihood(file.name);
+    const Likelihood likelihood = claimer.format().likelihood(file.name);
     if (likelihood == Likelihood::none || !claimer.is_free(file)) continue;
-    if (likely_misses >= kMostLikelyMisses) likelihood = Likelihood::possible;
     if (claimer.sniff(file, likelihood)) {
       claimer.claim(file.name);
       series.insert(without_digits(file.name));
     } else if (file.size < kShortestSoundFile && likelihood == Likelihood::possible) {
       stubs.push_back(&file);
-    } else if (likelihood == Likelihood::likely) {
-      ++likely_misses;
     }
   }
   for (const storage::Entry* stub : stubs) {

@@ -20,8 +20,8 @@ Result<bool> holds_weights(const Preview& preview, bool is_named_for_weights);
 // Whether a file has no extension and is named for weights, as in Brax's examples.
 bool is_bare_name_for_weights(std::string_view name);
 
-// Like Format::claim_files(), with two differences. Even likely names are opened only until several have turned out to
-// be data. A file too short to tell by its content is claimed if its name differs from an item's only in digits.
+// Like Format::claim_files(), but a file too short to tell by its content is also claimed if its name differs from an
+// item's only in digits.
 void claim_series(formats::Claimer& claimer);
 
 }  // namespace ckptdb::pickled

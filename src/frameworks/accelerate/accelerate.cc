@@ -18,12 +18,6 @@ bool is_numbered_part(std::string_view name) {
   return is_optimizer || name.starts_with(kFsdpModel);
 }
 
-// A Trainer may save the model in its usual form too.
-bool has_exported_model(const storage::Directory& directory) {
-  return directory.has("model.safetensors") || directory.has("model.safetensors.index.json") ||
-         directory.has("pytorch_model.bin") || directory.has("pytorch_model.bin.index.json");
-}
-
 class Accelerate final : public Framework {
  public:
   [[nodiscard]] std::optional<StepName> parse_step(std::string_view name) const override {

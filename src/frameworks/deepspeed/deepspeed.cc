@@ -83,7 +83,8 @@ class DeepSpeed final : public Framework {
     hints.role.reset();
     hints.rules.push_back({"frozen_param_fragments/*", model::Role::other});
     const storage::Directory* directory = save.directory_of(location);
-    if (data_rank(name) > 0) {
+    const storage::Directory* top = save.files().top;
+    if (data_rank(name) > 0 || (top != nullptr && has_exported_model(*top))) {
       hints.rules.push_back({"module/*", model::Role::copy});
     } else if (directory != nullptr ? splits_the_model(*directory) : model_rank(name) > 0) {
       hints.share = model_rank(name) == 0 ? Share::first_slice : Share::slice;
