@@ -1,5 +1,6 @@
 #include "formats/torch/names.h"
 
+#include <algorithm>
 #include <array>
 #include <string>
 
@@ -65,7 +66,10 @@ bool is_named_for_weights(std::string_view name) {
 formats::Likelihood likelihood_of(std::string_view name) {
   using formats::Likelihood;
   const Extension* extension = extension_of(name);
-  if (extension == nullptr) return pickled::is_bare_name_for_weights(name) ? Likelihood::possible : Likelihood::none;
+  if (extension == nullptr) {
+    const bool is_flax_default = name.starts_with("checkpoint_");
+    return !is_flax_default && pickled::is_bare_name_for_weights(name) ? Likelihood::possible : Likelihood::none;
+  }
   if (name == "training_args.bin") return Likelihood::none;
   const bool is_likely =
       is_standard_name(name) || is_needed_side_file(name) || (extension->is_pytorchs && is_named_for_weights(name));
