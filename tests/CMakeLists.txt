@@ -64,6 +64,11 @@ ckptdb_tests(storage test_mocks OpenSSL::Crypto)
 ckptdb_tests(thread test_mocks)
 ckptdb_tests(util TBB::tbb)
 
+# The distribution's own Python has NumPy, whichever comes first on PATH.
+find_program(SYSTEM_PYTHON python3 PATHS /usr/bin NO_DEFAULT_PATH REQUIRED)
+add_test(NAME digest COMMAND ${SYSTEM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/scripts/digest_test.py
+                             $<TARGET_FILE:ckptdb_program>)
+
 ckptdb_script_test(cookbook)
 ckptdb_script_test(dashboards)
 ckptdb_script_test(exports)

@@ -18,13 +18,14 @@ def examples(language):
 
 
 def index_demo(program, lab):
-    """Indexes a copy of the demo archive into ckptdb.sqlite beside it, with one deleted checkpoint in its history."""
+    """Indexes and scrubs a copy of the demo archive into ckptdb.sqlite beside it. One checkpoint was deleted."""
     command = [program, "index", lab, "--label", "{team}/{project}", "--db", lab.parent / "ckptdb.sqlite", "--quiet"]
     run = lab / "vision/cifar/convnet"
     shutil.copytree(run / "2500", run / "1000")
     subprocess.run(command, check=True)
     shutil.rmtree(run / "1000")
     subprocess.run(command, check=True)
+    subprocess.run([program, "scrub", "--db", lab.parent / "ckptdb.sqlite", "--quiet"], check=True)
 
 
 def check(code, expected, printed):

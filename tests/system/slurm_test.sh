@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs tools/deploy/ckptdb-slurm on a real Slurm that listens on loopback only. One task is killed, and run again.
+# Runs tools/deploy/ckptdb-slurm on a real Slurm that listens on loopback only. A task of a scan and one of a
+# scrub are killed, and run again.
 set -euo pipefail
 
 program=$(realpath "$1")
@@ -10,7 +11,7 @@ daemons=()
 
 fail() {
   echo "FAILED: $*" >&2
-  tail -n 15 "$scratch"/*.log "$scratch"/*.shards/*.log >&2 || true
+  tail -n 15 "$scratch"/*.log "$scratch"/*shards/*.log >&2 || true
   exit 1
 }
 
@@ -152,4 +153,19 @@ cmp "$index" "$scratch/before" || fail "a refused merge changed the index"
 echo "Task 2 again"
 submit --rerun 2 --wait || fail "the rerun gave exit $?"
 expect_same_as_one_machine "after the rerun"
+
+echo "A scrub, with task 2 killed"
+values_of() {
+  "$program" query 'SELECT item, keys, digest, zero_count FROM tensor_values ORDER BY 1, 2' --db "$1" --format csv
+}
+"$program" scrub --db "$scratch/whole.sqlite" --quiet
+touch "$scratch/hold"
+array=$(submit --scrub --shards 4 -- --max-time 1h | sed -n 's/^shards: job \([0-9]*\).*/\1/p')
+wait_until test ! -e "$scratch/hold"
+scancel "${array}_2"
+wait_until queue_is_empty
+grep '2.values is missing' "$index.scrub-shards/merge.log" || fail "the merge did not miss task 2"
+[ "$(values_of "$index" | wc -l)" -gt 1 ] || fail "the other tasks' values were not merged"
+submit --scrub --rerun 2 --wait || fail "the scrub's rerun gave exit $?"
+diff <(values_of "$scratch/whole.sqlite") <(values_of "$index") || fail "the merged values differ"
 echo "Passed in $SECONDS s"

@@ -17,8 +17,7 @@ constexpr AgeOption kMaxSpread{
 
 ExitCode run(const Arguments& arguments) {
   std::ignore = arguments.format();  // Reject a bad --format before the merge starts.
-  if (has_scrub_files(arguments.get(kShards)))
-    return merge_scrub_files(arguments.get(kShards), arguments, kScrubWaitSeconds);
+  if (has_scrub_files(arguments.get(kShards))) return merge_scrub_files(arguments.get(kShards), arguments);
   const merge::Request request{.index_file = arguments.index_file(),
                                .shard_files = arguments.get(kShards),
                                .batch = arguments.get(kBatch),

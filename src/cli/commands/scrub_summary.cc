@@ -146,8 +146,7 @@ bool has_scrub_files(const std::vector<std::string>& files) {
 }
 
 // Unlike a scan's, a scrub's shards do not depend on one another, so one that is missing holds no other back.
-ExitCode merge_scrub_files(const std::vector<std::string>& files, const Arguments& arguments,
-                           std::int64_t wait_seconds) {
+ExitCode merge_scrub_files(const std::vector<std::string>& files, const Arguments& arguments) {
   std::vector<std::string> spools;
   std::vector<std::string> missing;
   for (const std::string& file : files) {
@@ -161,8 +160,8 @@ ExitCode merge_scrub_files(const std::vector<std::string>& files, const Argument
     }
   }
   db::open_for_reading(arguments.index_file());  // Values can only be added to an index that exists.
-  const scrub::Published published =
-      scrub::publish(arguments.index_file(), spools, wait_seconds, &catch_stop_signals());
+  const scrub::Published published = scrub::publish(
+      arguments.index_file(), spools, arguments.get(kWaitOption).value_or(kScrubWaitSeconds), &catch_stop_signals());
   const ValueFaults faults = faults_in_index(arguments.index_file(), published.checkpoints);
   if (arguments.format() != RowFormat::table) {
     RowPrinter rows(arguments.format(), {"checkpoint", "finding"});

@@ -19,8 +19,7 @@ ExitCode report_scrub(const scrub::Outcome& outcome, const scrub::Request& reque
 bool has_scrub_files(const std::vector<std::string>& files);
 
 // Publishes such files, and prints what was done.
-ExitCode merge_scrub_files(const std::vector<std::string>& files, const Arguments& arguments,
-                           std::int64_t wait_seconds);
+ExitCode merge_scrub_files(const std::vector<std::string>& files, const Arguments& arguments);
 
 // A scrub waits so long for another update, unless --wait says otherwise.
 constexpr std::int64_t kScrubWaitSeconds = 60;

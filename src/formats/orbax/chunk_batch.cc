@@ -38,7 +38,10 @@ void read_batch(std::vector<StoredChunk> chunks, const std::string& item, format
   for (std::span<const StoredChunk> ahead = chunks; !ahead.empty(); ahead = ahead.subspan(1)) {
     const StoredChunk& chunk = ahead.front();
     const auto read = [&](std::int64_t offset, std::int64_t length) -> Result<std::string_view> {
-      if (!chunk.file) return std::string_view(chunk.inline_bytes).substr(offset, length);
+      if (!chunk.file) {
+        check.count_bytes(length);
+        return std::string_view(chunk.inline_bytes).substr(offset, length);
+      }
       const std::int64_t at = chunk.offset + offset;
       const bool is_held = window.holds(*chunk.file, at);
       return window.read(
