@@ -23,9 +23,8 @@ constexpr std::size_t kWordsPerRow = 1024;
 
 using Sums = std::array<std::uint64_t, 2>;
 
-// Each table has a spare entry, since the kernel reads it at an offset of one too.
 struct alignas(64) ColumnKeys {
-  std::array<std::uint32_t, kWordsPerRow + 1> of_column;
+  std::array<std::uint32_t, kWordsPerRow> of_column;
 };
 extern const std::array<ColumnKeys, 2> kColumnKeys;
 

@@ -115,7 +115,9 @@ Element element_of(std::string_view dtype) {
   static const std::map<std::string_view, ByteType> byte_types = make_byte_types();
   const auto found = byte_types.find(dtype);
   if (found == byte_types.end()) return {};
-  return {dtype == "float8_e4m3fn" ? float8_e4m3fn : table, 1, found->second.used_bits, &found->second.table};
+  static const std::map<std::string_view, Encoding> in_kernel = {
+      {"float8_e4m3fn", float8_e4m3fn}, {"int8", int8}, {"uint8", uint8}};
+  return {in_kernel.contains(dtype) ? in_kernel.at(dtype) : table, 1, found->second.used_bits, &found->second.table};
 }
 
 void to_doubles(const Element& element, const char* data, std::size_t count, double* out) {

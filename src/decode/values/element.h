@@ -15,7 +15,9 @@ enum class Encoding : std::uint8_t {
   float16,
   float8_e4m3fn,
   float64,
-  signed_integer,
+  int8,
+  uint8,
+  signed_integer,  // Of 2, 4 or 8 bytes.
   unsigned_integer,
   table,    // Any other type of one byte.
   complex,  // Two float32 or two float64.

@@ -35,6 +35,12 @@ HWY_INLINE Words load_words(const char* data) {
   return hn::BitCast(kWords, hn::LoadU(kBytes, reinterpret_cast<const std::uint8_t*>(data)));
 }
 
+HWY_INLINE Words odd_words(Words words) { return hn::BitCast(kWords, hn::ShiftRight<32>(hn::BitCast(kPairs, words))); }
+
+HWY_INLINE auto multiply_and_add_pairs(Words a, Words b) {
+  return hn::Add(hn::MulEven(a, b), hn::MulEven(odd_words(a), odd_words(b)));
+}
+
 // Takes as many of the words as fill whole vectors, and returns their number.
 HWY_INLINE std::size_t add_vectors_of_row(const char* data, std::size_t count, std::size_t column, Sums& row) {
   const std::uint32_t* first_keys = &kColumnKeys[0].of_column[column];
@@ -43,12 +49,9 @@ HWY_INLINE std::size_t add_vectors_of_row(const char* data, std::size_t count, s
   auto second = hn::Zero(kPairs);
   std::size_t i = 0;
   for (; i + hn::Lanes(kWords) <= count; i += hn::Lanes(kWords)) {
-    const Words even = load_words(data + 4 * i);
-    const Words odd = hn::BitCast(kWords, hn::ShiftRight<32>(hn::BitCast(kPairs, even)));
-    first = hn::Add(first, hn::Add(hn::MulEven(even, hn::LoadU(kWords, first_keys + i)),
-                                   hn::MulEven(odd, hn::LoadU(kWords, first_keys + i + 1))));
-    second = hn::Add(second, hn::Add(hn::MulEven(even, hn::LoadU(kWords, second_keys + i)),
-                                     hn::MulEven(odd, hn::LoadU(kWords, second_keys + i + 1))));
+    const Words words = load_words(data + 4 * i);
+    first = hn::Add(first, multiply_and_add_pairs(words, hn::LoadU(kWords, first_keys + i)));
+    second = hn::Add(second, multiply_and_add_pairs(words, hn::LoadU(kWords, second_keys + i)));
   }
   row = {hn::GetLane(hn::SumOfLanes(kPairs, first)), hn::GetLane(hn::SumOfLanes(kPairs, second))};
   return i;
@@ -97,6 +100,20 @@ struct Float8 {
     const auto wide = hn::PromoteTo(kWide, hn::LoadU(kNarrow, reinterpret_cast<const std::int8_t*>(data)));
     const auto half = hn::AndNot(hn::Set(kWide, 0x4000), hn::ShiftLeft<7>(wide));
     return hn::Mul(hn::PromoteTo(kFloats, hn::BitCast(kHalves, half)), hn::Set(kFloats, 256));
+  }
+  static HWY_INLINE void load(const char* data, Floats& a, Floats& b) {
+    a = load_one(data);
+    b = load_one(data + hn::Lanes(kFloats));
+  }
+};
+
+template <typename Byte>
+struct SmallInteger {
+  static constexpr float kLargest = 255;
+  static HWY_INLINE Floats load_one(const char* data) {
+    constexpr hn::Rebind<Byte, hn::ScalableTag<float>> kNarrow;
+    const auto bytes = hn::LoadU(kNarrow, reinterpret_cast<const Byte*>(data));
+    return hn::ConvertTo(kFloats, hn::PromoteTo(hn::ScalableTag<std::int32_t>(), bytes));
   }
   static HWY_INLINE void load(const char* data, Floats& a, Floats& b) {
     a = load_one(data);
@@ -162,6 +179,10 @@ HWY_INLINE std::size_t add_vectors(const Element& element, const char* data, std
       return add_blocks<Float16>(element, data, count, total);
     case Encoding::float8_e4m3fn:
       return add_blocks<Float8>(element, data, count, total);
+    case Encoding::int8:
+      return add_blocks<SmallInteger<std::int8_t>>(element, data, count, total);
+    case Encoding::uint8:
+      return add_blocks<SmallInteger<std::uint8_t>>(element, data, count, total);
     default:
       return 0;
   }

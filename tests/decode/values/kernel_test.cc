@@ -71,7 +71,7 @@ TEST_P(EachKernel, SumsWordsAsThePlainLoopDoes) {
 
 TEST_P(EachKernel, GivesThePlainLoopsStatistics) {
   for (const char* dtype :
-       {"float32", "bfloat16", "float16", "float8_e4m3fn", "float8_e5m2", "float64", "int8", "int32"}) {
+       {"float32", "bfloat16", "float16", "float8_e4m3fn", "float8_e5m2", "float64", "int8", "uint8", "int32"}) {
     SCOPED_TRACE(dtype);
     const Element element = element_of(dtype);
     const std::string tame = "." + tame_noise(element, element.bytes == 4 && dtype[0] == 'i' ? 20 : 4200, random);
