@@ -27,10 +27,12 @@ class HuggingFace : public ExportsArchive {
 TEST_F(HuggingFace, AModelDirectoryIsOneCheckpoint) {
   for (const char* name : {"adapter", "pipeline", "sharded", "single"}) put_export(name, name);
   put_weights("own/model.safetensors");
+  put_weights("bare/model.safetensors");
   write_file(at("own/config.json"), R"({"width": 8})");
   index();
-  EXPECT_EQ(layouts(), (Lines{"~/adapter|peft|-|complete", "~/own|-|-|complete", "~/pipeline|diffusers|-|complete",
-                              "~/sharded|transformers|-|complete", "~/single|transformers|-|complete"}));
+  EXPECT_EQ(layouts(), (Lines{"~/adapter|peft|-|complete", "~/bare|-|-|complete", "~/own|-|-|complete",
+                              "~/pipeline|diffusers|-|complete", "~/sharded|transformers|-|complete",
+                              "~/single|transformers|-|complete"}));
 }
 
 TEST_F(HuggingFace, AFinalModelDoesNotTakeInTheStepsBesideIt) {
@@ -82,9 +84,11 @@ TEST_F(HuggingFace, AStepTakesInItsRanksAndItsModels) {
   put_weights("accelerate/step_5/model.safetensors");
   put_weights("accelerate/step_5/model_1.safetensors");
   write_file(at("accelerate/step_5/random_states_0.pkl"), "text");
-  for (const char* path : {"rl/global_step_8/actor", "rl/global_step_8/critic", "llama_2/chat"}) put_export(path, "single");
+  for (const char* path : {"rl/global_step_8/actor", "rl/global_step_8/critic", "llama_2/chat"})
+    put_export(path, "single");
   index();
-  EXPECT_EQ(checkpoints(), (Lines{"~/accelerate/step_5", "~/llama_2/chat", "~/ranks/checkpoint-2", "~/rl/global_step_8"}));
+  EXPECT_EQ(checkpoints(),
+            (Lines{"~/accelerate/step_5", "~/llama_2/chat", "~/ranks/checkpoint-2", "~/rl/global_step_8"}));
 }
 
 TEST_F(HuggingFace, APipelineTakesInItsComponentsAndNotItsSteps) {

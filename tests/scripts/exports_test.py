@@ -45,6 +45,22 @@ class Exports(unittest.TestCase):
                     {key: (want["shape"], want["dtype"]) for key, want in truth["tensors"].items()},
                 )
 
+    def test_values(self):
+        self.run_program("index", EXPORTS)
+        self.assertEqual(self.run_program("scrub").returncode, 0)
+        digests = {}
+        for truth in TRUTHS:
+            found = self.by_key("tensor_values", "mean, digest", truth)
+            digests[truth["item"].partition("/")[0]] = {key: digest for key, (_, digest) in found.items()}
+            for key, want in truth["tensors"].items():
+                with self.subTest(item=truth["item"], key=key):
+                    self.assertIsNotNone(found[key][1])
+                    if want["mean"] is not None:
+                        self.assertAlmostEqual(found[key][0], want["mean"], places=5)
+        for one, other in (("single", "sharded"), ("gguf", "gguf-split"), ("npz", "npz-deflated")):
+            self.assertEqual(digests[one], digests[other])
+        self.assertEqual(digests["npz"]["params/Dense_1/kernel"], digests["npz"]["params/Dense_2/kernel"])
+
     def test_a_deep_check_finds_a_flipped_bit_in_a_zip(self):
         for folder in ("npz", "npz-deflated"):
             file = shutil.copytree(EXPORTS / folder, self.scratch / "root" / folder) / "checkpoint_100.npz"

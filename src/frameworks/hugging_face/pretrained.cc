@@ -38,6 +38,11 @@ bool is_model_directory(const storage::Directory& directory) {
       std::to_array<std::string_view>({kModelConfig, kAdapterConfig, "model.safetensors.index.json",
                                        "pytorch_model.bin.index.json", "flax_model.msgpack.index.json"});
   if (directory.files().empty() && directory.skipped().empty()) return false;
+  // `safetensors.torch.save_model` and the like write no config.
+  if (directory.files().size() == 1 && directory.subdirectories().empty() &&
+      is_own_weights(directory.files().front())) {
+    return true;
+  }
   return std::ranges::any_of(kSigns, [&](std::string_view name) { return directory.has(name); }) &&
          has_pretrained_file(directory);
 }
