@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sqlite3
+import struct
 import subprocess
 from contextlib import closing
 from pathlib import Path
@@ -12,6 +13,18 @@ TOP = Path(__file__).resolve().parents[2]
 DAY = 86400
 # Without these two capabilities, root obeys file modes like any other user.
 OBEY_MODES = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+
+
+def write_safetensors(file, tensors):
+    """`tensors` maps names to lists of numbers."""
+    header, data = {}, b""
+    for name, values in tensors.items():
+        offsets = [len(data), len(data) + 4 * len(values)]
+        header[name] = {"dtype": "F32", "shape": [len(values)], "data_offsets": offsets}
+        data += struct.pack(f"<{len(values)}f", *values)
+    text = json.dumps(header).encode()
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(struct.pack("<Q", len(text)) + text + data)
 
 
 class Demo:

@@ -26,7 +26,7 @@ function shadingByChange(rows) {
   return { colourOf: (rms, first) => colourAt(changeIn(rms, first) / most), ends, stops: [-1, 0, 1].map(colourAt) };
 }
 
-function heatGrid({ series, steps, rows: named, total, layer_count }, shadingFor) {
+function heatGrid({ series, steps, rows: named, total, layer_count }, shadingFor, isNamed) {
   const rows = named.map((row) => ({ ...row, first: row.rms.find((rms) => rms > 0) }));
   const shading = shadingFor(rows);
   const reading = el("p", { class: "note reading", role: "status" }, "Point at a cell to read it.");
@@ -75,7 +75,7 @@ function heatGrid({ series, steps, rows: named, total, layer_count }, shadingFor
     hasNonFinite && [el("i", { class: "not-finite" }), "NaN or ∞"],
   );
   return [
-    series && el("h3", {}, series),
+    isNamed && el("h3", {}, series || "(steps)"),
     table,
     el("div", { class: "heat-footer" }, reading, key),
     steps.length < total && note(`${steps.length} of the ${commas(total)} scrubbed steps.`),
@@ -92,7 +92,7 @@ export function heatMapCard(maps) {
   const switcher = buttonGroup("Shade by", choices, (shadingFor) =>
     setChildren(
       body,
-      maps.map((map) => heatGrid(map, shadingFor)),
+      maps.map((map) => heatGrid(map, shadingFor, maps.length > 1)),
     ),
   );
   return card("layers", "Weights by layer and step", switcher, body);

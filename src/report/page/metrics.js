@@ -17,7 +17,16 @@ function extremesOf(line, isNamed) {
   );
 }
 
-function metricFigure([name, curves], { styleOf, saves, hasSeries }) {
+// Some trainers copy the logged values into each checkpoint. The log is thinned, so only some steps are in both.
+function repeatsLog(curve, log) {
+  const logged = new Map(log.steps.map((step, i) => [step, log.values[i]]));
+  const agrees = (step, i) => !logged.has(step) || logged.get(step) === curve.values[i];
+  return curve !== log && logged.has(curve.steps.at(-1)) && curve.steps.every(agrees);
+}
+
+function metricFigure([name, all], { styleOf, saves, hasSeries }) {
+  const log = all.find((curve) => curve.series === null);
+  const curves = all.filter((curve) => !log || !repeatsLog(curve, log));
   const lines = curves.filter((curve) => curve.steps[0] !== null).map((curve) => lineOf(curve, styleOf(curve)));
   for (const point of lines.flatMap((line) => [line.lowest, line.highest]).filter(Boolean)) point.isExtreme = true;
   const stepless = curves.filter((curve) => curve.steps[0] === null);
@@ -26,12 +35,11 @@ function metricFigure([name, curves], { styleOf, saves, hasSeries }) {
   const tools = el("span", { class: "tools" });
   const last = lines.length === 1 && el("strong", { title: "At the last step" }, humanReal(lines[0].last.y));
   const badges = lines.map((line) => nonFiniteBadge(line, isNamed ? `${line.title}: ` : ""));
-  const isLogged = curves.some((curve) => curve.series === null);
   return el(
     "figure",
     {},
     el("figcaption", {}, el("span", { class: "name" }, breakable(name)), last, tools),
-    hasChart && curveChart({ name, lines, tools, saves: isLogged ? saves : [] }),
+    hasChart && curveChart({ name, lines, tools, saves: log ? saves : [] }),
     hasChart
       ? lines.map((line) => extremesOf(line, isNamed))
       : lines[0] && note(`At step ${commas(lines[0].last.step)} only.`),

@@ -70,8 +70,8 @@ function measure(node, signatures) {
 function shorten(node) {
   if (!node.children) return node;
   const [only, second] = node.children;
-  if (second || only.copies > 1) return { ...node, children: node.children.map(shorten) };
-  return shorten({ ...only, name: node.name + only.name, copies: node.copies });
+  if (second || (only.copies > 1 && node.copies > 1)) return { ...node, children: node.children.map(shorten) };
+  return shorten({ ...only, name: node.name + only.name, copies: node.copies * only.copies });
 }
 
 // Breadth first, so that the outline shows before the detail. The weights open before any optimizer state.

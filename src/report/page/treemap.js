@@ -79,7 +79,7 @@ function drawTile(node, piece, { around, colour, depth, shortName }) {
   const link = el(
     "a",
     { href: tileLink(node, depth), title: summary, "aria-label": summary, tabindex: depth > 0 && -1 },
-    (caption || (isMarked && width > 27 && height > 19)) &&
+    (caption || (isMarked && width > 33 && height > 19)) &&
       el(
         "span",
         { class: caption.wraps ? "name wraps" : "name" },

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections import Counter
 
+from demo_index import write_safetensors
 from gauge_text import samples
 from minio_test import BUCKET, Ckptdb, Minio
 
@@ -96,6 +97,8 @@ class Agreement(ReportCase):
         shutil.copytree(lab / "robotics", mounted / "robotics")
         log = [{"step": step, "loss": 1 if step < 150 else float("nan")} for step in range(0, 201, 50)]
         demo.add_experiment(lab / "speech/asr/diverged-in-its-log", log)
+        for step, weight in ((1, 0.5), (2, 0.25), (3, float("nan"))):
+            write_safetensors(lab / f"language/torch/poisoned/step_{step}.safetensors", {"weight": [weight, 1]})
         (lab / "vision/pinned").symlink_to("cifar/convnet/5000")
         with open(lab / "speech/corpus.tar", "wb") as corpus:
             corpus.truncate(40 << 20)
@@ -120,7 +123,7 @@ class Agreement(ReportCase):
             "metric_diverged",
             "metadata_only",
         }
-        codes |= {"root_missing", "permission_denied", "run_deleted", "values_changed"}
+        codes |= {"root_missing", "permission_denied", "run_deleted", "values_changed", "non_finite_weights"}
         self.assertLessEqual(codes, self.assert_one_account())
         self.assertEqual([row[1] for row in self.page.rows("#roots")], ["partial", "failed"])
         self.go(by="label:team")

@@ -1,9 +1,10 @@
 """The pages of one experiment, and of several side by side."""
 
 import json
-import math
 import shutil
 from pathlib import Path
+
+from demo_index import write_safetensors
 
 from report.case import ReportCase, size
 
@@ -126,6 +127,15 @@ class Experiment(ReportCase):
         page.type("_150/")
         self.assertEqual(page.texts("figcaption .name"), ["layer_150/grad_norm"])
 
+    def test_metrics_that_checkpoints_copy_from_the_log_are_drawn_once(self):
+        demo, run = self.demo, self.demo.lab / "language/tinylm/high-lr"
+        log = [{"step": 1000, "loss": 3.5354, "accuracy": 0.9}, {"step": 1500, "loss": 3.25, "accuracy": 0.95}]
+        log += [{"step": step, "loss": loss} for step, loss in ((2000, 3.0351), (3000, NAN), (4000, NAN))]
+        (run / "metrics.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in log))
+        demo.index(run)
+        self.show(run=run)
+        self.assertEqual([len(self.page.texts(f"{self.figure(name)} .line")) for name in ("loss", "accuracy")], [1, 2])
+
     def test_each_series_is_named_and_keeps_its_colour(self):
         demo, page, run = self.demo, self.page, self.demo.scratch / "agent"
         for step in (1000, 2000, 3000):
@@ -157,27 +167,22 @@ class Experiment(ReportCase):
         self.assertEqual(self.page.texts("#parameters :is(strong, .detail)"), ["330.4 K", "In params"])
 
     def test_the_heat_map_has_each_layers_rms_at_each_step(self):
-        demo, page, run = self.demo, self.page, self.demo.scratch / "sweep/trial_5"
-        demo.unpack("sweep", demo.scratch)
+        demo, page, run = self.demo, self.page, self.demo.scratch / "run"
+        for step, weight in ((1, 1), (2, 10), (3, NAN)):
+            steady = {"layers.2.up.weight": [1, -1, 1], "layers.2.down.weight": [13**0.5]}
+            write_safetensors(run / f"step_{step}.safetensors", steady | {"layers.10.up.weight": [weight, -weight]})
         demo.index(run)
         self.show(run=run)
         self.assertEqual(page.texts("#layers"), [])
-        demo.run("scrub")
-        last = "SELECT id FROM _value_set WHERE path LIKE '%/2000/%'"
-        demo.rows(f"UPDATE _value SET nan_count = 1 WHERE id >> 21 IN ({last})")
+        demo.run("scrub", codes=(0, 1))
         self.show(run=run)
+        self.assertEqual(page.rows("#layers"), [["layers_2", "2", "2", "2"], ["layers_10", "1", "10", ""]])
         cells = page.each("#layers td", "node.ariaLabel")
-        sums = demo.rows(
-            "SELECT substr(name, 1, instr(name, '/') - 1), step, total(rms * rms * elements) / total(elements)"
-            " FROM tensor_values WHERE role = 'param' GROUP BY 1, 2"
+        self.assertEqual(
+            page.each("#layers td.not-finite", "node.ariaLabel"), ["layers_10, step 3: has NaN or infinity"]
         )
-        readings = [
-            f"{layer}, step {step:,}: {f'RMS {math.sqrt(squares):.4g}' if step < 2000 else 'has NaN or infinity'}"
-            for layer, step, squares in sums
-        ]
-        self.assertEqual(cells, readings)
         shades = page.each("#layers td:not(.not-finite)", "getComputedStyle(node).backgroundColor")
-        self.assertEqual((len(shades), len(set(shades))), (9, 9))
+        self.assertEqual(len(set(shades)), 3)
         page.click("#layers .switcher button", "Change")
         x, y, _, _ = page.box("#layers td")
         page.drag([(x + 5, y + 5)], "touch")
