@@ -66,7 +66,9 @@ class CandidateChooser {
       return {.is_candidate = true};
     }
     if (rules.empty()) return {.held = is_unfinished ? std::optional(Held{Hold::restorable}) : std::nullopt};
-    return {.is_candidate = !row.step || !rules.keeps_multiple(*row.step)};
+    // Any rule would keep the highest good one if its step were certain, so it is not reported as held back.
+    const bool is_highest = row.is_latest && step_of(row).facts->is_good;
+    return {.is_candidate = !row.step || !(is_highest || rules.keeps_multiple(*row.step))};
   }
 
   void apply_keep_rules(Rows series) {

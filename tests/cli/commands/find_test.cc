@@ -102,5 +102,21 @@ TEST_F(Find, SaysWhatToDoNext) {
   expect_failure({"find", "--shape=wide"}, "such as 512x64");
 }
 
+TEST_F(Find, MatchesAModelAcrossFormatsAsDiffDoes) {
+  const std::string header = R"({"encoder.bias": {"dtype": "BF16", "shape": [24], "data_offsets": [0, 48]},
+      "encoder.kernel": {"dtype": "BF16", "shape": [16, 24], "data_offsets": [48, 816]},
+      "head.kernel": {"dtype": "BF16", "shape": [24, 3], "data_offsets": [816, 960]}})";
+  const std::string length{
+      static_cast<char>(header.size() % 256), static_cast<char>(header.size() / 256), 0, 0, 0, 0, 0, 0};
+  write_file(scratch / "a/model.safetensors", length + header + std::string(960, 0));
+  copy_tree(fixture("cases/tiny/1"), scratch / "a/1");
+  index({"a"});
+  for (const char* like : {"a/1", "a/model.safetensors"}) {
+    EXPECT_EQ(line_count(run({"find", "--like", like, "--format=jsonl"}).out), 2) << like;
+  }
+  EXPECT_THAT(run({"diff", "a/1", "a/model.safetensors", "--role=param"}).out,
+              testing::HasSubstr("Tensors: 3 recast."));
+}
+
 }  // namespace
 }  // namespace ckptdb::test

@@ -31,6 +31,8 @@ const std::vector<SaveLayout> kSaveLayouts = {
     {"layouts/levanter-ocdbt/step-100", "step-{}", "metadata.json", false},
     {"layouts/axlearn/step_00000100", "step_{:08}", "index", false},
     {"layouts/easydel/run-100", "run-{}", "metadata.json", false},
+    {"exports/trainer/checkpoint-2", "checkpoint-{}", nullptr, false},
+    {"exports/npz/checkpoint_100.npz", "checkpoint_{}.npz", nullptr, false},
     {"layouts/t5x/checkpoint_100", "checkpoint_{}", nullptr, false},
     {"layouts/big_vision/checkpoint.bv-000000100", "checkpoint.bv-{:09}", nullptr, false},
 };
@@ -63,6 +65,7 @@ class ReclaimDeletion : public AgedArchive, public testing::WithParamInterface<i
     fs::copy(fixture(from), at(path), fs::copy_options::recursive);
     replace_in(path + "/metadata.json", "\"step\": 100", fmt::format("\"step\": {}", step));
     replace_in(path + "/index", "\"step\", 100", fmt::format("\"step\", {}", step));
+    replace_in(path + "/trainer_state.json", "\"global_step\": 2", fmt::format("\"global_step\": {}", step));
     age_ -= kHour;
     replace_in(
         path + "/_CHECKPOINT_METADATA", "\"commit_timestamp_nsecs\":",
@@ -190,7 +193,7 @@ TEST_P(ReclaimDeletion, TakesOldStepsAndNothingThatWouldBeMissed) {
   for (const auto& [path, content] : before) ASSERT_TRUE(after.contains(path) && after.at(path) == content) << path;
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, ReclaimDeletion, testing::Range(1, 5));
+INSTANTIATE_TEST_SUITE_P(Seeds, ReclaimDeletion, testing::Range(1, 9));
 
 }  // namespace
 }  // namespace ckptdb::test

@@ -49,7 +49,7 @@ TEST_F(ReclaimProof, NeedsACertainStep) {
     put(name, "cases/tiny/1/state");
   index();
   EXPECT_THAT(listed(), IsEmpty());
-  EXPECT_THAT(summary(), HasSubstr("2 with a number that may not be a step: zoo/resnet_18"));
+  EXPECT_THAT(summary(), HasSubstr("1 with a number that may not be a step: zoo/resnet_18"));
   EXPECT_THAT(summary(), HasSubstr("--steps GLOB"));
   index({"--steps", "resnet_*"});
   EXPECT_THAT(listed(), ElementsAre("zoo/resnet_18"));
@@ -95,6 +95,19 @@ TEST_F(ReclaimProof, ListsOtherFormatsOnlyWhenAsked) {
   EXPECT_THAT(listed(), IsEmpty());
   EXPECT_THAT(summary(), HasSubstr("1 not written by Orbax or Flax: run/checkpoint_1\n    Add --all-formats."));
   EXPECT_THAT(listed({"--all-formats"}), ElementsAre("run/checkpoint_1"));
+}
+
+TEST_F(ReclaimProof, NeverListsOneOfACheckpointsSeveralFiles) {
+  for (const int step : {1, 2}) {
+    for (const int part : {1, 2, 3}) {
+      put(fmt::format("run/step{}-0000{}-of-00003.gguf", step, part),
+          fmt::format("exports/gguf-split/tiny-0000{}-of-00003.gguf", part));
+    }
+  }
+  index();
+  execute_in(db, "UPDATE _checkpoint SET series = '', step_is_certain = 1, step = 1 + (path GLOB '*step2*')");
+  EXPECT_THAT(listed({"--all-formats"}), IsEmpty());
+  EXPECT_THAT(ckptdb({"reclaim", "--keep-last", "1", "--all-formats"}).err, HasSubstr("1 made of several files"));
 }
 
 TEST_F(ReclaimProof, KeepsTheLastStepOfARestart) {
