@@ -41,7 +41,8 @@ void add_settings(Statement& insert, std::int64_t json_id, const std::string& pr
 
 // A run that is gone, or whose root has changed, may have been part of the experiment at its own path or its parent's.
 void assign_experiments(Connection& index) {
-  index.execute_cached("CREATE TEMP TABLE IF NOT EXISTS stale_experiment (path TEXT PRIMARY KEY); DELETE FROM stale_experiment");
+  index.execute_cached(
+      "CREATE TEMP TABLE IF NOT EXISTS stale_experiment (path TEXT PRIMARY KEY); DELETE FROM stale_experiment");
   Statement& runs = index.cached(R"(
     SELECT s.id, s.path, t.path FROM stale AS s LEFT JOIN _run AS r USING (id) LEFT JOIN _root AS t ON t.id = r.root_id)");
   Statement& add = index.cached("INSERT OR IGNORE INTO stale_experiment VALUES (?)");
@@ -93,7 +94,8 @@ void redact_documents_again(Connection& index) {
   }
   if (changed.empty()) return;
   index.execute("CREATE TEMP TABLE redacted (old INTEGER PRIMARY KEY, new)");
-  for (const auto& [id, json] : changed) index.cached("INSERT INTO redacted VALUES (?, ?)").run(id, json_id(index, json));
+  for (const auto& [id, json] : changed)
+    index.cached("INSERT INTO redacted VALUES (?, ?)").run(id, json_id(index, json));
   index.execute(R"(
     UPDATE _document SET json_id = (SELECT new FROM redacted WHERE old = json_id) WHERE json_id IN (SELECT old FROM redacted);
     DELETE FROM _json WHERE id NOT IN (SELECT json_id FROM _document))");

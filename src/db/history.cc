@@ -114,7 +114,7 @@ std::int64_t record_scan(Connection& index, const ScanRecord& scan, std::int64_t
     UPDATE _scan SET (checkpoint_count, file_bytes) = (SELECT checkpoint_count, file_bytes FROM _root WHERE path = ?1),
       is_lower_bound = status != 'ok' OR EXISTS (SELECT 1 FROM roots WHERE root = ?1 AND status != 'ok')
     WHERE id = ?2)",
-                Path{scan.root}, id, started_at, scan.status == ScanStatus::ok && scan.scope == scan.root);
+                       Path{scan.root}, id, started_at, scan.status == ScanStatus::ok && scan.scope == scan.root);
   return id;
 }
 

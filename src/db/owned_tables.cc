@@ -36,7 +36,10 @@ std::span<const OwnedTable> owned_tables() {
 
       {.name = "_link", .owner = Owner::folder, .keys = {{"holder", "-{id}"}}},
 
-      {.name = "_problem", .owner = Owner::reading, .keys = {{"checkpoint_id", "NULL"}, {"run_id", "-{id}"}}, .replaced_by = failed},
+      {.name = "_problem",
+       .owner = Owner::reading,
+       .keys = {{"checkpoint_id", "NULL"}, {"run_id", "-{id}"}},
+       .replaced_by = failed},
       {.name = "_config_file", .owner = Owner::reading, .keys = {{"reading_id"}}, .shared = {"json_id", "_json"}},
       {.name = "_log", .owner = Owner::reading, .keys = {{"reading_id"}}},
       {.name = "_curve", .owner = Owner::reading, .keys = {{"reading_id"}}},

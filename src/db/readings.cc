@@ -104,11 +104,13 @@ std::int64_t prepare_reading(Connection& index, std::string_view experiment, mod
 
 void store_reading(Connection& index, const model::Reading& reading) {
   if (!reading.has_files) return drop_reading(index, reading.experiment, reading.subject);
-  const std::int64_t id = prepare_reading(index, reading.experiment, reading.subject, reading.fingerprint, reading.sampled);
+  const std::int64_t id =
+      prepare_reading(index, reading.experiment, reading.subject, reading.fingerprint, reading.sampled);
   for (const model::Problem& problem : reading.problems) add_problem(index, problem, std::nullopt, -id);
   if (!reading.fingerprint) return;
   for (const model::Document& config : reading.configs) {
-    index.cached("INSERT OR REPLACE INTO _config_file VALUES (?, ?, ?)").run(id, config.name, json_id(index, config.json));
+    index.cached("INSERT OR REPLACE INTO _config_file VALUES (?, ?, ?)")
+        .run(id, config.name, json_id(index, config.json));
   }
   std::vector<bool> has_points(reading.logs.size());
   for (std::size_t number = 0; number < reading.curves.size(); ++number) {

@@ -94,8 +94,8 @@ void absorb_inner_roots(Connection& index, const std::string& root) {
       SELECT 1 FROM _problem WHERE checkpoint_id IS NULL AND run_id IS NULL
         AND instr(_root.path || '/', rtrim(location, '/') || '/') = 1)
     ON CONFLICT DO UPDATE SET is_mount_point = 1, fingerprint = NULL)",
-                            within("path")),
-                Path{root}, id);
+                                   within("path")),
+                       Path{root}, id);
   const std::int64_t changes_before = index.total_changes();
   index.cached(fmt::format("DELETE FROM _root WHERE path != ?1 AND {}", within("path"))).run(Path{root});
   if (index.total_changes() == changes_before) return;

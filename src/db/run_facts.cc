@@ -35,8 +35,8 @@ void load_non_finite_metrics(Connection& index, std::int64_t run_id, const Facts
       "_checkpoint AS c CROSS JOIN _metric AS m ON m.checkpoint_id = c.id WHERE c.run_id = ?1 AND m.log IS NULL";
   static const std::string names = fmt::format("SELECT m.name FROM {} AND m.non_finite IS NOT NULL", kOwnMetrics);
   if (!index.cached(names).integer_for(run_id)) return;
-  Statement& select =
-      index.cached(fmt::format("SELECT c.id, m.name, m.value, m.non_finite FROM {} AND m.name IN ({})", kOwnMetrics, names));
+  Statement& select = index.cached(
+      fmt::format("SELECT c.id, m.name, m.value, m.non_finite FROM {} AND m.name IN ({})", kOwnMetrics, names));
   for (select.with(run_id); select.step();) {
     by_id.at(select.integer(0))->metrics.emplace(select.text(1), metric_in(select, 2));
   }

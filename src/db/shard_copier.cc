@@ -11,7 +11,8 @@ namespace ckptdb::db {
 namespace {
 
 // Temporary tables that list the rows to copy. There is one for each Owner, in its order, and one for sniff results.
-constexpr std::array kIdMaps = {"run_map", "checkpoint_map", "item_map", "tree_map", "folder_map", "reading_map", "sniff_map"};
+constexpr std::array kIdMaps = {"run_map",    "checkpoint_map", "item_map", "tree_map",
+                                "folder_map", "reading_map",    "sniff_map"};
 
 // `old` is an id in the shard, and `new` is the id of the same thing in the index. The parents are as in OwnerId.
 constexpr std::string_view kEmptyIdMap = R"(

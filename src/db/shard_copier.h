@@ -27,7 +27,9 @@ struct ShardPicks {
   };
   std::vector<Reading> readings;
 
-  [[nodiscard]] bool empty() const { return checkpoints.empty() && runs.empty() && folders.empty() && sniffs.empty() && readings.empty(); }
+  [[nodiscard]] bool empty() const {
+    return checkpoints.empty() && runs.empty() && folders.empty() && sniffs.empty() && readings.empty();
+  }
 };
 
 // Copies rows from one shard into an index that is being updated. Replacer decides what becomes of the old rows, as it

@@ -29,8 +29,8 @@ bool has_word(const std::vector<std::string>& words, std::initializer_list<std::
 }
 
 bool names_model(const std::vector<std::string>& words) {
-  return has_word(words, {"model", "checkpoint", "ckpt", "weights", "params", "ema", "optimizer", "optim", "adapter", "lora",
-                          "policy"});
+  return has_word(words, {"model", "checkpoint", "ckpt", "weights", "params", "ema", "optimizer", "optim", "adapter",
+                          "lora", "policy"});
 }
 
 bool names_layer(std::string_view key) {
@@ -63,9 +63,10 @@ bool names_data(std::string_view name) {
   const auto is_data_word = [](std::string_view word) {
     if (is_one_of(word, {"obs", "ids", "feats", "stats", "loss", "losses", "embeddings"})) return true;
     if (word.ends_with('s')) word.remove_suffix(1);
-    return is_one_of(word, {"image", "img", "label", "target", "sample", "feature", "latent", "activation", "logit", "pred",
-                            "prediction", "input", "output", "result", "metric", "history", "episode", "observation",
-                            "action", "reward", "token", "data", "dataset", "score"});
+    return is_one_of(word,
+                     {"image",   "img",         "label",      "target", "sample", "feature", "latent",  "activation",
+                      "logit",   "pred",        "prediction", "input",  "output", "result",  "metric",  "history",
+                      "episode", "observation", "action",     "reward", "token",  "data",    "dataset", "score"});
   };
   return std::ranges::any_of(words_in(name), is_data_word);
 }

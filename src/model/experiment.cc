@@ -21,9 +21,10 @@ bool names_a_config(std::string_view name) {
   if (name.ends_with("custom_metadata")) return true;
   const std::vector<std::string> words = words_of(name);
   if (has_word(words, {"tokenizer", "schema"})) return false;
-  return has_word(words, {"config", "configs", "configuration", "cfg", "conf", "args", "arguments", "hparams", "hps",
-                          "hyperparams", "hyperparameters", "params", "parameters", "flags", "settings", "options",
-                          "opts", "opt", "variant", "recipe", "experiment"});
+  return has_word(words,
+                  {"config", "configs",     "configuration",   "cfg",    "conf",       "args",  "arguments", "hparams",
+                   "hps",    "hyperparams", "hyperparameters", "params", "parameters", "flags", "settings",  "options",
+                   "opts",   "opt",         "variant",         "recipe", "experiment"});
 }
 
 bool SampledSteps::cover(const std::vector<std::int64_t>& steps) const {

@@ -56,8 +56,8 @@ std::size_t baseline_scan(const std::vector<Scan>& scans) {
 History load_history(db::Connection& index) {
   const std::vector<Scan> scans = load_scans(index);
   const std::size_t baseline = baseline_scan(scans);
-  db::Statement changes =
-      index.prepare("SELECT scan_id, run, checkpoint_count, file_bytes, newly_read_bytes FROM run_history ORDER BY scan_id");
+  db::Statement changes = index.prepare(
+      "SELECT scan_id, run, checkpoint_count, file_bytes, newly_read_bytes FROM run_history ORDER BY scan_id");
   bool has_change = changes.step();
 
   History history;

@@ -6,8 +6,8 @@
 
 namespace ckptdb::report {
 
-// Fills the temporary tables that the page's lists are read from. Those named `ranked_` number their rows from 0, in the
-// order in which they are kept: experiments, findings, folders and trees. `listed` has each checkpoint under its
+// Fills the temporary tables that the page's lists are read from. Those named `ranked_` number their rows from 0, in
+// the order in which they are kept: experiments, findings, folders and trees. `listed` has each checkpoint under its
 // experiment's number, and `models` has the checkpoint that stands for each series.
 void rank_for_page(db::Connection& index, const History& history, const RootFinder& roots);
 

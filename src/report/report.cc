@@ -88,7 +88,7 @@ std::string report_html(db::Connection& index, const ReportOptions& options) {
   list_reclaimable(index, planner, options.reclaim);
   const std::string overview = overview_of(index, history)
                                    .add("changes", changes_json(index, history, roots))
-.add("reclaim", reclaim_totals_json(planner, options))
+                                   .add("reclaim", reclaim_totals_json(planner, options))
                                    .add("with_documents", options.with_documents ? "true" : "false")
                                    .add("made_at", std::to_string(unix_seconds()))
                                    .add("version", json_of(std::string(CKPTDB_VERSION)))

@@ -1,10 +1,11 @@
 // What safetensors, GGUF, .npz and .eqx files give: their health, their cost, and which of them are no checkpoints.
+#include "support/tensor_files.h"
+
 #include <fmt/core.h>
 
 #include <atomic>
 
 #include "support/exports_archive.h"
-#include "support/tensor_files.h"
 
 namespace ckptdb::test {
 namespace {
@@ -121,7 +122,8 @@ TEST_F(TensorFiles, EquinoxWeightsAreToldFromSettingsAndAdamsState) {
 }
 
 TEST_F(TensorFiles, TreesAreSharedOnlyByEqualLeavesWithEqualHints) {
-  for (const char* name : {"step_1/model", "step_1/ema", "step_2/model"}) put_weights(fmt::format("{}.safetensors", name));
+  for (const char* name : {"step_1/model", "step_1/ema", "step_2/model"})
+    put_weights(fmt::format("{}.safetensors", name));
   put_export("step_3/model.safetensors", "adapter/adapter_model.safetensors");
   index();
   EXPECT_EQ(rows("SELECT step, name, param_count FROM items ORDER BY 1, 2"),

@@ -8,7 +8,8 @@
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   using namespace ckptdb;
   const std::string_view text(data, size);
-  for (const auto convert : {config::yaml_to_json, config::toml_to_json, config::gin_to_json, config::flat_config_to_json}) {
+  for (const auto convert :
+       {config::yaml_to_json, config::toml_to_json, config::gin_to_json, config::flat_config_to_json}) {
     const Result<std::string> converted = convert(text);
     if (!converted) continue;
     const Result<json::Document> document = json::Document::parse(*converted);

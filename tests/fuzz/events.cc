@@ -33,7 +33,8 @@ void read_as(logs::Reader reader, std::string_view bytes) {
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   const std::string bytes(data, size);
-  for (const logs::Reader reader : {logs::read_events, logs::read_json_lines, logs::read_csv, logs::read_trainer_state}) {
+  for (const logs::Reader reader :
+       {logs::read_events, logs::read_json_lines, logs::read_csv, logs::read_trainer_state}) {
     read_as(reader, bytes);
   }
   // A mutation seldom passes the checksums, so the input is also framed as an event: a small one, and a large one.

@@ -36,7 +36,9 @@ inline std::string tagged(const std::string& tag, const std::string& fields) {
   return bytes_field(1, bytes_field(1, tag) + fields);
 }
 
-inline std::string simple_value(const std::string& tag, float value) { return tagged(tag, '\x15' + float_bytes(value)); }
+inline std::string simple_value(const std::string& tag, float value) {
+  return tagged(tag, '\x15' + float_bytes(value));
+}
 
 inline std::string framed(const std::string& event) {
   const auto checked = [](const std::string& bytes) {
@@ -52,7 +54,8 @@ inline std::string record(std::int64_t step, const std::string& values) {
 // A record for each step from `first` to `last`, with the step plus `offset` as its value.
 inline std::string rising(const std::string& tag, int first, int last, int offset = 0) {
   std::string file;
-  for (int step = first; step <= last; ++step) file += record(step, simple_value(tag, static_cast<float>(step + offset)));
+  for (int step = first; step <= last; ++step)
+    file += record(step, simple_value(tag, static_cast<float>(step + offset)));
   return file;
 }
 

@@ -28,8 +28,8 @@ inline std::string gguf_start(std::uint64_t tensors, std::uint64_t pairs, std::u
 // A matrix of `rows` by `columns`.
 inline std::string gguf_tensor(const std::string& name, std::uint64_t rows, std::uint64_t columns, std::uint64_t type,
                                std::uint64_t offset = 0) {
-  return gguf_string(name) + little_endian_bytes(2, 4) + little_endian_bytes(columns, 8) + little_endian_bytes(rows, 8) +
-         little_endian_bytes(type, 4) + little_endian_bytes(offset, 8);
+  return gguf_string(name) + little_endian_bytes(2, 4) + little_endian_bytes(columns, 8) +
+         little_endian_bytes(rows, 8) + little_endian_bytes(type, 4) + little_endian_bytes(offset, 8);
 }
 
 // A pair whose value is an array of strings.

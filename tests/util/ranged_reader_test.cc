@@ -27,12 +27,14 @@ class RangedReading : public testing::Test {
 };
 
 TEST_F(RangedReading, HoldsTheHeadAndTheTail) {
-  for (const std::int64_t offset : {0, 9990, 50, 9910, 10}) EXPECT_EQ(reader.read(offset, 10), content.substr(offset, 10));
+  for (const std::int64_t offset : {0, 9990, 50, 9910, 10})
+    EXPECT_EQ(reader.read(offset, 10), content.substr(offset, 10));
   EXPECT_THAT(fetches, testing::ElementsAre(Range{0, 100}, Range{9900, 100}));
 }
 
 TEST_F(RangedReading, FetchesNoByteTwiceWhenReadsFollowOneAnother) {
-  for (std::int64_t offset = 0; offset < 1500; offset += 30) EXPECT_EQ(reader.read(offset, 30), content.substr(offset, 30));
+  for (std::int64_t offset = 0; offset < 1500; offset += 30)
+    EXPECT_EQ(reader.read(offset, 30), content.substr(offset, 30));
   EXPECT_THAT(fetches, testing::ElementsAre(Range{0, 100}, Range{100, 1000}, Range{1100, 1000}));
 }
 

@@ -112,8 +112,8 @@ class HealthCheck {
     const std::string experiment = select.with(db::Path{run.location}).step() ? select.path(0) : run.location;
     select.reset();
     const auto add = [&](const model::RunFinding& found) {
-      Finding finding{found.problem,          request_.now, location_of(found.checkpoint), location_of(found.last_good),
-                      run.location, experiment};
+      Finding finding{found.problem, request_.now, location_of(found.checkpoint), location_of(found.last_good),
+                      run.location,  experiment};
       if (const auto known = first_seen_.find(identity_of(finding)); known != first_seen_.end()) {
         finding.first_seen_at = known->second;
       }

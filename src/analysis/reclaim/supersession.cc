@@ -89,9 +89,12 @@ std::optional<Held> why_not_by(const Step& survivor, const Step& step, const std
   if (survivor.row->step <= step.row->step && !is_retried) return Held{Hold::not_superseded};
   if (!has_same_architecture(step, survivor)) {
     // An export that was added to a step changes its architecture, and is the reason that people will recognise.
-    const auto is_unmatched = [&](const db::ItemFacts& item) { return counterpart_of(item, step, survivor) == nullptr; };
+    const auto is_unmatched = [&](const db::ItemFacts& item) {
+      return counterpart_of(item, step, survivor) == nullptr;
+    };
     const auto added = std::ranges::find_if(step.facts->items, is_unmatched);
-    return added != step.facts->items.end() ? Held{Hold::only_copy_of_item, added->name} : Held{Hold::other_architecture};
+    return added != step.facts->items.end() ? Held{Hold::only_copy_of_item, added->name}
+                                            : Held{Hold::other_architecture};
   }
   if (survivor.row->written_at < step.row->written_at && !overruled.contains(Hold::written_later)) {
     return Held{Hold::written_later};

@@ -47,8 +47,8 @@ class Files {
   [[nodiscard]] const FileSet& configs() const { return configs_; }
   [[nodiscard]] const FileSet& logs() const { return logs_; }  // Of two writes of a step, the later in this order wins.
 
-  // The steps in the names of all that may be its checkpoints, sorted. They come from listings, so every shard and every
-  // partial scan finds the same.
+  // The steps in the names of all that may be its checkpoints, sorted. They come from listings, so every shard and
+  // every partial scan finds the same.
   [[nodiscard]] std::vector<std::int64_t> steps() const;
 
  private:

@@ -18,7 +18,8 @@ void add_error(model::Reading& reading, const Error& error) {
   const bool is_first_fault = model::is_storage_fault(error.cause) && reading.fingerprint;
   if (model::is_storage_fault(error.cause)) {
     reading.fingerprint.reset();
-    problem.message += fmt::format(" Until then, the experiment's {} are not brought up to date.", to_string(reading.subject));
+    problem.message +=
+        fmt::format(" Until then, the experiment's {} are not brought up to date.", to_string(reading.subject));
   } else {
     problem.message = error.message + (error.message.ends_with('?') ? "" : ".");
   }

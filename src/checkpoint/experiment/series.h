@@ -10,11 +10,12 @@ namespace ckptdb::experiment {
 
 // Turns one scalar's writes into a curve, in which the later of two writes of a step wins.
 //
-// Writes whose steps never go back need one pass. After a restart they do go back, and are then replayed: the first pass
-// has noted how low the steps will still go, so only the points that may yet be overwritten wait in memory.
+// Writes whose steps never go back need one pass. After a restart they do go back, and are then replayed: the first
+// pass has noted how low the steps will still go, so only the points that may yet be overwritten wait in memory.
 class Series {
  public:
-  explicit Series(std::span<const std::int64_t> sampled_steps) : sampled_steps_(sampled_steps), builder_(sampled_steps) {}
+  explicit Series(std::span<const std::int64_t> sampled_steps)
+      : sampled_steps_(sampled_steps), builder_(sampled_steps) {}
 
   void add(const model::Point& point);
 

@@ -30,7 +30,8 @@ std::optional<std::vector<std::string_view>> split_outermost(std::string_view te
       parts.push_back(trimmed(text.substr(start, i - start)));
       start = i + 1;
     } else {
-      depth += static_cast<int>(contains("([{", text.substr(i, 1))) - static_cast<int>(contains(")]}", text.substr(i, 1)));
+      depth +=
+          static_cast<int>(contains("([{", text.substr(i, 1))) - static_cast<int>(contains(")]}", text.substr(i, 1)));
     }
   }
   if (depth != 0) return std::nullopt;
@@ -67,7 +68,8 @@ std::optional<std::string> collection_literal(std::string_view text, int depth) 
   if (depth == kDeepestLiteral || !is_one_of(brackets, {"()", "[]", "{}"})) return std::nullopt;
   const auto parts = split_outermost(text.substr(1, text.size() - 2), ',');
   if (!parts) return std::nullopt;
-  if (brackets == "()" && parts->size() == 1 && !parts->front().empty()) return literal_to_json(parts->front(), depth + 1);
+  if (brackets == "()" && parts->size() == 1 && !parts->front().empty())
+    return literal_to_json(parts->front(), depth + 1);
   std::string content;
   for (const std::string_view part : *parts) {
     if (part.empty()) continue;

@@ -79,7 +79,8 @@ class HeaderReader {
  private:
   Result<> skip(std::int64_t length) {
     CKPTDB_TRY(file_.require(position_, length));
-    if (length > kMostHeaderBytes - position_) return fail(Cause::limit, "The GGUF header is over the limit of 256 MiB");
+    if (length > kMostHeaderBytes - position_)
+      return fail(Cause::limit, "The GGUF header is over the limit of 256 MiB");
     position_ += length;
     at_hand_.remove_prefix(std::min<std::size_t>(length, at_hand_.size()));
     return {};
@@ -183,7 +184,8 @@ class HeaderReader {
 
     const Amount elements = model::element_count(shape);
     const bool fills_blocks = (shape.empty() ? 1 : shape.back()) % tensor.type->block_elements == 0;
-    if (elements && fills_blocks) tensor.bytes = times(*elements / tensor.type->block_elements, tensor.type->block_bytes);
+    if (elements && fills_blocks)
+      tensor.bytes = times(*elements / tensor.type->block_elements, tensor.type->block_bytes);
     if (!tensor.bytes) return bad_header(fmt::format("the shape of {} does not fit its type", tensor.name));
     return tensor;
   }

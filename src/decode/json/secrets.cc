@@ -17,13 +17,26 @@ struct Secret {
   std::size_t end;
 };
 
-bool is_word_character(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '-' || c == '.'; }
+bool is_word_character(char c) {
+  return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '-' || c == '.';
+}
 
-// Services give their keys a prefix, so that they can be found in text. Each is followed by at least so many characters.
+// Services give their keys a prefix, so that they can be found in text. Each is followed by at least so many
+// characters.
 bool is_issued_key(std::string_view word) {
-  static constexpr auto kPrefixes = std::to_array<std::pair<std::string_view, std::size_t>>(
-      {{"ghp_", 30}, {"gho_", 30}, {"ghs_", 30}, {"ghu_", 30}, {"github_pat_", 30}, {"glpat-", 20}, {"xoxb-", 20},
-       {"xoxp-", 20}, {"sk-", 32}, {"AIza", 35}, {"ya29.", 30}, {"wandb_v1_", 30}, {"eyJhbGci", 30}});
+  static constexpr auto kPrefixes = std::to_array<std::pair<std::string_view, std::size_t>>({{"ghp_", 30},
+                                                                                             {"gho_", 30},
+                                                                                             {"ghs_", 30},
+                                                                                             {"ghu_", 30},
+                                                                                             {"github_pat_", 30},
+                                                                                             {"glpat-", 20},
+                                                                                             {"xoxb-", 20},
+                                                                                             {"xoxp-", 20},
+                                                                                             {"sk-", 32},
+                                                                                             {"AIza", 35},
+                                                                                             {"ya29.", 30},
+                                                                                             {"wandb_v1_", 30},
+                                                                                             {"eyJhbGci", 30}});
   const auto is_one_run = [&] { return word.find_first_of("_-.", 3) == std::string_view::npos; };
   if (word.starts_with("hf_")) return word.size() >= 33 && is_one_run();
   if (word.starts_with("AKIA") || word.starts_with("ASIA")) return word.size() == 20 && is_one_run();
@@ -101,12 +114,14 @@ class SecretFinder {
   // The value in `name=value`, `name = 'value'`, `name: value` or `"name": "value"`.
   [[nodiscard]] std::optional<Secret> assigned_value(std::size_t sign) const {
     const char before = begin_ > 0 ? text_[begin_ - 1] : '\n';
-    const bool is_signature = (before == '?' || before == '&') && is_one_of(lowercase(word()), {"sig", "signature", "key"});
+    const bool is_signature =
+        (before == '?' || before == '&') && is_one_of(lowercase(word()), {"sig", "signature", "key"});
     if (from(sign).starts_with("==") || !(is_signature || names_a_secret(word()))) return std::nullopt;
     const std::size_t at = past(" \t", sign + 1);
     if (text_[sign] == '=') return at > sign + 1 && sign == end_ ? std::nullopt : value_at(at, " \t\r\n&;,\"'");
     // A prompt may well say "the next token: ".
-    const bool is_prose = before == ' ' && begin_ > 1 && std::isalpha(static_cast<unsigned char>(text_[begin_ - 2])) != 0;
+    const bool is_prose =
+        before == ' ' && begin_ > 1 && std::isalpha(static_cast<unsigned char>(text_[begin_ - 2])) != 0;
     if (is_prose && is_one_of(word(), {"token", "pass"})) return std::nullopt;
     return value_at(at, "\r\n\"',}");
   }

@@ -117,7 +117,7 @@ double from_half_bits(std::uint64_t bits) {
 // The bits of a tensor's first element, from its raw content or from the list for its type, which may be packed.
 std::optional<std::uint64_t> first_element(const Field& field) {
   const std::uint64_t number = field.key >> 3U;
-  const bool is_fixed = number == 5 || number == 6;                   // float_val and double_val
+  const bool is_fixed = number == 5 || number == 6;                    // float_val and double_val
   const bool is_varint = number == 7 || number == 10 || number == 13;  // int_val, int64_val and half_val
   if (field.key != kTensorContent && !is_fixed && !is_varint) return std::nullopt;
   if (!field.has_bytes()) return field.number;
@@ -189,7 +189,8 @@ bool EventParser::parse_value(std::string_view value) {
     if (field.key == kValueTag) tag = field.bytes;
     if (field.key == kValueSimple) scalar = from_float_bits(field.number);
     if (field.key == kValueTensor) scalar = scalar_of(field.bytes);
-    if (field.key == kValueMetadata) plugin = last_field(last_field(field.bytes, kMetadataPlugin).bytes, kPluginName).bytes;
+    if (field.key == kValueMetadata)
+      plugin = last_field(last_field(field.bytes, kMetadataPlugin).bytes, kPluginName).bytes;
   });
   if (!is_whole || !scalar || tag.size() > kLargestScalarValue) return is_whole;
   if (plugin.empty() ? !other_plugins_tags_.contains(tag) : plugin == "scalars") {

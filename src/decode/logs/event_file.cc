@@ -5,8 +5,8 @@
 
 #include "decode/logs/event.h"
 #include "decode/logs/log.h"
-#include "util/byte_cursor.h"
 #include "decode/ocdbt/envelope.h"
+#include "util/byte_cursor.h"
 #include "util/lfs.h"
 #include "util/limits.h"
 

@@ -14,9 +14,10 @@ namespace ckptdb::logs {
 int step_rank(std::string_view name) {
   // Letters alone are compared, so `global_step`, `Global Step` and `globalStep` are one name.
   static constexpr std::array<std::string_view, 16> kWorstFirst = {
-      "epoch",      "iter",         "iteration", "numupdates", "timetotaltimesteps", "totaltimesteps",
-      "timesteps",  "currentsteps", "steps",     "trainstep",  "trainingstep",       "step",
-      "globalsteps", "trainglobalstep", "trainerglobalstep", "globalstep"};
+      "epoch",          "iter",      "iteration",    "numupdates",      "timetotaltimesteps",
+      "totaltimesteps", "timesteps", "currentsteps", "steps",           "trainstep",
+      "trainingstep",   "step",      "globalsteps",  "trainglobalstep", "trainerglobalstep",
+      "globalstep"};
   constexpr std::size_t kLongestName = 24;
   if (name.size() > kLongestName) return 0;
   std::string letters;

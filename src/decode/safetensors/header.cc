@@ -65,7 +65,8 @@ Result<Tensor> read_tensor(const json::Member& entry, std::int64_t data_start, s
   const auto* type = std::find_if(kTypes.begin(), kTypes.end(), [&](const Type& one) { return one.code == *code; });
   if (type == kTypes.end()) return tensor;
   const Amount bits = times(model::element_count(tensor.shape), type->bits);
-  if (!bits || bits != times(tensor.bytes, 8)) return bad_tensor(entry.name, "has a length that does not fit its shape");
+  if (!bits || bits != times(tensor.bytes, 8))
+    return bad_tensor(entry.name, "has a length that does not fit its shape");
   tensor.dtype = type->name;
   tensor.is_packed = type->bits < 8;
   return tensor;

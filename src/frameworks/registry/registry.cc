@@ -19,7 +19,8 @@ namespace ckptdb::frameworks {
 
 std::span<const Framework* const> all() {
   static const std::array frameworks = {
-      &trainer(), &pretrained(), &axlearn(), &big_vision(), &easydel(), &levanter(), &t5x(), &lightning(), &deepspeed(), &megatron(), &accelerate(), &orbax(), &flax(),
+      &trainer(),   &pretrained(), &axlearn(),  &big_vision(), &easydel(), &levanter(), &t5x(),
+      &lightning(), &deepspeed(),  &megatron(), &accelerate(), &orbax(),   &flax(),
   };
   return frameworks;
 }

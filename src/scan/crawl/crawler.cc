@@ -34,7 +34,7 @@ struct Parent {
   std::shared_ptr<void> sweep;
   experiment::Outline outline;
   std::shared_ptr<Parent> above;  // Kept only if that may be this one's experiment.
-  bool is_ours = true;  // It is false above the split between shards.
+  bool is_ours = true;            // It is false above the split between shards.
   std::atomic<bool> is_known_as_run = false;
 };
 

@@ -101,7 +101,8 @@ void RootMerger::pick_readings(const ShardFile& shard, db::ShardPicks& picks) {
     for (const model::Subject subject : {model::Subject::configs, model::Subject::logs}) {
       const db::KnownReading* theirs = in_shard.find(experiment, subject);
       const db::KnownReading* ours = known_.experiments.find(experiment, subject);
-      const auto [taken, is_first] = readings_taken_.try_emplace(Hasher().add(experiment).add(to_string(subject)).finish());
+      const auto [taken, is_first] =
+          readings_taken_.try_emplace(Hasher().add(experiment).add(to_string(subject)).finish());
       if (taken->second) continue;
       taken->second = theirs == nullptr || theirs->fingerprint;
       if (theirs == nullptr) {

@@ -15,9 +15,9 @@ TEST(Secrets, AreToldFromTokensOfText) {
                            "id_token", "db_pass", "anthropic_key", "TOKEN_GITHUB", "hf_token_write"}) {
     EXPECT_TRUE(json::names_a_secret(name)) << name;
   }
-  for (const char* name : {"max_tokens", "tokenizer", "pad_token", "eos_token_id", "key", "key_dim", "author", "eot_token",
-                           "token_mixer", "token_drop_rate", "input_signature", "forward_pass", "sort_key", "rng_key",
-                           "secretary", "password_file"}) {
+  for (const char* name :
+       {"max_tokens", "tokenizer", "pad_token", "eos_token_id", "key", "key_dim", "author", "eot_token", "token_mixer",
+        "token_drop_rate", "input_signature", "forward_pass", "sort_key", "rng_key", "secretary", "password_file"}) {
     EXPECT_FALSE(json::names_a_secret(name)) << name;
   }
 }
@@ -34,7 +34,8 @@ TEST(Secrets, AreHiddenInEachFormOnceAndForAll) {
            R"("python train.py --api-key hush --lr 1")", R"([{"name": "WANDB_API_KEY", "value": "hush"}])",
            R"("train.api_key = 'a hush'")", R"("lr: 1\napi_key: hush\nwd: 2")", R"("{\"api_key\": \"a\\\"hush\"}")",
            R"("{\\\"token\\\": \\\"hush\\\"}")", R"("curl -H 'Authorization: Basic hush'")", R"("Bearer hush")",
-           R"("https://hush@example.com/r.git")", R"("https://example.com/a?sv=1&sig=hush")", R"({"wandb": {"key": "hush"}})",
+           R"("https://hush@example.com/r.git")", R"("https://example.com/a?sv=1&sig=hush")",
+           R"({"wandb": {"key": "hush"}})",
            R"("-----BEGIN RSA PRIVATE KEY-----\nhush\n-----END RSA PRIVATE KEY-----\n")", R"("wandb login hush")",
            R"("os.environ['HF_TOKEN'] = \"hush\"")", R"({"password": 7117})", "\"use hf_hush" + tail + '"'}) {
     const std::string once = redacted(json);

@@ -18,7 +18,8 @@ Result<safetensors::Header> header_with(const std::string& entries) {
 }
 
 TEST(SafetensorsHeader, PutsTensorsInTheOrderOfTheirData) {
-  const auto header = header_with(tensor_entry("a", "F32", "[2]", "[3, 11]") + "," + tensor_entry("b", "U8", "[3]", "[0, 3]"));
+  const auto header =
+      header_with(tensor_entry("a", "F32", "[2]", "[3, 11]") + "," + tensor_entry("b", "U8", "[3]", "[0, 3]"));
   EXPECT_EQ(header.value().tensors.at(0).name, "b");
   EXPECT_EQ(header->file_bytes, header->tensors[0].offset + 11);
 }

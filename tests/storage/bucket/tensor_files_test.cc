@@ -1,12 +1,13 @@
 // The requests that single files of tensors take in a bucket.
 
+#include "support/tensor_files.h"
+
 #include <fmt/core.h>
 
 #include "scan/scan.h"
 #include "storage/bucket/either_bucket.h"
 #include "support/files.h"
 #include "support/fixtures.h"
-#include "support/tensor_files.h"
 #include "support/views.h"
 
 namespace ckptdb::test {
