@@ -20,7 +20,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from timing import Cost, cost_of, in_turns, print_table
+from timing import Command, Cost, cost_of, in_turns, print_table
 
 os.environ |= {"JAX_PLATFORMS": "cpu", "XLA_FLAGS": "--xla_force_host_platform_device_count=4"}
 
@@ -98,7 +98,8 @@ def bytes_for_each_tensor(index: Path) -> float:
 
 def compare(program: Path, baseline: Path, scratch: Path, weights: Path, rounds: int) -> None:
     index = indexed(program, weights, scratch / "orbax.sqlite")
-    deep = [baseline, "check", "--deep", "--quiet", "--db", indexed(baseline, weights, scratch / "baseline.sqlite")]
+    baseline_index = indexed(baseline, weights, scratch / "baseline.sqlite")
+    deep: Command = [baseline, "check", "--deep", "--quiet", "--db", baseline_index]
     costs = in_turns({"scrub": lambda: first_scrub(program, index), "deep": lambda: cost_of(deep)}, rounds)
     peer = float(subprocess.check_output([sys.executable, __file__, "peer", weights]))
     ours = costs["scrub"].seconds

@@ -100,9 +100,10 @@ target_link_libraries(ckptdb_cli_options PRIVATE CLI11::CLI11 tomlplusplus::toml
 add_executable(ckptdb_program cli/main.cc)
 target_link_libraries(ckptdb_program PRIVATE ckptdb_cli)
 set_target_properties(ckptdb_program PROPERTIES OUTPUT_NAME ckptdb RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-# These two include CLI11 and toml++, so they are slow to compile. They seldom change.
+# These two include CLI11 and toml++, so they are slow to compile. They must still be optimised in a release, because the
+# linker gives their copies of the standard library's inline functions to the whole program.
 set_source_files_properties(cli/options/parser.cc cli/options/config.cc
-                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 # The kernel includes itself once for each instruction set. Without optimisation, every vector operation is a call.
 set_source_files_properties(decode/values/kernel.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O2)
 target_include_directories(ckptdb_decode_values SYSTEM PRIVATE ${hwy_INCLUDE_DIRS})

@@ -1,4 +1,5 @@
 #include <malloc.h>
+#include <pthread.h>
 
 #include <csignal>
 #include <cstdlib>
@@ -8,6 +9,7 @@
 #include "cli/commands/stop_signals.h"
 #include "cli/options/parser.h"
 #include "db/lock.h"
+#include "util/limits.h"
 #include "util/text.h"
 #include "util/utf8.h"
 
@@ -48,10 +50,20 @@ void keep_freed_buffers() {
   mallopt(M_TRIM_THRESHOLD, 8 << 20);
 }
 
+// By default a thread's stack follows `ulimit -s`, which clusters often set very high.
+void fix_stack_size() {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 4 * limits::kMiB);
+  pthread_setattr_default_np(&attributes);
+  pthread_attr_destroy(&attributes);
+}
+
 }  // namespace
 }  // namespace ckptdb::cli
 
 int main(int argc, char** argv) {
+  ckptdb::cli::fix_stack_size();
   ckptdb::cli::keep_freed_buffers();
   std::ignore = std::signal(SIGPIPE, SIG_DFL);  // End quietly on a closed pipe, even if our parent ignored this.
   std::ignore = std::signal(SIGXFSZ, SIG_IGN);  // Report a file size limit as a write error, like a full disk.

@@ -35,10 +35,12 @@ TEST_P(Indexing, GivesTheSameRowsAsOnDisk) {
   bucket->page_size = 100;
   index(fixture("cases"));
   EXPECT_TRUE(index(at("cases")).saw_everything);
-  for (const char* select : {"step, series, status, is_latest, file_count, file_bytes, architecture, param_count, "
-                             "stored_bytes FROM checkpoints",
-                             "keys, role, name, dtype, shape, stored_bytes, partition_spec FROM leaves",
-                             "name, value FROM metrics", "code, severity FROM problems"}) {
+  for (const char* select :
+       {"step, series, status, is_latest, file_count, file_bytes, architecture, param_count, "
+        "stored_bytes FROM checkpoints",
+        "keys, role, name, dtype, shape, stored_bytes, partition_spec FROM leaves", "name, value FROM metrics",
+        // Only on Cloud Storage does Orbax need a commit file.
+        "code, severity FROM (SELECT * FROM problems WHERE code != 'no_commit_file')"}) {
     const auto under = [&](const std::string& root) {
       return rows(fmt::format("SELECT substr(checkpoint, {}), {} WHERE instr(checkpoint, '{}') = 1 ORDER BY 1, 2, 3",
                               root.size() + 1, select, root));
