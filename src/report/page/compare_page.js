@@ -104,6 +104,8 @@ function comparedCurvesCard(compared, state) {
     setChildren(
       body,
       curveChart({ name, lines, tools }),
+      lines.some((line) => nonFiniteBadge(line)) &&
+        note("A strip at the top covers the steps at which a line is not finite."),
       rankingTable(lines, name),
       lacking.length > 0 && note(`Without this metric: ${lacking.map((one) => one.title).join(", ")}.`),
     );

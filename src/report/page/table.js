@@ -1,7 +1,7 @@
 import { el, setChildren } from "./dom.js";
 import { commas, naturalOrder } from "./format.js";
 
-// Shows `first` rows, and more on request, since thousands would be slow to lay out.
+// Shows `first` rows, and more on request, since thousands would be slow to lay out. A last few need no request.
 export function pagedList(rows, first, list, renderRow) {
   const footer = el("div", { class: "more" });
   let shown = 0;
@@ -23,7 +23,7 @@ export function pagedList(rows, first, list, renderRow) {
     );
     return added[0];
   }
-  show(first);
+  show(rows.length <= 1.25 * first ? rows.length : first);
   return footer;
 }
 

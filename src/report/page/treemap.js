@@ -10,6 +10,8 @@ const GAP = 3;
 const MOST_TILES = 80; // In one group.
 const LEAST_AREA = 300;
 const LEAST_INNER_AREA = 2500; // Inside a tile, show only what has room for a name.
+const LARGE_AREA = 100000; // A larger tile is opened at any depth.
+const MAIN_SHARE = 0.75; // The tiles in one with this share of the map get colours of their own.
 const LETTER_WIDTH = 7.2;
 const FEWEST_LETTERS = 6;
 
@@ -67,7 +69,7 @@ function drawTile(node, piece, { around, colour, depth, shortName }) {
   const { width, height } = box;
   if (width < 1 || height < 1) return null;
   const inside = { x: GAP, y: CAPTION, width: width - GAP, height: height - CAPTION };
-  const hasRoom = node.children && depth < 2 && width > 90 && height > 2.4 * CAPTION;
+  const hasRoom = node.children && (depth < 2 || width * height > LARGE_AREA) && width > 90 && height > 2.4 * CAPTION;
   const inner = hasRoom ? visibleChildren(node, inside, LEAST_INNER_AREA) : [];
   const isOpen = inner.some((child) => !child.restOf);
   const hasErrors = node.experiments.some((experiment) => experiment.errors > 0);
@@ -91,6 +93,7 @@ function drawTile(node, piece, { around, colour, depth, shortName }) {
   );
   const kinds = { open: isOpen, rest: node.restOf, other: !node.experiments.length, marked: isMarked };
   const tint = node.experiments.length ? colour : "var(--faint)";
+  const isMain = depth === 0 && width * height > MAIN_SHARE * around.width * around.height;
   return el(
     "div",
     {
@@ -98,7 +101,7 @@ function drawTile(node, piece, { around, colour, depth, shortName }) {
       style: `${placeTile(box, around)};--hue:${tint}`,
     },
     link,
-    isOpen && drawTiles(inner, inside, box, () => colour, depth + 1),
+    isOpen && drawTiles(inner, inside, box, isMain ? hue : () => colour, depth + 1),
   );
 }
 
