@@ -8,7 +8,7 @@ namespace {
 
 // Whether a value must be hidden because of the name that it goes by.
 bool is_secret(std::string_view name, Value value) {
-  if (!names_a_secret(name)) return false;
+  if (!names_a_secret(name)) return is_random_key(name, value.string().value_or(""));
   if (value.type() == Type::array || value.type() == Type::object) return true;
   return !is_harmless_value(name, value.string() ? std::string(*value.string()) : to_canonical(value));
 }
@@ -19,6 +19,17 @@ std::string full_name(std::string_view name, std::string_view parent, Value obje
   if (name == "key") return std::string(parent) + " key";
   if (name != "value") return std::string(name);
   return std::string(object.string_at("name").value_or(object.string_at("key").value_or(name)));
+}
+
+// Whether it may be a name and its value, as Python's `items()` gives. ["token", "sentence"] is a list of choices.
+bool may_be_named_value(Value array) {
+  std::size_t count = 0;
+  for (const Value element : array.elements()) {
+    const std::string_view text = element.string().value_or("");
+    const bool is_name = text.find_first_of(" :/") == std::string_view::npos && !is_one_of(text, {"token", "pass"});
+    if (++count > 2 || (count == 1 && !is_name)) return false;
+  }
+  return count == 2;
 }
 
 class CanonicalWriter {
@@ -53,14 +64,15 @@ class CanonicalWriter {
 
   void append_array(Value array) {
     out_ += '[';
-    std::string_view flag;  // The element before, in a saved command line such as ["--token", "abc"].
+    std::string_view name;  // The element before, in a command line such as ["--token", "abc"] or in a pair.
+    const bool is_pair = redacts_ && may_be_named_value(array);
     for (const Value element : array.elements()) {
       if (out_.back() != '[') out_ += ',';
       const std::string_view text = element.string().value_or("");
       const bool is_flag = text.starts_with("--");
-      const bool is_hidden = redacts_ && !flag.empty() && !is_flag && is_secret(flag, element);
+      const bool is_hidden = redacts_ && !name.empty() && !is_flag && is_secret(name, element);
       is_hidden ? append_json_string(out_, kRedacted) : append(element);
-      flag = is_flag && !contains(text, "=") ? text : std::string_view();
+      name = (is_flag || is_pair) && !contains(text, "=") ? text : std::string_view();
     }
     out_ += ']';
   }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cctype>
 #include <vector>
 
 #include "decode/json/secrets.h"
@@ -60,7 +61,8 @@ bool names_a_secret(std::string_view name) {
   if (last == "token") return !names_a_text_token(words) || names_a_service(words);
   if (last == "key") {
     return names_a_service({std::string(before)}) ||
-           is_one_of(before, {"app", "client", "master", "admin", "service", "subscription", "sas", "deploy", "ai"});
+           is_one_of(before,
+                     {"app", "client", "master", "admin", "service", "subscription", "sas", "deploy", "ai", "login"});
   }
   if (last == "pass" || last == "pw") {
     return is_one_of(
@@ -68,7 +70,16 @@ bool names_a_secret(std::string_view name) {
                  "root", "login", "auth",     "smtp", "mail",  "email", "ftp",      "ssh",   "http",  "proxy", "ldap"});
   }
   if (last == "signature") return is_one_of(before, {"amz", "goog", "access"});
-  return is_one_of(last, {"auth", "pwd", "dsn"}) || (before == "token" && names_a_service({last}));
+  if (last == "pat") return names_a_service(words);
+  if (is_one_of(last, {"header", "headers"})) return before == "auth";
+  return is_one_of(last, {"auth", "pwd", "dsn", "jwt", "creds"}) || (before == "token" && names_a_service({last}));
+}
+
+bool is_random_key(std::string_view name, std::string_view text) {
+  constexpr std::size_t kShortest = 32;
+  const auto is_letter_or_digit = [](unsigned char c) { return std::isalnum(c) != 0; };
+  return text.size() >= kShortest && std::ranges::all_of(text, is_letter_or_digit) &&
+         std::ranges::any_of(text, is_digit) && has_word(words_of(name), {"key", "keys", "token", "tokens", "api"});
 }
 
 bool is_harmless_value(std::string_view name, std::string_view text) {

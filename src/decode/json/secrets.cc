@@ -21,22 +21,23 @@ bool is_word_character(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '-' || c == '.';
 }
 
-// Services give their keys a prefix, so that they can be found in text. Each is followed by at least so many
-// characters.
+// Services give their keys a prefix, so that they can be found in text. The number is the least length of the rest.
 bool is_issued_key(std::string_view word) {
-  static constexpr auto kPrefixes = std::to_array<std::pair<std::string_view, std::size_t>>({{"ghp_", 30},
-                                                                                             {"gho_", 30},
-                                                                                             {"ghs_", 30},
-                                                                                             {"ghu_", 30},
-                                                                                             {"github_pat_", 30},
-                                                                                             {"glpat-", 20},
-                                                                                             {"xoxb-", 20},
-                                                                                             {"xoxp-", 20},
-                                                                                             {"sk-", 32},
-                                                                                             {"AIza", 35},
-                                                                                             {"ya29.", 30},
-                                                                                             {"wandb_v1_", 30},
-                                                                                             {"eyJhbGci", 30}});
+  static constexpr auto kPrefixes = std::to_array<std::pair<std::string_view, std::size_t>>({
+      {"ghp_", 30},
+      {"gho_", 30},
+      {"ghs_", 30},
+      {"ghu_", 30},
+      {"github_pat_", 30},
+      {"glpat-", 20},
+      {"xoxb-", 20},
+      {"xoxp-", 20},
+      {"sk-", 32},
+      {"AIza", 35},
+      {"ya29.", 30},
+      {"wandb_v1_", 30},
+      {"eyJhbGci", 30},
+  });
   const auto is_one_run = [&] { return word.find_first_of("_-.", 3) == std::string_view::npos; };
   if (word.starts_with("hf_")) return word.size() >= 33 && is_one_run();
   if (word.starts_with("AKIA") || word.starts_with("ASIA")) return word.size() == 20 && is_one_run();
@@ -74,13 +75,21 @@ class SecretFinder {
     return std::min(text_.find_first_not_of(skipped, at), text_.size());
   }
 
+  [[nodiscard]] std::size_t past_flags(std::size_t at) const {
+    while (from(at).starts_with(" -")) at = until(" \n", at + 1);
+    return at;
+  }
+
   [[nodiscard]] std::optional<Secret> secret_at_word() const {
     const std::string_view rest = from(end_);
     if (is_issued_key(word())) return Secret{begin_, end_};
     if (word().ends_with("-----BEGIN")) return private_key();
     if (rest.starts_with("://")) return url_credentials();
     if (word() == "hooks.slack.com" && rest.starts_with('/')) return Secret{end_ + 1, until(" \n\"'", end_)};
-    if (word() == "wandb" && rest.starts_with(" login ")) return argument(end_ + 6);
+    if (word() == "webhooks" && text_.substr(0, begin_).ends_with("/api/") && rest.starts_with('/')) {
+      return Secret{end_ + 1, until(" \n\"'", end_)};
+    }
+    if (word() == "wandb" && rest.starts_with(" login ")) return argument(past_flags(end_ + 6));
     if (word() == "Bearer" && rest.starts_with(' ')) return argument(end_);
     const std::size_t sign = past(" \t", past("\\\"']", end_));
     if (from(sign).starts_with('=') || from(sign).starts_with(':')) return assigned_value(sign);
