@@ -65,7 +65,7 @@ class ValueTotals {
  private:
   void add_item(std::string_view item, std::int64_t set_id, std::int64_t tree_id) {
     Statement& tensors = index_.cached(R"(
-      SELECT l.role, l.path, l.name, v.digest, v.is_changed, v.nan_count + v.inf_count
+      SELECT l.role, l.path, l.name, v.digest, v.is_changed, v.nan_count, v.inf_count, f.rank
       FROM _leaf AS l CROSS JOIN _form AS f ON f.tree_id = l.tree_id AND f.form = l.form
       LEFT JOIN _value AS v ON v.id = ?1 + l.position WHERE l.tree_id = ?2 AND f.is_tensor ORDER BY l.position)");
     FaultyTensors changed;
@@ -77,8 +77,9 @@ class ValueTotals {
       if (tensors.integer(4) != 0) changed.add(tensors.text(1), role);
       if (!model::must_be_finite(role)) continue;
       knows_every_count_ &= !tensors.is_null(5);
-      if (tensors.integer(5) > 0) non_finite.add(tensors.text(1), role);
-      non_finite_count = saturating_plus(non_finite_count, tensors.integer(5));
+      const std::int64_t count = model::diverged_count(role, tensors.amount(7), tensors.amount(5), tensors.amount(6));
+      if (count > 0) non_finite.add(tensors.text(1), role);
+      non_finite_count = saturating_plus(non_finite_count, count);
     }
     non_finite_count_ = saturating_plus(non_finite_count_, non_finite_count);
     if (non_finite.count > 0) {

@@ -151,7 +151,9 @@ std::optional<model::Problem> first_value_fault(const std::vector<ItemRead>& ite
     if (one.values.fault) return one.values.fault;
     for (std::size_t i = 0; i < one.positions.size(); ++i) {
       const model::Leaf& leaf = one.item.tree->leaves[one.positions[i]];
-      if (!model::must_be_finite(leaf.role) || one.values.tensors[i].summary.non_finite_count() == 0) continue;
+      const model::Summary& summary = one.values.tensors[i].summary;
+      const Amount rank = one.item.tree->type_of(leaf).rank;
+      if (model::diverged_count(leaf.role, rank, summary.nan_count, summary.inf_count) == 0) continue;
       return model::make_problem(model::Code::non_finite_weights, one.item.location,
                                  fmt::format("The tensor {} holds NaN or infinity.", leaf.path));
     }

@@ -1,4 +1,6 @@
 // How long values last, and what a second reading makes of them.
+#include <fmt/core.h>
+
 #include <cmath>
 
 #include "scan/scrub/scrubbing.h"
@@ -118,6 +120,21 @@ TEST_F(Scrubbing, NonFiniteWeightsAreAnErrorAndAMaskIsNone) {
   EXPECT_EQ(rows("SELECT step, non_finite_count, is_good FROM checkpoints ORDER BY 1"), (Lines{"1|0|1", "2|1|0"}));
   EXPECT_EQ(rows("SELECT checkpoint, last_good FROM findings WHERE code = 'non_finite_weights'"),
             Lines{"~/run/2|~/run/1"});
+}
+
+TEST_F(Scrubbing, AnOptimizersScalarMayBeInfiniteButNotNaN) {
+  for (const auto& [step, shape, bytes] :
+       {std::tuple(1, "[]", "\0\0\x80\x7f"), {2, "[]", "\0\0\xc0\x7f"}, {3, "[1]", "\0\0\x80\x7f"}}) {
+    const std::string header = fmt::format(R"({{"best": {{"dtype": "F32", "shape": {}, "data_offsets": [0, 4]}},
+        "weight": {{"dtype": "F32", "shape": [2, 2], "data_offsets": [4, 20]}}}})",
+                                           shape);
+    const std::string length = static_cast<char>(header.size()) + std::string(7, '\0');
+    write_file(at(fmt::format("run/{}/model.safetensors", step)),
+               length + header + std::string(bytes, 4) + std::string(16, '\0'));
+  }
+  index({.options = {.roles = Lines{"best=optimizer"}}});
+  scrub();
+  EXPECT_EQ(rows("SELECT step, non_finite_count FROM checkpoints ORDER BY 1"), (Lines{"1|0", "2|1", "3|1"}));
 }
 
 TEST_F(Scrubbing, AChunkThatNeverDecodedIsCorruptAndOneWithAnUnknownCodecIsUnread) {
