@@ -42,7 +42,7 @@ SELECT
   v.max_value,  -- The highest finite value.
   v.max_step,  -- The first step with that value.
   v.non_finite_step,  -- The first step with NaN or infinity.
-  v.diverged_step  -- If it was finite once and ends in NaN or infinity, the step from which it stayed so.
+  v.diverged_step  -- The step from which it stayed NaN or infinite, if that shows that the run diverged. NULL if it may only be unmeasured.
 FROM _reading AS g
 CROSS JOIN _curve AS v ON v.reading_id = g.id
 WHERE g.subject = 'logs';

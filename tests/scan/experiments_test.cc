@@ -143,6 +143,41 @@ TEST_F(Experiments, FindWhatToolsKeepInTheirOwnDirectories) {
   EXPECT_EQ(curves(), (Lines{"~/a|eval/y|1", "~/a|validation/x|2", "~/a|x|600", "~/hf|z|1", "~/hf|z10|1"}));
 }
 
+TEST_F(Experiments, TakeASplitFromADirectoryButNotFromAHostsName) {
+  for (const char* directory : {"runs/Dec25_19-20-07_train-node-3", "runs/Dec25_19-20-07_node_val", "loss_train"}) {
+    write_file(at(fmt::format("a/{}/{}", directory, log_name)), events::rising("y", 1, 2));
+  }
+  index();
+  EXPECT_EQ(curves(), (Lines{"~/a|loss_train/y|2", "~/a|val/y|2", "~/a|x|600", "~/a|y|2"}));
+}
+
+TEST_F(Experiments, TakeLightningsNewestHparams) {
+  for (const int version : {9, 10}) {
+    write_file(at(fmt::format("a/lightning_logs/version_{}/hparams.yaml", version)), fmt::format("v: {}", version));
+  }
+  index();
+  EXPECT_EQ(rows("SELECT value FROM settings WHERE name = 'v'"), Lines{"10"});
+}
+
+TEST_F(Experiments, DivergeFromTheStartOnlyIfNoLossShowsTraining) {
+  for (const auto& [name, table] : {std::pair("nan", "step,loss,lr\n5,nan,1\n9,nan,1\n"),
+                                    {"trainer", "step,loss,grad_norm\n5,3,nan\n9,0,nan\n"},
+                                    {"unmeasured", "step,loss,val_loss,grad_norm\n5,3,nan,nan\n9,2,nan,nan\n"}}) {
+    put(fmt::format("{}/checkpoints/9", name));
+    write_file(at(fmt::format("{}/metrics.csv", name)), table);
+  }
+  index();
+  EXPECT_EQ(rows("SELECT experiment, name, diverged_step FROM curves WHERE diverged_step ORDER BY 1"),
+            (Lines{"~/nan|loss|5", "~/trainer|grad_norm|5"}));
+  EXPECT_EQ(rows("SELECT experiment FROM checkpoints WHERE is_good ORDER BY 1"), (Lines{"~/a", "~/unmeasured"}));
+}
+
+TEST_F(Experiments, WarnOfAYamlConfigThatIsOnlyText) {
+  write_file(at("a/config.yaml"), "lr=0.1\ndepth=2\n");
+  index();
+  EXPECT_EQ(problems(), Lines{"~/a/config.yaml|corrupt_file"});
+}
+
 TEST_F(Experiments, LetTheJobThatStartedLaterWin) {
   write_file(at("a/logs/events.out.tfevents.100.another"), events::rising("x", 90, 700, 1000));
   index();

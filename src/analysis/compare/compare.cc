@@ -19,10 +19,12 @@ namespace {
 std::vector<ComparedExperiment> experiments_in(db::Connection& index, const std::vector<Scope>& scopes) {
   std::map<std::string, std::optional<std::string>> latest;
   for (const Scope& scope : scopes) {
-    db::Statement select =
-        index.prepare(fmt::format("SELECT experiment, latest_checkpoint FROM experiments WHERE experiment IN (SELECT "
-                                  "experiment FROM checkpoints WHERE {})",
-                                  scope.condition("checkpoint")));
+    // A Trainer's directory with its final model is also a checkpoint of the directory above, which is no trial.
+    db::Statement select = index.prepare(fmt::format(R"(
+      SELECT experiment, latest_checkpoint FROM experiments WHERE experiment IN (
+        SELECT experiment FROM checkpoints AS c
+        WHERE ({}) AND (checkpoint = experiment OR NOT EXISTS (SELECT 1 FROM experiments WHERE experiment = c.checkpoint))))",
+                                                     scope.condition("checkpoint")));
     for (select.with(scope.parameter()); select.step();) {
       latest[select.path(0)] = select.is_null(1) ? std::nullopt : std::optional(select.path(1));
     }

@@ -44,6 +44,10 @@ Result<std::optional<std::string>> read_config(const FoundFile& found) {
   const std::string converted = CKPTDB_TRY(config_as_json(found.kind, text.view()));
   json::Document config = CKPTDB_TRY(json::Document::parse(converted));
   if (config.was_cut()) return fail(Cause::limit, "The config is nested too deep");
+  // To YAML, lines such as `lr=0.1` are one long string.
+  if (found.kind == FileKind::yaml && config.root().string()) {
+    return fail(Cause::corrupt, "The YAML starts with plain text. A setting needs a colon and then an ordinary space");
+  }
   if (config.root().type() != json::Type::object) return std::nullopt;
   if (is_from_wandb(found, config.root())) {
     config = CKPTDB_TRY(json::Document::parse(without_wandb_wrappers(config.root())));

@@ -21,7 +21,9 @@ void CurveBuilder::accept(const Point& point) {
   if (std::isfinite(point.value)) {
     last_finite_ = point;
     after_last_finite_.reset();
+    longest_gap_ = std::max(longest_gap_, std::exchange(gap_, 0));
   } else {
+    ++gap_;
     if (!first_non_finite_) first_non_finite_ = point;
     if (last_finite_ && !after_last_finite_) after_last_finite_ = point;
   }
@@ -75,7 +77,8 @@ model::Curve CurveBuilder::finish(std::size_t shown_points) && {
     curve_.highest = buckets_.front().high;
   }
   if (first_non_finite_) curve_.non_finite_step = first_non_finite_->step;
-  if (after_last_finite_) curve_.diverged_step = after_last_finite_->step;
+  // Healthy jobs log NaN for "not measured", and an infinite norm whenever float16 overflows.
+  if (after_last_finite_ && gap_ > longest_gap_) curve_.diverged_step = after_last_finite_->step;
   return std::move(curve_);
 }
 

@@ -45,6 +45,8 @@ class CurveBuilder {
   std::optional<model::Point> first_non_finite_;
   std::optional<model::Point> last_finite_;
   std::optional<model::Point> after_last_finite_;
+  std::int64_t gap_ = 0;          // The points since the last finite one.
+  std::int64_t longest_gap_ = 0;  // Of those that a finite point has ended.
 
   std::vector<Bucket> buckets_;
   std::int64_t points_per_bucket_ = 1;

@@ -67,7 +67,10 @@ bool is_log_directory(std::string_view name) {
 bool is_split_directory(std::string_view name) {
   if (name.empty() || is_digit(name[0])) return false;
   const std::vector<std::string> words = words_of(name);
-  return !words.empty() && is_split_word(words[0]) &&
+  if (words.empty()) return false;
+  // `add_scalars("loss", {"train": ...})` writes to `loss_train`.
+  const bool is_of_metric = is_one_of(words[0], {"loss", "losses", "acc", "accuracy"}) && is_split_word(words.back());
+  return (is_split_word(words[0]) || is_of_metric) &&
          !has_word(words, {"state", "params", "model", "checkpoint", "checkpoints", "ckpt", "data", "dataset", "set",
                            "images", "samples"});
 }

@@ -19,6 +19,8 @@ using storage::Directory;
 // Raise it when the same configs or logs would give other rows.
 constexpr std::string_view kReadersVersion = "1";
 
+constexpr std::string_view kHparams = "hparams.yaml";
+
 constexpr std::size_t kMostConfigs = 32;
 constexpr std::size_t kMostLogs = 10'000;
 constexpr std::size_t kMostListings = 256;
@@ -76,6 +78,7 @@ Files::Files(const Outline& top, const Outline* run, const checkpoint::Layout& l
   // A run's JSON files are among its documents already, and the top is a run if it has no `checkpoints`.
   for (const Outline* home : homes_) search_home(*home, home == &top && homes_.size() > 1);
   std::ranges::sort(logs_.files, is_written_earlier);
+  if (!options_.no_documents) add_logged_hparams();
 }
 
 Directory* Files::open_below(const Directory& parent, std::string_view name, FileSet& set) {
@@ -155,6 +158,12 @@ void Files::add_wandb_config(const Directory& home) {
   if (run != nullptr && run->subdirectory("files") != nullptr) add_config_in(*run, "files");
 }
 
+// Lightning keeps `hparams.yaml` beside its logs, in a new `version_N` for each start. The newest counts.
+void Files::add_logged_hparams() {
+  const auto newest = std::ranges::max_element(with_hparams_, natural_less, &Directory::location);
+  if (newest != with_hparams_.end()) add(configs_, **newest, *(*newest)->file(kHparams), FileKind::yaml);
+}
+
 // The Trainer saves its whole history in each `checkpoint-N`. The newest may be unfinished, so one more is tried.
 void Files::add_trainer_state(const Outline& home) {
   constexpr std::string_view kPrefix = "checkpoint-";
@@ -190,6 +199,7 @@ void Files::search_log_directory(const Directory& parent, std::string_view name,
   const Directory* directory = open_below(parent, name, logs_);
   if (directory == nullptr || checkpoint::is_marked(*directory) || holds_checkpoints(*directory)) return;
   add_logs(*directory, levels_left > 0 || !is_split_directory(name) || is_log_directory(parent.name()));
+  if (directory->file(kHparams) != nullptr) with_hparams_.push_back(directory);
   if (levels_left == 0) return;
   for (const auto& below : directory->subdirectories()) {
     // The profiler keeps its traces in `plugins`.

@@ -58,6 +58,7 @@ class Files {
   void add_configs(const Outline& home, bool reads_json);
   void add_wandb_config(const storage::Directory& home);
   void add_config_in(const storage::Directory& parent, std::string_view directory);
+  void add_logged_hparams();
   void add_trainer_state(const Outline& home);
   void add_logs(const storage::Directory& directory, bool is_log_directory);
   void search_log_directory(const storage::Directory& parent, std::string_view name, int levels_left);
@@ -69,6 +70,7 @@ class Files {
   std::vector<std::unique_ptr<storage::Directory>> opened_;
   std::vector<std::unique_ptr<Outline>> own_outlines_;
   std::vector<const Outline*> homes_;  // The experiment's own directory, and those in it that are called `checkpoints`.
+  std::vector<const storage::Directory*> with_hparams_;
   FileSet configs_;
   FileSet logs_;
 };

@@ -15,6 +15,7 @@
 #include "util/memory_gate.h"
 #include "util/text.h"
 #include "util/utf8.h"
+#include "util/words.h"
 
 namespace ckptdb::experiment {
 namespace {
@@ -35,14 +36,34 @@ struct HashOfName {
 // Keras and others write the same tags to `train/` and `validation/`, so the directory tells the curves apart.
 std::string prefix_for(const FoundFile& log, std::string_view experiment) {
   const std::string_view directory = parent_of(log.file.location());
-  const std::string_view name = name_of(directory);
-  const bool tells_split = log.kind == FileKind::events && name != name_of(experiment) && names_a_split(name);
-  return tells_split ? std::string(name) + '/' : "";
+  const std::string name(name_of(directory));
+  if (log.kind != FileKind::events || name == name_of(experiment)) return "";
+  // PyTorch's default name has the time and the host, which differ after a restart. Only its comment tells a split.
+  const bool is_default = glob_matches("?????_[0-2]?-[0-5]?-[0-5]?_*", name);
+  const std::string telling = is_default && !words_of(name).empty() ? words_of(name).back() : name;
+  return names_a_split(telling) ? telling + '/' : "";
 }
 
 bool has_split_prefix(std::string_view tag) {
   const std::size_t slash = tag.find('/');
   return slash != std::string_view::npos && names_a_split(tag.substr(0, slash));
+}
+
+// A curve that was never finite may only be unmeasured. It shows a run that failed before its first log if no loss was
+// ever finite, or if it is the gradient's norm beside a loss of 0, which is how Hugging Face's Trainer logs NaN.
+void mark_divergence_from_start(std::vector<model::Curve>& curves) {
+  const auto is_loss = [](const model::Curve& curve) { return has_word(words_of(curve.name), {"loss", "losses"}); };
+  bool has_finite_loss = false;
+  bool has_zero_loss = false;
+  for (const model::Curve& curve : curves) {
+    if (!is_loss(curve)) continue;
+    has_finite_loss |= curve.lowest.has_value();
+    has_zero_loss |= curve.last.value == 0;
+  }
+  for (model::Curve& curve : curves) {
+    const bool is_proof = is_loss(curve) ? !has_finite_loss : has_zero_loss && curve.name.ends_with("grad_norm");
+    if (!curve.lowest && is_proof) curve.diverged_step = curve.non_finite_step;
+  }
 }
 
 class LogReader {
@@ -152,6 +173,7 @@ class LogReader {
       if (std::cmp_less_equal(curve.point_count, shown)) continue;
       reading_.sampled.all_from = std::max(reading_.sampled.all_from, curve.last.step);
     }
+    mark_divergence_from_start(reading_.curves);
   }
 
   const Files& files_;

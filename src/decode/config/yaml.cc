@@ -50,7 +50,7 @@ std::string_view members_of(std::string_view json) {
 // Builds the JSON from libyaml's events. Of two members with one name the later counts, so merged ones come first.
 class YamlConverter {
  public:
-  explicit YamlConverter(std::string_view text) {
+  explicit YamlConverter(std::string_view text) : text_(text) {
     if (yaml_parser_initialize(&parser_) == 0) throw std::bad_alloc();
     yaml_parser_set_input_string(&parser_, reinterpret_cast<const unsigned char*>(text.data()), text.size());
   }
@@ -90,7 +90,11 @@ class YamlConverter {
     if (parser_.error == YAML_READER_ERROR) {
       return fmt::format("The YAML is not UTF-8 text at byte {}: {}", parser_.problem_offset, problem);
     }
-    return fmt::format("The YAML is not valid at line {}: {}", parser_.problem_mark.line + 1, problem);
+    const std::size_t line = parser_.problem_mark.line;
+    const std::vector<std::string_view> lines = split(text_, '\n');
+    if (line < lines.size() && lines[line].starts_with('\t'))
+      problem = "it is indented with a tab, and not with spaces";
+    return fmt::format("The YAML is not valid at line {}: {}", line + 1, problem);
   }
 
   void take_event() {
@@ -169,6 +173,7 @@ class YamlConverter {
     }
   }
 
+  std::string_view text_;
   yaml_parser_t parser_{};
   yaml_event_t event_{};
   std::vector<Collection> open_;

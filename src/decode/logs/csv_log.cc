@@ -134,8 +134,9 @@ class CsvLog {
 
   // Spreadsheets that separate with semicolons do so because their decimal mark is the comma.
   [[nodiscard]] std::optional<double> number_in(std::string_view cell) const {
+    if (const std::optional<double> number = parse_real(cell)) return number;
     const std::size_t comma = cell.find(',');
-    if (comma == std::string_view::npos) return parse_real(cell);
+    if (comma == std::string_view::npos) return std::nullopt;
     if (separator_ != ';' && may_group_thousands(cell, ',')) return std::nullopt;
     return parse_real(std::string(cell).replace(comma, 1, "."));
   }

@@ -12,7 +12,7 @@
 namespace ckptdb::logs {
 namespace {
 
-constexpr std::int64_t kLargestTrainerState = 64 * limits::kMiB;
+constexpr std::int64_t kLargestWholeLog = 64 * limits::kMiB;
 constexpr std::size_t kLongestNestedName = 1024;
 
 // `json.dump(..., default=str)` writes a JAX scalar as a string.
@@ -90,6 +90,25 @@ std::string_view read_line(std::string_view line, bool is_first, bool is_last, R
   return records.add(record->root(), is_first && is_last) ? "" : "has a step that is not a whole number";
 }
 
+// Whether the text starts a JSON list of objects, and names a step. Printed output may start with `[` too.
+bool starts_list_of_records(std::string_view head) {
+  head = trimmed(head);
+  return head.starts_with('[') && trimmed(head.substr(1)).starts_with('{') &&
+         std::ranges::any_of(split(head, '"'), [](std::string_view part) { return step_rank(part) > 0; });
+}
+
+// Reads a file that is a list of records, or that has one in the member `log_history`.
+Result<Found> read_whole(const Input& input, const Sink& sink) {
+  if (input.size > kLargestWholeLog) return fail(Cause::limit, "The file is over the limit of 64 MiB, and is left out");
+  const Buffer text = CKPTDB_TRY(input.read(0, input.size));
+  const json::Document document = CKPTDB_TRY(json::Document::parse(text));
+  const json::Value root = document.root();
+  const json::Value list = root.type() == json::Type::array ? root : root["log_history"];
+  Records records(sink);
+  for (const json::Value record : list.elements()) records.add(record);
+  return records.found_steps() ? Found::log : Found::no_log;
+}
+
 }  // namespace
 
 Result<Found> read_json_lines(const Input& input, const Sink& sink) {
@@ -97,6 +116,9 @@ Result<Found> read_json_lines(const Input& input, const Sink& sink) {
   Records records(sink);
   std::optional<Error> first_fault;
   std::int64_t at = CKPTDB_TRY(start_of_text(window));
+  if (starts_list_of_records(CKPTDB_TRY(window.at(at, kLogHeadBytes - at)).substr(0, kLogHeadBytes))) {
+    return read_whole(input, sink);
+  }
   for (std::int64_t number = 1; at < input.size && (at < kLogHeadBytes || records.found_steps()); ++number) {
     const std::string_view line = CKPTDB_TRY(line_at(window, at, input.size));
     at += std::ssize(line);
@@ -109,14 +131,6 @@ Result<Found> read_json_lines(const Input& input, const Sink& sink) {
   return Found::log;
 }
 
-Result<Found> read_trainer_state(const Input& input, const Sink& sink) {
-  if (input.size > kLargestTrainerState)
-    return fail(Cause::limit, "The file is over the limit of 64 MiB, and is left out");
-  const Buffer text = CKPTDB_TRY(input.read(0, input.size));
-  const json::Document state = CKPTDB_TRY(json::Document::parse(text));
-  Records records(sink);
-  for (const json::Value record : state.root()["log_history"].elements()) records.add(record);
-  return Found::log;
-}
+Result<Found> read_trainer_state(const Input& input, const Sink& sink) { return read_whole(input, sink); }
 
 }  // namespace ckptdb::logs

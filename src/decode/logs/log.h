@@ -27,7 +27,7 @@ using Reader = Result<Found> (*)(const Input& input, const Sink& sink);
 // TensorBoard's `events.out.tfevents.*`. The format is described in docs/experiments.md.
 Result<Found> read_events(const Input& input, const Sink& sink);
 
-// One JSON object on each line, with a step among its keys.
+// One JSON object on each line, with a step among its keys. A JSON list of such objects is read whole.
 Result<Found> read_json_lines(const Input& input, const Sink& sink);
 
 // The `log_history` of a Hugging Face `trainer_state.json`. This one is read whole.

@@ -1,31 +1,32 @@
 #include "decode/logs/text_log.h"
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <charconv>
 #include <cmath>
 #include <string>
+#include <vector>
 
 #include "util/lfs.h"
+#include "util/text.h"
 
 namespace ckptdb::logs {
 
 int step_rank(std::string_view name) {
   // Letters alone are compared, so `global_step`, `Global Step` and `globalStep` are one name.
-  static constexpr std::array<std::string_view, 16> kWorstFirst = {
-      "epoch",          "iter",      "iteration",    "numupdates",      "timetotaltimesteps",
-      "totaltimesteps", "timesteps", "currentsteps", "steps",           "trainstep",
-      "trainingstep",   "step",      "globalsteps",  "trainglobalstep", "trainerglobalstep",
-      "globalstep"};
+  static const std::vector<std::string_view> worst_first = split(
+      "epoch itr iter iternum iteration trainingiteration numupdates envstep envsteps timetotaltimesteps "
+      "totaltimesteps timesteps currentsteps steps updatestep optimizerstep trainstep trainingstep step globalsteps "
+      "trainglobalstep trainerglobalstep globalstep",
+      ' ');
   constexpr std::size_t kLongestName = 24;
   if (name.size() > kLongestName) return 0;
   std::string letters;
   for (const unsigned char c : name) {
     if (std::isalnum(c) != 0) letters += static_cast<char>(std::tolower(c));
   }
-  const auto* found = std::ranges::find(kWorstFirst, letters);
-  return found == kWorstFirst.end() ? 0 : static_cast<int>(found - kWorstFirst.begin()) + 1;
+  const auto found = std::ranges::find(worst_first, letters);
+  return found == worst_first.end() ? 0 : static_cast<int>(found - worst_first.begin()) + 1;
 }
 
 std::optional<std::int64_t> as_step(double number) {
@@ -35,6 +36,10 @@ std::optional<std::int64_t> as_step(double number) {
 }
 
 std::optional<double> parse_real(std::string_view text) {
+  constexpr std::string_view kTensor = "tensor(";
+  if (text.starts_with(kTensor) && text.ends_with(')')) {
+    text = text.substr(kTensor.size(), text.find_first_of(",)") - kTensor.size());
+  }
   if (text.starts_with('+')) text.remove_prefix(1);
   double number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);

@@ -21,7 +21,7 @@ int step_rank(std::string_view name);
 // None unless the number is a whole one, as MaxText's `20.0` is.
 std::optional<std::int64_t> as_step(double number);
 
-// Also takes a sign, `nan` and `inf`, in any letter case.
+// Also takes a sign, `nan` and `inf` in any letter case, and `tensor(0.5)` as PyTorch prints it.
 std::optional<double> parse_real(std::string_view text);
 
 // The offset at which the text starts, after any byte order mark. Fails if it is not text that we read.

@@ -71,6 +71,13 @@ TEST(Series, DivergesOnlyIfAFiniteValueIsFollowedByANonFiniteEnd) {
   EXPECT_EQ(curve_of({{1, 1}, {2, NAN}, {3, NAN}, {2, 1}, {3, 1}}).non_finite_step, std::nullopt);
 }
 
+TEST(Series, HasNotDivergedWhileItsEndIsNoLongerThanAGapThatItCameBackFrom) {
+  std::vector<Point> writes = {{1, 1}, {2, NAN}, {3, NAN}, {4, 1}, {5, INFINITY}, {6, 1}, {7, NAN}, {8, NAN}};
+  EXPECT_EQ(curve_of(writes).diverged_step, std::nullopt);
+  writes.push_back({9, NAN});
+  EXPECT_EQ(curve_of(writes).diverged_step, 7);
+}
+
 TEST(Series, HoldsOnlyTheOverlapOfARestart) {
   std::vector<Point> writes;
   for (std::int64_t step = 0; step < 10'000; ++step) writes.push_back({step, 1});

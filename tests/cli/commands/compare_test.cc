@@ -2,6 +2,7 @@
 
 #include "cli/inspecting.h"
 #include "cli/output/sparkline.h"
+#include "support/weights.h"
 
 namespace ckptdb::test {
 namespace {
@@ -53,6 +54,14 @@ TEST_F(Compare, UsesCheckpointsOwnMetricsAndPutsThoseWithoutTheMetricLast) {
   const std::string out = rows({"--best", "loss:min"});
   EXPECT_THAT(out.substr(out.find('\n') + 1), StartsWith("z,"));
   EXPECT_THAT(out, HasSubstr("\ntrial_3,,,,,"));
+}
+
+TEST_F(Compare, HasNoRowForTheDirectoryAboveTrainersFinalModels) {
+  for (const std::string directory : {"s/hub/a", "s/hub/a/checkpoint-5"}) {
+    write_safetensors(scratch / (directory + "/model.safetensors"), random_weights(1));
+    write_file(scratch / (directory + "/config.json"), "{}");
+  }
+  EXPECT_EQ(rows({"s/hub"}), "experiment,latest_checkpoint\nhub/a,hub/a/checkpoint-5\n");
 }
 
 TEST_F(Compare, NamesABadRuleOrMetricAndPrintsSettingsAsText) {

@@ -43,6 +43,7 @@ TEST(Yaml, RefusesExpansionAndNestingPastTheLimits) {
 
 TEST(Configs, NameTheLineAtFault) {
   EXPECT_THAT(shown(yaml_to_json("a: 1\nb: c: d\n")), HasSubstr("line 2"));
+  EXPECT_THAT(shown(yaml_to_json("a:\n\tb: 1\n")), HasSubstr("line 2: it is indented with a tab"));
   EXPECT_THAT(shown(toml_to_json("a = 1\nb = \n")), HasSubstr("line 2"));
   EXPECT_THAT(shown(gin_to_json("a = 1\nb = (1,\n")), HasSubstr("line 2"));
 }

@@ -148,6 +148,19 @@ TEST(JsonLines, WithNoStepsAreNoLogAndAreNotReadToTheEnd) {
   EXPECT_EQ(scalars(read_json_lines, "{\n  \"step\": 1,\n  \"loss\": 2\n}\n"), "no log");
 }
 
+TEST(JsonLines, MayBeOneList) {
+  EXPECT_EQ(scalars(read_json_lines, "[\n {\n  \"step\": 1,\n  \"a\": 2\n },\n {\"step\": 3, \"a\": 4}\n]"),
+            "a@1=2 a@3=4 ");
+  EXPECT_EQ(scalars(read_json_lines, R"([{"label": 1}, {"label)"), "no log");
+  EXPECT_EQ(scalars(read_json_lines, "[INFO] start\n{\"step\": 1, \"a\": 2}\n"), "a@1=2 ");
+}
+
+TEST(Logs, GiveNumbersThatWerePrintedAsTensors) {
+  EXPECT_EQ(scalars(read_csv, "iter_num,a\n1,tensor(0.5)\n2,\"tensor(2., device='cuda:0')\"\n"), "a@1=0.5 a@2=2 ");
+  EXPECT_EQ(scalars(read_json_lines, R"j({"training_iteration": 1, "a": "tensor(nan)", "b": "tensor([1, 2])"})j"),
+            "a@1=nan ");
+}
+
 TEST(TrainerState, GivesItsHistory) {
   EXPECT_EQ(
       scalars(logs::read_trainer_state, R"({"log_history": [{"loss": 2, "step": 5}, {"eval_loss": 1, "step": 5}]})"),
