@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "normalise/node_kinds.h"
 #include "normalise/vocabulary.h"
 #include "util/hash.h"
+#include "util/text.h"
 
 namespace ckptdb::normalise {
 namespace {
@@ -69,10 +71,45 @@ class CopyFinder {
         if (!is_new && have_one_shape(leaves_[i], leaves_[first->second])) guess.role = Role::copy;
       }
     }
-    for (const auto& [name, members] : subtrees) mark_if_mirror(members);
+    for (const auto& [name, members] : subtrees) mark_if_mirror(name, members);
+    mark_variants();
   }
 
  private:
+  // Whether the first part of a leaf's name only qualifies a key that holds weights, as in `eval_params` and
+  // `best_state/params`.
+  static bool is_qualifier(std::string_view part, const RawLeaf& leaf) {
+    const auto top = leaf.keys.first(std::min(leaf.keys.size(), kLevelsWithCopyWord));
+    return std::ranges::any_of(top, [&](std::string_view key) {
+      const std::optional<Wrapper> wrapper = as_wrapper(key);
+      if (wrapper && wrapper->role == Role::param) return wrapper->owner == part;
+      return key == part && role_of_copy_word(part.substr(0, part.find('_')));
+    });
+  }
+
+  // Twins have a name each. So a qualified set of weights that mirrors an unqualified one is a variant of it.
+  void mark_variants() {
+    std::map<std::string_view, std::vector<std::size_t>> by_first_part;
+    for (std::size_t i = 0; i < leaves_.size(); ++i) {
+      const std::string_view name = guesses_[i].name.value_or("");
+      if (guesses_[i].role != Role::param || !leaves_[i].is_tensor() || !contains(name, "/")) continue;
+      by_first_part[name.substr(0, name.find('/'))].push_back(i);
+    }
+    for (const auto& [part, members] : by_first_part) {
+      const std::size_t length = part.size() + 1;
+      const auto plain_name = [&](std::size_t i) { return guesses_[i].name.value_or("").substr(length); };
+      const auto has_original = [&](std::size_t i) {
+        const auto found = weights_.find(plain_name(i));
+        return found != weights_.end() && have_one_shape(leaves_[i], leaves_[found->second]);
+      };
+      if (!is_qualifier(part, leaves_[members.front()]) || !std::ranges::all_of(members, has_original)) continue;
+      for (const std::size_t i : members) {
+        guesses_[i].role = role_of_copy_word(part.substr(0, part.find('_'))).value_or(Role::copy);
+        guesses_[i].name = plain_name(i);
+      }
+    }
+  }
+
   // The weight that a leaf repeats, if `word` takes the place of the word that marks it as a copy.
   [[nodiscard]] const Guess* original_of(std::size_t leaf, std::string_view word) const {
     const std::optional<CopyName> copy = as_copy_name(guesses_[leaf].name.value_or(""));
@@ -81,8 +118,18 @@ class CopyFinder {
     return matches ? &guesses_[found->second] : nullptr;
   }
 
-  void mark_if_mirror(const std::vector<std::size_t>& members) {
-    for (const std::string_view word : words_for_original()) {
+  // A subtree that is called just `target` may repeat one of any name.
+  [[nodiscard]] std::vector<std::string_view> words_to_try(std::string_view subtree) const {
+    std::vector<std::string_view> words(words_for_original().begin(), words_for_original().end());
+    if (subtree != "target") return words;
+    std::set<std::string_view> siblings;
+    for (const auto& [name, leaf] : weights_) siblings.insert(name.substr(0, name.find('/')));
+    words.insert(words.end(), siblings.begin(), siblings.end());
+    return words;
+  }
+
+  void mark_if_mirror(std::string_view subtree, const std::vector<std::size_t>& members) {
+    for (const std::string_view word : words_to_try(subtree)) {
       const auto is_matched = [&](std::size_t i) {
         return original_of(i, word) != nullptr || guesses_[i].role == Role::other;
       };
@@ -134,6 +181,21 @@ void mark_as_slot(const Child& slot, const Child& weights, const RawLeaf* first,
   }
 }
 
+// A hand-written optimizer keeps its slots beside the weights. Attention has a `v` too, but no `m`.
+void mark_slots_beside_weights(const Node& top, const RawLeaf* first, std::span<Guess> guesses) {
+  const auto is_named_like_slot = [&](const Child& child) {
+    return is_one_of(child.key, {"momentum", "velocity"}) ||
+           (is_one_of(child.key, {"m", "v"}) && top.has("m") && top.has("v"));
+  };
+  for (const Child& slot : top.children) {
+    const std::optional<Hash> signature = is_named_like_slot(slot) ? signature_of(slot, 0) : std::nullopt;
+    const auto weights = std::ranges::find_if(top.children, [&](const Child& one) {
+      return signature && !is_named_like_slot(one) && signature_of(one, 0) == signature;
+    });
+    if (weights != top.children.end()) mark_as_slot(slot, *weights, first, guesses);
+  }
+}
+
 }  // namespace
 
 void mark_copies(Leaves leaves, std::span<Guess> guesses) { CopyFinder(leaves, guesses).run(); }
@@ -142,6 +204,7 @@ void mark_unnamed_slots(Leaves leaves, std::span<Guess> guesses) {
   constexpr std::size_t kMostParts = 16;
   const Node top(leaves, 0);
   if (top.children.size() > kMostParts) return;
+  mark_slots_beside_weights(top, leaves.data(), guesses);
   for (const Child& part : top.children) {
     if (part.is_leaf) continue;
     const Node state(part.leaves, 1);

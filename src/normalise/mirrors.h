@@ -11,7 +11,8 @@ namespace ckptdb::normalise {
 // Finds weights that are saved twice under one name, and mirrors that are named like `target_critic` or `avg_params`.
 void mark_copies(std::span<const model::RawLeaf> leaves, std::span<Guess> guesses);
 
-// Finds an optimizer with unknown slot names, in a tree that declares no weights: mirrors beside a step count.
+// Finds an optimizer with unknown slot names, in a tree that declares no weights: mirrors beside a step count, or
+// named like `momentum`.
 void mark_unnamed_slots(std::span<const model::RawLeaf> leaves, std::span<Guess> guesses);
 
 }  // namespace ckptdb::normalise

@@ -107,16 +107,18 @@ bool is_buffer(std::string_view key) {
   return key.ends_with("_mask") || key.ends_with("_ids") || key.ends_with("_cached") || key.starts_with("cached_") ||
          key.ends_with("amax_history") ||
          is_one_of(key, {"mask", "masked_bias", "cache_index", "inv_freq", "freqs_cis", "relative_position_index",
-                         "k_cache", "v_cache", "n_averaged"});
+                         "k_cache", "v_cache", "n_averaged", "causal", "min_val", "max_val"});
 }
 
 bool is_training_data(std::string_view key) {
   for (const std::string_view suffix : {"_state_dict", "_states", "_state"}) {
     if (key.ends_with(suffix)) key.remove_suffix(suffix.size());
   }
-  return is_one_of(key.substr(key.rfind('_') + 1),
+  return key.starts_with("replay_") ||
+         is_one_of(key.substr(key.rfind('_') + 1),
                    {"buffer", "replay", "dataset", "dataloader", "iterator", "scheduler", "schedulers", "scaler",
-                    "history", "losses", "metrics", "callbacks", "cache"});
+                    "history", "losses", "metrics", "callbacks", "cache", "experience", "transitions", "rollouts",
+                    "trajectories", "env"});
 }
 
 std::optional<Role> role_of_copy_word(std::string_view word) {

@@ -56,6 +56,16 @@ TEST(Copies, AMirrorWithATellingNameIsACopy) {
   expect_roles({{"params|fast|w:3", "param"}, {"params|slow|w:3", "copy"}});
 }
 
+TEST(Copies, AQualifiedMirrorOfPlainParamsIsACopyWhateverItsWord) {
+  expect_roles({{"params|fc|w:4", "param fc/w"},
+                {"lagged_params|fc|w:4", "copy fc/w"},
+                {"target_network_params|fc|w:4", "copy fc/w"},
+                {"critic_params|fc|w:1", "param critic/fc/w"}});
+  expect_roles({{"state|params|fc|w:4", "param fc/w"}, {"best_state|params|fc|w:4", "copy fc/w"}});
+  expect_roles({{"qnet|fc|w:4", "param"}, {"target|fc|w:4", "copy qnet/fc/w"}});
+  expect_roles({{"q1_params|fc|w:4", "param"}, {"q2_params|fc|w:4", "param"}});
+}
+
 TEST(Copies, NeitherAMirrorNorANameIsEnough) {
   expect_roles({{"critic_1|w:3", "param"}, {"critic_2|w:3", "param"}});
   expect_roles({{"source_embed|w:3", "param"}, {"target_embed|w:3", "param"}});
@@ -73,6 +83,8 @@ TEST(NoWeights, BuffersCachesAndData) {
                 {"causal_mask|value:4", "other"},
                 {"mask_token|value:4", "param"},
                 {"replay_buffer|obs:400", "other"},
+                {"replay_memory|obs:400", "other"},
+                {"env_state|obs:400", "other"},
                 {"memory_cache|kernel:4", "param"}});
   expect_roles(
       {{"params|params|w:3", "param w"}, {"params|fp8|input_scale:1", "other"}, {"params|lora|lora_a:3", "param"}});
@@ -87,6 +99,8 @@ TEST(NoWeights, BuffersCachesAndData) {
 TEST(NoWeights, OptimizersWithoutAName) {
   expect_roles({{"0|fc|w:3", "param"}, {"1|m|fc|w:3", "optimizer 0/fc/w m"}, {"1|t", "optimizer - t"}});
   expect_roles({{"0|w:3", "param"}, {"1|inner_state|0|mu|w:3", "optimizer w mu"}, {"1|last_finite", "optimizer"}});
+  expect_roles({{"net|w:3", "param"}, {"m|w:3", "optimizer net/w m"}, {"v|w:3", "optimizer net/w v"}});
+  expect_roles({{"q|w:3", "param"}, {"k|w:3", "param"}, {"v|w:3", "param"}});
   expect_roles({{"a|net|w:3", "param"}, {"a|step", "param"}, {"b|net|w:3", "param"}, {"b|step", "param"}});
 }
 
@@ -102,6 +116,7 @@ TEST(DottedKeys, AStateDict) {
   expect_roles({{"module._orig_mod.layers.3.mlp.weight:3", "param layers_3/mlp/weight - 3"},
                 {"module.bn.running_mean:3", "batch_stats bn/running_mean"},
                 {"module.rope.inv_freq:3", "other"},
+                {"module.observer.min_val:3", "other"},
                 {"h.0.attn.bias:1:1:8:8", "other"},
                 {"w.weight:3", "param w/weight"},
                 {"w.weight.absmax:3", "param w/weight/absmax"},
