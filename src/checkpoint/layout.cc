@@ -5,6 +5,7 @@
 #include "checkpoint/names.h"
 #include "formats/registry/selection.h"
 #include "frameworks/registry/registry.h"
+#include "model/experiment.h"
 #include "util/location.h"
 
 namespace ckptdb::checkpoint {
@@ -160,6 +161,11 @@ Result<bool> Layout::groups_items(storage::Directory& directory, bool is_below_i
   return has_item && !CKPTDB_TRY(holds_checkpoint_with_step(directory, files));
 }
 
+Result<bool> Layout::is_run_of_steps(storage::Directory& directory) const {
+  if (CKPTDB_TRY(starts_checkpoint(directory))) return false;
+  return holds_checkpoint_with_step(directory, item_files(directory));
+}
+
 Result<bool> Layout::holds_checkpoint_with_step(storage::Directory& directory, const formats::Claims& files) const {
   if (std::any_of(files.found.begin(), files.found.end(),
                   [&](const auto& file) { return has_step(directory, file.name); })) {
@@ -167,8 +173,12 @@ Result<bool> Layout::holds_checkpoint_with_step(storage::Directory& directory, c
   }
   Result<bool> unless_found = false;
   for (const auto& below : directory.subdirectories()) {
-    if (!has_step(*below)) continue;
-    const Result<bool> is_checkpoint = below->open() ? starts_checkpoint(*below) : fail(below->open().error());
+    // A job's directory, such as `4812345`, may keep its final model beside its `checkpoints`.
+    const bool may_be_run = model::is_checkpoints_directory(below->name()) && !parse_step(directory.name()).is_certain;
+    if (!has_step(*below) && !may_be_run) continue;
+    const Result<bool> is_checkpoint = !below->open() ? fail(below->open().error())
+                                       : may_be_run   ? is_run_of_steps(*below)
+                                                      : starts_checkpoint(*below);
     if (is_checkpoint.value_or(false)) return true;
     if (!is_checkpoint && model::is_storage_fault(is_checkpoint.error().cause)) unless_found = is_checkpoint;
   }

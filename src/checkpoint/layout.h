@@ -48,6 +48,7 @@ class Layout {
  private:
   bool holds_selected_item(storage::Directory& directory) const;
   [[nodiscard]] bool expects_bare_tree(const storage::Directory& directory) const;
+  Result<bool> is_run_of_steps(storage::Directory& directory) const;
   Result<bool> holds_checkpoint_with_step(storage::Directory& directory, const formats::Claims& files) const;
 
   model::RootOptions options_;

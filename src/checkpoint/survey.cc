@@ -57,7 +57,8 @@ class Surveyor {
 
   // A run may keep its final model at its top, around its steps. Anywhere else, what is inside is a part.
   void add_nested(Place place, const Context& context) {
-    place.may_be_part = survey_.place.may_be_part || context.enclosing_item != nullptr || has_step(*top_);
+    place.may_be_part =
+        survey_.place.may_be_part || context.enclosing_item != nullptr || has_step(*top_) || has_own_commit(*top_);
     survey_.nested.push_back(std::move(place));
   }
 

@@ -44,15 +44,16 @@ void load_non_finite_metrics(Connection& index, std::int64_t run_id, const Facts
 
 std::optional<model::LoggedDivergence> load_logged_divergence(Connection& index, std::string_view experiment) {
   Statement& select = index.cached(R"(
-    SELECT name, diverged_step FROM curves WHERE experiment = ? AND diverged_step IS NOT NULL
+    SELECT name, diverged_step, last_step FROM curves WHERE experiment = ? AND diverged_step IS NOT NULL
     ORDER BY diverged_step, name NOT LIKE '%loss%', name)");
   if (!select.with(experiment).step()) return std::nullopt;
   const std::int64_t step = select.integer(1);
+  const std::int64_t last_step = select.integer(2);
   std::string description = fmt::format("The logged {} has been NaN or infinite since step {}", select.text(0), step);
   int others = 0;
   while (select.step()) ++others;
   if (others > 0) description += fmt::format(", and {} more {} not finite", others, others > 1 ? "are" : "is");
-  return model::LoggedDivergence{step, description + "."};
+  return model::LoggedDivergence{step, description + ".", last_step};
 }
 
 }  // namespace
@@ -76,7 +77,7 @@ model::RunFacts RunFactsLoader::load(std::string_view run) {
 std::vector<model::CheckpointFacts> RunFactsLoader::load_checkpoints(std::int64_t run_id) {
   Statement& select = index_.cached(R"(
     SELECT id, path, series, step, status, coalesce(saved_at, first_seen_at), file_bytes, min_param_count > 0,
-           EXISTS (SELECT 1 FROM _value_total WHERE checkpoint_id = c.id)
+           EXISTS (SELECT 1 FROM _value_total WHERE checkpoint_id = c.id), step_is_certain
     FROM _checkpoint AS c WHERE run_id = ? ORDER BY series, step, saved_at, path)");
   std::vector<model::CheckpointFacts> checkpoints;
   for (select.with(run_id); select.step();) {
@@ -84,6 +85,7 @@ std::vector<model::CheckpointFacts> RunFactsLoader::load_checkpoints(std::int64_
                            .location = select.path(1),
                            .series = std::string(select.text(2)),
                            .step = select.amount(3),
+                           .step_is_certain = select.integer(9) != 0,
                            .status = status_named(select.text(4)),
                            .written_at = select.integer(5),
                            .file_bytes = select.integer(6),

@@ -93,7 +93,7 @@ constexpr auto code_table() {
       {Code::metric_diverged, "metric_diverged", check, error, complete, "Runs whose metrics turned NaN or infinite",
        "A metric or a logged curve was finite, and has been NaN or infinite from some step on.", kResume},
       {Code::metric_not_finite, "metric_not_finite", check, warning, complete, "Metrics that are not finite",
-       "A metric's last value is NaN or infinite, but it was never finite, or has come back from NaN before.",
+       "A metric's last value is NaN or infinite, but it was never finite, or has come back from as long a gap before.",
        "See whether the job writes NaN for \"not measured\"."},
       {Code::non_finite_weights, "non_finite_weights", check, error, complete, "Weights that are NaN or infinite",
        "`scrub` found NaN or infinity in the weights, their average or the optimizer's state.", kResume},

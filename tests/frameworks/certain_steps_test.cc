@@ -58,6 +58,12 @@ TEST_F(CertainSteps, NothingInsideAStepOrAnItemIsOne) {
   }
 }
 
+TEST_F(CertainSteps, NothingInsideACommittedSaveIsOne) {
+  for (const char* path : {"final", "final/eval/step_1"}) add(path, "items/1");
+  EXPECT_THAT(certain(), IsEmpty());
+  EXPECT_EQ(checkpoints().size(), 2);
+}
+
 TEST_F(CertainSteps, TheUserMayVouchAndTheRootRemembers) {
   for (const char* path : {"ppo_networks_500", "policy-7/params", "policy-7/opt_state", "resnet_18"}) add(path, "bare");
   const Lines vouched = {"~/policy-7", "~/ppo_networks_500"};

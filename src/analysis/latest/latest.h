@@ -23,9 +23,9 @@ struct Latest {
   bool saw_everything = true;        // If not, what could not be read may be newer, or show this one to be bad.
 };
 
-// Finds the good checkpoint with the highest step, by scanning the location into a temporary index. `users_index` may
+// Finds the checkpoint to resume from, by scanning the location into a temporary index. `users_index` may
 // be null. It gives the root's options, and what `scrub` has found. Throws Fatal if the location cannot be read, or is
-// neither a run nor an experiment but has runs under it.
+// neither a run nor an experiment but has checkpoints under it.
 Latest find_latest(const LatestRequest& request, db::Connection* users_index);
 
 }  // namespace ckptdb::analysis

@@ -139,10 +139,7 @@ class ConfigSearch {
 
   NamedCheckpoints finish() && {
     for (const auto& [file, directory] : named_directories_) {
-      for (const std::int64_t step : named_steps_[file]) {
-        const auto [first, end] = directory->steps.equal_range(step);
-        for (auto one = first; one != end; ++one) named_.emplace(one->second->location, file);
-      }
+      for (const std::int64_t step : named_steps_[file]) name_step(*directory, step, file);
     }
     return std::move(named_);
   }
@@ -150,7 +147,9 @@ class ConfigSearch {
  private:
   void read_value(const db::ConfigValue& value) {
     if (const Amount number = parse_digits(value.text)) {
-      if (is_key_of_one_step(value.key)) named_steps_[value.file].insert(*number);
+      if (!is_key_of_one_step(value.key)) return;
+      named_steps_[value.file].insert(*number);
+      if (contains(lowercase(value.key), "best") && !value.is_of_old_step) name_own_step(*number, value);
       return;
     }
     for (const std::string_view path : possible_paths_in(value.text)) {
@@ -161,6 +160,18 @@ class ConfigSearch {
         if (!is_own && contains(path, "/")) named_directories_.emplace(value.file, target);
       }
     }
+  }
+
+  // A trainer notes its best step, as in `best_step: 200`, and loads it when training ends.
+  void name_own_step(std::int64_t step, const db::ConfigValue& value) {
+    Targets experiments;
+    finder_.add_around(value.experiment, experiments);
+    for (const Target* experiment : experiments) name_step(*experiment, step, value.file);
+  }
+
+  void name_step(const Target& directory, std::int64_t step, const std::string& file) {
+    const auto [first, end] = directory.steps.equal_range(step);
+    for (auto one = first; one != end; ++one) named_.emplace(one->second->location, file);
   }
 
   [[nodiscard]] Targets targets_of(std::string_view text, const db::ConfigValue& value) const {

@@ -23,7 +23,7 @@ enum class Hold : std::uint8_t {
   not_superseded,
   other_architecture,
   written_later,
-  no_commit_file,
+  later_not_finite,
   only_copy_of_item,
   only_copy_of_file,
 

@@ -5,6 +5,7 @@
 
 #include "db/queries/locations.h"
 #include "db/roots.h"
+#include "model/experiment.h"
 #include "model/health/abandoned.h"
 #include "util/location.h"
 #include "util/text.h"
@@ -58,9 +59,14 @@ bool contains_checkpoint(const Step& step, const HoldContext& context) {
   return db::has_checkpoint_below(context.index, step.row->location);
 }
 
-// `step_9/shard_0` looks like a step, but may be a part of `step_9`.
+// `step_9/shard_0` looks like a step, but may be a part of `step_9`. A final model at the top of a run has no step, and
+// the scan leaves the steps beside its files certain.
 bool is_inside_checkpoint(const Step& step, const HoldContext& context) {
-  return db::indexed_checkpoint_around(context.index, step.row->run()).has_value();
+  const std::string_view run = step.row->run();
+  const std::optional<std::string> around = db::indexed_checkpoint_around(context.index, run);
+  if (!around) return false;
+  const bool is_final_model = around == run || around == model::experiment_of(run, *around);
+  return !is_final_model || !step.facts->step_is_certain;
 }
 
 bool contains_index(const Step& step, const HoldContext& context) {

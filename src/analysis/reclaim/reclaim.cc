@@ -192,6 +192,12 @@ bool was_not_seen_whole(std::span<const CheckpointRow> run, const std::set<std::
 ReclaimPlanner::ReclaimPlanner(db::Connection& index, const Scope& scope)
     : index_(index), checkpoints_(load_checkpoint_rows(index, scope)) {
   for (const CheckpointRow& checkpoint : checkpoints_) facts_.push_back(db::step_facts_of(index, checkpoint.id));
+  // A save that was killed early lacks the files that prove it a step, but the rest of its series has them.
+  for (const std::span<const CheckpointRow> series : by_series(checkpoints_)) {
+    const auto facts = std::span(facts_).subspan(series.data() - checkpoints_.data(), series.size());
+    if (std::ranges::none_of(facts, &db::StepFacts::step_is_certain)) continue;
+    for (std::size_t i = 0; i < series.size(); ++i) facts[i].step_is_certain |= series[i].status == Status::incomplete;
+  }
 }
 
 std::vector<const CheckpointRow*> ReclaimPlanner::estimate(const ReclaimRequest& request) const {

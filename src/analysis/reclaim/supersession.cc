@@ -8,7 +8,9 @@
 #include <vector>
 
 #include "checkpoint/names.h"
+#include "util/location.h"
 #include "util/text.h"
+#include "util/words.h"
 
 namespace ckptdb::analysis {
 namespace {
@@ -76,8 +78,16 @@ std::optional<std::string> first_missing_tensors(const Step& step, const Step& s
   return std::nullopt;
 }
 
+// A person's note, and the records of a job that ran here, say something else wherever they lie. Some trainers write a
+// README.md into each step.
+bool is_about_its_own_step(std::string_view path) {
+  if (path.starts_with(".hydra/") || path.starts_with("wandb/")) return true;
+  return path != "README.md" &&
+         has_word(words_of(name_of(path)), {"readme", "note", "notes", "keep", "pin", "pinned", "important", "delete"});
+}
+
 bool has_counterpart_of_file(std::string_view path, const Step& step, const Step& survivor) {
-  if (!survivor.facts->extra_files) return false;
+  if (!survivor.facts->extra_files || is_about_its_own_step(path)) return false;
   const std::string name = path_when_finished(path);
   return std::ranges::any_of(*survivor.facts->extra_files,
                              [&](const std::string& other) { return is_counterpart(name, step, other, survivor); });
@@ -99,7 +109,10 @@ std::optional<Held> why_not_by(const Step& survivor, const Step& step, const std
   if (survivor.row->written_at < step.row->written_at && !overruled.contains(Hold::written_later)) {
     return Held{Hold::written_later};
   }
-  if (survivor.facts->lacks_commit_file && !step.facts->lacks_commit_file) return Held{Hold::no_commit_file};
+  // Whether the metric diverged or was only not measured shows at a later step, if at all.
+  for (const std::string& metric : survivor.facts->non_finite_metrics) {
+    if (!step.facts->non_finite_metrics.contains(metric)) return Held{Hold::later_not_finite, metric};
+  }
   if (auto missing = first_missing_tensors(step, survivor)) return Held{Hold::only_copy_of_item, std::move(*missing)};
   if (overruled.contains(Hold::only_copy_of_file)) return std::nullopt;
   for (const std::string& path : *step.facts->extra_files) {

@@ -47,9 +47,10 @@ StepFacts step_facts_of(Connection& index, std::int64_t checkpoint_id) {
   Statement& problems = index.cached("SELECT severity, code FROM _problem WHERE checkpoint_id = ?");
   for (problems.with(checkpoint_id); problems.step();) {
     facts.has_error |= problems.text(0) == "error";
-    facts.lacks_commit_file |= problems.text(1) == "no_commit_file";
     facts.lacks_tree_metadata |= problems.text(1) == "no_tree_metadata";
   }
+  Statement& metrics = index.cached("SELECT name FROM _metric WHERE checkpoint_id = ? AND non_finite IS NOT NULL");
+  for (metrics.with(checkpoint_id); metrics.step();) facts.non_finite_metrics.emplace(metrics.text(0));
   facts.items = item_facts_of(index, checkpoint_id);
   return facts;
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -30,11 +31,11 @@ struct StepFacts {
   bool has_whole_item = false;  // An item may be restorable, even if the save never finished.
   bool has_error = false;
   bool has_unread_logs = false;  // Storage failed to give a log of its experiment, which might show a divergence.
-  bool lacks_commit_file = false;
   bool lacks_tree_metadata = false;
   std::optional<std::string> framework;
   std::optional<std::string> architecture;
   std::optional<std::vector<std::string>> extra_files;  // Null if an earlier release wrote the row.
+  std::set<std::string> non_finite_metrics;
   std::vector<ItemFacts> items;
 };
 

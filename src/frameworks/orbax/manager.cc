@@ -20,7 +20,11 @@ bool is_name_for_jobs(std::string_view name) {
 
 // Any save has a commit record, but a manager's steps are composites, and never have the v1 marker.
 bool is_managers_step(const storage::Directory& directory, json::Value handlers) {
-  if (handlers.type() != json::Type::object || directory.has("orbax.checkpoint")) return false;
+  // The record lists the items only late in the save. Until then, their temporary names show a composite.
+  const auto is_unfinished_item = [](const auto& below) { return contains(below->name(), ".orbax-checkpoint-tmp"); };
+  const bool is_composite =
+      handlers.type() == json::Type::object || std::ranges::any_of(directory.subdirectories(), is_unfinished_item);
+  if (!is_composite || directory.has("orbax.checkpoint")) return false;
   for (const json::Member& item : handlers.members()) {
     const bool is_v1 = contains(item.value.string().value_or(""), "orbax.checkpoint.experimental.v1.");
     if (is_v1 || item.name == "default") return true;

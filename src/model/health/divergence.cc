@@ -16,21 +16,23 @@ struct MetricHistory {
   std::optional<std::size_t> bad_since;  // Empty while the metric is finite.
   double first_bad_value = 0;
   bool was_finite = false;
-  bool has_recovered_from_nan = false;
+  int bad_count = 0;
+  int longest_nan_gap = 0;  // The most values in a row that began with NaN and were followed by a finite one.
 
   void add(std::size_t position, double value) {
     if (std::isfinite(value)) {
-      has_recovered_from_nan |= bad_since && std::isnan(first_bad_value);
+      if (std::isnan(first_bad_value)) longest_nan_gap = std::max(longest_nan_gap, bad_count);
       was_finite = true;
       bad_since.reset();
-    } else if (!bad_since) {
+      bad_count = 0;
+    } else if (bad_count++ == 0) {
       bad_since = position;
       first_bad_value = value;
     }
   }
 
-  // A metric that has recovered from NaN before does not count, since some jobs write NaN for "not measured".
-  [[nodiscard]] bool has_diverged() const { return bad_since && was_finite && !has_recovered_from_nan; }
+  // Some jobs write NaN for "not measured", so a gap that is no longer than an earlier one proves nothing.
+  [[nodiscard]] bool has_diverged() const { return was_finite && bad_count > longest_nan_gap; }
 };
 
 std::string_view non_finite_text(double value) {

@@ -116,7 +116,12 @@ class FindingList {
       if (!checkpoint.counts_for_run() || checkpoint.step < logged.step) continue;
       if (first_bad == nullptr || checkpoint.step < first_bad->step) first_bad = &checkpoint;
     }
-    add_about_run(Code::metric_diverged, logged.description, first_bad, goodness_.last_good(), "");
+    const auto is_in_doubt = [&](const CheckpointFacts& one) { return goodness_.is_in_doubt(one); };
+    const char* doubt =
+        std::ranges::any_of(run_.checkpoints, is_in_doubt)
+            ? " The checkpoints are numbered in other units, so none counts as good until `ckptdb scrub` has read it."
+            : "";
+    add_about_run(Code::metric_diverged, logged.description + doubt, first_bad, goodness_.last_good(), "");
   }
 
   // The logs may show a divergence before a checkpoint does, and it is then no new fault.

@@ -3,10 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <tuple>
 
+#include "model/health/resume_order.h"
 #include "model/problem_codes.h"
 #include "util/location.h"
+#include "util/words.h"
 
 namespace ckptdb::model {
 namespace {
@@ -45,6 +46,16 @@ Amount last_written_before(const RunFacts& run, std::int64_t step) {
   return last;
 }
 
+// Saves are often numbered by epochs while the logs count steps, which then run far beyond the saves' numbers.
+bool is_numbered_unlike_logs(const Goodness::SeriesFacts& series, const RunFacts& run, const LoggedDivergence& logged) {
+  const CheckpointFacts& last = *series.checkpoints.back();
+  if (!last.step || logged.last_logged_step / 10 <= *last.step) return false;
+  const std::vector<std::string> words = words_of(last.series);
+  if (has_word(words, {"epoch"})) return !has_word(words, {"step", "iter", "iteration"});
+  const std::int64_t highest = std::ranges::max_element(run.checkpoints, {}, &CheckpointFacts::step)->step.value_or(0);
+  return highest > 0 && logged.step / 2 > highest;
+}
+
 }  // namespace
 
 const CheckpointFacts* Goodness::SeriesFacts::diverged_at() const {
@@ -57,26 +68,44 @@ Goodness::Goodness(const RunFacts& run) : run_(run), series_(group_into_series(r
   }
   const SeriesFacts* first = first_to_diverge(series_);
   for (const SeriesFacts& series : series_) {
+    judge_commits(series);
     judge_contents(series);
     if (series.diverged_at() != nullptr) {
       for (const CheckpointFacts* later : Series(series.checkpoints).subspan(series.metric->since)) {
         reject(*later, series.metric->description);
       }
     }
-    if (const auto& logged = run.logged) {
-      reject_from_step(series, logged->step, logged->description);
-    }
-    // A series that lacks the metric, such as the optimizer state beside the weights, diverges with the one that has
-    // it.
+    // The optimizer state beside the weights has no metrics, and diverges with the series that has them.
     if (first != nullptr && std::ranges::all_of(series.checkpoints, [](auto* one) { return one->metrics.empty(); })) {
       reject_from_step(series, *first->diverged_at()->step, first->metric->description);
     }
+    if (run.logged) judge_by_logs(series, *run.logged);
   }
 }
 
 // The first reason that is found stays.
 void Goodness::reject(const CheckpointFacts& checkpoint, const std::string& reason) {
   if (checkpoint.status == Status::complete) reasons_.try_emplace(&checkpoint, reason);
+}
+
+// A run that was copied from a disk has no commit files at all, and that says nothing against any step.
+void Goodness::judge_commits(const SeriesFacts& series) {
+  const auto is_committed = [](const CheckpointFacts* one) {
+    return one->status == Status::complete && !one->has_problem(Code::no_commit_file);
+  };
+  if (std::ranges::none_of(series.checkpoints, is_committed)) return;
+  for (const CheckpointFacts* checkpoint : series.checkpoints) {
+    if (!is_committed(checkpoint)) reject(*checkpoint, "It lacks the commit file that other steps have.");
+  }
+}
+
+void Goodness::judge_by_logs(const SeriesFacts& series, const LoggedDivergence& logged) {
+  if (!is_numbered_unlike_logs(series, run_, logged)) return reject_from_step(series, logged.step, logged.description);
+  for (const CheckpointFacts* checkpoint : series.checkpoints) {
+    if (checkpoint->is_scrubbed || !is_good(*checkpoint)) continue;
+    reject(*checkpoint, logged.description + " The log counts in other units, so only its values can show it sound.");
+    in_doubt_.insert(checkpoint);
+  }
 }
 
 void Goodness::judge_contents(const SeriesFacts& series) {
@@ -126,15 +155,11 @@ const CheckpointFacts* Goodness::last_good(Series series) const {
 }
 
 const CheckpointFacts* Goodness::last_good() const {
-  const auto rank = [](const CheckpointFacts& one) {
-    return std::tuple(one.step.has_value(), one.has_weights, one.step, one.written_at, std::string_view(one.location));
-  };
-  const CheckpointFacts* last = nullptr;
-  for (const SeriesFacts& series : series_) {
-    const CheckpointFacts* good = last_good(series.checkpoints);
-    if (good != nullptr && (last == nullptr || rank(*good) > rank(*last))) last = good;
-  }
-  return last;
+  std::vector<const CheckpointFacts*> all;
+  for (const SeriesFacts& series : series_) all.insert(all.end(), series.checkpoints.begin(), series.checkpoints.end());
+  all = in_resume_order(std::move(all));
+  const auto found = std::ranges::find_if(all, [&](const CheckpointFacts* one) { return is_good(*one); });
+  return found != all.end() ? *found : nullptr;
 }
 
 }  // namespace ckptdb::model

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -30,18 +31,24 @@ class Goodness {
   [[nodiscard]] std::optional<std::string> why_not_good(const CheckpointFacts& checkpoint) const;
   [[nodiscard]] bool is_good(const CheckpointFacts& checkpoint) const;
 
+  // Whether it is not good only because it cannot be placed before or after a logged divergence.
+  [[nodiscard]] bool is_in_doubt(const CheckpointFacts& checkpoint) const { return in_doubt_.contains(&checkpoint); }
+
   // Both return null if there is no good checkpoint.
   [[nodiscard]] const CheckpointFacts* last_good(Series series) const;
   [[nodiscard]] const CheckpointFacts* last_good() const;
 
  private:
   void reject(const CheckpointFacts& checkpoint, const std::string& reason);
+  void judge_commits(const SeriesFacts& series);
+  void judge_by_logs(const SeriesFacts& series, const LoggedDivergence& logged);
   void judge_contents(const SeriesFacts& series);
   void reject_from_step(const SeriesFacts& series, std::int64_t step, const std::string& reason);
 
   const RunFacts& run_;
   std::vector<SeriesFacts> series_;
   std::map<const CheckpointFacts*, std::string> reasons_;
+  std::set<const CheckpointFacts*> in_doubt_;
 };
 
 }  // namespace ckptdb::model

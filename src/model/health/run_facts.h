@@ -18,6 +18,7 @@ struct CheckpointFacts {
   std::string location;
   std::string series;
   Amount step;
+  bool step_is_certain = false;
   Status status = Status::complete;
   std::int64_t written_at = 0;
   std::int64_t file_bytes = 0;
@@ -28,9 +29,8 @@ struct CheckpointFacts {
   std::vector<Problem> value_faults;
   std::map<std::string, double> metrics;  // Only those that are not finite somewhere in the run.
 
-  [[nodiscard]] bool is_in_trash() const {
-    return std::ranges::any_of(problems, [](const Problem& problem) { return problem.code == Code::in_trash; });
-  }
+  [[nodiscard]] bool has_problem(Code code) const { return std::ranges::count(problems, code, &Problem::code) > 0; }
+  [[nodiscard]] bool is_in_trash() const { return has_problem(Code::in_trash); }
 
   // One that is still being saved, or that its manager has deleted, says nothing about its run.
   [[nodiscard]] bool counts_for_run() const { return !is_in_trash() && (status != Status::incomplete || is_abandoned); }
@@ -40,6 +40,7 @@ struct CheckpointFacts {
 struct LoggedDivergence {
   std::int64_t step = 0;
   std::string description;
+  std::int64_t last_logged_step = 0;
 };
 
 struct RunFacts {

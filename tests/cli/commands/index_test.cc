@@ -17,6 +17,13 @@ TEST_F(Index, DamageIsAResultAndQuietSaysNothingOfIt) {
   EXPECT_TRUE(contains(run_index({"--format", "jsonl"}).out, R"("status":"ok","added":0,"changed":0,"unchanged":1)"));
 }
 
+TEST_F(Index, WarnsOfARoleRuleThatMatchesNothing) {
+  const Finished run = run_index({"--role", "state:params/*=ema", "--role", "actor:params/*=other"});
+  EXPECT_EQ(run.exit_code, 0);
+  EXPECT_TRUE(contains(run.err, "actor:params/*=other")) << run.err;
+  EXPECT_FALSE(contains(run.err, "state:params")) << run.err;
+}
+
 TEST_F(Index, BadUsageExitsTwoAndMakesNothing) {
   for (const Lines& words : std::vector<Lines>{{"--jobs", "0"},
                                                {"--jobs", "-1"},

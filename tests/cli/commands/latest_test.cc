@@ -65,6 +65,33 @@ TEST_F(LatestCommand, FollowsAnExperimentsLinkToItsCheckpoints) {
   EXPECT_EQ(latest("try").out, at("scratch/77/2\n"));
 }
 
+TEST_F(LatestCommand, IsNotMisledByANumberedFileBesideTheCheckpoints) {
+  save("try/checkpoints/1");
+  write_file(at("try/slurm_991.out"), "");
+  EXPECT_EQ(latest("try").out, at("try/checkpoints/1\n"));
+  save("scratch/77/2");
+  write_file(at("linked/slurm_992.out"), "");
+  fs::create_directory_symlink("../scratch/77", at("linked/checkpoints"));
+  EXPECT_EQ(latest("linked").out, at("scratch/77/2\n"));
+}
+
+TEST_F(LatestCommand, AgreesWithTheIndexOnALastSaveAndOnStrayNumbers) {
+  for (const char* step : {"a/step_1", "b/step_1", "b/step_9.bak", "b/resnet_50"}) save(step);
+  save("a/last", kDay);
+  save("b/step_2", kDay);
+  const Lines expected = {"a/last", "b/step_2"};
+  for (const std::string& one : expected) EXPECT_EQ(latest(one.substr(0, 1)).out, at(one + "\n"));
+  index();
+  EXPECT_EQ(columns({"query", "SELECT last_good_checkpoint AS good FROM runs ORDER BY 1"}, {"good"}), expected);
+}
+
+TEST_F(LatestCommand, NeedsTheValuesOfEpochsIfALogDivergedAtAStep) {
+  for (const char* step : {"run/epoch_1", "run/epoch_2"}) save(step);
+  write_file(at("run/metrics.csv"), "step,loss\n100,2\n150,nan\n200,nan\n");
+  expect_none(latest("run"), 2, "Add --deep");
+  EXPECT_EQ(latest("run", {"--deep"}).out, at("run/epoch_2\n"));
+}
+
 TEST_F(LatestCommand, ChoosesASeries) {
   for (const char* name : {"run/actor_1", "run/actor_2", "run/critic_1"}) save(name);
   EXPECT_EQ(latest("run", {"--series", "critic"}).out, at("run/critic_1\n"));
@@ -86,8 +113,13 @@ TEST_F(LatestCommand, TellsNoneFromAMistake) {
   save_torn("torn/1");
   save("sweep/a/1");
   save("sweep/initial");
+  copy_tree(fixture("lab/language/tinylm/base/6000"), at("other/models/last"));
+  copy_tree(fixture("lab/language/release/base-bf16/6000"), at("new/pretrained/base"));
+  save("sweep/a/trash/0");
   for (const char* path : {"absent", "new", "started", "torn"}) expect_none(latest(path), 1, "no good checkpoint");
   expect_none(latest("sweep"), 2, "such as " + at("sweep/a"));
+  expect_none(latest("other"), 2, "such as " + at("other/models"));
+  expect_none(latest("sweep/a/trash"), 2, "a manager's trash");
   expect_none(latest("sweep/a/1"), 2, "Name its run, " + at("sweep/a"));
 }
 

@@ -211,12 +211,62 @@ TEST_F(ReclaimProof, TreatsARestorableStepWithoutItsCommitAsAStep) {
   EXPECT_THAT(listed({"--keep-every", "2"}), ElementsAre("run/1"));
 }
 
-TEST_F(ReclaimProof, NeverLetsAStepWithoutACommitFileSupersedeOneWithIt) {
-  save_steps("run", {1, 2, 3, 4});
+TEST_F(ReclaimProof, ListsASaveThatWasKilledBeforeItsItemsWereRecorded) {
+  save("run/1");
+  for (const std::string run : {"run", "first", "multirun"}) {
+    add_file(run + "/2.orbax-checkpoint-tmp/_CHECKPOINT_METADATA",
+             R"({"item_handlers": null, "commit_timestamp_nsecs": null})");
+    if (run != "run") add_file(run + "/2.orbax-checkpoint-tmp/params.orbax-checkpoint-tmp/ocdbt.process_0/d/0a");
+  }
   index();
-  execute_in(db, R"(INSERT INTO _problem (checkpoint_id, location, severity, code, message)
-                    SELECT id, path, 'warning', 'no_commit_file', '' FROM _checkpoint WHERE step > 2)");
-  EXPECT_THAT(listed(), ElementsAre("run/1", "run/3"));
+  EXPECT_THAT(columns({"reclaim"}, {"checkpoint"}),
+              ElementsAre("first/2.orbax-checkpoint-tmp", "run/2.orbax-checkpoint-tmp"));
+}
+
+TEST_F(ReclaimProof, ListsTheStepsBesideAFinalModel) {
+  put("tuned", "exports/trainer");
+  save_steps("4812345/checkpoints", {1, 2});
+  put("4812345/params.msgpack", "cases/flax-msgpack/checkpoint_2");
+  save("final");
+  save_steps("final/checkpoints", {1, 2});
+  index();
+  EXPECT_THAT(listed({"--all-formats"}), ElementsAre("4812345/checkpoints/1", "tuned/checkpoint-2"));
+}
+
+TEST_F(ReclaimProof, KeepsTheLastStepWithAFiniteMetricWhileTheNanMayBeAGap) {
+  const Lines losses = {"4", "NaN", "2", "1", "NaN"};
+  for (std::size_t i = 0; i < losses.size(); ++i) save(fmt::format("run/{}", i + 1), 10 * kDay, losses[i]);
+  index();
+  EXPECT_THAT(listed(), ElementsAre("run/1", "run/2", "run/3"));
+  EXPECT_THAT(summary(), HasSubstr("1 before a metric turned NaN or infinite: run/4 (loss)"));
+}
+
+TEST_F(ReclaimProof, ListsNoEpochOfARunWhoseLogDivergedAtAStep) {
+  save_steps("run", {1, 2, 3});
+  add_file("run/metrics.csv", "step,loss\n100,2\n200,1\n250,nan\n300,nan\n");
+  index();
+  EXPECT_THAT(listed(), IsEmpty());
+  ASSERT_EQ(ckptdb({"scrub"}).exit_code, 0);
+  EXPECT_THAT(listed(), ElementsAre("run/1", "run/2"));
+}
+
+TEST_F(ReclaimProof, TakesNoNoteForTheCounterpartOfAnother) {
+  const Lines files = {"DO_NOT_DELETE", "notes.txt", ".hydra/overrides.yaml", "README.md"};
+  save("run/step_9");
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    save(fmt::format("run/step_{}", i));
+    add_file(fmt::format("run/step_{}/{}", i, files[i]));
+    add_file("run/step_9/" + files[i]);
+  }
+  index();
+  EXPECT_THAT(listed(), ElementsAre("run/step_3"));
+}
+
+TEST_F(ReclaimProof, KeepsTheStepThatItsRunCallsBest) {
+  save_steps("run", {1, 2, 3});
+  add_file("run/summary.json", R"({"best_step": 2, "first_step": 1})");
+  index();
+  EXPECT_THAT(listed(), ElementsAre("run/1"));
 }
 
 TEST_F(ReclaimProof, AddsUpRepeatedRules) {

@@ -83,6 +83,39 @@ TEST_F(RunHealth, ASeriesDivergesWithAnotherOnlyIfItLacksTheMetric) {
   EXPECT_THAT(good(), ElementsAre("opt_1", "other_1", "other_2", "params_1"));
 }
 
+TEST_F(RunHealth, AMetricThatOnceRecoveredDivergesWhenItsGapGrowsLonger) {
+  const std::vector<double> losses = {3, NAN, 2, NAN};
+  for (int i = 0; i < 4; ++i) add("", i + 1).metrics["loss"] = losses[i];
+  EXPECT_THAT(findings(), ElementsAre("metric_not_finite 4 -"));
+  add("", 5).metrics["loss"] = NAN;
+  EXPECT_THAT(findings(), ElementsAre("metric_diverged 4 3"));
+}
+
+TEST_F(RunHealth, AStepWithoutACommitFileIsGoodOnlyIfNoneOfItsSeriesHasOne) {
+  add("a", 1);
+  for (const char* series : {"a", "b"}) {
+    add(series, 2).problems.push_back(model::make_problem(Code::no_commit_file, "/run", ""));
+  }
+  EXPECT_THAT(good(), ElementsAre("a1", "b2"));
+}
+
+TEST_F(RunHealth, EpochsAreInDoubtAfterALoggedDivergenceAndStepsAreNot) {
+  add("epoch", 1).is_scrubbed = true;
+  add("epoch", 2);
+  add("step", 100);
+  run.logged = {150, "loss is NaN.", 9000};
+  EXPECT_THAT(good(), ElementsAre("epoch1", "step100"));
+}
+
+TEST_F(RunHealth, ResumesFromTheFullerSaveOfAStepAndFromALastSaveOnlyIfItIsNewer) {
+  add("ema", 5).file_bytes = 10;
+  add("ckpt", 5).file_bytes = 30;
+  model::CheckpointFacts& last = add("last", std::nullopt, 6);
+  EXPECT_EQ(model::Goodness(run).last_good()->location, "/run/ckpt5");
+  last.written_at = 600;
+  EXPECT_EQ(model::Goodness(run).last_good()->location, "/run/last");
+}
+
 TEST_F(RunHealth, AStepNeedsWeightsOnlyIfItsSeriesHasThem) {
   add("", 1);
   add("", 2).has_weights = false;

@@ -1,0 +1,76 @@
+#include "model/health/resume_order.h"
+
+#include <algorithm>
+#include <map>
+#include <string_view>
+#include <tuple>
+
+#include "util/words.h"
+
+namespace ckptdb::model {
+namespace {
+
+// Trainers write `last.ckpt` straight after the step that it repeats.
+constexpr std::int64_t kOneSaveSeconds = 60;
+
+// A later value is a better place to resume from.
+enum class Standing : std::uint8_t { no_step, step_without_weights, stray_number, step, last_save };
+
+class Standings {
+ public:
+  explicit Standings(const std::vector<const CheckpointFacts*>& checkpoints) {
+    for (const CheckpointFacts* one : checkpoints) {
+      if (!one->step || one->status != Status::complete) continue;
+      last_step_written_at_ = std::max(last_step_written_at_, one->written_at);
+      if (!one->step_is_certain || !one->has_weights) continue;
+      std::int64_t& written_at = certain_series_[one->series];
+      written_at = std::max(written_at, one->written_at);
+    }
+  }
+
+  [[nodiscard]] Standing of(const CheckpointFacts& one) const {
+    if (one.status == Status::complete && !one.has_weights) {
+      return one.step ? Standing::step_without_weights : Standing::no_step;
+    }
+    if (!one.step) return is_last_save(one) ? Standing::last_save : Standing::no_step;
+    return has_stray_number(one) ? Standing::stray_number : Standing::step;
+  }
+
+ private:
+  // A run that keeps only its best steps saves its progress under one name.
+  [[nodiscard]] bool is_last_save(const CheckpointFacts& one) const {
+    return one.written_at > last_step_written_at_ + kOneSaveSeconds &&
+           has_word(words_of(one.series), {"last", "latest"});
+  }
+
+  // `checkpoint_900.bak` was set aside from a certain series, and `resnet_50` was there before that series began.
+  [[nodiscard]] bool has_stray_number(const CheckpointFacts& one) const {
+    if (one.step_is_certain || certain_series_.contains(one.series)) return false;
+    return std::ranges::any_of(certain_series_, [&](const auto& certain) {
+      const auto& [name, written_at] = certain;
+      return one.written_at < written_at || one.series.starts_with(name.substr(0, name.find('.')));
+    });
+  }
+
+  std::int64_t last_step_written_at_ = 0;
+  std::map<std::string_view, std::int64_t> certain_series_;  // With the time of each one's newest save.
+};
+
+}  // namespace
+
+std::vector<const CheckpointFacts*> in_resume_order(std::vector<const CheckpointFacts*> checkpoints) {
+  const Standings standings(checkpoints);
+  std::vector<std::pair<Standing, const CheckpointFacts*>> ranked;
+  ranked.reserve(checkpoints.size());
+  for (const CheckpointFacts* one : checkpoints) ranked.emplace_back(standings.of(*one), one);
+  // Of the saves of one step, the largest is the one with the optimizer's state.
+  std::ranges::sort(ranked, std::greater(), [](const auto& entry) {
+    const CheckpointFacts& one = *entry.second;
+    return std::tuple(entry.first, one.step, one.has_weights, one.step ? one.file_bytes : 0, one.written_at,
+                      std::string_view(one.location));
+  });
+  std::ranges::transform(ranked, checkpoints.begin(), [](const auto& entry) { return entry.second; });
+  return checkpoints;
+}
+
+}  // namespace ckptdb::model

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "model/health/run_facts.h"
+
+namespace ckptdb::model {
+
+// Sorts checkpoints so that training should resume from the first good one. docs/inspecting.md gives the order.
+std::vector<const CheckpointFacts*> in_resume_order(std::vector<const CheckpointFacts*> checkpoints);
+
+}  // namespace ckptdb::model
