@@ -48,7 +48,7 @@ function heatGrid({ series, steps, rows: named, total, layer_count }, shadingFor
     i % stride === 0 && el("th", { scope: "col", colspan: Math.min(stride, steps.length - i) }, commas(step));
   const table = el(
     "table",
-    { class: "heat", style: `--rows:${rows.length}`, onpointerover: read, onpointerdown: read },
+    { class: "heat", style: `--rows:${rows.length}`, onpointermove: read, onpointerdown: read },
     el("colgroup", {}, el("col"), el("col", { span: steps.length })),
     el(
       "tbody",

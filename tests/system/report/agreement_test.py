@@ -98,7 +98,7 @@ class Agreement(ReportCase):
         log = [{"step": step, "loss": 1 if step < 150 else float("nan")} for step in range(0, 201, 50)]
         demo.add_experiment(lab / "speech/asr/diverged-in-its-log", log)
         for step, weight in ((1, 0.5), (2, 0.25), (3, float("nan"))):
-            write_safetensors(lab / f"language/torch/poisoned/step_{step}.safetensors", {"weight": [weight, 1]})
+            write_safetensors(lab / f"language/torch/poisoned/step_{step}.safetensors", {"fc.weight": [weight, 1]})
         (lab / "vision/pinned").symlink_to("cifar/convnet/5000")
         with open(lab / "speech/corpus.tar", "wb") as corpus:
             corpus.truncate(40 << 20)
