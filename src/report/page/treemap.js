@@ -11,7 +11,7 @@ const MOST_TILES = 80; // In one group.
 const LEAST_AREA = 300;
 const LEAST_INNER_AREA = 2500; // Inside a tile, show only what has room for a name.
 const LARGE_AREA = 100000; // A larger tile is opened at any depth.
-const MAIN_SHARE = 0.75; // The tiles in one with this share of the map get colours of their own.
+const MAIN_SHARE = 0.95; // The tiles in one with this share of the map get colours of their own.
 const LETTER_WIDTH = 7.2;
 const FEWEST_LETTERS = 6;
 
