@@ -17,6 +17,8 @@ bool is_secret(std::string_view name, Value value) {
 // beside it, as in {"name": "HF_TOKEN", "value": ...}.
 std::string full_name(std::string_view name, std::string_view parent, Value object) {
   if (name == "key") return std::string(parent) + " key";
+  const bool is_of_service = is_one_of(parent, {"tokens", "keys"}) && names_a_secret(std::string(name) + " key");
+  if (is_of_service) return std::string(name) + " key";
   if (name != "value") return std::string(name);
   return std::string(object.string_at("name").value_or(object.string_at("key").value_or(name)));
 }

@@ -91,6 +91,7 @@ class SecretFinder {
     }
     if (word() == "wandb" && rest.starts_with(" login ")) return argument(past_flags(end_ + 6));
     if (word() == "Bearer" && rest.starts_with(' ')) return argument(end_);
+    if (is_one_of(word(), {"-u", "--user"}) && rest.starts_with(' ')) return password_after_user();
     const std::size_t sign = past(" \t", past("\\\"']", end_));
     if (from(sign).starts_with('=') || from(sign).starts_with(':')) return assigned_value(sign);
     if (word().starts_with("--") && rest.starts_with(' ') && names_a_secret(word())) return argument(end_);
@@ -106,13 +107,29 @@ class SecretFinder {
   // Over HTTP, a user with no password is a token. In other schemes it is a name, as in `ssh://git@host`.
   [[nodiscard]] std::optional<Secret> url_credentials() const {
     const std::size_t begin = end_ + 3;
-    const std::string_view authority = text_.substr(begin, until("/ \n\"", begin) - begin);
+    std::string_view authority = text_.substr(begin, until("/ \n\"", begin) - begin);
+    // What follows a colon and is no port is a password, even if it has a slash.
+    const std::size_t mark = authority.find_first_of(":@[");
+    if (!contains(authority, "@") && mark != std::string_view::npos && authority[mark] == ':' &&
+        !all_digits(authority.substr(mark + 1))) {
+      constexpr std::size_t kLongestCredentials = 256;
+      const std::string_view near = text_.substr(begin, kLongestCredentials);
+      authority = near.substr(0, near.find_first_of(" \n\""));
+    }
     const std::size_t host = authority.rfind('@');
     if (host == std::string_view::npos) return std::nullopt;
     const std::size_t colon = authority.find(':');
     if (colon < host && !is_issued_key(authority.substr(0, colon))) return Secret{begin + colon + 1, begin + host};
     if (colon > host && !word().ends_with("http") && !word().ends_with("https")) return std::nullopt;
     return Secret{begin, begin + host};
+  }
+
+  // As in `curl -u me:PASSWORD`. Docker's `-u 1000:1000` names a group.
+  [[nodiscard]] std::optional<Secret> password_after_user() const {
+    const std::size_t colon = until(": \n", end_ + 1);
+    if (!from(colon).starts_with(':') || is_digit(text_[end_ + 1]) || from(colon).starts_with("://"))
+      return std::nullopt;
+    return Secret{colon + 1, until(" \n\"'", colon)};
   }
 
   [[nodiscard]] std::optional<Secret> argument(std::size_t at) const {

@@ -47,6 +47,9 @@ TEST(Secrets, AreHiddenInEachFormOnceAndForAll) {
                                 R"("wandb login hush")",
                                 R"("os.environ['HF_TOKEN'] = \"hush\"")",
                                 R"({"password": 7117})",
+                                R"({"tokens": {"hf": "hush"}})",
+                                R"("curl -u me:hush x")",
+                                R"("pg://me:a/hush@host/db")",
                                 R"([["HF_TOKEN", "hush"]])",
                                 R"("wandb login --relogin hush")",
                                 R"("https://discord.com/api/webhooks/1/hush")",
@@ -63,6 +66,7 @@ TEST(Secrets, CostNoOrdinaryValue) {
        {R"({"think_token":"<think>","use_auth_token":true,"yes_token":9454})", R"({"hf_token":null,"secret":0.5})",
         R"({"optimizer":{"key":"adam"},"x":{"name":"lr","value":1}})", R"(["--use-auth-token","--lr","1"])",
         R"({"levels":["token","sentence"],"rev":"0123456789abcdef0123456789abcdef01234567"})",
+        R"({"tokens":{"train":10000000000}})", R"("python -u a.py http://host:80/a@b -u 1000:1000")",
         R"("Predict the next token: a b")", R"("ssh://git@example.com/r.git --max-tokens 5 token_mixer=mlp")",
         R"("task-sk-learn hf_model_name_that_is_rather_long_and_plain api_key=None")"}) {
     EXPECT_EQ(redacted(json), json);
