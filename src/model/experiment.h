@@ -34,7 +34,7 @@ struct Curve {
   std::optional<Point> lowest;  // These two are finite.
   std::optional<Point> highest;
   Amount non_finite_step;
-  Amount diverged_step;       // The first step of a non-finite end that follows a finite value.
+  Amount diverged_step;       // The first step of a non-finite end, if that shows divergence.
   std::vector<Point> points;  // Those that are kept, in order of step.
 };
 
