@@ -43,6 +43,10 @@ db::Root root_for(const LatestRequest& request, db::Connection* users_index) {
   return root;
 }
 
+bool is_named_like_step(std::string_view location) {
+  return checkpoint::parse_step(name_of(location)).is_certain || all_digits(name_of(location));
+}
+
 struct Places {
   std::set<std::string> runs;        // The location, and its `checkpoints` under their real name.
   std::vector<std::string> to_scan;  // It is empty if there is nothing at the location.
@@ -89,7 +93,7 @@ class LatestFinder {
     if (!latest_.saw_everything) remark_on_what_was_not_read();
     Choices choices = load_choices(places.runs);
     if (std::ranges::none_of(choices, [](const Choice* one) { return one->step.has_value(); })) {
-      refuse_other_places(choices.empty());
+      refuse_other_places(places.runs, choices.empty());
     }
     keep_wanted_series(choices);
     choices = model::in_resume_order(std::move(choices));
@@ -123,19 +127,31 @@ class LatestFinder {
     return choices;
   }
 
-  // To say "none" here, or to name the initial weights, would make a job start from scratch. A model with neither a
-  // step nor an optimizer may be what a new job starts from, so it is no sign of a mistake.
-  void refuse_other_places(bool has_no_choice) {
+  // To say "none" here, or to name the initial weights, would make a job start from scratch.
+  void refuse_other_places(const std::set<std::string>& runs, bool has_no_choice) {
+    for (db::Statement link = views_->prepare("SELECT symlink FROM symlinks"); link.step();) {
+      const std::string path = link.path(0);
+      if (runs.contains(std::string(parent_of(path))) && is_named_like_step(path) && !root_.options.follow_symlinks) {
+        throw Fatal(fmt::format("{} is a symlink. Add --follow-symlinks", path));
+      }
+    }
     db::Statement row = views_->prepare(R"(
-      SELECT run, experiment FROM checkpoints
-      WHERE step NOT NULL OR (? AND checkpoint_id IN (SELECT checkpoint_id FROM tensors WHERE role = 'optimizer'))
-      ORDER BY step IS NULL, run LIMIT 1)");
-    if (!row.with(std::int64_t{has_no_choice ? 1 : 0}).step()) return;
-    if (!is_within(row.path(0), request_.location)) {
-      throw Fatal(fmt::format("{} is a checkpoint or a part of one. Name its run, {}", request_.location, row.path(0)));
+      SELECT run, experiment, step NOT NULL, checkpoint_id IN (SELECT checkpoint_id FROM tensors WHERE role = 'optimizer')
+      FROM checkpoints ORDER BY step IS NULL, run)");
+    while (row.step()) {
+      // A model with no step in its path and no optimizer may be what a new job starts from.
+      const std::string run = row.path(0);
+      const bool is_progress = row.integer(3) != 0 || (run != request_.location && is_named_like_step(run));
+      if (row.integer(2) != 0 || (has_no_choice && is_progress)) refuse_in_favour_of(run, row.path(1));
+    }
+  }
+
+  [[noreturn]] void refuse_in_favour_of(const std::string& run, const std::string& experiment) const {
+    if (!is_within(run, request_.location)) {
+      throw Fatal(fmt::format("{} is a checkpoint or a part of one. Name its run, {}", request_.location, run));
     }
     throw Fatal(fmt::format("{} is neither a run nor an experiment. Name one under it, such as {}", request_.location,
-                            row.path(1)));
+                            experiment));
   }
 
   void remark_on_what_was_not_read() {

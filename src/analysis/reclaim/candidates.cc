@@ -137,7 +137,7 @@ class CandidateChooser {
       if (row.status != Status::incomplete || !decision_for(row).is_candidate) continue;
       const Step step = step_of(row);
       if (!step.facts->has_whole_item) {
-        hold_if(row, why_not_abandoned(step, survivors, overruled));
+        hold_if(row, first_file_without_counterpart(step, survivors, overruled));
       } else if (std::optional<Held> held = why_not_superseded(step, survivors, overruled)) {
         hold_if(row, held->hold < Hold::only_copy_of_file ? Held{Hold::restorable} : *held);
       }

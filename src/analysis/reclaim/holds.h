@@ -22,10 +22,10 @@ enum class Hold : std::uint8_t {
   // The further that a later checkpoint gets in the test for superseding, the later its failure is here.
   not_superseded,
   other_architecture,
-  written_later,
   later_not_finite,
   only_copy_of_item,
   only_copy_of_file,
+  written_later,
 
   restorable,
   last_shared_step,

@@ -106,17 +106,15 @@ std::optional<Held> why_not_by(const Step& survivor, const Step& step, const std
     return added != step.facts->items.end() ? Held{Hold::only_copy_of_item, added->name}
                                             : Held{Hold::other_architecture};
   }
-  if (survivor.row->written_at < step.row->written_at && !overruled.contains(Hold::written_later)) {
-    return Held{Hold::written_later};
-  }
   // Whether the metric diverged or was only not measured shows at a later step, if at all.
   for (const std::string& metric : survivor.facts->non_finite_metrics) {
     if (!step.facts->non_finite_metrics.contains(metric)) return Held{Hold::later_not_finite, metric};
   }
   if (auto missing = first_missing_tensors(step, survivor)) return Held{Hold::only_copy_of_item, std::move(*missing)};
-  if (overruled.contains(Hold::only_copy_of_file)) return std::nullopt;
-  for (const std::string& path : *step.facts->extra_files) {
-    if (!has_counterpart_of_file(path, step, survivor)) return Held{Hold::only_copy_of_file, path};
+  if (auto held = first_file_without_counterpart(step, {&survivor, 1}, overruled)) return held;
+  // This comes last, since a file that was added to an old step also makes that step look newer.
+  if (survivor.row->written_at < step.row->written_at && !overruled.contains(Hold::written_later)) {
+    return Held{Hold::written_later};
   }
   return std::nullopt;
 }
@@ -134,8 +132,8 @@ std::optional<Held> why_not_superseded(const Step& step, std::span<const Step> s
   return closest;
 }
 
-std::optional<Held> why_not_abandoned(const Step& step, std::span<const Step> survivors,
-                                      const std::set<Hold>& overruled) {
+std::optional<Held> first_file_without_counterpart(const Step& step, std::span<const Step> survivors,
+                                                   const std::set<Hold>& overruled) {
   if (overruled.contains(Hold::only_copy_of_file)) return std::nullopt;
   for (const std::string& path : *step.facts->extra_files) {
     const auto has_it = [&](const Step& survivor) { return has_counterpart_of_file(path, step, survivor); };

@@ -21,8 +21,9 @@ struct Step {
 std::optional<Held> why_not_superseded(const Step& step, std::span<const Step> survivors,
                                        const std::set<Hold>& overruled);
 
-// For an unfinished save in which nothing can be restored. Any survivor may have the counterparts of its extra files.
-std::optional<Held> why_not_abandoned(const Step& step, std::span<const Step> survivors,
-                                      const std::set<Hold>& overruled);
+// Finds a file that is no part of the save, and that none of `survivors` has. It is all that can hold back an
+// unfinished save in which nothing can be restored.
+std::optional<Held> first_file_without_counterpart(const Step& step, std::span<const Step> survivors,
+                                                   const std::set<Hold>& overruled);
 
 }  // namespace ckptdb::analysis

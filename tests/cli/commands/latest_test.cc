@@ -92,6 +92,15 @@ TEST_F(LatestCommand, NeedsTheValuesOfEpochsIfALogDivergedAtAStep) {
   EXPECT_EQ(latest("run", {"--deep"}).out, at("run/epoch_2\n"));
 }
 
+TEST_F(LatestCommand, DoesNotSayNoneOfStepsThatItCannotName) {
+  for (const char* path : {"apart/step_1/actor", "apart/step_1/critic", "base/5"}) save(path);
+  expect_none(latest("apart"), 2, "such as " + at("apart/step_1"));
+  fs::create_directory(at("fork"));
+  fs::create_directory_symlink("../base/5", at("fork/5"));
+  expect_none(latest("fork"), 2, "Add --follow-symlinks");
+  EXPECT_EQ(latest("fork", {"--follow-symlinks"}).out, at("fork/5\n"));
+}
+
 TEST_F(LatestCommand, ChoosesASeries) {
   for (const char* name : {"run/actor_1", "run/actor_2", "run/critic_1"}) save(name);
   EXPECT_EQ(latest("run", {"--series", "critic"}).out, at("run/critic_1\n"));

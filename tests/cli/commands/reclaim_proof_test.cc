@@ -149,6 +149,13 @@ TEST_F(ReclaimProof, KeepsAStepThatAloneHoldsAFile) {
   EXPECT_EQ(listed({"--overrule", "extra-files"}).size(), 5);
 }
 
+TEST_F(ReclaimProof, BlamesAnAddedFileAndNotTheTimeThatItGaveItsStep) {
+  for (const char* step : {"run/step_1", "run/step_2"}) put(step, "cases/tiny/1/state");
+  add_file("run/step_1/scores.csv");
+  index();
+  EXPECT_THAT(summary(), HasSubstr("a file that the later steps lack: run/step_1 (scores.csv)"));
+}
+
 TEST_F(ReclaimProof, ComparesEveryNameInALargeDirectory) {
   save_steps("run", {1, 2, 3});
   for (const int step : {1, 2, 3}) {
