@@ -57,6 +57,7 @@ ckptdb_module(frameworks/hugging_face)
 ckptdb_module(frameworks/lightning)
 ckptdb_module(frameworks/megatron)
 ckptdb_module(frameworks/orbax)
+ckptdb_module(frameworks/rank_files)
 ckptdb_module(frameworks/t5x)
 ckptdb_module(frameworks/registry)
 

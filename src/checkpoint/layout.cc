@@ -4,6 +4,7 @@
 
 #include "checkpoint/names.h"
 #include "formats/registry/selection.h"
+#include "formats/shard_names.h"
 #include "frameworks/registry/registry.h"
 #include "model/experiment.h"
 #include "util/location.h"
@@ -20,6 +21,7 @@ formats::Sniffer& sniffer_without_memory() {
 
 Mark strongest_mark(const storage::Directory& directory) {
   Mark mark = Mark::none;
+  if (formats::records_absent_files(directory.location())) return mark;
   for (const frameworks::Framework* framework : frameworks::all()) mark = std::max(mark, framework->mark_of(directory));
   return mark;
 }
@@ -127,11 +129,13 @@ bool Layout::is_formats_own_file(std::string_view name) const {
 formats::Claims Layout::item_files(const storage::Directory& directory) const {
   const auto is_array = [&](const auto& format) { return format->is_array(directory); };
   if (directory.files().empty() || std::ranges::any_of(formats_, is_array)) return {};
+  if (formats::records_absent_files(directory.location())) return {};
   formats::Claimer claimer(directory, sniffer_, [&](const storage::Entry& link) {
     const std::string& target = link.detail->link_target;
     return is_within(target, directory.context().root) && may_be_item_file(target);
   });
   for (const auto& format : formats_) claimer.offer_to(*format);
+  for (const auto& format : formats_) claimer.offer_remains_to(*format);
   return std::move(claimer).finish();
 }
 

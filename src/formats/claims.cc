@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/format.h"
+#include "formats/question.h"
 #include "util/text.h"
 
 namespace ckptdb::formats {
@@ -24,12 +25,28 @@ std::string pattern_of(std::string_view name) {
 
 }  // namespace
 
-void Claimer::offer_to(Format& format) {
+void Claimer::start_turn(Format& format) {
   format_ = &format;
   misses_by_pattern_.clear();
   patterns_missed_ = 0;
   unlikely_misses_ = 0;
+}
+
+void Claimer::offer_to(Format& format) {
+  start_turn(format);
   format.claim_files(*this);
+}
+
+void Claimer::offer_remains_to(Format& format) {
+  start_turn(format);
+  format.claim_remaining_files(*this);
+}
+
+// A file may be opened several times.
+void Claimer::add_error(const Error& error) {
+  if (std::ranges::find(claims_.errors, error.location, &Error::location) == claims_.errors.end()) {
+    claims_.errors.push_back(error);
+  }
 }
 
 Claims Claimer::finish() && {
@@ -60,12 +77,40 @@ bool Claimer::sniff(const storage::Entry& file, Likelihood likelihood) {
   // Most archives have some file that we may not open, and without a better name it is no reason to fail a scan.
   const bool is_out_of_reach = !answer && likelihood == Likelihood::unlikely &&
                                (answer.error().cause == Cause::denied || answer.error().cause == Cause::archived);
-  if (!answer && !is_item && !is_out_of_reach) claims_.errors.push_back(answer.error());
+  if (!answer && !is_item && !is_out_of_reach) add_error(answer.error());
   if (!is_item && likelihood == Likelihood::unlikely) ++unlikely_misses_;
   const auto [misses, is_new] = misses_by_pattern_.try_emplace(pattern_of(file.name));
   misses->second = is_item ? -kMissesAfterAnItem : misses->second + 1;
   if (is_new && !is_item) ++patterns_missed_;
   return is_item;
+}
+
+void Claimer::claim_series(const std::function<Likelihood(std::string_view)>& likelihood_of,
+                           const Judge& is_item_or_damaged) {
+  std::set<std::string> series;
+  std::vector<const storage::Entry*> others;
+  for (const storage::Entry& file : directory_.files()) {
+    const Likelihood likelihood = likelihood_of(file.name);
+    if (sniff(file, likelihood)) {
+      claim(file.name);
+      series.insert(pattern_of(file.name));
+    } else if (likelihood != Likelihood::none && is_free(file)) {
+      others.push_back(&file);
+    }
+  }
+  if (series.empty() || others.empty()) return;
+  const Question question(std::string(format_->id()) + "-in-series", format_->version());
+  std::int64_t misses = 0;
+  for (const storage::Entry* file : others) {
+    if (misses == kMissesAfterAnItem || !series.contains(pattern_of(file->name))) continue;
+    const Result<bool> answer = sniffer_.sniff(question, directory_.handle(*file), is_item_or_damaged);
+    if (!answer) add_error(answer.error());
+    if (answer.value_or(false)) {
+      claim(file->name);
+    } else {
+      ++misses;
+    }
+  }
 }
 
 void Claimer::claim(std::string name, std::vector<std::string> parts) {

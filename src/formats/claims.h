@@ -40,6 +40,7 @@ class Claimer {
       : directory_(directory), sniffer_(sniffer), is_alias_(std::move(is_alias)) {}
 
   void offer_to(Format& format);
+  void offer_remains_to(Format& format);
   Claims finish() &&;
 
   // The rest is for the format whose turn it is.
@@ -52,10 +53,16 @@ class Claimer {
   // Whether a free file is an item, by Format::is_item_file().
   bool sniff(const storage::Entry& file, Likelihood likelihood);
 
+  // Claims each file that sniff() accepts. Damage may hide what a file holds, so `is_item_or_damaged` is then asked
+  // about those whose names differ from an item's only in digits.
+  void claim_series(const std::function<Likelihood(std::string_view)>& likelihood_of, const Judge& is_item_or_damaged);
+
   // All the names must be those of free files.
   void claim(std::string name, std::vector<std::string> parts = {});
 
  private:
+  void start_turn(Format& format);
+  void add_error(const Error& error);
   [[nodiscard]] bool budget_lasts_for(std::string_view name, Likelihood likelihood) const;
 
   const storage::Directory& directory_;

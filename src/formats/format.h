@@ -71,6 +71,9 @@ class Format {
   // By default, each file that likelihood() and is_item_file() accept is an item of its own.
   virtual void claim_files(Claimer& claimer) const;
 
+  // Is called after all formats have had their turn, for the names that more often belong to another.
+  virtual void claim_remaining_files(Claimer& /*claimer*/) const {}
+
   [[nodiscard]] virtual Likelihood likelihood(std::string_view /*name*/) const { return Likelihood::none; }
 
   // Tells by the content. It is asked through the Claimer, and about any file that the user names.

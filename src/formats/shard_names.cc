@@ -48,4 +48,6 @@ bool is_pretrained_file(std::string_view name) {
   return (stem != "pytorch_model" && whole.ends_with(".safetensors")) || (stem != "model" && whole.ends_with(".bin"));
 }
 
+bool records_absent_files(std::string_view location) { return contains(location, "/.no_exist/"); }
+
 }  // namespace ckptdb::formats

@@ -24,4 +24,7 @@ std::optional<std::string> whole_of_index(std::string_view name);
 // Whether `from_pretrained` looks for a file of this name, be it whole, a variant, a shard or an index.
 bool is_pretrained_file(std::string_view name);
 
+// Whether a directory is one where the Hub's cache keeps an empty file for each name that a repository does not have.
+bool records_absent_files(std::string_view location);
+
 }  // namespace ckptdb::formats

@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "formats/json_file.h"
+#include "formats/question.h"
 #include "formats/shard_names.h"
 #include "util/limits.h"
 #include "util/location.h"
@@ -38,42 +39,24 @@ Result<ShardIndex> read_shard_index(const storage::File& file) {
   return index;
 }
 
-// The question whether an index names a file. A sniffer keeps its answers apart from those of real formats, and asks
-// again when the index changes.
-class NamedByIndex final : public Format {
- public:
-  explicit NamedByIndex(const storage::File& index) : file_(index), id_(name_of(index.location())) {}
-
-  [[nodiscard]] std::string_view id() const override { return id_; }
-  [[nodiscard]] std::uint32_t version() const override {
-    return static_cast<std::uint32_t>(Hasher().add(file_.size()).add(file_.entry().modified_ns).finish().low);
-  }
-  Reading read(const ItemPlace& /*place*/, const model::ItemHints& /*hints*/) override { return {}; }
-
-  Result<bool> names(const storage::File& file) {
-    if (!index_) index_.emplace(read_shard_index(file_));
-    if (*index_) return (*index_)->shards.contains(name_of(file.location()));
-    return model::is_storage_fault(index_->error().cause) ? Result<bool>(fail(index_->error())) : false;
-  }
-
- private:
-  storage::File file_;
-  std::string id_;
-  std::optional<Result<ShardIndex>> index_;
-};
-
 // Shards that are numbered for this index are known by name. The index is opened only if other files could be shards.
 std::vector<std::string> shards_of_index(Claimer& claimer, const storage::Entry& index, std::string_view whole,
                                          std::string_view extension) {
   const storage::Directory& directory = claimer.directory();
-  NamedByIndex question(directory.handle(index));
-  const Judge judge = [&](const storage::File& file) { return question.names(file); };
+  const Hash edition = Hasher().add(index.size).add(index.modified_ns).finish();
+  const Question question(index.name, static_cast<std::uint32_t>(edition.low));
+  std::optional<Result<ShardIndex>> read;
+  const Judge is_named = [&](const storage::File& file) -> Result<bool> {
+    if (!read) read.emplace(read_shard_index(directory.handle(index)));
+    if (*read) return (*read)->shards.contains(name_of(file.location()));
+    return model::is_storage_fault(read->error().cause) ? Result<bool>(fail(read->error())) : false;
+  };
   std::vector<std::string> shards;
   for (const storage::Entry& file : directory.files()) {
     if (!file.name.ends_with(extension) || file.name == "training_args.bin" || !claimer.is_free(file)) continue;
     const std::optional<ShardName> name = parse_shard_name(file.name);
     if ((name && name->whole == whole) ||
-        claimer.sniffer().sniff(question, directory.handle(file), judge).value_or(false)) {
+        claimer.sniffer().sniff(question, directory.handle(file), is_named).value_or(false)) {
       shards.push_back(file.name);
     }
   }

@@ -36,10 +36,9 @@ Result<RangedReader> open_reader(const storage::File& file, Reach reach) {
   return reader;
 }
 
-Result<bool> judge_file(const storage::File& file, Likelihood likelihood,
-                        const std::function<Result<bool>(RangedReader&)>& judge) {
+Result<bool> judge_file(const storage::File& file, Likelihood likelihood, ContentJudge judge) {
   Result<RangedReader> reader = open_reader(file);
-  Result<bool> answer = reader ? judge(*reader) : fail(reader.error());
+  Result<bool> answer = reader ? judge(*reader, name_of(file.location())) : fail(reader.error());
   if (answer || model::is_storage_fault(answer.error().cause) || answer.error().cause == Cause::archived) {
     return in_file(std::move(answer), file.location());
   }

@@ -30,10 +30,17 @@ Result<Header> parse_file(const storage::File& file, Result<Header> (*parse)(Ran
   return in_file(parse(reader), file.location());
 }
 
-// For Format::is_item_file(). An empty file or a Git LFS pointer has only its name to go by, and so has a file that
-// `judge` finds cut short or corrupt. These count as items if `likelihood` is `likely`.
-Result<bool> judge_file(const storage::File& file, Likelihood likelihood,
-                        const std::function<Result<bool>(RangedReader&)>& judge);
+// Tells from a file's content and its name whether it is an item. It fails if the file is too damaged to tell.
+using ContentJudge = Result<bool> (*)(RangedReader& file, std::string_view name);
+
+// For Format::is_item_file(). A file that is empty, a Git LFS pointer or too damaged for `judge` has only its name to
+// go by, and counts as an item if `likelihood` is `likely`.
+Result<bool> judge_file(const storage::File& file, Likelihood likelihood, ContentJudge judge);
+
+// For Claimer::claim_series().
+inline Judge counting_damage(ContentJudge judge) {
+  return [judge](const storage::File& file) { return judge_file(file, Likelihood::likely, judge); };
+}
 
 // What one file holds.
 struct FileLeaves {

@@ -171,7 +171,10 @@ class RoleGuesser {
   // `params/params`, `ema/params` and `params/batch_stats`.
   static std::optional<Wrapper> wrapper_in_wrapper(Wrapper inner, const Child& child, Role outer) {
     if (!inner.owner.empty() || (child.is_leaf && inner.role != Role::rng)) return std::nullopt;
-    if (outer == Role::param && inner.role == Role::ema) return std::nullopt;
+    if (outer == Role::param && inner.role == Role::ema) {
+      // A layer may be called `ema`, but not `model_ema`.
+      return contains(child.key, "model") ? std::optional(inner) : std::nullopt;
+    }
     if (inner.role == Role::param || inner.role == Role::ema) inner.role = outer;
     if (inner.role == Role::batch_stats && outer == Role::ema) inner.role = outer;
     return inner;

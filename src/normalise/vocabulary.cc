@@ -37,6 +37,7 @@ std::optional<Wrapper> as_wrapper(std::string_view key) {
   if (is_one_of(key, {"batch_stats", "batch_statistics"})) return Wrapper{Role::batch_stats};
   if (contains(key, "/") || is_one_of(key, {"params_axes", "non_trainable_variables"}) || is_running_statistic(key))
     return std::nullopt;
+  if (key.ends_with("hyper_parameters")) return std::nullopt;
   // Only a `state_dict` holds weights, and not a `config_dict` or a `scheduler_state_dict`.
   if (key.ends_with("dict") && (!key.ends_with("state_dict") || is_training_data(key))) return std::nullopt;
   const std::string lower = lowercase(key);
@@ -59,8 +60,9 @@ std::optional<Wrapper> as_wrapper(std::string_view key) {
 
 bool is_model(std::string_view key) { return is_one_of(key, {"model", "model_state", "weights", "model_weights"}); }
 
+// PyTorch's tutorial on distributed checkpoints keeps the whole state under `app`.
 bool is_container(std::string_view key) {
-  return is_model(key) || is_one_of(key, {"state", "train_state", "training_state", "trainstate", "variables",
+  return is_model(key) || is_one_of(key, {"app", "state", "train_state", "training_state", "trainstate", "variables",
                                           "non_trainable_variables"});
 }
 
@@ -78,7 +80,7 @@ bool is_slot(std::string_view key) {
 bool is_counter(std::string_view key) {
   const std::string_view last_word = key.substr(key.rfind('_') + 1);
   return is_one_of(last_word, {"step", "steps", "epoch", "epochs", "iteration", "iter", "itr", "count", "timestep",
-                               "timesteps", "updates"});
+                               "timesteps", "updates", "seen"});
 }
 
 bool is_random_key(std::string_view key) { return is_one_of(key.substr(key.rfind('_') + 1), {"key", "keys"}); }
@@ -107,7 +109,7 @@ bool is_buffer(std::string_view key) {
   return key.ends_with("_mask") || key.ends_with("_ids") || key.ends_with("_cached") || key.starts_with("cached_") ||
          key.ends_with("amax_history") ||
          is_one_of(key, {"mask", "masked_bias", "cache_index", "inv_freq", "freqs_cis", "relative_position_index",
-                         "k_cache", "v_cache", "n_averaged", "causal", "min_val", "max_val"});
+                         "k_cache", "v_cache", "n_averaged", "causal", "min_val", "max_val", "final_logits_bias"});
 }
 
 bool is_training_data(std::string_view key) {

@@ -46,6 +46,14 @@ TEST_F(TensorFiles, ACutNpzIsKnownByItsFirstKey) {
   EXPECT_EQ(statuses(), Lines{"~/ViT-B.npz|damaged"});
 }
 
+TEST_F(TensorFiles, ATreeThatNumPyPickledHasNoTotal) {
+  std::string npz = read_file(fixture("exports/npz/checkpoint_100.npz"));
+  npz.replace(npz.find("'<f4',"), 6, "'|O', ");
+  write_file(at("params.npz"), npz);
+  index();
+  EXPECT_EQ(rows("SELECT status, param_count FROM checkpoints"), Lines{"complete|NULL"});
+}
+
 TEST_F(TensorFiles, AFileThatKeepsGrowingIsUnfinished) {
   const std::string whole = read_file(fixture("exports/single/model.safetensors"));
   std::size_t written = whole.size() / 2;

@@ -113,6 +113,9 @@ TEST_F(HuggingFace, TheCacheGivesOneCheckpointForEachSnapshot) {
   for (const char* name : {"gguf", "pipeline", "sharded", "single"}) put_snapshot(name, name);
   put_snapshot("again", "single");
   put_snapshot("config-only", "pipeline/scheduler");
+  for (const char* absent : {"adapter_config.json", "model.safetensors", "unet/diffusion_pytorch_model.bin"}) {
+    write_file(at("models--org--tiny/.no_exist/single/") + absent, "");
+  }
   index();
   const std::string top = "~/models--org--tiny/snapshots/";
   EXPECT_EQ(layouts(), (Lines{top + "again|transformers|-|complete", top + "gguf|-|-|complete",

@@ -191,5 +191,13 @@ TEST(Items, ARuleForOneItemWins) {
   EXPECT_THAT(param_counts(both, {"*=param"}), ElementsAre(3, 6));
 }
 
+TEST(DottedKeys, WhatPyTorchsTrainersKeepBesideTheWeights) {
+  expect_roles({{"app.model.fc.weight:4", "param fc/weight"},
+                {"app.optim.state.fc.weight.exp_avg:4", "optimizer fc/weight exp_avg"}},
+               KeyStyle::dotted);
+  expect_roles({{"fc.weight:4", "param"}, {"final_logits_bias:1:4", "other"}, {"train_state.ntokens_seen", "counter"}},
+               KeyStyle::dotted);
+}
+
 }  // namespace
 }  // namespace ckptdb::test

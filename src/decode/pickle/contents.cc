@@ -4,6 +4,7 @@
 
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "decode/pickle/tensor_reader.h"
@@ -171,14 +172,18 @@ class Walker {
 
   void visit_object(Value object) {
     if (is_module(object)) return visit_module(object.state(), "");
-    // The arrays inside a table are its columns.
-    if (object.callable().module().starts_with("pandas")) return;
+    // The arrays inside a table are its columns, and an estimator does not say which of its arrays it has learnt.
+    const std::string_view module = object.callable().module();
+    if (module.starts_with("pandas") || module.starts_with("sklearn")) return;
     const Value arguments = object.arguments();
     if (object.callable().name() == "OrderedDict") {
       // Python 2 passes the entries as pairs.
       const Value pairs = arguments.at(0);
       for (std::size_t i = 0; i < pairs.size() && spend(1); ++i) visit_under({pairs.at(i).at(0), i}, pairs.at(i).at(1));
-      return visit(object.entries());
+      const bool was_in_state_dict = std::exchange(is_in_state_dict_, object.state()["_metadata"].exists());
+      visit(object.entries());
+      is_in_state_dict_ = was_in_state_dict;
+      return;
     }
     if (object.entries().entry_count() > 0) return visit(object.entries());
     if (object.elements().size() > 0) return visit(object.elements());
@@ -238,6 +243,7 @@ class Walker {
     if (last_key) keys_.push_back(*last_key);
     tensor.keys = contents_.text.keep(keys_);
     if (last_key) keys_.pop_back();
+    tensor.is_in_state_dict = is_in_state_dict_;
     tensor.slot = slot_;
     if (slot_ && path_.size() > slot_depth_) tensor.slot->name = keys_[key_ends_[slot_depth_] - 1];
 
@@ -256,6 +262,7 @@ class Walker {
   std::int64_t steps_left_;
   std::size_t depth_ = 0;
   std::size_t key_bytes_ = 0;
+  bool is_in_state_dict_ = false;
 
   std::vector<Level> path_;
   std::vector<std::string_view> keys_;  // The start of path_, as text.

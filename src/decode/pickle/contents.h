@@ -50,7 +50,9 @@ struct Tensor {
   std::int64_t offset = 0;  // This and the strides count elements.
   model::Shape strides{};
 
-  bool is_scalar = false;  // A NumPy scalar.
+  bool is_scalar = false;         // A NumPy scalar.
+  bool is_parameter = false;      // An `nn.Parameter`. A state dict has plain tensors.
+  bool is_in_state_dict = false;  // Its dict has the `_metadata` that `state_dict()` gives it.
   bool is_in_module = false;
   bool is_buffer = false;  // Only a whole module says so.
   bool is_alias = false;   // The file says that another tensor is the same weight.

@@ -91,12 +91,14 @@ std::optional<Tensor> TensorReader::read_torch(Value callable, Value arguments, 
     return read_strided(arguments, false);
   }
   if (name == "_rebuild_tensor_v3") return read_strided(arguments, true);
-  if (is_distributed(callable)) return unknown;
+  if (is_distributed(callable) || name == "UninitializedParameter") return unknown;
   if (!name.starts_with("_rebuild_") && name != "Parameter") return std::nullopt;
   if (wrappers_left == 0) return unknown;
 
   if (name == "Parameter" || name.starts_with("_rebuild_parameter") || name.starts_with("_rebuild_device_tensor")) {
-    return read(arguments.at(0), wrappers_left - 1).value_or(unknown);
+    Tensor wrapped = read(arguments.at(0), wrappers_left - 1).value_or(unknown);
+    wrapped.is_parameter = !name.starts_with("_rebuild_device_tensor");
+    return wrapped;
   }
   if (name.starts_with("_rebuild_from_type")) return read_subclass(arguments, wrappers_left - 1);
   if (name == "_rebuild_sparse_tensor") return read_sparse(arguments, wrappers_left - 1);
@@ -116,7 +118,8 @@ Tensor TensorReader::read_strided(Value arguments, bool has_dtype) {
   if (!storage) return tensor;
   tensor.storage = storage->index;
   if (!has_dtype) tensor.dtype = storage->dtype;
-  if (!tensor.dtype) return tensor;
+  // A last argument says that the stored values are still to be conjugated or negated.
+  if (!tensor.dtype || arguments.at(has_dtype ? 7 : 6).entry_count() > 0) return tensor;
 
   const Amount item_bytes = has_dtype ? model::dtype_bytes(*tensor.dtype) : storage->item_bytes;
   const Amount offset = plus(arguments.at(1).integer(), storage->offset);

@@ -71,7 +71,9 @@ class EquinoxFormat final : public formats::Format {
   [[nodiscard]] Result<bool> is_item_file(const storage::File& file) const override {
     const std::string_view name = name_of(file.location());
     if (!contains(name, kExtension)) return false;
-    return formats::judge_file(file, likelihood(name), npy::starts_with_record);
+    return formats::judge_file(file, likelihood(name), [](RangedReader& reader, std::string_view /*name*/) {
+      return npy::starts_with_record(reader);
+    });
   }
 
   [[nodiscard]] std::string_view stem(std::string_view name) const override {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "formats/other_files.h"
 #include "util/text.h"
 
 namespace ckptdb::flax {
@@ -15,30 +16,6 @@ std::optional<std::string_view> prefix_of(std::string_view name) {
   if (name.ends_with("_tmp")) return name.substr(0, name.size() - 3);
   if (name.empty() || !is_digit(name.back())) return std::nullopt;
   return name.substr(0, name.find_last_not_of("0123456789.") + 1);
-}
-
-// Nobody gives these to a checkpoint, or they belong to another format.
-bool is_for_other_things(std::string_view extension) {
-  static constexpr auto kSorted = std::to_array<std::string_view>(
-      {"7z",    "arrow",    "avi",       "bib",         "bmp",   "bz2",   "c",      "cc",   "cfg",   "cif",
-       "conf",  "cpp",      "css",       "csv",         "cu",    "db",    "distcp", "eqx",  "err",   "flac",
-       "gguf",  "gif",      "gin",       "gz",          "h",     "h5",    "hdf5",   "html", "ini",   "ipynb",
-       "jinja", "jpeg",     "jpg",       "js",          "json",  "jsonl", "lock",   "log",  "md",    "mkv",
-       "mov",   "mp3",      "mp4",       "nc",          "npy",   "npz",   "o",      "obj",  "ocdbt", "ogg",
-       "onnx",  "out",      "parquet",   "pb",          "pbtxt", "pdb",   "pdf",    "ply",  "png",   "py",
-       "pyc",   "pyi",      "rst",       "safetensors", "sh",    "so",    "sqlite", "stl",  "svg",   "tar",
-       "tex",   "tfrecord", "tfrecords", "tgz",         "tif",   "tiff",  "toml",   "tsv",  "txt",   "wandb",
-       "wav",   "webm",     "webp",      "xml",         "xz",    "yaml",  "yml",    "zip",  "zst"});
-  static_assert(std::ranges::is_sorted(kSorted));
-  return std::ranges::binary_search(kSorted, extension);
-}
-
-// Side files of saves, hidden files, and the blobs of stores and caches, which are named by a hash.
-bool is_plumbing(std::string_view name) {
-  return name.starts_with('.') || contains(name, "tfevents") ||
-         is_one_of(name, {"checkpoint", "orbax.checkpoint", "metadata", "metrics", "index", "latest", "readme",
-                          "license", "makefile", "dockerfile"}) ||
-         (name.size() >= 32 && name.find_first_not_of("0123456789abcdef") == std::string_view::npos);
 }
 
 bool is_numbered_like_step(std::string_view name) {
@@ -69,7 +46,7 @@ formats::Likelihood likelihood_of(std::string_view name) {
   const std::string_view extension =
       std::string_view(lower).substr(std::min(lower.size(), without_extension(lower).size() + 1));
   if (is_one_of(extension, {"msgpack", "mpack", "flax"})) return Likelihood::possible;
-  if (is_for_other_things(extension) || is_plumbing(lower)) return Likelihood::none;
+  if (formats::is_for_other_things(lower)) return Likelihood::none;
   if (is_one_of(extension, {"pt", "pth"})) return Likelihood::unlikely;
   return is_numbered_like_step(lower) || speaks_of_weights(lower) ? Likelihood::possible : Likelihood::unlikely;
 }

@@ -70,6 +70,11 @@ std::vector<formats::StoredTensor> stored_tensors_of(const Header& header) {
   return stored;
 }
 
+// A file with no tensors is a vocabulary, or the first of several parts.
+Result<bool> holds_model(RangedReader& file, std::string_view name) {
+  return CKPTDB_TRY(read_tensor_count(file)) > 0 || formats::parse_shard_name(name);
+}
+
 class GgufFormat final : public formats::Format {
  public:
   [[nodiscard]] std::string_view id() const override { return "gguf"; }
@@ -87,12 +92,8 @@ class GgufFormat final : public formats::Format {
     return is_model ? Likelihood::likely : Likelihood::none;
   }
 
-  // A file with no tensors is a vocabulary, or the first of several parts.
   [[nodiscard]] Result<bool> is_item_file(const storage::File& file) const override {
-    const std::string_view name = name_of(file.location());
-    return formats::judge_file(file, likelihood(name), [&](RangedReader& reader) -> Result<bool> {
-      return CKPTDB_TRY(read_tensor_count(reader)) > 0 || formats::parse_shard_name(name);
-    });
+    return formats::judge_file(file, likelihood(name_of(file.location())), holds_model);
   }
 
   [[nodiscard]] bool may_have_parts(std::string_view name) const override {

@@ -10,6 +10,7 @@
 #include "formats/weight_names.h"
 #include "formats/zip_check.h"
 #include "util/location.h"
+#include "util/text.h"
 #include "util/utf8.h"
 
 namespace ckptdb::npz {
@@ -59,14 +60,14 @@ Result<> read_arrays(const storage::File& file, std::vector<Array>& arrays) {
   return {};
 }
 
-Result<bool> holds_model(std::string_view name, RangedReader& file) {
+Result<bool> holds_model(RangedReader& file, std::string_view name) {
   const Result<zip::Directory> directory = zip::read_directory(file);
   if (!directory) {
     // The first key of a file that is cut short may still show what it was.
     const Result<zip::LocalHeader> first =
         directory.error().cause == Cause::truncated ? zip::read_local_header(file, 0) : fail(directory.error());
     if (!first) return fail(first.error());
-    if (is_array(first->name) && formats::is_weight_key(key_of(first->name))) return true;
+    if (is_array(first->name) && formats::proves_model(key_of(first->name))) return true;
     return fail(directory.error());
   }
   std::vector<std::string_view> keys;
@@ -76,20 +77,31 @@ Result<bool> holds_model(std::string_view name, RangedReader& file) {
   return formats::keys_show_model(name, keys);
 }
 
+// Older releases of big_vision add the step after the extension, as in `checkpoint.npz-5000`.
+Likelihood likelihood_of(std::string_view name) {
+  if (!name.ends_with(kExtension)) return contains(name, ".npz-") ? Likelihood::possible : Likelihood::none;
+  return formats::is_named_for_weights(name) ? Likelihood::likely : Likelihood::possible;
+}
+
+// `np.savez(file, params=tree)` pickles the whole tree as one object.
+bool may_hide_weights(const Array& array) {
+  return array.header.dtype.content == npy::Content::other &&
+         (array.key.starts_with("arr_") || formats::names_weights(array.key));
+}
+
 class NpzFormat final : public formats::Format {
  public:
   [[nodiscard]] std::string_view id() const override { return "npz"; }
   [[nodiscard]] std::uint32_t version() const override { return 1; }
 
-  // Older releases of big_vision add the step after the extension, as in `checkpoint.npz-5000`.
-  [[nodiscard]] Likelihood likelihood(std::string_view name) const override {
-    if (!name.ends_with(kExtension)) return name.find(".npz-") == name.npos ? Likelihood::none : Likelihood::possible;
-    return formats::names_weights(name) && !formats::names_data(name) ? Likelihood::likely : Likelihood::possible;
+  void claim_files(formats::Claimer& claimer) const override {
+    claimer.claim_series(likelihood_of, formats::counting_damage(holds_model));
   }
 
+  [[nodiscard]] Likelihood likelihood(std::string_view name) const override { return likelihood_of(name); }
+
   [[nodiscard]] Result<bool> is_item_file(const storage::File& file) const override {
-    const std::string_view name = name_of(file.location());
-    return formats::judge_file(file, likelihood(name), [&](RangedReader& reader) { return holds_model(name, reader); });
+    return formats::judge_file(file, likelihood_of(name_of(file.location())), holds_model);
   }
 
   [[nodiscard]] std::string_view stem(std::string_view name) const override {
@@ -105,6 +117,7 @@ class NpzFormat final : public formats::Format {
       leaves.add(leaves.tree.text.keep(array.key), formats::leaf_of(array.header, leaves.tree.text),
                  array.packed_bytes - (is_stored ? array.header.data_offset : 0));
     }
+    leaves.is_partial |= std::ranges::any_of(arrays, may_hide_weights);
     return builder_.build(std::move(leaves), place, hints);
   }
 

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "formats/item_builder.h"
+#include "formats/other_files.h"
 #include "formats/pickled/leaves.h"
 #include "formats/pickled/recognition.h"
 #include "formats/pickled/values.h"
@@ -14,22 +15,35 @@
 namespace ckptdb::pickle {
 namespace {
 
+using formats::Likelihood;
+
 std::string_view extension_of(std::string_view name) { return name.substr(std::min(name.rfind('.'), name.size())); }
 
 bool has_pickle_extension(std::string_view name) {
   return is_one_of(lowercase(extension_of(name)), {".pkl", ".pickle", ".p", ".pk"});
 }
 
-bool is_named_for_weights(std::string_view name) { return formats::names_weights(name) && !formats::names_data(name); }
+Likelihood likelihood_of(std::string_view name) {
+  if (has_pickle_extension(name))
+    return formats::is_named_for_weights(name) ? Likelihood::likely : Likelihood::possible;
+  // Brax's examples give no extension.
+  const bool is_possible = contains(name, ".")
+                               ? is_one_of(extension_of(name), {".ckpt", ".pt", ".pth", ".params", ".model"})
+                               : formats::names_weights(name) && !formats::is_for_other_things(name);
+  return is_possible ? Likelihood::possible : Likelihood::none;
+}
 
-// An error leaves the answer to the file's name.
-Result<bool> judge(RangedReader& file, std::string_view name) {
+Result<bool> holds_model(RangedReader& file, std::string_view name) {
   const std::string_view head = CKPTDB_TRY(file.up_to(0, torch::kSignatureBytes));
   if (head == "\x80") return fail(Cause::truncated, "The pickle is cut short");
-  if (!starts_like_pickle(head) || torch::form_of(head) != torch::Form::unknown) return false;
-  const auto read_start = [&](Bounds bounds) { return std::optional(read_pickle(file, 0, bounds)); };
-  Result<bool> answer = pickled::holds_weights(read_start, is_named_for_weights(name));
-  // Anything may be pickled under such a name, and joblib's files look corrupt to any other reader.
+  if (torch::form_of(head) != torch::Form::unknown) return false;
+  if (!starts_like_pickle(head)) return fail(Cause::corrupt, "The file does not start as a pickle does");
+  return pickled::holds_weights([&](Bounds bounds) { return std::optional(read_pickle(file, 0, bounds)); }, name);
+}
+
+// Anything may be saved under a name such as `model.pkl`, and joblib's files look corrupt to any other reader.
+Result<bool> surely_holds_model(RangedReader& file, std::string_view name) {
+  Result<bool> answer = holds_model(file, name);
   const bool shows_nothing =
       !answer && (answer.error().cause == Cause::corrupt || answer.error().cause == Cause::limit ||
                   answer.error().cause == Cause::unsupported);
@@ -69,19 +83,14 @@ class PickleFormat final : public formats::Format {
   [[nodiscard]] std::string_view id() const override { return "pickle"; }
   [[nodiscard]] std::uint32_t version() const override { return 1; }
 
-  void claim_files(formats::Claimer& claimer) const override { pickled::claim_series(claimer); }
-
-  [[nodiscard]] formats::Likelihood likelihood(std::string_view name) const override {
-    using formats::Likelihood;
-    if (has_pickle_extension(name)) return is_named_for_weights(name) ? Likelihood::likely : Likelihood::possible;
-    const bool is_possible = pickled::is_bare_name_for_weights(name) ||
-                             is_one_of(extension_of(name), {".ckpt", ".pt", ".pth", ".params", ".model"});
-    return is_possible ? Likelihood::possible : Likelihood::none;
+  void claim_files(formats::Claimer& claimer) const override {
+    claimer.claim_series(likelihood_of, formats::counting_damage(holds_model));
   }
 
+  [[nodiscard]] Likelihood likelihood(std::string_view name) const override { return likelihood_of(name); }
+
   [[nodiscard]] Result<bool> is_item_file(const storage::File& file) const override {
-    const std::string_view name = name_of(file.location());
-    return formats::judge_file(file, likelihood(name), [&](RangedReader& reader) { return judge(reader, name); });
+    return formats::judge_file(file, likelihood_of(name_of(file.location())), surely_holds_model);
   }
 
   [[nodiscard]] std::string_view stem(std::string_view name) const override {

@@ -48,6 +48,11 @@ std::vector<Amount> stored_bytes_of(const pickle::Contents& contents) {
 formats::FileLeaves to_leaves(pickle::Contents contents, const storage::File& file, const model::ItemHints& hints,
                               RoleProver& prover) {
   formats::FileLeaves result;
+  // A short pickle can repeat one tensor a million times, and to list those would take seconds and gigabytes.
+  if (contents.error && contents.error->cause == Cause::limit) {
+    result.stop_at(*contents.error, file);
+    return result;
+  }
   std::vector<model::RawLeaf>& leaves = result.tree.leaves;
   leaves.reserve(contents.tensors.size() + contents.text_keys.size());
   for (const pickle::Tensor& tensor : contents.tensors) leaves.push_back(leaf_of(tensor, hints.share));

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "normalise/dotted_keys.h"
+#include "normalise/vocabulary.h"
 #include "util/text.h"
 
 namespace ckptdb::pickled {
@@ -61,6 +62,37 @@ void state_module_roles(std::span<const Tensor> tensors, std::span<Candidate> ca
     if (one.role == Role::ema || one.role == Role::copy || !models.contains(module_of(tensor))) continue;
     one.role = tensor.is_buffer ? Role::other : Role::param;
     stated[one.index] = {one.role};
+  }
+}
+
+bool is_in_nested_model(const Tensor& tensor) {
+  return !tensor.slot && tensor.keys.size() > 1 &&
+         (tensor.is_in_module || tensor.is_in_state_dict || tensor.keys.back().ends_with(".weight"));
+}
+
+bool may_be_weight(const Tensor& tensor) {
+  return tensor.keys.empty() || tensor.slot || tensor.is_parameter || tensor.is_in_module || tensor.is_in_state_dict ||
+         contains(tensor.keys.back(), ".") || std::ranges::any_of(tensor.keys, normalise::is_weight_key) ||
+         normalise::as_wrapper(tensor.keys.front());
+}
+
+// Beside a state dict lie losses, statistics and the states of generators. A tensor is such an extra if nothing under
+// its first key may be a weight.
+std::vector<bool> find_extras(std::span<const Tensor> tensors) {
+  std::vector<bool> extras(tensors.size());
+  if (std::ranges::none_of(tensors, is_in_nested_model)) return extras;
+  for (std::size_t start = 0, end = 0; start < tensors.size(); start = end) {
+    const auto first_key = [&](std::size_t i) { return tensors[i].keys.empty() ? "" : tensors[i].keys.front(); };
+    while (end < tensors.size() && first_key(end) == first_key(start)) ++end;
+    if (std::ranges::any_of(tensors.subspan(start, end - start), may_be_weight)) continue;
+    for (std::size_t i = start; i < end; ++i) extras[i] = true;
+  }
+  return extras;
+}
+
+void state_extras(const std::vector<bool>& extras, std::span<Candidate> candidates, Statements& stated) {
+  for (Candidate& one : candidates) {
+    if (extras[one.index] && one.role == Role::param) stated[one.index] = {one.role = Role::other};
   }
 }
 
@@ -168,6 +200,7 @@ void RoleProver::state_roles(std::span<const Tensor> tensors, std::span<model::R
                              std::optional<Role> item_role, std::string_view directory, Arena& text) {
   Statements stated(tensors.size());
   const std::vector<bool> shares = shares_storage(tensors);
+  const std::vector<bool> extras = find_extras(tensors);
   bool has_unnamed_slots = false;
   bool has_others = false;
   bool has_structure = false;
@@ -176,7 +209,7 @@ void RoleProver::state_roles(std::span<const Tensor> tensors, std::span<model::R
     if (tensor.slot) stated[i] = {Role::optimizer, tensor.slot->weight_name, tensor.slot->name};
     has_unnamed_slots |= tensor.slot && !tensor.slot->weight_name;
     has_others |= !tensor.slot;
-    has_structure |= !tensor.slot && (shares[i] || tensor.is_alias || tensor.is_in_module);
+    has_structure |= !tensor.slot && (shares[i] || extras[i] || tensor.is_alias || tensor.is_in_module);
   }
 
   if (has_structure || (has_unnamed_slots && has_others)) {
@@ -188,6 +221,7 @@ void RoleProver::state_roles(std::span<const Tensor> tensors, std::span<model::R
       candidates.push_back({i, one.role, one.name});
     }
     state_module_roles(tensors, candidates, stated);
+    state_extras(extras, candidates, stated);
     state_ties(tensors, shares, candidates, stated);
     if (has_unnamed_slots) name_slots_by_shape(tensors, candidates, stated, text);
   }

@@ -20,6 +20,11 @@ constexpr std::string_view kExtension = ".safetensors";
 
 bool has_extension(std::string_view name) { return name.ends_with(kExtension) || name.ends_with(".sft"); }
 
+Likelihood likelihood_of(std::string_view name) {
+  if (!has_extension(name)) return Likelihood::none;
+  return formats::is_named_for_weights(name) ? Likelihood::likely : Likelihood::possible;
+}
+
 // The library loads a file only if its tensors fill it exactly.
 Result<> check_size(const storage::File& file, const Header& header) {
   if (file.size() < header.file_bytes) return file.require_bytes(header.file_bytes);
@@ -50,7 +55,7 @@ formats::FileLeaves read_leaves(const storage::File& file) {
   return leaves;
 }
 
-Result<bool> holds_model(std::string_view name, RangedReader& file) {
+Result<bool> holds_model(RangedReader& file, std::string_view name) {
   const std::string_view head = CKPTDB_TRY(file.up_to(0, 16));
   if (!has_extension(name) && !starts_like_header(head)) return false;
   const Header header = CKPTDB_TRY(read_header(file));
@@ -86,21 +91,18 @@ class SafetensorsFormat final : public formats::Format {
       if (!has_extension(file.name) || !claimer.is_free(file)) continue;
       const bool needs_no_look =
           formats::is_pretrained_file(file.name) || (file.size == 0 && !formats::names_sample(file.name));
-      if (needs_no_look || claimer.sniff(file, likelihood(file.name))) claimer.claim(file.name);
+      if (needs_no_look) claimer.claim(file.name);
     }
+    claimer.claim_series(likelihood_of, formats::counting_damage(holds_model));
   }
 
-  [[nodiscard]] Likelihood likelihood(std::string_view name) const override {
-    if (!has_extension(name)) return Likelihood::none;
-    return formats::names_weights(name) && !formats::names_data(name) ? Likelihood::likely : Likelihood::possible;
-  }
+  [[nodiscard]] Likelihood likelihood(std::string_view name) const override { return likelihood_of(name); }
 
   // The extension has no other use, so a file that does not parse is damaged, unless it is named like a sample.
   [[nodiscard]] Result<bool> is_item_file(const storage::File& file) const override {
     const std::string_view name = name_of(file.location());
     const bool counts_if_damaged = has_extension(name) && !formats::names_sample(name);
-    return formats::judge_file(file, counts_if_damaged ? Likelihood::likely : Likelihood::possible,
-                               [&](RangedReader& reader) { return holds_model(name, reader); });
+    return formats::judge_file(file, counts_if_damaged ? Likelihood::likely : Likelihood::possible, holds_model);
   }
 
   [[nodiscard]] bool may_have_parts(std::string_view name) const override {

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <string>
+#include <vector>
 
-#include "formats/pickled/recognition.h"
+#include "formats/other_files.h"
 #include "formats/weight_names.h"
 #include "util/text.h"
 
@@ -59,21 +60,23 @@ bool is_needed_side_file(std::string_view name) {
   return is_one_of(name, {"scheduler.pt", "scheduler.bin", "scaler.pt"});
 }
 
-bool is_named_for_weights(std::string_view name) {
-  return is_standard_name(name) || (formats::names_weights(name) && !formats::names_data(name));
-}
-
 formats::Likelihood likelihood_of(std::string_view name) {
   using formats::Likelihood;
   const Extension* extension = extension_of(name);
-  if (extension == nullptr) {
-    const bool is_flax_default = name.starts_with("checkpoint_");
-    return !is_flax_default && pickled::is_bare_name_for_weights(name) ? Likelihood::possible : Likelihood::none;
-  }
-  if (name == "training_args.bin") return Likelihood::none;
-  const bool is_likely =
-      is_standard_name(name) || is_needed_side_file(name) || (extension->is_pytorchs && is_named_for_weights(name));
+  if (extension == nullptr || name == "training_args.bin") return Likelihood::none;
+  const bool is_likely = is_standard_name(name) || is_needed_side_file(name) ||
+                         (extension->is_pytorchs && formats::is_named_for_weights(name));
   return is_likely ? Likelihood::likely : Likelihood::possible;
+}
+
+formats::Likelihood likelihood_of_unusual(std::string_view name) {
+  if (extension_of(name) != nullptr || formats::is_for_other_things(name)) return formats::Likelihood::none;
+  // The extension may have a suffix, as in `net.pth.bak`.
+  const std::vector<std::string_view> parts = split(name, '.');
+  const bool has_extension = std::any_of(parts.begin() + 1, parts.end(), [](std::string_view part) {
+    return is_one_of(part, {"pt", "pth", "pyth", "pytorch", "t7", "mdl", "chkpt", "chk", "cpt", "pickle"});
+  });
+  return has_extension || formats::names_weights(name) ? formats::Likelihood::possible : formats::Likelihood::none;
 }
 
 }  // namespace ckptdb::torch

@@ -7,7 +7,11 @@
 // What a file's name says about whether `torch.save` wrote a checkpoint into it.
 namespace ckptdb::torch {
 
+// For a name with a usual extension.
 formats::Likelihood likelihood_of(std::string_view name);
+
+// For any other, such as `checkpoint_5` or `model.dat`.
+formats::Likelihood likelihood_of_unusual(std::string_view name);
 
 // A name without an extension such as `.pt` or `.pth.tar`.
 std::string_view stem_of(std::string_view name);
@@ -17,8 +21,5 @@ bool is_standard_name(std::string_view name);
 
 // Whether it is a file without tensors that a Trainer needs to resume. It is an item only if it is damaged.
 bool is_needed_side_file(std::string_view name);
-
-// Whether any tensors under this name are a checkpoint's, unless their keys say otherwise.
-bool is_named_for_weights(std::string_view name);
 
 }  // namespace ckptdb::torch

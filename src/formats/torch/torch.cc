@@ -1,5 +1,7 @@
 #include "formats/torch/torch.h"
 
+#include <algorithm>
+
 #include "decode/torch/archive.h"
 #include "formats/item_builder.h"
 #include "formats/pickled/leaves.h"
@@ -15,23 +17,28 @@ namespace {
 
 constexpr std::string_view kShardExtension = ".bin";
 
-// An error leaves the answer to the file's name.
-Result<bool> judge(RangedReader& file, std::string_view name) {
+Result<bool> holds_model(RangedReader& file, std::string_view name) {
   const std::string_view head = CKPTDB_TRY(file.up_to(0, kSignatureBytes));
   const Form form = form_of(head);
   if (form == Form::unknown) {
-    // A crash may leave the first bytes of a header, or space that was never written.
-    const bool is_stump = file.size() < kSignatureBytes && (head.starts_with('P') || head.starts_with('\x80'));
-    const bool is_blank = head.find_first_not_of('\0') == std::string_view::npos;
-    if (is_stump || is_blank) return fail(Cause::corrupt, "The file has no header");
-    return is_standard_name(name) && !pickle::starts_like_pickle(head);
+    const bool is_plain_pickle = pickle::starts_like_pickle(head) && file.size() >= kSignatureBytes;
+    return is_plain_pickle ? Result<bool>(false) : fail(Cause::corrupt, "The file has no header");
   }
   if (is_needed_side_file(name)) {
     if (form == Form::zip) CKPTDB_TRY(zip::read_directory(file));
     return false;
   }
   const auto read_start = [&](pickle::Bounds bounds) { return preview(file, bounds); };
-  return pickled::holds_weights(read_start, is_named_for_weights(name));
+  return is_standard_name(name) ? pickled::holds_tensors(read_start) : pickled::holds_weights(read_start, name);
+}
+
+// Other programs use these extensions too. But a crash may leave the first bytes of a header, or unwritten space.
+Result<bool> surely_holds_model(RangedReader& file, std::string_view name) {
+  const std::string_view head = CKPTDB_TRY(file.up_to(0, kSignatureBytes));
+  const bool is_stump = file.size() < kSignatureBytes && (head.starts_with('P') || head.starts_with('\x80'));
+  const bool is_blank = head.find_first_not_of('\0') == std::string_view::npos;
+  if (form_of(head) == Form::unknown && !is_stump && !is_blank && !is_standard_name(name)) return false;
+  return holds_model(file, name);
 }
 
 Result<> read_values_of(const storage::File& file, formats::ValueSink& sink) {
@@ -51,14 +58,19 @@ class TorchFormat final : public formats::Format {
 
   void claim_files(formats::Claimer& claimer) const override {
     formats::claim_shard_sets(claimer, kShardExtension);
-    pickled::claim_series(claimer);
+    claimer.claim_series(likelihood_of, formats::counting_damage(holds_model));
   }
 
-  [[nodiscard]] formats::Likelihood likelihood(std::string_view name) const override { return likelihood_of(name); }
+  void claim_remaining_files(formats::Claimer& claimer) const override {
+    claimer.claim_series(likelihood_of_unusual, formats::counting_damage(holds_model));
+  }
+
+  [[nodiscard]] formats::Likelihood likelihood(std::string_view name) const override {
+    return std::max(likelihood_of(name), likelihood_of_unusual(name));
+  }
 
   [[nodiscard]] Result<bool> is_item_file(const storage::File& file) const override {
-    const std::string_view name = name_of(file.location());
-    return formats::judge_file(file, likelihood(name), [&](RangedReader& reader) { return judge(reader, name); });
+    return formats::judge_file(file, likelihood_of(name_of(file.location())), surely_holds_model);
   }
 
   [[nodiscard]] bool may_have_parts(std::string_view name) const override {

@@ -22,8 +22,8 @@ bool is_numbered(std::string_view name, std::string_view prefix, std::string_vie
 // Some releases write a step under this name, and rename it when it is done.
 bool is_temporary_step(std::string_view name) { return number_after(name, "tmp-checkpoint-").has_value(); }
 
-// Such a directory is a run, whatever was saved or copied into its top.
-bool holds_steps(const storage::Directory& directory) {
+// It holds steps, whatever was saved or copied into its top. A `global_stepN` from DeepSpeed is a part of one step.
+bool is_run(const storage::Directory& directory) {
   return std::ranges::any_of(directory.subdirectories(), [](const auto& below) {
     const std::string_view name = below->name();
     return name.starts_with("checkpoint") || name.starts_with("step") || name.starts_with("epoch") || all_digits(name);
@@ -34,14 +34,14 @@ bool holds_steps(const storage::Directory& directory) {
 bool is_trainer_step(const storage::Directory& directory) {
   if (number_after(directory.name(), "checkpoint-") || is_temporary_step(directory.name())) {
     return (directory.has(kTrainerState) || directory.has(kTrainingArguments) || has_pretrained_file(directory)) &&
-           !holds_steps(directory);
+           !is_run(directory);
   }
   return directory.has(kTrainerState) && (directory.has("optimizer.pt") || directory.has("scheduler.pt")) &&
-         !holds_steps(directory);
+         !is_run(directory);
 }
 
 bool is_accelerate_state(const storage::Directory& directory) {
-  return directory.file("random_states_0.pkl") != nullptr && !holds_steps(directory);
+  return directory.file("random_states_0.pkl") != nullptr && !is_run(directory);
 }
 
 // The log has an entry for the training loss and another for each evaluation.

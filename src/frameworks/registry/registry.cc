@@ -13,14 +13,15 @@
 #include "frameworks/lightning/lightning.h"
 #include "frameworks/megatron/megatron.h"
 #include "frameworks/orbax/orbax.h"
+#include "frameworks/rank_files/rank_files.h"
 #include "frameworks/t5x/t5x.h"
 
 namespace ckptdb::frameworks {
 
 std::span<const Framework* const> all() {
   static const std::array frameworks = {
-      &trainer(),   &pretrained(), &axlearn(),  &big_vision(), &easydel(), &levanter(), &t5x(),
-      &lightning(), &deepspeed(),  &megatron(), &accelerate(), &orbax(),   &flax(),
+      &trainer(),   &pretrained(), &axlearn(),  &big_vision(), &easydel(),    &levanter(), &t5x(),
+      &lightning(), &deepspeed(),  &megatron(), &accelerate(), &rank_files(), &orbax(),    &flax(),
   };
   return frameworks;
 }

@@ -153,6 +153,21 @@ TEST(PickleContents, AViewBeyondItsStorageIsDamage) {
   EXPECT_EQ(pickle_contents(pickled_tensor(5)).damage.value().cause, Cause::corrupt);
 }
 
+TEST(PickleContents, ANegatedViewHasAShapeAndNoValues) {
+  std::string opcodes = pickled_tensor();
+  opcodes.insert(opcodes.size() - 2, "\x89N}" + pickled_text("neg") + "\x88s");
+  const pickle::Contents contents = pickle_contents(opcodes);
+  ASSERT_EQ(contents.tensors.size(), 1);
+  EXPECT_THAT(contents.tensors[0].shape, testing::Optional(testing::ElementsAre(4)));
+  EXPECT_FALSE(contents.tensors[0].is_strided);
+}
+
+TEST(PickleContents, AnEstimatorOfScikitLearnHasNoTensors) {
+  const std::string rest = "\nModel\n)\x81}" + pickled_text("coef_") + pickled_tensor() + "sb";
+  EXPECT_THAT(tensor_paths("cmine" + rest), testing::ElementsAre("coef_"));
+  EXPECT_THAT(tensor_paths("csklearn.linear_model" + rest), testing::IsEmpty());
+}
+
 TEST(PickleContents, AnUnknownKindOfTensorHasAnUnknownShape) {
   const pickle::Contents contents =
       pickle_contents("ctorch._utils\n_rebuild_nested_tensor\n" + pickled_tensor() + "\x85R");

@@ -53,6 +53,36 @@ TEST_F(TorchFiles, AnEmptyFileCountsAmongItsSiblingsWhateverItsName) {
   EXPECT_THAT(verdicts(), ElementsAre("~/gan_1.pt|complete|NULL", "~/gan_2.pt|damaged|truncated_file"));
 }
 
+TEST_F(TorchFiles, AFileThatIsTooDamagedToTellCountsAmongItsSiblings) {
+  Lines expected;
+  for (const auto& [extension, path] : {std::pair{"npz", "exports/npz/checkpoint_100.npz"},
+                                        {"pkl", "pytorch/pickles/protocol-4/params.pkl"},
+                                        {"pt", "pytorch/zip/model_100.pt"},
+                                        {"safetensors", "exports/single/model.safetensors"}}) {
+    const std::string whole = read_file(fixture(path));
+    int step = 0;
+    for (const std::string& bytes : {whole, whole.substr(0, 20), std::string(4096, '\0'), std::string(4096, 'x')}) {
+      const std::string name = fmt::format("{0}/{1}.{0}", extension, ++step);
+      write_file(at(name), bytes);
+      expected.push_back(fmt::format("~/{}|{}", name, step == 1 ? "complete" : "damaged"));
+    }
+  }
+  write_file(at("pt/5.pt"), saved("data/sample_0.pt"));
+  index();
+  EXPECT_EQ(rows("SELECT checkpoint, status FROM checkpoints ORDER BY 1"), expected);
+  EXPECT_THAT(files_read_by(), IsEmpty());
+}
+
+TEST_F(TorchFiles, APickleThatIsOverALimitListsNothing) {
+  // Each pair of opcodes makes a tuple that has the last value twice.
+  std::string repeated = saved("pickles/protocol-2/params.pkl");
+  repeated.pop_back();
+  for (int level = 0; level < 40; ++level) repeated += "2\x86";
+  write_file(at("params.pkl"), repeated + ".");
+  EXPECT_THAT(verdicts(), ElementsAre("~/params.pkl|unreadable|limit_exceeded"));
+  EXPECT_THAT(rows("SELECT path FROM tensors"), IsEmpty());
+}
+
 TEST_F(TorchFiles, AStorageThatTheZipLacksIsMissingData) {
   std::string zip = saved("zip/model_100.pt");
   zip.replace(zip.rfind("/data/3"), 7, "/data/x");
@@ -134,6 +164,21 @@ TEST_F(TorchFiles, AModelThatIsSplitOverRanksHasNoTotal) {
   EXPECT_THAT(rows("SELECT checkpoint, status, step, step_is_certain, param_count FROM checkpoints ORDER BY 1"),
               ElementsAre("~/a/global_step100|complete|100|1|NULL", "~/b/iter_0000005|complete|5|1|NULL",
                           "~/c/checkpoint-7|complete|7|1|NULL"));
+}
+
+TEST_F(TorchFiles, OneFileForEachRankIsOneModelWithNoTotal) {
+  for (const char* path : {"llama/consolidated.00.pth", "llama/consolidated.01.pth", "own/step_5/model_rank0.pt",
+                           "own/step_5/model_rank1.pt", "lora/step_5/actor_rank_1.pt", "lora/step_5/critic_rank_1.pt",
+                           "verl/global_step_1/actor/model_world_size_2_rank_0.pt",
+                           "verl/global_step_1/actor/model_world_size_2_rank_1.pt",
+                           "verl/global_step_2/actor/model_world_size_2_rank_0.pt"}) {
+    write_file(at(path), saved("zip/model_100.pt"));
+  }
+  index();
+  EXPECT_THAT(rows("SELECT checkpoint, status, step, param_count, min_param_count FROM checkpoints ORDER BY 1"),
+              ElementsAre("~/llama|complete|NULL|NULL|105", "~/lora/step_5|complete|5|210|210",
+                          "~/own/step_5|complete|5|NULL|105", "~/verl/global_step_1|complete|1|NULL|105",
+                          "~/verl/global_step_2|damaged|2|NULL|105"));
 }
 
 TEST_F(TorchFiles, ShardedPartsStayInTheStepAroundThem) {
