@@ -9,13 +9,14 @@ SELECT
   c.path AS checkpoint,  -- The checkpoint's path or URL.
   r.path AS run,  -- The run's path or URL.
   c.step,  -- The checkpoint's step.
-  coalesce(l.keys, '["' || replace(l.path, '/', '","') || '"]') AS keys,  -- The leaf's exact identity, as a JSON array.
-  l.path,  -- The keys joined with `/`, without the final `value` that NNX adds.
-  l.role,  -- `param`, `optimizer`, `ema`, `batch_stats`, `rng`, `counter`, `copy` or `other`.
+  coalesce(l.keys, '["' || replace(coalesce(l.path, f.path_start || l.name), '/', '","') || '"]') AS keys,  -- The leaf's exact identity, as a JSON array.
+  CAST(coalesce(l.path, f.path_start || l.name) AS TEXT) AS path,  -- The keys joined with `/`, without the final `value` that NNX adds.
+  f.role,  -- `param`, `optimizer`, `ema`, `batch_stats`, `rng`, `counter`, `copy` or `other`.
   l.name,  -- The weight's name in the model. Its optimizer slots and EMA copy share it.
-  l.slot,  -- The optimizer's slot, such as `mu`.
+  f.slot,  -- The optimizer's slot, such as `mu`.
   l.layer,  -- The number in the first part of `name` that looks like `block_3`.
-  coalesce(l.pattern, l.name) AS pattern,  -- `name` with the layer's number as `*`.
+  iif(typeof(l.pattern) = 'integer', substr(l.name, 1, l.pattern) || '*' || substr(l.name, l.pattern + length(l.layer) + 1),
+      coalesce(l.pattern, l.name)) AS pattern,  -- `name` with the layer's number as `*`.
   f.value_type,  -- Orbax's name for the kind of leaf, such as `jax.Array`.
   f.dtype,  -- NumPy's name for the stored type.
   f.shape,  -- The true, global shape, as a JSON array.
@@ -31,8 +32,8 @@ SELECT
 FROM _item AS i
 JOIN _checkpoint AS c ON c.id = i.checkpoint_id
 JOIN _run AS r ON r.id = c.run_id
-JOIN _leaf AS l ON l.tree_id = i.tree_id
-CROSS JOIN _form AS f ON f.tree_id = l.tree_id AND f.form = l.form;
+JOIN _tree_leaf AS l ON l.tree_id = i.tree_id
+CROSS JOIN _leaf_type AS f ON f.tree_id = l.tree_id AND f.type = l.type;
 
 DROP VIEW IF EXISTS tensors;
 CREATE VIEW tensors AS
@@ -45,13 +46,14 @@ SELECT
   c.path AS checkpoint,
   r.path AS run,
   c.step,
-  coalesce(l.keys, '["' || replace(l.path, '/', '","') || '"]') AS keys,
-  l.path,
-  l.role,
+  coalesce(l.keys, '["' || replace(coalesce(l.path, f.path_start || l.name), '/', '","') || '"]') AS keys,
+  CAST(coalesce(l.path, f.path_start || l.name) AS TEXT) AS path,
+  f.role,
   l.name,
-  l.slot,
+  f.slot,
   l.layer,
-  coalesce(l.pattern, l.name) AS pattern,
+  iif(typeof(l.pattern) = 'integer', substr(l.name, 1, l.pattern) || '*' || substr(l.name, l.pattern + length(l.layer) + 1),
+      coalesce(l.pattern, l.name)) AS pattern,
   f.value_type,
   f.dtype,
   f.shape,
@@ -67,8 +69,8 @@ SELECT
 FROM _item AS i
 JOIN _checkpoint AS c ON c.id = i.checkpoint_id
 JOIN _run AS r ON r.id = c.run_id
-JOIN _leaf AS l ON l.tree_id = i.tree_id
-CROSS JOIN _form AS f ON f.tree_id = l.tree_id AND f.form = l.form
+JOIN _tree_leaf AS l ON l.tree_id = i.tree_id
+CROSS JOIN _leaf_type AS f ON f.tree_id = l.tree_id AND f.type = l.type
 WHERE f.is_tensor;
 
 DROP VIEW IF EXISTS tree_tensors;
@@ -77,13 +79,14 @@ CREATE VIEW tree_tensors AS
 SELECT
   l.tree_id,  -- Joins to `items`.
   l.position,  -- The leaf's place in its tree, from 0, in the natural order of the keys.
-  coalesce(l.keys, '["' || replace(l.path, '/', '","') || '"]') AS keys,  -- The leaf's exact identity, as a JSON array.
-  l.path,  -- The keys joined with `/`, without the final `value` that NNX adds.
-  l.role,  -- `param`, `optimizer`, `ema`, `batch_stats`, `rng`, `counter`, `copy` or `other`.
+  coalesce(l.keys, '["' || replace(coalesce(l.path, f.path_start || l.name), '/', '","') || '"]') AS keys,  -- The leaf's exact identity, as a JSON array.
+  CAST(coalesce(l.path, f.path_start || l.name) AS TEXT) AS path,  -- The keys joined with `/`, without the final `value` that NNX adds.
+  f.role,  -- `param`, `optimizer`, `ema`, `batch_stats`, `rng`, `counter`, `copy` or `other`.
   l.name,  -- The weight's name in the model. Its optimizer slots and EMA copy share it.
-  l.slot,  -- The optimizer's slot, such as `mu`.
+  f.slot,  -- The optimizer's slot, such as `mu`.
   l.layer,  -- The number in the first part of `name` that looks like `block_3`.
-  coalesce(l.pattern, l.name) AS pattern,  -- `name` with the layer's number as `*`.
+  iif(typeof(l.pattern) = 'integer', substr(l.name, 1, l.pattern) || '*' || substr(l.name, l.pattern + length(l.layer) + 1),
+      coalesce(l.pattern, l.name)) AS pattern,  -- `name` with the layer's number as `*`.
   f.value_type,  -- Orbax's name for the kind of leaf, such as `jax.Array`.
   f.dtype,  -- NumPy's name for the stored type.
   f.shape,  -- The true, global shape, as a JSON array.
@@ -94,10 +97,10 @@ SELECT
   f.min_elements,  -- `elements` if that is known, else the best lower bound.
   f.mesh,  -- The devices that it was saved from, such as `{"data":4}`.
   f.partition_spec  -- How it was spread over them, such as `["data",null]`.
-FROM _leaf AS l
-CROSS JOIN _form AS f ON f.tree_id = l.tree_id AND f.form = l.form
+FROM _tree_leaf AS l
+CROSS JOIN _leaf_type AS f ON f.tree_id = l.tree_id AND f.type = l.type
 -- The last term is always true. It makes the planner search each tree once, rather than each item's tree anew.
-WHERE f.is_tensor AND likelihood(l.role != '', 0.001);
+WHERE f.is_tensor AND likelihood(l.type != -1, 0.001);
 
 DROP VIEW IF EXISTS role_sizes;
 CREATE VIEW role_sizes AS

@@ -65,6 +65,7 @@ class CheckpointReader {
     mark_temporary_items();
     for (const SurveyedItem& item : survey_.items) read_item(item);
     normalise::count_weights_once(record_.items);
+    for (model::Item& item : record_.items) item.sum_stored_bytes();
     if (survey_.place.directory) add_json_files(*survey_.place.directory, layout_, save_.documents(), record_.health);
     for (const frameworks::Framework* framework : frameworks::all()) framework->read_side_files(save_);
     judge_step();

@@ -31,8 +31,8 @@ std::span<const OwnedTable> owned_tables() {
        .keys = {{"id", "({id} << 20) + (s.id & 0xfffff)"}},
        .condition = "s.id >= {id} << 20 AND s.id < ({id} + 1) << 20"},
 
-      {.name = "_form", .owner = Owner::tree, .keys = {{"tree_id"}}},
-      {.name = "_leaf", .owner = Owner::tree, .keys = {{"tree_id"}}},
+      {.name = "_leaf_type", .owner = Owner::tree, .keys = {{"tree_id"}}},
+      {.name = "_tree_leaf", .owner = Owner::tree, .keys = {{"tree_id"}}},
 
       {.name = "_link", .owner = Owner::folder, .keys = {{"holder", "-{id}"}}},
 

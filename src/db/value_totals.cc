@@ -65,9 +65,8 @@ class ValueTotals {
  private:
   void add_item(std::string_view item, std::int64_t set_id, std::int64_t tree_id) {
     Statement& tensors = index_.cached(R"(
-      SELECT l.role, l.path, l.name, v.digest, v.is_changed, v.nan_count, v.inf_count, f.rank
-      FROM _leaf AS l CROSS JOIN _form AS f ON f.tree_id = l.tree_id AND f.form = l.form
-      LEFT JOIN _value AS v ON v.id = ?1 + l.position WHERE l.tree_id = ?2 AND f.is_tensor ORDER BY l.position)");
+      SELECT l.role, l.path, l.name, v.digest, v.is_changed, v.nan_count, v.inf_count, l.rank
+      FROM tree_tensors AS l LEFT JOIN _value AS v ON v.id = ?1 + l.position WHERE l.tree_id = ?2 ORDER BY l.position)");
     FaultyTensors changed;
     FaultyTensors non_finite;
     std::int64_t non_finite_count = 0;

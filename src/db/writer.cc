@@ -5,7 +5,9 @@
 #include <cmath>
 #include <utility>
 
+#include "db/item_writer.h"
 #include "db/readings.h"
+#include "db/tree_writer.h"
 #include "model/problem_codes.h"
 #include "util/text.h"
 #include "util/utf8.h"
@@ -49,14 +51,15 @@ void Writer::put(const model::Record& record) {
   std::visit([this](const auto& one) { store(one); }, record);
 }
 
+// For an upsert, SQLite copies each page that it touches so as to undo the statement. A new row is spared that.
 template <typename... Columns>
-void Writer::upsert(std::string_view table, const Columns&... columns) {
-  Statement*& statement = upserts_[table];
+void Writer::put_row(std::string_view table, bool is_new, const Columns&... columns) {
+  Statement*& statement = inserts_[{table, is_new}];
   if (statement == nullptr) {
     const std::vector<std::string_view> names = {columns.first...};
     const std::vector<std::string_view> parameters(names.size(), "?");
-    statement = &index_.cached(fmt::format("INSERT INTO {} ({}) VALUES ({}) {}", table, joined(names, ", "),
-                                           joined(parameters, ", "), on_same_path(index_, table)));
+    statement = &index_.cached(fmt::format("INSERT OR FAIL INTO {} ({}) VALUES ({}) {}", table, joined(names, ", "),
+                                           joined(parameters, ", "), is_new ? "" : on_same_path(index_, table)));
   }
   statement->run(columns.second...);
 }
@@ -68,15 +71,9 @@ void Writer::store(const model::Checkpoint& checkpoint) {
   if (keeps_rows) {
     for (const model::Item& item : checkpoint.items) replacer_.set_item_status(id, item.location, item.status);
   } else {
-    // Summing the stored bytes visits every leaf, so it is done once for the three tables that need the result.
-    std::vector<model::PerRole<Amount>> stored_by_role;
-    std::vector<model::Sizes> sizes;
-    for (const model::Item& item : checkpoint.items) {
-      sizes.push_back(item.sizes(stored_by_role.emplace_back(item.stored_bytes_by_role())));
-    }
-    store_row(checkpoint, run_id, model::total_of(sizes));
+    store_row(checkpoint, run_id, !known_id);
     if (!known_id) id = index_.last_id();
-    for (std::size_t i = 0; i < sizes.size(); ++i) items_.add(id, checkpoint.items[i], sizes[i], stored_by_role[i]);
+    for (const model::Item& item : checkpoint.items) add_item(index_, id, item);
     add_metrics(checkpoint.metrics, id);
     add_documents(checkpoint.documents, run_id, id);
     add_links(checkpoint.links, id);
@@ -84,22 +81,23 @@ void Writer::store(const model::Checkpoint& checkpoint) {
   for (const model::Problem& problem : checkpoint.health.problems) add_problem(index_, problem, id);
 }
 
-void Writer::store_row(const model::Checkpoint& checkpoint, std::int64_t run_id, const model::Sizes& sizes) {
-  upsert("_checkpoint", column("path", Path{checkpoint.location}), column("run_id", run_id),
-         column("root_id", root_id_), column("fingerprint", checkpoint.fingerprint), column("step", checkpoint.step),
-         column("step_is_certain", checkpoint.step_is_certain), column("framework", Borrowed{checkpoint.framework}),
-         column("series", Borrowed{checkpoint.series}), column("status", Borrowed{to_string(checkpoint.health.status)}),
-         column("owner", as_utf8(checkpoint.owner)), column("saved_at", checkpoint.saved_at),
-         column("save_seconds", checkpoint.save_seconds), column("first_seen_at", started_at_),
-         column("file_count", checkpoint.files.count), column("file_bytes", checkpoint.files.bytes),
-         column("disk_bytes", checkpoint.files.disk_bytes), column("storage_class", as_utf8(checkpoint.storage_class)),
-         column("architecture", checkpoint.architecture()), column("tensor_count", sizes.tensor_count),
-         column("param_count", sizes.param_count), column("min_param_count", sizes.min_param_count),
-         column("logical_bytes", sizes.logical_bytes), column("stored_bytes", sizes.stored_bytes),
-         column("extra_files", checkpoint.extra_files), column("is_read_only", checkpoint.is_read_only),
-         column("has_whole_item", checkpoint.has_whole_item),
-         column("linked_files", unless_empty(checkpoint.files.linked)), column("added_in", serial_),
-         column("changed_in", serial_), column("read_in", serial_));
+void Writer::store_row(const model::Checkpoint& checkpoint, std::int64_t run_id, bool is_new) {
+  const model::Sizes sizes = checkpoint.sizes();
+  put_row("_checkpoint", is_new, column("path", Path{checkpoint.location}), column("run_id", run_id),
+          column("root_id", root_id_), column("fingerprint", checkpoint.fingerprint), column("step", checkpoint.step),
+          column("step_is_certain", checkpoint.step_is_certain), column("framework", Borrowed{checkpoint.framework}),
+          column("series", Borrowed{checkpoint.series}),
+          column("status", Borrowed{to_string(checkpoint.health.status)}), column("owner", as_utf8(checkpoint.owner)),
+          column("saved_at", checkpoint.saved_at), column("save_seconds", checkpoint.save_seconds),
+          column("first_seen_at", started_at_), column("file_count", checkpoint.files.count),
+          column("file_bytes", checkpoint.files.bytes), column("disk_bytes", checkpoint.files.disk_bytes),
+          column("storage_class", as_utf8(checkpoint.storage_class)), column("architecture", checkpoint.architecture()),
+          column("tensor_count", sizes.tensor_count), column("param_count", sizes.param_count),
+          column("min_param_count", sizes.min_param_count), column("logical_bytes", sizes.logical_bytes),
+          column("stored_bytes", sizes.stored_bytes), column("extra_files", checkpoint.extra_files),
+          column("is_read_only", checkpoint.is_read_only), column("has_whole_item", checkpoint.has_whole_item),
+          column("linked_files", unless_empty(checkpoint.files.linked)), column("added_in", serial_),
+          column("changed_in", serial_), column("read_in", serial_));
 }
 
 void Writer::add_metrics(const std::vector<model::Metric>& metrics, std::int64_t checkpoint_id) {
@@ -133,11 +131,11 @@ void Writer::store(const model::Run& run) {
 
 void Writer::store(const model::Folder& folder) {
   const Amount known_id = replacer_.prepare_folder(folder.location);
-  upsert("_folder", column("path", Path{folder.location}), column("root_id", root_id_),
-         column("fingerprint", folder.fingerprint), column("owner", as_utf8(folder.owner)),
-         column("file_count", folder.files.count), column("file_bytes", folder.files.bytes),
-         column("disk_bytes", folder.files.disk_bytes), column("is_mount_point", folder.is_mount_point),
-         column("linked_files", unless_empty(folder.files.linked)));
+  put_row("_folder", !known_id, column("path", Path{folder.location}), column("root_id", root_id_),
+          column("fingerprint", folder.fingerprint), column("owner", as_utf8(folder.owner)),
+          column("file_count", folder.files.count), column("file_bytes", folder.files.bytes),
+          column("disk_bytes", folder.files.disk_bytes), column("is_mount_point", folder.is_mount_point),
+          column("linked_files", unless_empty(folder.files.linked)));
   add_links(folder.links, -known_id.value_or(index_.last_id()));
 }
 

@@ -2,9 +2,9 @@
 
 #include <map>
 #include <string_view>
+#include <utility>
 #include <vector>
 
-#include "db/item_writer.h"
 #include "db/replacer.h"
 #include "model/records.h"
 
@@ -14,12 +14,7 @@ namespace ckptdb::db {
 class Writer {
  public:
   Writer(Connection& index, std::int64_t root_id, std::int64_t serial, std::int64_t started_at)
-      : index_(index),
-        replacer_(index, serial),
-        items_(index),
-        root_id_(root_id),
-        serial_(serial),
-        started_at_(started_at) {}
+      : index_(index), replacer_(index, serial), root_id_(root_id), serial_(serial), started_at_(started_at) {}
 
   void put(const model::Record& record);
 
@@ -32,20 +27,19 @@ class Writer {
 
   // Inserts a row, or updates the one with the same path. Each table must always be given the same columns.
   template <typename... Columns>
-  void upsert(std::string_view table, const Columns&... columns);
+  void put_row(std::string_view table, bool is_new, const Columns&... columns);
 
-  void store_row(const model::Checkpoint& checkpoint, std::int64_t run_id, const model::Sizes& sizes);
+  void store_row(const model::Checkpoint& checkpoint, std::int64_t run_id, bool is_new);
   void add_metrics(const std::vector<model::Metric>& metrics, std::int64_t checkpoint_id);
   void add_documents(const std::vector<model::Document>& documents, std::int64_t run_id, std::int64_t checkpoint_id);
   void add_links(const std::vector<model::Link>& links, std::int64_t holder);
 
   Connection& index_;
   Replacer replacer_;
-  ItemWriter items_;
   std::int64_t root_id_;
   std::int64_t serial_;
   std::int64_t started_at_;
-  std::map<std::string_view, Statement*> upserts_;  // By table. The connection owns the statements.
+  std::map<std::pair<std::string_view, bool>, Statement*> inserts_;  // The connection owns the statements.
 };
 
 // Stores the JSON unless the index has it, and returns its id.

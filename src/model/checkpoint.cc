@@ -7,7 +7,7 @@ constexpr Sizes kUnknownSizes = {std::nullopt, std::nullopt, 0, std::nullopt, st
 
 }  // namespace
 
-PerRole<Amount> Item::stored_bytes_by_role() const {
+void Item::sum_stored_bytes() {
   PerRole<std::int64_t> sums{};
   PerRole<bool> is_unknown{};
   for (std::size_t i = 0; tree && i < tree->leaves.size(); ++i) {
@@ -18,14 +18,12 @@ PerRole<Amount> Item::stored_bytes_by_role() const {
       is_unknown[role] = true;
     }
   }
-  PerRole<Amount> amounts;
   for (std::size_t role = 0; role < sums.size(); ++role) {
-    if (!is_unknown[role]) amounts[role] = sums[role];
+    stored_by_role[role] = is_unknown[role] ? std::nullopt : Amount(sums[role]);
   }
-  return amounts;
 }
 
-Sizes Item::sizes(const PerRole<Amount>& stored_by_role) const {
+Sizes Item::sizes() const {
   if (!tree) return kUnknownSizes;
   const RoleTotal& params = tree->totals[index_of(Role::param)];
   if (tree->is_partial) return {std::nullopt, std::nullopt, params.min_elements, std::nullopt, std::nullopt};
@@ -38,21 +36,16 @@ Sizes Item::sizes(const PerRole<Amount>& stored_by_role) const {
   return sizes;
 }
 
-Sizes total_of(const std::vector<Sizes>& items) {
+Sizes Checkpoint::sizes() const {
   if (items.empty()) return kUnknownSizes;
   Sizes sum;
-  for (const Sizes& part : items) {
+  for (const Item& item : items) {
+    const Sizes part = item.sizes();
     sum = {plus(sum.tensor_count, part.tensor_count), plus(sum.param_count, part.param_count),
            saturating_plus(sum.min_param_count, part.min_param_count), plus(sum.logical_bytes, part.logical_bytes),
            plus(sum.stored_bytes, part.stored_bytes)};
   }
   return sum;
-}
-
-Sizes Checkpoint::sizes() const {
-  std::vector<Sizes> parts;
-  for (const Item& item : items) parts.push_back(item.sizes());
-  return total_of(parts);
 }
 
 std::optional<std::string> Checkpoint::architecture() const {

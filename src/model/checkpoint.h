@@ -19,9 +19,6 @@ struct Sizes {
   Amount stored_bytes = 0;
 };
 
-// The sizes of a checkpoint that has items of these sizes. They are unknown if it has none.
-Sizes total_of(const std::vector<Sizes>& items);
-
 struct Item {
   std::string location;
   std::string name;  // Its path in the checkpoint, or its own name if it is the checkpoint.
@@ -29,11 +26,13 @@ struct Item {
   Text format;                       // It points to a string literal.
   std::shared_ptr<const Tree> tree;  // Null if not even the leaves' names could be read.
   std::vector<Amount> stored_bytes;  // One for each leaf, or empty if none is known.
+  PerRole<Amount> stored_by_role{};  // Set by sum_stored_bytes().
   Amount stamp;                      // A hash of its files' names, sizes and modification times.
 
-  [[nodiscard]] Sizes sizes() const { return sizes(stored_bytes_by_role()); }
-  [[nodiscard]] Sizes sizes(const PerRole<Amount>& stored_by_role) const;
-  [[nodiscard]] PerRole<Amount> stored_bytes_by_role() const;
+  // It visits every leaf, so the reader calls it once, when the roles are final.
+  void sum_stored_bytes();
+
+  [[nodiscard]] Sizes sizes() const;
 };
 
 struct Metric {
@@ -84,7 +83,7 @@ struct Checkpoint {
   std::vector<Link> links;
   std::optional<Fingerprint> fingerprint;  // Without one, the next scan reads it again.
 
-  [[nodiscard]] Sizes sizes() const;
+  [[nodiscard]] Sizes sizes() const;  // They are unknown if it has no items.
   [[nodiscard]] std::optional<std::string> architecture() const;
   [[nodiscard]] std::size_t memory_bytes() const;
 };

@@ -76,6 +76,7 @@ Result<> Directory::list() {
 
   auto kept = listing_.entries.begin();
   for (Entry& entry : listing_.entries) {
+    name_bits_ |= bit_of(entry.name);
     if (const auto why = reason_to_skip(entry)) {
       skipped_.push_back({*why, std::move(entry)});
     } else if (entry.kind == Kind::directory) {
@@ -102,14 +103,16 @@ std::optional<Skipped::Why> Directory::reason_to_skip(const Entry& entry) const 
   return entry.kind == Kind::special ? std::optional(Skipped::Why::special) : std::nullopt;
 }
 
-const Entry* Directory::file(std::string_view name) const { return find_named(listing_.entries, name); }
+const Entry* Directory::file(std::string_view name) const {
+  return may_have(name) ? find_named(listing_.entries, name) : nullptr;
+}
 
 Directory* Directory::subdirectory(std::string_view name) const {
-  const auto* found = find_named(subdirectories_, name);
+  const auto* found = may_have(name) ? find_named(subdirectories_, name) : nullptr;
   return found != nullptr ? found->get() : nullptr;
 }
 
-bool Directory::has(std::string_view name) const {
+bool Directory::search(std::string_view name) const {
   return file(name) != nullptr || find_named(skipped_, name) != nullptr || subdirectory(name) != nullptr;
 }
 

@@ -59,7 +59,7 @@ class Directory {
   [[nodiscard]] Directory* subdirectory(std::string_view name) const;
 
   // Whether anything of that name is here, even if it is skipped.
-  [[nodiscard]] bool has(std::string_view name) const;
+  [[nodiscard]] bool has(std::string_view name) const { return may_have(name) && search(name); }
 
   [[nodiscard]] File handle(const Entry& file) const;
 
@@ -75,6 +75,13 @@ class Directory {
   void follow_links_out_of_root();
 
  private:
+  // Every framework asks every directory for its markers. One bit for each name answers most of them without a search.
+  static std::uint64_t bit_of(std::string_view name) {
+    return std::uint64_t{1} << ((name.size() + (name.empty() ? 0 : 5 * static_cast<unsigned char>(name.back()))) % 64);
+  }
+  [[nodiscard]] bool may_have(std::string_view name) const { return (name_bits_ & bit_of(name)) != 0; }
+  [[nodiscard]] bool search(std::string_view name) const;
+
   Result<> list();
   [[nodiscard]] std::optional<Skipped::Why> reason_to_skip(const Entry& entry) const;
   [[nodiscard]] std::unique_ptr<Directory> child(std::string_view name) const;
@@ -85,6 +92,7 @@ class Directory {
   std::size_t depth_;
   bool lists_afresh_ = false;
   bool was_listed_empty_ = false;
+  std::uint64_t name_bits_ = 0;
   std::optional<Result<>> opened_;
   Listing listing_;  // Its entries are the files alone.
   std::vector<std::unique_ptr<Directory>> subdirectories_;

@@ -54,7 +54,7 @@ TEST_F(DamagedIndex, OneChangedByteThatSqliteCannotSeeIsNoticed) {
 
 TEST_F(DamagedIndex, BrokenStructureIsNoticedAfterAUserHasWritten) {
   execute_in(db, "CREATE TABLE notes (x)");
-  zero_page(root_page_of("_leaf"));
+  zero_page(root_page_of("_tree_leaf"));
   expect_refused();
 }
 
@@ -78,7 +78,7 @@ TEST_F(DamagedIndex, ARebuildKeepsHistoryOptionsAndWhatUsersAdded) {
     INSERT INTO "my ""notes""" SELECT run, x'6b656570' FROM runs;
     CREATE VIRTUAL TABLE search USING fts5(words); INSERT INTO search VALUES ('warm start');
     CREATE VIEW noted AS SELECT step, typeof(note) FROM checkpoints JOIN "my ""notes""" USING (run) ORDER BY step)");
-  zero_page(root_page_of("_leaf"));
+  zero_page(root_page_of("_tree_leaf"));
   const std::string damaged = read_file(db);
 
   const scan::Outcome outcome = index({.update = {.rebuild = true}});

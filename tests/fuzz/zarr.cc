@@ -10,7 +10,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   zarr::Inventory inventory;
   for (const std::string_view key : std::span(lines).subspan(1)) {
     if (const auto version = zarr::metadata_version(key)) {
-      inventory.add_array(key, *version, zarr::parse_metadata(lines[0], *version).value_or(nullptr));
+      inventory.add_array(key, *version, inventory.keep_metadata(lines[0], *version).value_or(nullptr));
     } else {
       std::ignore = inventory.add_value(key, 1, true);
     }

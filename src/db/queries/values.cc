@@ -44,10 +44,10 @@ std::vector<Parameter> load_parameters(Connection& index, std::int64_t checkpoin
   Statement& row = index.cached(fmt::format(R"(
     SELECT l.name, f.shape, f.elements, v.digest, v.mean, v.rms, v.sample
     FROM _item AS i LEFT JOIN _value_set AS s ON s.path = i.path AND s.item_id = i.id
-    CROSS JOIN _leaf AS l ON l.tree_id = i.tree_id
-    CROSS JOIN _form AS f ON f.tree_id = l.tree_id AND f.form = l.form
+    CROSS JOIN _tree_leaf AS l ON l.tree_id = i.tree_id
+    CROSS JOIN _leaf_type AS f ON f.tree_id = l.tree_id AND f.type = l.type
     LEFT JOIN _value AS v ON v.id = (s.id << {}) + l.position
-    WHERE i.checkpoint_id = ?2 AND {} AND l.role = 'param' AND f.is_tensor ORDER BY i.name, l.position)",
+    WHERE i.checkpoint_id = ?2 AND {} AND f.role = 'param' AND f.is_tensor ORDER BY i.name, l.position)",
                                             kPositionBits, within("+i.path")));
   std::vector<Parameter> parameters;
   for (row.with(Path{location}, checkpoint_id); row.step();) {

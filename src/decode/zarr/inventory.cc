@@ -1,20 +1,32 @@
 #include "decode/zarr/inventory.h"
 
 #include <algorithm>
+#include <span>
 
 #include "util/limits.h"
 #include "util/memory_gate.h"
 
 namespace ckptdb::zarr {
+
+// The layers of a model repeat a few texts, and comparing with those is quicker than hashing.
+Result<const Metadata*> Inventory::keep_metadata(std::string_view json, Version version) {
+  constexpr std::size_t kMostCompared = 16;
+  for (const auto& known : std::span(metadata_).last(std::min(metadata_.size(), kMostCompared))) {
+    if (known->json == json && known->version == version) return known.get();
+  }
+  std::shared_ptr<const Metadata> parsed = CKPTDB_TRY(parse_metadata(json, version));
+  return parsed ? metadata_.emplace_back(std::move(parsed)).get() : nullptr;
+}
+
 void Inventory::close_arrays_before(std::string_view key) {
   while (!open_.empty() && !key.starts_with(arrays_[open_.back()].prefix)) open_.pop_back();
 }
 
-void Inventory::add_array(std::string_view key, Version version, std::shared_ptr<const Metadata> metadata) {
+void Inventory::add_array(std::string_view key, Version version, const Metadata* metadata) {
   close_arrays_before(key);
   open_.push_back(arrays_.size());
   key.remove_suffix(metadata_name(version).size());
-  claim_waiting_keys(arrays_.emplace_back(Array{prefixes_.keep(key), std::move(metadata)}));
+  claim_waiting_keys(arrays_.emplace_back(Array{prefixes_.keep(key), metadata}));
 }
 
 // Keys that are not this array's chunks keep waiting, since they may belong to an array with a shorter prefix.

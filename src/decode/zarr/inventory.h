@@ -10,15 +10,15 @@
 namespace ckptdb::zarr {
 
 struct Array {
-  std::string_view prefix;                   // Of its keys: its name and a slash, or nothing.
-  std::shared_ptr<const Metadata> metadata;  // Null if it could not be read.
+  std::string_view prefix;   // Of its keys: its name and a slash, or nothing.
+  const Metadata* metadata;  // The inventory owns it. Null if it could not be read.
   std::int64_t chunk_count = 0;
   std::int64_t bad_chunk_count = 0;  // Listed, but not all there.
   Amount stored_bytes = 0;
 
   // `key` starts with the prefix.
   bool count_if_chunk(std::string_view key, std::int64_t length, bool is_whole) {
-    if (!metadata || !metadata->has_chunk(key.substr(prefix.size()))) return false;
+    if (metadata == nullptr || !metadata->has_chunk(key.substr(prefix.size()))) return false;
     ++chunk_count;
     if (stored_bytes && __builtin_add_overflow(*stored_bytes, length, &*stored_bytes)) stored_bytes.reset();
     if (!is_whole || length < metadata->plain_chunk_bytes.value_or(1)) ++bad_chunk_count;
@@ -29,8 +29,11 @@ struct Array {
 // Sorts a store's keys into arrays as they stream past. Keys that share a prefix must arrive together.
 class Inventory {
  public:
+  // Parses an array's metadata, and keeps it. Returns null for a group's.
+  Result<const Metadata*> keep_metadata(std::string_view json, Version version);
+
   // `key` is where the metadata was found.
-  void add_array(std::string_view key, Version version, std::shared_ptr<const Metadata> metadata);
+  void add_array(std::string_view key, Version version, const Metadata* metadata);
 
   // Any other key. `is_whole` says whether its bytes all exist.
   Result<> add_value(std::string_view key, std::int64_t length, bool is_whole);
@@ -63,6 +66,7 @@ class Inventory {
   void claim_waiting_keys(Array& array);
 
   Arena prefixes_;
+  std::vector<std::shared_ptr<const Metadata>> metadata_;
   std::vector<Array> arrays_;
   std::vector<std::size_t> open_;  // The arrays whose prefix the last key had, outermost first.
   std::string waiting_keys_;

@@ -123,10 +123,10 @@ class StoreReader final : public ocdbt::Visitor {
 
   void add_array(std::string_view key, zarr::Version version, const Result<std::string_view>& text,
                  const std::string& location) {
-    auto metadata = text ? zarr::parse_metadata(*text, version) : fail(text.error());
-    follows_inventory_ = !metadata || *metadata;
+    auto metadata = text ? store_.inventory.keep_metadata(*text, version) : fail(text.error());
+    follows_inventory_ = !metadata || *metadata != nullptr;
     if (!follows_inventory_) return;
-    store_.inventory.add_array(key, version, metadata ? std::move(*metadata) : nullptr);
+    store_.inventory.add_array(key, version, metadata.value_or(nullptr));
     if (metadata || metadata.error().message.empty()) return;
     Error& error = metadata.error();
     if (error.location.empty()) error.location = location;

@@ -168,7 +168,7 @@ class ChunkWalker final : public ocdbt::Visitor {
 
   // Null if we cannot decode the array.
   std::shared_ptr<const zarr::Codecs> codecs_for(const zarr::Array& array) {
-    const auto [known, is_new] = codecs_.try_emplace(array.metadata.get());
+    const auto [known, is_new] = codecs_.try_emplace(array.metadata);
     if (!is_new) return known->second;
     Result<zarr::Codecs> codecs = zarr::codecs_of(*array.metadata);
     if (codecs) return known->second = std::make_shared<const zarr::Codecs>(std::move(*codecs));
@@ -212,7 +212,8 @@ void read_chunks(storage::Directory& item, formats::ValueSink& sink) {
         if (has_aggregate) formats::read_msgpack_values(item.handle(*item.file("checkpoint")), sink);
         ChunkWalker walker(item, store, sink);
         for (std::size_t i = 0; i < matches.size(); ++i) {
-          if (matches[i] != nullptr && matches[i]->metadata) walker.read_into(sink, tree.leaves[i], *matches[i]);
+          if (matches[i] != nullptr && matches[i]->metadata != nullptr)
+            walker.read_into(sink, tree.leaves[i], *matches[i]);
         }
         walker.walk();
       });

@@ -27,7 +27,7 @@ struct SideFile {
 
 model::Text format_name(const ArrayStore& store) {
   for (const zarr::Array& array : store.inventory.arrays()) {
-    if (!array.metadata) continue;
+    if (array.metadata == nullptr) continue;
     const bool is_v3 = array.metadata->version == zarr::Version::v3;
     if (store.container == Container::ocdbt) return is_v3 ? "ocdbt+zarr3" : "ocdbt+zarr2";
     return is_v3 ? "zarr3" : "zarr2";
@@ -173,7 +173,7 @@ class ItemReader {
   }
 
   [[nodiscard]] const zarr::Metadata* array_of(std::size_t leaf) const {
-    return leaf < matches_.size() && matches_[leaf] != nullptr ? matches_[leaf]->metadata.get() : nullptr;
+    return leaf < matches_.size() && matches_[leaf] != nullptr ? matches_[leaf]->metadata : nullptr;
   }
 
   std::optional<SideFile> read_side_file(const std::string& path) {

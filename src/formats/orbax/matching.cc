@@ -89,7 +89,7 @@ std::vector<Amount> check_arrays(const model::RawTree& raw_tree, const Matches& 
     const model::RawLeaf& leaf = raw_tree.leaves[i];
     const zarr::Array* array = matches[i];
     if (array == nullptr && leaf.is_stored && leaf.is_tensor()) absent.add(leaf);
-    if (array == nullptr || !array->metadata) continue;
+    if (array == nullptr || array->metadata == nullptr) continue;
     const bool has_every_chunk = array->chunk_count == array->metadata->chunk_count;
     if (has_every_chunk || store.saw_every_key) stored_bytes[i] = array->stored_bytes;
     if (array->bad_chunk_count > 0) short_chunks.add(leaf);

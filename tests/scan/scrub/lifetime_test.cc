@@ -50,8 +50,8 @@ TEST_F(ValueLifetime, OutlivesAReaderThatFindsAnotherTensor) {
   // This makes it as if an older reader had missed the first tensor, so that the others had other positions.
   execute_in(db, R"(
     CREATE TEMP TABLE old AS SELECT id << 21 AS base, tree_id FROM _value_set WHERE path LIKE '%safetensors';
-    DELETE FROM _leaf WHERE position = 0 AND tree_id IN (SELECT tree_id FROM old);
-    UPDATE _leaf SET position = position - 1 WHERE tree_id IN (SELECT tree_id FROM old);
+    DELETE FROM _tree_leaf WHERE position = 0 AND tree_id IN (SELECT tree_id FROM old);
+    UPDATE _tree_leaf SET position = position - 1 WHERE tree_id IN (SELECT tree_id FROM old);
     DELETE FROM _value WHERE id IN (SELECT base FROM old);
     UPDATE _value SET id = id - 1 WHERE id - (SELECT base FROM old) IN (1, 2);
     UPDATE _tree SET identity = 'old' WHERE id IN (SELECT tree_id FROM old);

@@ -80,7 +80,7 @@ class Experiment(ReportCase):
         (run / "config.json").write_text(json.dumps(config))
         demo.index()
         demo.rows("UPDATE _metric SET name = ? WHERE name = 'loss'", MARKUP)
-        demo.rows("UPDATE _leaf SET path = ? || position", MARKUP)
+        demo.rows("UPDATE _tree_leaf SET path = ? || position", MARKUP)
         self.show("--title", f"</title>{MARKUP} /*data*/")
         self.assertEqual(page.text("h1"), f"</title>{MARKUP} /*data*/")
         self.assertEqual(page.texts("img, main script"), [])

@@ -21,10 +21,10 @@ INSERT INTO _metric (checkpoint_id, name, value, non_finite) SELECT id, column1,
 INSERT INTO _tree SELECT id, id, NULL FROM n;
 INSERT INTO _item (id, checkpoint_id, path, name, status, format, tree_id, tensor_count)
 SELECT id, id, path || '/state', 'state', 'complete', 'ocdbt+zarr2', id, 8 FROM n JOIN _checkpoint USING (id);
-INSERT INTO _form (tree_id, form, is_tensor, dtype, shape, elements, min_elements, logical_bytes)
-SELECT id, 0, 1, 'float32', '[' || id || ']', id, id, 4 * id FROM n;
-INSERT INTO _leaf (tree_id, position, form, role, path)
-SELECT id, column1, 0, 'param', 'params/' || hex(randomblob(12)) FROM n, (VALUES (0), (1), (2), (3), (4), (5), (6), (7));
+INSERT INTO _leaf_type (tree_id, type, role, is_tensor, dtype, shape, elements, min_elements, logical_bytes)
+SELECT id, 0, 'param', 1, 'float32', '[' || id || ']', id, id, 4 * id FROM n;
+INSERT INTO _tree_leaf (tree_id, position, type, path)
+SELECT id, column1, 0, 'params/' || hex(randomblob(12)) FROM n, (VALUES (0), (1), (2), (3), (4), (5), (6), (7));
 ANALYZE;
 
 UPDATE _run SET experiment = path WHERE experiment IS NULL;
