@@ -49,18 +49,25 @@ std::map<std::string, std::size_t> metric_counts(db::Connection& index,
   return counts;
 }
 
-// The best value may be in the curve, or in a checkpoint's own metrics. The earliest step wins a tie.
+// The best value may be in the curve, or in a checkpoint's own metrics. The earliest step wins a tie. What was logged
+// after a divergence does not count, since Hugging Face's Trainer then logs a loss of 0.
 void find_best(db::Connection& index, const Goal& goal, ComparedExperiment& experiment) {
   db::Statement& select = index.cached(fmt::format(R"(
     SELECT {0}_value AS value, {0}_step AS step, NULL AS checkpoint FROM curves
-    WHERE experiment = ?1 AND name = ?2 AND {0}_value IS NOT NULL
+    WHERE experiment = ?1 AND name = ?2 AND {0}_value IS NOT NULL AND (?3 IS NULL OR {0}_step < ?3)
+    UNION ALL
+    SELECT value, step, NULL FROM curve_points
+    WHERE ?3 IS NOT NULL AND experiment = ?1 AND name = ?2 AND value IS NOT NULL AND step < ?3
     UNION ALL
     SELECT m.value, c.step, iif(c.is_good, c.checkpoint, NULL) FROM checkpoints AS c CROSS JOIN metrics AS m USING (checkpoint_id)
-    WHERE c.experiment = ?1 AND m.name = ?2 AND m.value IS NOT NULL
+    WHERE c.experiment = ?1 AND m.name = ?2 AND m.value IS NOT NULL AND (c.is_good OR (c.step >= ?3) IS NOT TRUE)
     ORDER BY value {1}, step NULLS LAST, checkpoint)",
                                                    goal.wants_max ? "max" : "min", goal.wants_max ? "DESC" : "ASC"));
+  const db::Path location{experiment.location};
+  const Amount diverged_step =
+      index.cached("SELECT min(diverged_step) FROM curves WHERE experiment = ?").integer_for(location);
   experiment.checkpoint.reset();
-  for (select.with(db::Path{experiment.location}, goal.metric); !experiment.checkpoint && select.step();) {
+  for (select.with(location, goal.metric, diverged_step); !experiment.checkpoint && select.step();) {
     if (!experiment.best_value)
       std::tie(experiment.best_value, experiment.best_step) = std::pair(select.real(0), select.amount(1));
     if (select.is_null(2)) continue;

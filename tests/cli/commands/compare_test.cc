@@ -56,6 +56,16 @@ TEST_F(Compare, UsesCheckpointsOwnMetricsAndPutsThoseWithoutTheMetricLast) {
   EXPECT_THAT(out, HasSubstr("\ntrial_3,,,,,"));
 }
 
+TEST_F(Compare, IgnoresTheLossOfZeroThatATrainerLogsOnceItHasDiverged) {
+  for (const std::string name : {"diverged", "sound"})
+    copy_tree(fixture("cases/tiny/1/state"), scratch / ("s/t/" + name + "/step_9"));
+  write_file(scratch / "s/t/diverged/metrics.csv", "step,loss,grad_norm\n1,4,1\n2,3,1\n5,0,nan\n9,0,nan\n");
+  write_file(scratch / "s/t/sound/metrics.csv", "step,loss,grad_norm\n1,4,1\n9,2,1\n");
+  EXPECT_EQ(rows({"s/t", "--best", "loss:min"}),
+            "experiment,best_value,best_step,checkpoint,checkpoint_value\n"
+            "t/sound,2.0,9,t/sound/step_9,2.0\nt/diverged,3.0,2,,\n");
+}
+
 TEST_F(Compare, HasNoRowForTheDirectoryAboveTrainersFinalModels) {
   for (const std::string directory : {"s/hub/a", "s/hub/a/checkpoint-5"}) {
     write_safetensors(scratch / (directory + "/model.safetensors"), random_weights(1));
