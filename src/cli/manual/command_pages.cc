@@ -65,7 +65,7 @@ std::string markdown_table(std::string_view heading, const Terms& terms) {
 std::string man_page(Commands commands) {
   std::string text = fmt::format(R"(.TH CKPTDB 1 "" "ckptdb {}"
 .SH NAME
-ckptdb \- index Orbax checkpoint archives into SQLite
+ckptdb \- index checkpoint archives into SQLite
 .SH SYNOPSIS
 .B ckptdb
 .I COMMAND
