@@ -11,74 +11,6 @@
 namespace ckptdb::analysis {
 namespace {
 
-struct TensorMatches {
-  std::int64_t count = 0;
-  bool may_have_more = false;  // Some tensor might match, but its shape or dtype is unknown.
-  model::Role first_role = model::Role::other;
-  std::vector<db::Value> first;  // Name, dtype, shape.
-
-  void add(const TensorMatches& other) {
-    if (other.count > 0 && (count == 0 || other.first_role < first_role)) {
-      first_role = other.first_role;
-      first = other.first;
-    }
-    count += other.count;
-    may_have_more |= other.may_have_more;
-  }
-};
-
-// Looks at each distinct tree once, however many steps share it.
-class TensorSearch {
- public:
-  TensorSearch(db::Connection& index, const TensorFilter& filter) : index_(index), filter_(filter) {}
-
-  TensorMatches in_checkpoint(Amount id) {
-    TensorMatches matches;
-    db::Statement& items = index_.cached("SELECT tree_id FROM items WHERE checkpoint_id = ? AND tree_id ORDER BY item");
-    for (items.with(id); items.step();) {
-      const auto [known, is_new] = by_tree_.try_emplace(items.integer(0));
-      if (is_new) known->second = in_tree(known->first);
-      matches.add(known->second);
-    }
-    return matches;
-  }
-
- private:
-  TensorMatches in_tree(std::int64_t id) {
-    TensorMatches matches;
-    db::Statement& row = index_.cached(
-        "SELECT coalesce(name, path), dtype, shape, path, role FROM tree_tensors WHERE tree_id = ? ORDER BY position");
-    for (row.with(id); row.step();) {
-      const model::Role role = model::parse_role(row.text(4)).value_or(model::Role::other);
-      if (is_ruled_out(row, role)) continue;
-      if ((filter_.dtype && row.is_null(1)) || (filter_.shape && row.is_null(2))) {
-        matches.may_have_more = true;
-      } else {
-        matches.add({1, false, role, {row.value(0), row.value(1), row.value(2)}});
-      }
-    }
-    return matches;
-  }
-
-  bool is_ruled_out(const db::Statement& row, model::Role role) {
-    const std::vector<model::Role>& roles = filter_.roles;
-    if (!roles.empty() && std::find(roles.begin(), roles.end(), role) == roles.end()) return true;
-    if (filter_.dtype && !row.is_null(1) && row.text(1) != *filter_.dtype) return true;
-    if (filter_.shape && !row.is_null(2)) {
-      const auto [known, is_new] = shape_fits_.try_emplace(std::string(row.text(2)));
-      if (is_new) known->second = filter_.shape->matches(known->first);
-      if (!known->second) return true;
-    }
-    return filter_.name && !glob_matches(*filter_.name, std::string(row.text(0))) &&
-           !glob_matches(*filter_.name, std::string(row.text(3)));
-  }
-
-  db::Connection& index_;
-  const TensorFilter& filter_;
-  std::map<std::int64_t, TensorMatches> by_tree_;
-  std::map<std::string, bool> shape_fits_;
-};
-
 std::vector<std::string> distinct_in_trees(db::Connection& index, std::string_view column) {
   std::vector<std::string> values;
   db::Statement select =
@@ -102,40 +34,58 @@ std::string advice_on_name(db::Connection& index, const std::string& glob) {
 
 }  // namespace
 
-SearchResult find_checkpoints(db::Connection& index, const Scope& scope, const Search& search) {
-  db::Statement select = index.prepare(fmt::format(R"(
-    SELECT checkpoint, run, step, status, is_latest, owner, saved_at, file_bytes, param_count, min_param_count,
-           architecture, checkpoint_id
-    FROM checkpoints WHERE {} AND (is_latest OR NOT ?2))",
-                                                   scope.condition("checkpoint")));
-  const ViewRows all = read_rows(select.with(scope.parameter(), search.only_latest));
+FoundCheckpoints::FoundCheckpoints(db::Connection& index, const Scope& scope, const Search& search)
+    : search_(search),
+      select_row_(index.prepare(R"(
+        SELECT checkpoint, run, step, status, is_latest, owner, saved_at, file_bytes, param_count, min_param_count,
+               architecture, checkpoint_id
+        FROM checkpoints WHERE checkpoint_id = ?)")),
+      tensors_(index, search.tensors) {
+  for (int i = 0; i < select_row_.column_count(); ++i) row_.columns.push_back(select_row_.column_name(i));
+  if (search.like) row_.columns.emplace_back("like");
+  if (!search.tensors.is_empty()) row_.columns.insert(row_.columns.end(), {"matches", "name", "dtype", "shape"});
 
-  SearchResult result{{all.columns}};
-  std::vector<std::string>& columns = result.checkpoints.columns;
-  if (search.like) columns.emplace_back("like");
-  if (!search.tensors.is_empty()) columns.insert(columns.end(), {"matches", "name", "dtype", "shape"});
-  TensorSearch tensors(index, search.tensors);
-  for (std::size_t i = 0; i < all.size(); ++i) {
-    std::vector<db::Value> row = all.rows[i];
-    const Amount id = all[i].amount("checkpoint_id");
-    bool is_decided = true;
-    if (search.like) {
-      const auto found = search.like->by_checkpoint.find(*id);
-      if (found == search.like->by_checkpoint.end()) continue;
-      is_decided = found->second == MatchLevel::architecture || !search.like->has_shapes;
-      row.emplace_back(found->second == MatchLevel::architecture ? "architecture" : "names");
-    }
-    if (!search.tensors.is_empty()) {
-      const TensorMatches matches = tensors.in_checkpoint(id);
-      if (matches.count == 0 && !matches.may_have_more) continue;
-      is_decided = is_decided && matches.count > 0;
-      row.emplace_back(matches.count);
-      row.insert(row.end(), matches.first.begin(), matches.first.end());
-    }
-    if (is_decided) result.checkpoints.rows.push_back(std::move(row));
-    result.undecided += is_decided ? 0 : 1;
+  std::vector<std::pair<std::string, std::int64_t>> keyed_ids;
+  db::Statement select =
+      index.prepare(fmt::format("SELECT checkpoint, checkpoint_id FROM checkpoints WHERE {} AND (is_latest OR NOT ?2)",
+                                scope.condition("checkpoint")));
+  for (select.with(scope.parameter(), search.only_latest); select.step();) {
+    const Verdict verdict = verdict_on(select.integer(1));
+    if (verdict == Verdict::yes) keyed_ids.emplace_back(natural_path_key(select.text(0)), select.integer(1));
+    undecided_ += verdict == Verdict::undecided ? 1 : 0;
   }
-  return result;
+  std::ranges::sort(keyed_ids);
+  for (const auto& [key, id] : keyed_ids) ids_.push_back(id);
+}
+
+FoundCheckpoints::Verdict FoundCheckpoints::verdict_on(std::int64_t id) {
+  bool is_decided = true;
+  if (search_.like) {
+    const auto found = search_.like->by_checkpoint.find(id);
+    if (found == search_.like->by_checkpoint.end()) return Verdict::no;
+    is_decided = found->second == MatchLevel::architecture || !search_.like->has_shapes;
+  }
+  if (!search_.tensors.is_empty()) {
+    const TensorMatches matches = tensors_.in_checkpoint(id);
+    if (matches.count == 0) return matches.may_have_more ? Verdict::undecided : Verdict::no;
+  }
+  return is_decided ? Verdict::yes : Verdict::undecided;
+}
+
+ViewRows::Row FoundCheckpoints::row(std::int64_t id) {
+  row_.rows.clear();
+  std::vector<db::Value>& values = row_.rows.emplace_back();
+  select_row_.with(id).step();
+  for (int i = 0; i < select_row_.column_count(); ++i) values.push_back(select_row_.value(i));
+  if (search_.like) {
+    values.emplace_back(search_.like->by_checkpoint.at(id) == MatchLevel::architecture ? "architecture" : "names");
+  }
+  if (!search_.tensors.is_empty()) {
+    const TensorMatches matches = tensors_.in_checkpoint(id);
+    values.emplace_back(matches.count);
+    values.insert(values.end(), matches.first.begin(), matches.first.end());
+  }
+  return row_[0];
 }
 
 std::string full_dtype_name(const std::string& typed) {

@@ -61,6 +61,16 @@ Amount ViewRows::Row::amount(std::string_view column) const {
   return integer != nullptr ? Amount(*integer) : std::nullopt;
 }
 
+std::string natural_path_key(std::string_view path) {
+  std::string key;
+  for (const std::string_view part : split(path, '/')) {
+    append_natural_key(key, part);
+    key += '\0';
+  }
+  key.shrink_to_fit();
+  return key;
+}
+
 ViewRows read_rows(db::Statement& statement) {
   ViewRows result;
   for (int i = 0; i < statement.column_count(); ++i) result.columns.push_back(statement.column_name(i));
@@ -68,13 +78,7 @@ ViewRows read_rows(db::Statement& statement) {
   while (statement.step()) {
     std::vector<db::Value> row;
     for (int i = 0; i < statement.column_count(); ++i) row.push_back(statement.value(i));
-    // Paths are sorted component by component, so that `a/b` stays beside `a` and comes before `a-2`.
-    std::string key;
-    for (const std::string_view part : split(statement.text(0), '/')) {
-      append_natural_key(key, part);
-      key += '\0';
-    }
-    sorted.emplace(std::move(key), std::move(row));
+    sorted.emplace(natural_path_key(statement.text(0)), std::move(row));
   }
   for (auto& [key, row] : sorted) result.rows.push_back(std::move(row));
   return result;

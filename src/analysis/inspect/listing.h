@@ -18,6 +18,7 @@ struct ViewRows {
   class Row {
    public:
     Row(const ViewRows& owner, std::size_t position) : owner_(&owner), position_(position) {}
+    [[nodiscard]] const std::vector<db::Value>& values() const { return owner_->rows[position_]; }
     [[nodiscard]] const db::Value& value(std::string_view column) const;
     [[nodiscard]] bool has(std::string_view column) const;
     [[nodiscard]] std::string text(std::string_view column) const;  // Empty for NULL.
@@ -31,6 +32,9 @@ struct ViewRows {
   [[nodiscard]] Row operator[](std::size_t position) const { return {*this, position}; }
   [[nodiscard]] std::size_t size() const { return rows.size(); }
 };
+
+// Sorts paths component by component, so that `a/b` stays beside `a` and comes before `a-2`.
+std::string natural_path_key(std::string_view path);
 
 // Runs a statement whose parameters are bound. The rows are in the natural order of their first column.
 ViewRows read_rows(db::Statement& statement);

@@ -18,7 +18,7 @@ using Rows = std::span<const CheckpointRow>;
 
 class CandidateChooser {
  public:
-  CandidateChooser(db::Connection& index, Rows checkpoints, std::span<const db::StepFacts> facts,
+  CandidateChooser(db::Connection& index, Rows checkpoints, std::span<const db::StepFacts* const> facts,
                    const ReclaimRequest& request)
       : checkpoints_(checkpoints),
         facts_(facts),
@@ -37,7 +37,7 @@ class CandidateChooser {
   }
 
  private:
-  [[nodiscard]] Step step_of(const CheckpointRow& row) const { return {&row, &facts_[&row - checkpoints_.data()]}; }
+  [[nodiscard]] Step step_of(const CheckpointRow& row) const { return {&row, facts_[&row - checkpoints_.data()]}; }
   Decision& decision_for(const CheckpointRow& row) { return decisions_[&row - checkpoints_.data()]; }
 
   void hold_if(const CheckpointRow& row, std::optional<Held> held) {
@@ -145,7 +145,7 @@ class CandidateChooser {
   }
 
   Rows checkpoints_;
-  std::span<const db::StepFacts> facts_;
+  std::span<const db::StepFacts* const> facts_;
   HoldContext context_;
   std::vector<Decision> decisions_;
 };
@@ -153,7 +153,7 @@ class CandidateChooser {
 }  // namespace
 
 std::vector<Decision> choose_candidates(db::Connection& index, std::span<const CheckpointRow> checkpoints,
-                                        std::span<const db::StepFacts> facts, const ReclaimRequest& request) {
+                                        std::span<const db::StepFacts* const> facts, const ReclaimRequest& request) {
   return CandidateChooser(index, checkpoints, facts, request).choose();
 }
 

@@ -19,6 +19,6 @@ struct Decision {
 // supersedes it. `checkpoints` are in the order that load_checkpoint_rows() gives. `facts` and the result have one
 // entry for each. Holding more of them back afterwards is safe, since it takes no survivor away.
 std::vector<Decision> choose_candidates(db::Connection& index, std::span<const CheckpointRow> checkpoints,
-                                        std::span<const db::StepFacts> facts, const ReclaimRequest& request);
+                                        std::span<const db::StepFacts* const> facts, const ReclaimRequest& request);
 
 }  // namespace ckptdb::analysis

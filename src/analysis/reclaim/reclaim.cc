@@ -41,11 +41,12 @@ class PlanBuilder {
     holds.apply_current_targets(symlinks_);
 
     const ScanTimes scans(index_);
+    plan_.reclaimable.reserve(std::ranges::count_if(decisions_, &Decision::is_candidate));
     for (std::size_t i = 0; i < checkpoints_.size(); ++i) {
       const CheckpointRow& checkpoint = checkpoints_[i];
       if (const auto& held = decisions_[i].held) plan_.held[held->hold].push_back({checkpoint.location, held->detail});
       if (decisions_[i].is_candidate) {
-        add_reclaimable(checkpoint, states_[i], scans);
+        add_reclaimable(checkpoint, *states_[i], scans);
       } else {
         count_optimizer_state(checkpoint);
       }
@@ -63,16 +64,16 @@ class PlanBuilder {
       return std::none_of(run.begin(), run.end(), [&](const CheckpointRow& one) { return is_candidate(one); });
     });
     look_above(runs);
-    std::vector<RunState> states(runs.size());
+    run_states_.resize(runs.size());
     std::atomic<std::size_t> done = 0;
     const auto read_run = [&](std::size_t i) {
-      states[i] = read_run_state(runs[i], storages_);
+      run_states_[i] = read_run_state(runs[i], storages_);
       ++done;
     };
     Workers().run(runs.size(), storages_.suitable_jobs(), read_run, [&] {
       if (request_.on_progress) request_.on_progress(done, runs.size());
     });
-    for (std::size_t i = 0; i < runs.size(); ++i) apply_run_state(runs[i], std::move(states[i]));
+    for (std::size_t i = 0; i < runs.size(); ++i) apply_run_state(runs[i], run_states_[i]);
   }
 
   // A directory above a run may be an array store, and is where an alias made since the scan is most likely to be.
@@ -110,7 +111,7 @@ class PlanBuilder {
     return std::nullopt;
   }
 
-  void apply_run_state(std::span<const CheckpointRow> run, RunState state) {
+  void apply_run_state(std::span<const CheckpointRow> run, RunState& state) {
     symlinks_.insert(state.symlinks.begin(), state.symlinks.end());
     const std::optional<std::string> mismatch = first_mismatch(run, state);
     const auto is_around = [&](const std::string& store) { return is_within(run.front().run(), store); };
@@ -120,7 +121,8 @@ class PlanBuilder {
       Decision& decision = decisions_[position_of(run[i])];
       if (mismatch) decision = {};
       if (!decision.is_candidate) continue;
-      const CheckpointState& current = states_[position_of(run[i])] = std::move(state.checkpoints[i]);
+      const CheckpointState& current = state.checkpoints[i];
+      states_[position_of(run[i])] = &current;
       std::optional<Hold> hold = state.hold ? state.hold : current.hold;
       if (is_too_recent(run[i], current.modified_at, request_)) hold = Hold::recent;
       if (hold) decision = {.held = Held{*hold}};
@@ -155,8 +157,9 @@ class PlanBuilder {
   db::Connection& index_;
   const ReclaimRequest& request_;
   std::span<const CheckpointRow> checkpoints_;
-  std::vector<Decision> decisions_;      // One for each checkpoint.
-  std::vector<CheckpointState> states_;  // One for each checkpoint, but filled in only for candidates.
+  std::vector<Decision> decisions_;             // One for each checkpoint.
+  std::vector<RunState> run_states_;            // One for each run that has a candidate.
+  std::vector<const CheckpointState*> states_;  // One for each checkpoint, but set only for candidates.
   Storages storages_;
   std::vector<std::string> array_stores_;
   std::set<std::string> symlinks_;
@@ -191,12 +194,19 @@ bool was_not_seen_whole(std::span<const CheckpointRow> run, const std::set<std::
 
 ReclaimPlanner::ReclaimPlanner(db::Connection& index, const Scope& scope)
     : index_(index), checkpoints_(load_checkpoint_rows(index, scope)) {
-  for (const CheckpointRow& checkpoint : checkpoints_) facts_.push_back(db::step_facts_of(index, checkpoint.id));
+  const auto shared = [&](db::StepFacts facts) { return &*distinct_facts_.insert(std::move(facts)).first; };
+  for (const CheckpointRow& checkpoint : checkpoints_)
+    facts_.push_back(shared(db::step_facts_of(index, checkpoint.id)));
   // A save that was killed early lacks the files that prove it a step, but the rest of its series has them.
   for (const std::span<const CheckpointRow> series : by_series(checkpoints_)) {
     const auto facts = std::span(facts_).subspan(series.data() - checkpoints_.data(), series.size());
     if (std::ranges::none_of(facts, &db::StepFacts::step_is_certain)) continue;
-    for (std::size_t i = 0; i < series.size(); ++i) facts[i].step_is_certain |= series[i].status == Status::incomplete;
+    for (std::size_t i = 0; i < series.size(); ++i) {
+      if (series[i].status != Status::incomplete) continue;
+      db::StepFacts certain = *facts[i];
+      certain.step_is_certain = true;
+      facts[i] = shared(std::move(certain));
+    }
   }
 }
 

@@ -72,7 +72,8 @@ class ReclaimPlanner {
  private:
   db::Connection& index_;
   std::vector<CheckpointRow> checkpoints_;
-  std::vector<db::StepFacts> facts_;                        // One for each checkpoint.
+  std::set<db::StepFacts> distinct_facts_;                  // Most steps of a run have the same.
+  std::vector<const db::StepFacts*> facts_;                 // One for each checkpoint.
   mutable std::optional<NamedCheckpoints> named_in_index_;  // The configs are searched once for all estimates.
 };
 

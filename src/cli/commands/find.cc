@@ -40,7 +40,8 @@ analysis::TensorFilter tensor_filter(const Arguments& arguments) {
   return filter;
 }
 
-void print_found_table(const analysis::ViewRows& found, const analysis::Search& search, const analysis::Scope& scope) {
+void print_found_table(analysis::FoundCheckpoints& found, const analysis::Search& search,
+                       const analysis::Scope& scope) {
   const bool has_tensors = !search.tensors.is_empty();
   Table table({{"checkpoint"},
                {"status", Align::left, IfNarrow::keep},
@@ -52,8 +53,8 @@ void print_found_table(const analysis::ViewRows& found, const analysis::Search& 
                {"size", Align::right, IfNarrow::drop},
                {"saved", Align::left, IfNarrow::drop}});
   std::set<std::string> runs;
-  for (std::size_t i = 0; i < found.size(); ++i) {
-    const analysis::ViewRows::Row row = found[i];
+  for (const std::int64_t id : found.ids()) {
+    const analysis::ViewRows::Row row = found.row(id);
     runs.insert(row.text("run"));
     std::vector<Cell> cells = {{pasteable_name(row.text("checkpoint"), scope)}, status_cell(row.text("status"))};
     if (has_tensors) {
@@ -69,9 +70,16 @@ void print_found_table(const analysis::ViewRows& found, const analysis::Search& 
     table.add(std::move(cells));
   }
   table.remove_empty_columns();
-  print(table.draw(Terminal::of(STDOUT_FILENO)) + "\n");
-  print_paragraph(fmt::format("{} of {} in {}", counted(std::ssize(found), "checkpoint"),
+  table.draw_lines(Terminal::of(STDOUT_FILENO), print);
+  print("\n");
+  print_paragraph(fmt::format("{} of {} in {}", counted(std::ssize(found.ids()), "checkpoint"),
                               counted(std::ssize(runs), "run"), scope_text(scope)));
+}
+
+void print_found_rows(analysis::FoundCheckpoints& found, RowFormat format) {
+  RowPrinter printer(format, found.columns());
+  for (const std::int64_t id : found.ids()) printer.add(found.row(id).values());
+  printer.finish();
 }
 
 ExitCode run(const Arguments& arguments) {
@@ -88,14 +96,14 @@ ExitCode run(const Arguments& arguments) {
     if (search.like->fallback_note) note(printable(*search.like->fallback_note));
   }
 
-  const analysis::SearchResult result = analysis::find_checkpoints(*index, scope, search);
-  if (same) return find_weights(WeightsQuestion::same, *same, reader, index, scope, result.checkpoints, format);
-  if (near) return find_weights(WeightsQuestion::near, *near, reader, index, scope, result.checkpoints, format);
-  const bool has_found = result.checkpoints.size() > 0;
+  analysis::FoundCheckpoints found(*index, scope, search);
+  if (same) return find_weights(WeightsQuestion::same, *same, reader, index, scope, found.ids(), format);
+  if (near) return find_weights(WeightsQuestion::near, *near, reader, index, scope, found.ids(), format);
+  const bool has_found = !found.ids().empty();
   if (format != RowFormat::table) {
-    print_view_rows(result.checkpoints, format);
+    print_found_rows(found, format);
   } else if (has_found) {
-    print_found_table(result.checkpoints, search, scope);
+    print_found_table(found, search, scope);
   }
   if (!has_found) note(printable("No checkpoint matches." + analysis::advice_on(*index, search.tensors)));
   if (has_found && search.like && !search.like->has_shapes) {
@@ -103,9 +111,9 @@ ExitCode run(const Arguments& arguments) {
         "The shapes at --like are unknown. These checkpoints have the same parameter names, and none of their "
         "shapes is known to differ.");
   }
-  if (result.undecided > 0) {
+  if (found.undecided() > 0) {
     note(fmt::format("Left out: {} that may match, but whose shapes or dtypes are unknown.",
-                     counted(result.undecided, "checkpoint")));
+                     counted(found.undecided(), "checkpoint")));
   }
   return has_found ? kDone : kFindings;
 }

@@ -81,13 +81,11 @@ void print_match_table(db::Connection& index, const analysis::WeightsSearch& sea
 
 ExitCode find_weights(WeightsQuestion question, const std::string& typed, const analysis::CheckpointOpener& reader,
                       const std::shared_ptr<db::Connection>& index, const analysis::Scope& scope,
-                      const analysis::ViewRows& candidates, RowFormat format) {
+                      const std::vector<std::int64_t>& ids, RowFormat format) {
   const std::string location = reader.locate(typed);
   const analysis::OpenedCheckpoint opened =
       open_values(open_checkpoint(reader, location, reader.options_for(location)), reader, index, {model::Role::param});
   const std::vector<db::Parameter> parameters = parameters_to_find(opened);
-  std::vector<std::int64_t> ids;
-  for (std::size_t i = 0; i < candidates.size(); ++i) ids.push_back(candidates[i].amount("checkpoint_id").value_or(0));
   const analysis::WeightsSearch search = question == WeightsQuestion::same
                                              ? analysis::find_same_weights(*index, ids, parameters)
                                              : analysis::find_near_weights(*index, ids, parameters, opened.checkpoint);

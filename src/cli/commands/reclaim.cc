@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <utility>
+
 #include "analysis/common/opened_checkpoint.h"
 #include "cli/options/command.h"
 #include "cli/options/keep_options.h"
@@ -46,8 +48,11 @@ void print_reclaim_table(const analysis::ReclaimPlan& plan, std::int64_t now) {
                quantity(human_bytes(one.file_bytes)),
                quantity(human_bytes(one.freed_bytes))});
   }
-  const std::string drawn = table.draw(terminal);
-  print(terminal.width ? drawn + '\n' : drawn.substr(drawn.find('\n') + 1));
+  bool skips_line = !terminal.width;
+  table.draw_lines(terminal, [&](std::string_view line) {
+    if (!std::exchange(skips_line, false)) print(line);
+  });
+  if (terminal.width) print("\n");
 }
 
 void print_reclaim_rows(const analysis::ReclaimPlan& plan, RowFormat format) {

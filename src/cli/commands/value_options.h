@@ -47,6 +47,6 @@ void print_value_summary(const analysis::ValueComparison& values);
 enum class WeightsQuestion : std::uint8_t { same, near };
 ExitCode find_weights(WeightsQuestion question, const std::string& typed, const analysis::CheckpointOpener& reader,
                       const std::shared_ptr<db::Connection>& index, const analysis::Scope& scope,
-                      const analysis::ViewRows& candidates, RowFormat format);
+                      const std::vector<std::int64_t>& ids, RowFormat format);
 
 }  // namespace ckptdb::cli

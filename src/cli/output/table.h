@@ -1,5 +1,9 @@
 #pragma once
 
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,26 +31,32 @@ struct Cell {
 // from the right, and then cuts the widest ones.
 class Table {
  public:
-  explicit Table(std::vector<Column> columns) : columns_(std::move(columns)) {}
+  explicit Table(std::vector<Column> columns);
 
   void add(std::vector<Cell> row);
   void align(std::size_t column, Align align) { columns_[column].align = align; }
 
-  // Call it after the last row.
-  void remove_empty_columns();
+  void remove_empty_columns() { hides_empty_columns_ = true; }
 
   [[nodiscard]] std::size_t row_count() const { return rows_.size(); }
   [[nodiscard]] std::vector<std::string> dropped_titles(const Terminal& terminal) const;
   [[nodiscard]] std::string draw(const Terminal& terminal) const;
+  void draw_lines(const Terminal& terminal, const std::function<void(std::string_view)>& take_line) const;
 
  private:
   using Widths = std::vector<std::optional<std::size_t>>;  // A dropped column has no width.
 
+  // A row's cells share one string, since a table may have a row for each of 100,000 checkpoints.
+  using PackedRow = std::string;
+
+  [[nodiscard]] bool is_hidden(std::size_t column) const { return hides_empty_columns_ && !widest_cells_[column]; }
   [[nodiscard]] bool can_cut(std::size_t column) const;
   [[nodiscard]] Widths widths_for(const Terminal& terminal) const;
 
   std::vector<Column> columns_;
-  std::vector<std::vector<Cell>> rows_;
+  std::vector<std::optional<std::size_t>> widest_cells_;  // It is null for a column that has no text.
+  std::deque<PackedRow> rows_;
+  bool hides_empty_columns_ = false;
 };
 
 }  // namespace ckptdb::cli

@@ -14,6 +14,8 @@ namespace ckptdb::db {
 struct RoleFacts {
   std::int64_t tensor_count = 0;
   Amount logical_bytes;
+
+  auto operator<=>(const RoleFacts&) const = default;
 };
 
 struct ItemFacts {
@@ -21,6 +23,8 @@ struct ItemFacts {
   std::optional<std::string> format;
   std::optional<std::string> structure;
   std::map<std::string, RoleFacts> roles;  // Those that have tensors.
+
+  auto operator<=>(const ItemFacts&) const = default;
 };
 
 // What decides whether one checkpoint can stand in for another.
@@ -37,6 +41,8 @@ struct StepFacts {
   std::optional<std::vector<std::string>> extra_files;  // Null if an earlier release wrote the row.
   std::set<std::string> non_finite_metrics;
   std::vector<ItemFacts> items;
+
+  auto operator<=>(const StepFacts&) const = default;
 };
 
 StepFacts step_facts_of(Connection& index, std::int64_t checkpoint_id);

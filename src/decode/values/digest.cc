@@ -38,7 +38,7 @@ void DigestSums::add(std::uint64_t offset, std::string_view bytes) {
     offset += head;
   }
   const std::size_t words = bytes.size() / 4;
-  if (words > 0) best_kernel().add_words(bytes.data(), words, offset / 4, sums_);
+  if (words > 0) best_kernel().add_words(bytes.data(), bytes.size() / 4, offset / 4, sums_);
   if (bytes.size() % 4 != 0) add_within_word(offset + 4 * words, bytes.substr(4 * words));
 }
 

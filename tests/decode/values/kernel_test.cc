@@ -32,7 +32,7 @@ class EachKernel : public testing::TestWithParam<std::size_t> {
   void expect_like_plain_loop(const Element& element, std::string_view bytes) const {
     const std::size_t count = bytes.size() / element.bytes;
     Statistics got;
-    got.add(element, bytes.data(), count, kernel);
+    got.add(element, bytes.data(), bytes.size() / element.bytes, kernel);
     Statistics plain;
     for (std::size_t i = 0; i < count; ++i) {
       double number = 0;
