@@ -15,15 +15,19 @@ Command = Sequence[str | Path]
 class Cost:
     seconds: float
     peak_mib: float
+    serial_share: float  # The first thread's part of the CPU time. In a scan, that thread is the writer.
 
 
 def cost_of(command: Command, directory: Path | None = None) -> Cost:
     start = time.perf_counter()
     process = subprocess.Popen(command, cwd=directory, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+    os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+    seconds = time.perf_counter() - start
+    first_thread_ns = int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0])
     _, process.returncode, usage = os.wait4(process.pid, 0)
     if process.returncode != 0:
         raise SystemExit(f"failed: {command}")
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+    return Cost(seconds, usage.ru_maxrss / 1024, first_thread_ns / 1e9 / (usage.ru_utime + usage.ru_stime))
 
 
 def in_turns(contenders: dict[str, Callable[[], Cost]], rounds: int) -> dict[str, Cost]:
@@ -33,6 +37,7 @@ def in_turns(contenders: dict[str, Callable[[], Cost]], rounds: int) -> dict[str
         name: Cost(
             statistics.median(sample[name].seconds for sample in samples),
             statistics.median(sample[name].peak_mib for sample in samples),
+            statistics.median(sample[name].serial_share for sample in samples),
         )
         for name in contenders
     }

@@ -11,7 +11,8 @@
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   using namespace ckptdb;
   RangedReader reader = test::in_small_reads({data, size});
-  std::ignore = pickled::holds_weights([&](pickle::Bounds bounds) { return torch::preview(reader, bounds); }, false);
+  std::ignore =
+      pickled::holds_weights([&](pickle::Bounds bounds) { return torch::preview(reader, bounds); }, "sample.pt");
 
   torch::Archive archive = torch::read_archive(reader);
   if (!archive.contents.error && !archive.contents.damage) {

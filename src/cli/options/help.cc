@@ -36,7 +36,7 @@ std::string spelling_of(const Option& option) {
 }
 
 std::string overview(Commands commands) {
-  std::string text = "Index Orbax checkpoint archives into SQLite.\n\nUsage: ckptdb COMMAND [OPTIONS]\n\nCommands:\n";
+  std::string text = "Index checkpoint archives into SQLite.\n\nUsage: ckptdb COMMAND [OPTIONS]\n\nCommands:\n";
   for (const Command& command : commands) text += help_entry(command.name, command.summary, 12);
   return text + R"(
 Examples:

@@ -29,7 +29,8 @@ bool may_be_named_value(Value array) {
   for (const Value element : array.elements()) {
     const std::string_view text = element.string().value_or("");
     const bool is_name = text.find_first_of(" :/") == std::string_view::npos && !is_one_of(text, {"token", "pass"});
-    if (++count > 2 || (count == 1 && !is_name)) return false;
+    if (count == 2 || (count == 0 && !is_name)) return false;
+    ++count;
   }
   return count == 2;
 }
