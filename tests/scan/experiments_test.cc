@@ -95,7 +95,7 @@ TEST_F(Experiments, GiveANewCheckpointItsMetricAndReopenTheLogOnlyIfThatWasThinn
 
 TEST_F(Experiments, ListNoDirectoryTwiceIfTheyHaveNoConfigsOrLogs) {
   put("plain/checkpoints/1");
-  put("plain/train_state_5");
+  put("plain_run/train_state_5");
   write_file(at("plain/data/train/metrics.csv"), "step,x\n1,1\n");
   index();
   std::mutex mutex;

@@ -9,6 +9,12 @@
 #include "util/memory_gate.h"
 #include "util/text.h"
 
+static std::atomic<bool> has_hung_thread = false;
+
+// The tasks behind a thread that hangs are never run or freed, and LeakSanitizer cannot see oneTBB's pointers to them.
+// NOLINTNEXTLINE(bugprone-reserved-identifier): LeakSanitizer calls it by this name.
+extern "C" int __lsan_is_turned_off() { return has_hung_thread ? 1 : 0; }
+
 namespace ckptdb::test {
 namespace {
 
@@ -25,6 +31,7 @@ class Hangs : public ArchiveTest {
       if (!should_hang(call, location)) return Result<>();
       MemoryGate::admit(SIZE_MAX);
       ++hung_calls;
+      has_hung_thread = true;
       time.advance(std::chrono::hours(1));
       while (true) ::pause();
     };

@@ -52,6 +52,7 @@ std::size_t take_header(char* data, std::size_t /*one*/, std::size_t size, void*
   return size;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): libcurl is loaded by the time that it calls this.
 std::size_t take_body(char* data, std::size_t /*one*/, std::size_t size, void* context) noexcept {
   Transfer& transfer = *static_cast<Transfer*>(context);
   Response& response = transfer.response;
