@@ -1,0 +1,99 @@
+#include "analysis/reclaim/target_finder.h"
+
+#include "util/location.h"
+#include "util/text.h"
+
+namespace ckptdb::analysis {
+namespace {
+
+std::size_t common_ending(TargetFinder::Parts parts, std::string_view location) {
+  std::size_t count = 0;
+  for (; count < parts.size() && parts[parts.size() - 1 - count] == name_of(location); location = parent_of(location)) {
+    ++count;
+  }
+  return count;
+}
+
+template <typename Key>
+void sort_by_key(TargetsBy<Key>& targets) {
+  std::ranges::sort(targets, {}, &TargetsBy<Key>::value_type::first);
+}
+
+}  // namespace
+
+TargetFinder::TargetFinder(db::Connection& index) {
+  db::Statement row =
+      index.prepare("SELECT checkpoint, run, experiment, root, step FROM checkpoints WHERE step NOT NULL");
+  while (row.step()) {
+    auto& [experiment, runs] = *runs_by_experiment_.try_emplace(row.path(2)).first;
+    runs.insert(row.path(1));
+    const std::string root = row.path(3);
+    Target& checkpoint = target_at(row.path(0), experiment, root);
+    checkpoint.is_checkpoint = true;
+    checkpoint_names_.insert(name_of(checkpoint.location));
+    for (const std::string& directory : std::set{row.path(1), experiment}) {
+      target_at(directory, experiment, root).steps.emplace_back(row.integer(4), &checkpoint);
+    }
+  }
+  for (Target& target : targets_) sort_by_key(target.steps);
+  sort_by_key(by_path_from_experiment_);
+  sort_by_key(by_path_in_root_);
+}
+
+bool TargetFinder::has_checkpoint_named_in(Parts parts) const {
+  return std::ranges::any_of(parts, [&](std::string_view part) { return checkpoint_names_.contains(part); });
+}
+
+std::set<std::string> TargetFinder::runs_of(const std::string& experiment) const {
+  const auto found = runs_by_experiment_.find(experiment);
+  return found != runs_by_experiment_.end() ? found->second : std::set<std::string>();
+}
+
+void TargetFinder::add_around(std::string_view location, Targets& found) const {
+  for (std::string_view above = location; !is_top(above); above = parent_of(above)) {
+    const auto target = by_location_.find(above);
+    if (target != by_location_.end() && (above == location || target->second->is_checkpoint)) {
+      found.push_back(target->second);
+    }
+  }
+}
+
+void TargetFinder::add_by_ending(Parts parts, Targets& found) const {
+  for (std::size_t end = 1; end <= parts.size(); ++end) {
+    if (!has_name(parts[end - 1])) continue;
+    Targets matches;
+    std::string ending;
+    for (std::size_t start = end; start-- > 0;) {
+      ending = start + 1 == end ? std::string(parts[start]) : child_of(parts[start], ending);
+      add_closest(parts.first(end), ending, matches);
+      for (const auto& whole : with_key(by_path_in_root_, std::string_view(ending))) matches.push_back(whole.second);
+    }
+    std::ranges::copy_if(matches, std::back_inserter(found),
+                         [&](const Target* one) { return one->is_checkpoint || end == parts.size(); });
+  }
+}
+
+Target& TargetFinder::target_at(const std::string& location, std::string_view experiment, const std::string& root) {
+  if (const auto known = by_location_.find(location); known != by_location_.end()) return *known->second;
+  Target& target = targets_.emplace_back(Target{location, experiment});
+  const std::string_view kept = target.location;
+  by_location_.emplace(kept, &target);
+  names_.insert(name_of(kept));
+  by_path_from_experiment_.emplace_back(is_top(experiment) ? name_of(kept) : relative_to(kept, parent_of(experiment)),
+                                        &target);
+  const std::string_view path = is_within(kept, root) ? relative_to(kept, root) : "";
+  if (contains(path, "/")) by_path_in_root_.emplace_back(path, &target);
+  return target;
+}
+
+// Many experiments are called `seed_0`, and the directories above tell them apart.
+void TargetFinder::add_closest(Parts parts, std::string_view ending, Targets& found) const {
+  std::map<std::size_t, Targets> by_length;
+  for (const auto& [path, one] : with_key(by_path_from_experiment_, ending)) {
+    by_length[common_ending(parts, one->location)].push_back(one);
+  }
+  if (by_length.empty()) return;
+  found.insert(found.end(), by_length.rbegin()->second.begin(), by_length.rbegin()->second.end());
+}
+
+}  // namespace ckptdb::analysis

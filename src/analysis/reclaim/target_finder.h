@@ -1,0 +1,68 @@
+#pragma once
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "db/sqlite.h"
+
+namespace ckptdb::analysis {
+
+struct Target;
+
+// These are sorted by key. A map would take three times the memory, and there is an entry for each checkpoint.
+template <typename Key>
+using TargetsBy = std::vector<std::pair<Key, const Target*>>;
+
+template <typename Key>
+std::span<const std::pair<Key, const Target*>> with_key(const TargetsBy<Key>& targets, const Key& key) {
+  const auto found = std::ranges::equal_range(targets, key, {}, &std::pair<Key, const Target*>::first);
+  return {found.begin(), found.end()};
+}
+
+// A checkpoint, run or experiment that a path may name.
+struct Target {
+  std::string location;
+  std::string_view experiment;
+  bool is_checkpoint = false;
+  TargetsBy<std::int64_t> steps{};  // The checkpoints of a run or experiment.
+};
+
+// Finds what a path names, although the machine that wrote it may have mounted the storage elsewhere.
+class TargetFinder {
+ public:
+  using Targets = std::vector<const Target*>;
+  using Parts = std::span<const std::string_view>;
+
+  explicit TargetFinder(db::Connection& index);
+
+  [[nodiscard]] bool has_name(std::string_view name) const { return names_.contains(name); }
+  [[nodiscard]] bool has_checkpoint_named_in(Parts parts) const;
+  [[nodiscard]] std::set<std::string> runs_of(const std::string& experiment) const;
+
+  // Adds what is at `location`, and the checkpoints that it lies in.
+  void add_around(std::string_view location, Targets& found) const;
+
+  // Adds those whose locations end as `parts` do, from their experiment's name on or from their root on.
+  void add_by_ending(Parts parts, Targets& found) const;
+
+ private:
+  Target& target_at(const std::string& location, std::string_view experiment, const std::string& root);
+  void add_closest(Parts parts, std::string_view ending, Targets& found) const;
+
+  std::deque<Target> targets_;
+  std::map<std::string_view, Target*> by_location_;
+  std::set<std::string_view> names_;
+  std::set<std::string_view> checkpoint_names_;
+  TargetsBy<std::string_view> by_path_from_experiment_;
+  TargetsBy<std::string_view> by_path_in_root_;
+  std::map<std::string, std::set<std::string>> runs_by_experiment_;
+};
+
+}  // namespace ckptdb::analysis
