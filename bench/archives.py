@@ -10,6 +10,8 @@ from pathlib import Path
 
 STEPS_PER_RUN = 20
 TEAMS = 7
+LEAF = {"key_metadata": [{"key": "w"}], "value_metadata": {"value_type": "jax.Array", "write_shape": [4]}}
+ONE_ARRAY = json.dumps({"tree_metadata": {"w": LEAF}})
 
 
 def built(path: Path, fill: Callable[[Path], object]) -> Path:
@@ -73,14 +75,33 @@ def distinct(scratch: Path, count: int) -> Path:
 
 
 def one_long_run(scratch: Path, steps: int) -> Path:
-    leaf = {"key_metadata": [{"key": "w"}], "value_metadata": {"value_type": "jax.Array", "write_shape": [4]}}
-
     def fill(root: Path) -> None:
         for step in range(steps):
             (root / str(step)).mkdir()
-            (root / f"{step}/_METADATA").write_text(json.dumps({"tree_metadata": {"w": leaf}}))
+            (root / f"{step}/_METADATA").write_text(ONE_ARRAY)
 
     return built(scratch / f"steps-{steps}", fill)
+
+
+def small(scratch: Path, count: int) -> Path:
+    """Runs of whole checkpoints that have one array each, for the commands whose cost is in the rows."""
+    array = {"zarr_format": 2, "shape": [4], "chunks": [4], "dtype": "|u1", "order": "C", "compressor": None}
+    commit = {"commit_timestamp_nsecs": 1_700_000_000 * 10**9}
+    files = {
+        "_CHECKPOINT_METADATA": json.dumps(commit),
+        "_METADATA": ONE_ARRAY,
+        "w/.zarray": json.dumps(array),
+        "w/0": "1234",
+    }
+
+    def fill(root: Path) -> None:
+        for place, _ in steps_of(root, count, [root]):
+            step = place.with_name(f"step_{place.name}")
+            (step / "w").mkdir(parents=True)
+            for name, text in files.items():
+                (step / name).write_text(text)
+
+    return built(scratch / f"small-{count}", fill)
 
 
 def crowded(scratch: Path, files: int) -> Path:
