@@ -4,11 +4,22 @@
 
 #include "decode/json/canonical.h"
 #include "formats/json_file.h"
+#include "model/problem.h"
 #include "util/limits.h"
 #include "util/memory_gate.h"
 #include "util/utf8.h"
 
 namespace ckptdb::frameworks {
+namespace {
+
+// Detectron2 and MMEngine give the extension `.json` to a log with an object on each line.
+bool holds_json_lines(const storage::File& file) {
+  const Result<Buffer> head = file.read(0, std::min<std::int64_t>(file.size(), 64 * limits::kKiB));
+  const std::size_t second_line = head ? head->view().find("\n{") : std::string_view::npos;
+  return second_line != std::string_view::npos && json::Document::parse(head->view().substr(0, second_line));
+}
+
+}  // namespace
 
 void Documents::add(std::string name, std::string json, const std::string& location) {
   if (!are_wanted_) return;
@@ -26,6 +37,7 @@ void Documents::add(std::string name, std::string json, const std::string& locat
 void Documents::add_file(std::string_view name, const Result<storage::File>& file) {
   if (!are_wanted_) return;
   const Result<json::Document> document = formats::read_json(file, limits::kDocumentBytes);
+  if (!document && file && !model::is_storage_fault(document.error().cause) && holds_json_lines(*file)) return;
   if (!document) return health_.add_optional(document.error());
   if (document->was_cut()) return health_.add_optional({Cause::limit, "The JSON is nested too deep", file->location()});
   add(escape_bytes(name), json::to_redacted(document->root()), file->location());

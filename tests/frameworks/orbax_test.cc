@@ -37,6 +37,14 @@ TEST_F(OrbaxSaves, AV1SaveNeedsItsRecordOrItsCommitFile) {
   EXPECT_THAT(scanned("status"), ElementsAre("~/a|complete", "~/b|incomplete", "~/c|complete"));
 }
 
+TEST_F(OrbaxSaves, SoDoesAV1StepThoughItHasNoMarker) {
+  for (const char* step : {"1", "2", "3"}) put(step, "v1-training/4");
+  fs::remove(at("2/_CHECKPOINT_METADATA"));
+  fs::rename(at("3/_CHECKPOINT_METADATA"), at("3/pytree/_CHECKPOINT_METADATA"));
+  EXPECT_THAT(scanned("status"),
+              ElementsAre("~/1|complete", "~/2|incomplete", testing::Not(testing::HasSubstr("incomplete"))));
+}
+
 TEST_F(OrbaxSaves, PathwaysKeepsArraysBesideTheDatabase) {
   add("whole", "pathways");
   add("broken", "pathways");

@@ -110,6 +110,15 @@ TEST_F(Experiments, ListNoDirectoryTwiceIfTheyHaveNoConfigsOrLogs) {
   EXPECT_EQ(curves(), Lines{"~/a|x|600"});
 }
 
+TEST_F(Experiments, TakeAJsonFileOfLinesForALogAndNotForABrokenDocument) {
+  put("d2/step_2");
+  write_file(at("d2/metrics.json"), "{\"iteration\": 1, \"loss\": 4}\n{\"iteration\": 2, \"loss\": 3}\n");
+  write_file(at("d2/notes.json"), "[\n{\"a\": 1},\n{\"a\"");
+  index();
+  EXPECT_EQ(curves(), (Lines{"~/a|x|600", "~/d2|loss|2"}));
+  EXPECT_EQ(rows("SELECT location FROM problems"), Lines{"~/d2/notes.json"});
+}
+
 TEST_F(Experiments, TakeNothingFromDataSourceTreesOrOtherExperiments) {
   for (const char* path : {"a/train.csv", "a/train/labels.csv", "a/train/cats/metrics.csv", "a/runs/other/log.csv"}) {
     write_file(at(path), "step,label\n1,1\n");

@@ -31,6 +31,14 @@ bool has_orbax_files(const storage::Directory* directory) {
          directory->has("_sharding") || contains(directory->name(), ".orbax-checkpoint-tmp");
 }
 
+// The v1 API's training checkpointer writes no marker, but calls its item `pytree`. An older Orbax could give an item
+// that name too, and wrote the file `checkpoint` in it for as long as it wrote no commit record.
+bool is_v1_save(const storage::Directory& top) {
+  const storage::Directory* item = top.subdirectory("pytree");
+  return top.has(kV1Marker) || (item != nullptr && all_digits(top.name()) && item->has("ocdbt.process_0") &&
+                                !item->has("checkpoint") && !item->has(kCommitRecord));
+}
+
 void read_commit_record(storage::Directory& directory, Save& save) {
   const Result<storage::File> file = directory.find(kCommitRecord);
   const Result<json::Document> document = formats::read_json(file, limits::kSideJsonBytes);
@@ -140,8 +148,8 @@ class Orbax final : public Framework {
 
   void read_commit(Save& save) const override {
     const storage::Directory* top = save.files().top;
-    // The v1 API writes its marker first and its commit record last.
-    if (top != nullptr && top->has(kV1Marker) && !top->has(kCommitRecord) && !top->has(kCommitFile)) {
+    // The v1 API writes its commit record last.
+    if (top != nullptr && !top->has(kCommitRecord) && !top->has(kCommitFile) && is_v1_save(*top)) {
       save.mark_unfinished(top->location(), "The save has not finished: it has no _CHECKPOINT_METADATA.");
     }
     for (storage::Directory* directory : save.files().directories) {
