@@ -4,7 +4,6 @@
 
 #include "decode/json/canonical.h"
 #include "formats/json_file.h"
-#include "model/problem.h"
 #include "util/limits.h"
 #include "util/memory_gate.h"
 #include "util/utf8.h"
@@ -37,7 +36,7 @@ void Documents::add(std::string name, std::string json, const std::string& locat
 void Documents::add_file(std::string_view name, const Result<storage::File>& file) {
   if (!are_wanted_) return;
   const Result<json::Document> document = formats::read_json(file, limits::kDocumentBytes);
-  if (!document && file && !model::is_storage_fault(document.error().cause) && holds_json_lines(*file)) return;
+  if (!document && file && document.error().cause == Cause::corrupt && holds_json_lines(*file)) return;
   if (!document) return health_.add_optional(document.error());
   if (document->was_cut()) return health_.add_optional({Cause::limit, "The JSON is nested too deep", file->location()});
   add(escape_bytes(name), json::to_redacted(document->root()), file->location());
