@@ -93,7 +93,8 @@ void migrate(Connection& index, const Migrations& known) {
   create_views(index);
   if (version == 1) upgrade_experiments(index);
   // The faults that an older index holds were known by its last scan.
-  refresh_findings(index, index.prepare("SELECT started_at FROM _scan ORDER BY id DESC").integer_for().value_or(0));
+  if (version > 0)
+    refresh_findings(index, index.prepare("SELECT started_at FROM _scan ORDER BY id DESC").integer_for().value_or(0));
   index.execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}", kApplicationId, known.size()));
   index.execute("INSERT OR REPLACE INTO _meta VALUES ('schema_version', ?1)", std::to_string(known.size()));
 }

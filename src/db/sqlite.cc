@@ -140,6 +140,8 @@ std::string Statement::parameter_name(int index) const {
   return name != nullptr ? name : "?";
 }
 
+void stop_counting_memory() { sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); }
+
 Connection::Connection(std::string file, Access access) : file_(std::move(file)) {
   const int mode = access == Access::read_only ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
   if (sqlite3_open_v2(file_.c_str(), &handle_, mode | SQLITE_OPEN_NOMUTEX, nullptr) != SQLITE_OK) {

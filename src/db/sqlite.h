@@ -121,6 +121,10 @@ class Statement {
   int parameter_count_;
 };
 
+// SQLite otherwise takes a lock for each allocation. It applies to the whole process, so only a program may call it,
+// and before it opens any database.
+void stop_counting_memory();
+
 enum class Access : std::uint8_t { read_only, read_write };
 
 class Connection {

@@ -50,7 +50,8 @@ Amount layer_start_of(const model::Leaf& leaf) {
 
 class TreeWriter {
  public:
-  TreeWriter(Connection& index, const model::Tree& tree, std::int64_t id) : index_(index), tree_(tree), id_(id) {}
+  TreeWriter(Connection& index, const model::Tree& tree, std::int64_t id)
+      : index_(index), tree_(tree), id_(id), last_used_(tree.types.size()) {}
 
   void add_leaves() {
     static const std::string insert_many = leaf_insert(kLeavesPerInsert);
@@ -66,6 +67,8 @@ class TreeWriter {
   }
 
  private:
+  using Types = std::map<std::tuple<std::uint32_t, model::Role, model::Text, model::Text>, std::size_t>;
+
   void bind_leaf(Statement& insert, int at, std::size_t position) {
     const model::Leaf& leaf = tree_.leaves[position];
     const model::Text path_start = path_start_of(leaf);
@@ -81,7 +84,11 @@ class TreeWriter {
 
   // It adds the row if this is the first leaf of its type.
   std::size_t type_number(const model::Leaf& leaf, model::Text path_start) {
-    const auto [known, is_new] = types_.try_emplace({leaf.type, leaf.role, leaf.slot, path_start}, types_.size());
+    const Types::key_type key(leaf.type, leaf.role, leaf.slot, path_start);
+    const Types::value_type*& last = last_used_[leaf.type];
+    if (last != nullptr && last->first == key) return last->second;
+    const auto [known, is_new] = types_.try_emplace(key, types_.size());
+    last = &*known;
     if (!is_new) return known->second;
     const model::LeafType& type = tree_.type_of(leaf);
     index_.cached("INSERT INTO _leaf_type VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")
@@ -95,7 +102,8 @@ class TreeWriter {
   Connection& index_;
   const model::Tree& tree_;
   std::int64_t id_;
-  std::map<std::tuple<std::uint32_t, model::Role, model::Text, model::Text>, std::size_t> types_;
+  Types types_;
+  std::vector<const Types::value_type*> last_used_;  // For each of the tree's types. Neighbours mostly share a row.
 };
 
 }  // namespace

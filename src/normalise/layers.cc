@@ -1,7 +1,5 @@
 #include "normalise/layers.h"
 
-#include <algorithm>
-
 #include "normalise/vocabulary.h"
 #include "util/text.h"
 
@@ -24,7 +22,7 @@ bool is_stacked(std::string_view above, std::string_view stem) {
 
 std::optional<LayerDigits> find_layer(std::string_view name) {
   for (std::size_t at = name.find('_'); at != std::string_view::npos; at = name.find('_', at + 1)) {
-    const std::size_t end = std::find_if_not(name.begin() + at + 1, name.end(), is_digit) - name.begin();
+    const std::size_t end = at + 1 + leading_digits(name.substr(at + 1)).size();
     if (end == at + 1 || (end < name.size() && name[end] != '/')) continue;
     const std::size_t part = name.rfind('/', at) + 1;
     if (is_stacked(name.substr(0, part), name.substr(part, at - part))) return std::nullopt;

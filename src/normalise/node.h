@@ -30,12 +30,13 @@ struct Node {
 
   // Flat names allow a leaf and a subtree to share a key. They are then two children.
   Node(Leaves leaves, std::size_t at_depth) : depth(at_depth) {
+    children.reserve(std::min<std::size_t>(leaves.size(), 8));
     const auto goes_deeper = [&](const model::RawLeaf& leaf) { return leaf.keys.size() > depth + 1; };
     while (!leaves.empty()) {
       const auto keys = leaves.front().keys;
       std::size_t count = 1;
       while (keys.size() > depth + 1 && count < leaves.size() && goes_deeper(leaves[count]) &&
-             leaves[count].keys[depth] == keys[depth]) {
+             is_same_text(leaves[count].keys[depth], keys[depth])) {
         ++count;
       }
       const bool is_boxed = keys.size() == depth + 2 && is_one_of(keys.back(), {"value", "raw_value"});
@@ -49,7 +50,7 @@ struct Node {
     return std::any_of(children.begin(), children.end(), holds);
   }
   [[nodiscard]] bool has(std::string_view key) const {
-    return any([&](const Child& child) { return child.key == key; });
+    return any([&](const Child& child) { return is_same_text(child.key, key); });
   }
 };
 

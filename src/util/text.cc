@@ -21,8 +21,6 @@ void append_number_key(std::string& out, std::string_view digits) {
 
 }  // namespace
 
-bool all_digits(std::string_view text) { return !text.empty() && std::all_of(text.begin(), text.end(), is_digit); }
-
 std::optional<std::int64_t> parse_digits(std::string_view text) {
   std::int64_t number = 0;
   if (!all_digits(text) || std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc{}) {
@@ -97,7 +95,7 @@ void append_natural_key(std::string& out, std::string_view text) {
     if (length > 0) {
       out += text.substr(0, length);
     } else if (is_digit(text[0])) {
-      length = std::find_if_not(text.begin(), text.end(), is_digit) - text.begin();
+      length = leading_digits(text).size();
       append_number_key(out, text.substr(0, length));
     } else {
       length = 1;

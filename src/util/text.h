@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <span>
 #include <string>
@@ -13,8 +14,27 @@ namespace ckptdb {
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
+inline std::string_view leading_digits(std::string_view text) {
+  std::size_t count = 0;
+  while (count < text.size() && is_digit(text[count])) ++count;
+  return text.substr(0, count);
+}
+
 // True for one or more digits and nothing else.
-bool all_digits(std::string_view text);
+inline bool all_digits(std::string_view text) { return !text.empty() && leading_digits(text).size() == text.size(); }
+
+// It gives the same as `a == b`, but makes no call for texts of up to 16 bytes, as most keys are.
+inline bool is_same_text(std::string_view a, std::string_view b) {
+  const std::size_t size = a.size();
+  if (size != b.size()) return false;
+  const auto same_ends = [&](std::size_t length) {
+    return std::memcmp(a.data(), b.data(), length) == 0 &&
+           std::memcmp(a.data() + size - length, b.data() + size - length, length) == 0;
+  };
+  if (size >= 8) return same_ends(8) && (size <= 16 || a == b);
+  if (size >= 4) return same_ends(4);
+  return size >= 2 ? same_ends(2) : size == 0 || a[0] == b[0];
+}
 
 // Accepts only digits, with no sign. Returns nothing if the number overflows.
 std::optional<std::int64_t> parse_digits(std::string_view text);
@@ -22,8 +42,13 @@ std::optional<std::int64_t> parse_digits(std::string_view text);
 std::string lowercase(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 
-inline bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
-  return std::find(choices.begin(), choices.end(), text) != choices.end();
+// Once it is inlined and unrolled, each choice is a comparison with a constant.
+[[gnu::always_inline]] inline bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
+#pragma GCC unroll 16
+  for (const std::string_view choice : choices) {
+    if (text.size() == choice.size() && std::equal(choice.begin(), choice.end(), text.begin())) return true;
+  }
+  return false;
 }
 
 template <typename Strings>

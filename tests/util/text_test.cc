@@ -23,6 +23,15 @@ TEST(Text, NothingPrintableCanSteerATerminal) {
   EXPECT_EQ(printable("\x1b[0m\r\xc2\x9b\x7f权"), "\\x1b[0m\\x0d\\xc2\\x9b\\x7f权");
 }
 
+TEST(Text, TheQuickComparisonSeesADifferenceAtAnyPlace) {
+  for (std::size_t size = 0; size < 40; ++size) {
+    const std::string text(size, 'a');
+    EXPECT_TRUE(is_same_text(text, std::string(text)));
+    EXPECT_FALSE(is_same_text(text, text + 'a'));
+    for (std::size_t at = 0; at < size; ++at) EXPECT_FALSE(is_same_text(text, std::string(text).replace(at, 1, "b")));
+  }
+}
+
 TEST(Text, NaturalOrder) {
   const std::vector<std::string> sorted = {"", "2", "02", "10", "a", "a2b", "a10", "block_9", "block_10"};
   for (std::size_t i = 1; i < sorted.size(); ++i) EXPECT_TRUE(natural_less(sorted[i - 1], sorted[i])) << sorted[i];

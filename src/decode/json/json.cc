@@ -129,7 +129,7 @@ Range<Member> Value::members() const { return range_of<Member>(get<dom::object>(
 
 Value Value::operator[](std::string_view name) const {
   for (const Member& member : members()) {
-    if (member.name == name) return member.value;
+    if (is_same_text(member.name, name)) return member.value;
   }
   return Value();
 }
@@ -140,8 +140,9 @@ Value Value::operator[](std::string_view name) const {
 
 [[gnu::flatten]] void Value::pick_into(std::span<const std::string_view> names, std::span<Value> values) const {
   for (const Member& member : members()) {
-    const auto found = std::find(names.begin(), names.end(), member.name);
-    if (found != names.end()) values[found - names.begin()] = member.value;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      if (is_same_text(member.name, names[i])) values[i] = member.value;
+    }
   }
 }
 

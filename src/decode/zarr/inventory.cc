@@ -12,7 +12,7 @@ namespace ckptdb::zarr {
 Result<const Metadata*> Inventory::keep_metadata(std::string_view json, Version version) {
   constexpr std::size_t kMostCompared = 16;
   for (const auto& known : std::span(metadata_).last(std::min(metadata_.size(), kMostCompared))) {
-    if (known->json == json && known->version == version) return known.get();
+    if (known->version == version && known->json == json) return known.get();
   }
   std::shared_ptr<const Metadata> parsed = CKPTDB_TRY(parse_metadata(json, version));
   return parsed ? metadata_.emplace_back(std::move(parsed)).get() : nullptr;

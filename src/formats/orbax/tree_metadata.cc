@@ -12,7 +12,7 @@ namespace {
 using model::LeafKind;
 
 LeafKind leaf_kind_of(std::string_view value_type, bool is_skipped) {
-  if (value_type == "jax.Array" || value_type == "np.ndarray") return LeafKind::array;
+  if (is_one_of(value_type, {"jax.Array", "np.ndarray"})) return LeafKind::array;
   if (value_type == "scalar") return LeafKind::number;
   if (value_type == "string") return LeafKind::string;
   const bool is_empty = is_one_of(value_type, {"None", "Dict", "List", "Tuple", "NamedTuple", "placeholder"});
@@ -35,7 +35,7 @@ class LeafParser {
     const auto [type, skip, write_shape] = value.pick("value_type", "skip_deserialize", "write_shape");
     const std::optional<std::string_view> value_type = type.string();
     if (!value_type) return fail(Cause::corrupt, "A leaf has no value_type");
-    if (*value_type != value_type_) value_type_ = text_.keep(*value_type);
+    if (!is_same_text(*value_type, value_type_)) value_type_ = text_.keep(*value_type);
     leaf.value_type = value_type_;
     const bool is_skipped = skip.boolean().value_or(false);
     leaf.kind = leaf_kind_of(value_type_, is_skipped);
@@ -58,7 +58,7 @@ class LeafParser {
       if (depth == limits::kNestingDepth) return fail(Cause::limit, "The tree is nested too deep");
       if (depth == keys_.size()) keys_.emplace_back("");
       // Most keys repeat the previous leaf's.
-      if (keys_[depth] != *key) keys_[depth] = text_.keep(*key);
+      if (!is_same_text(keys_[depth], *key)) keys_[depth] = text_.keep(*key);
       ++depth;
     }
     keys_.resize(depth);

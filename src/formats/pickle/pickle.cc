@@ -29,7 +29,7 @@ Likelihood likelihood_of(std::string_view name) {
   // Brax's examples give no extension.
   const bool is_possible = contains(name, ".")
                                ? is_one_of(extension_of(name), {".ckpt", ".pt", ".pth", ".params", ".model"})
-                               : formats::names_weights(name) && !formats::is_for_other_things(name);
+                               : !formats::is_for_other_things(name) && formats::names_weights(name);
   return is_possible ? Likelihood::possible : Likelihood::none;
 }
 
