@@ -78,10 +78,11 @@ class RoleGuesser {
   }
 
   // Beside `params/params` lie Linen's other collections, which hold weights only if their names say so.
-  static bool is_other_collection(const Node& node, const Child& child, const Context& context) {
-    return context.just_inside && context.role == Role::param && !child.is_leaf && node.has("params") &&
-           !holds_weight(child);
+  static bool has_collections(const Node& node, const Context& context) {
+    return context.just_inside && context.role == Role::param && node.has("params");
   }
+
+  static bool is_other_collection(const Child& child) { return !child.is_leaf && !holds_weight(child); }
 
   static bool is_data_beside_state(const Child& child, const Context& context) {
     return !context.role && (context.at_top || context.holds_state) && is_training_data(child.key) &&
@@ -102,6 +103,7 @@ class RoleGuesser {
     const Node node(leaves, depth);
     if (!context.role) guess_from_siblings(node, context);
     const bool has_moments = node.has("mean") && node.has("var");
+    const bool holds_collections = has_collections(node, context);
     const bool model_is_wrapper = !context.role && context.at_top && is_training_state(node);
     for (const Child& child : node.children) {
       Context inner = context;
@@ -117,7 +119,7 @@ class RoleGuesser {
         name = enter(*wrapper, child, inner);
       } else if (const auto role = role_of_key(child, depth, context, has_moments)) {
         inner.role = role;
-      } else if (is_data_beside_state(child, context) || is_other_collection(node, child, context)) {
+      } else if (is_data_beside_state(child, context) || (holds_collections && is_other_collection(child))) {
         inner.role = Role::other;
       } else if (context.holds_state && !child.is_leaf && is_container(child.key)) {
         name.reset();  // Haiku's `state` beside its `params`.
