@@ -4,6 +4,7 @@
 
 #include "checkpoint/names.h"
 #include "checkpoint/version.h"
+#include "storage/open_directories.h"
 #include "util/location.h"
 
 namespace ckptdb::checkpoint {
@@ -185,6 +186,7 @@ Survey survey(Place place, const Layout& layout) {
 }
 
 Result<Survey> survey_again(const Place& place, const Layout& layout) {
+  storage::OpenDirectories::forget();
   const auto gone = [&] { return fail(Cause::missing, "It is no longer a checkpoint", place.location); };
   const auto survey_like_before = [&](Place again) {
     again.may_be_part = place.may_be_part;

@@ -101,7 +101,8 @@ bool passes(Connection& index, const std::string& check) {
   return verdict.step() && verdict.text(0) == "ok";
 }
 
-bool has_sound_structure(Connection& index) {
+bool has_sound_structure(const std::string& file) {
+  Connection index(file, Access::read_only);
   index.execute("PRAGMA ignore_check_constraints = ON");
   try {
     return passes(index, "PRAGMA quick_check(1)");
@@ -119,21 +120,25 @@ bool has_sound_structure(Connection& index) {
 
 }  // namespace
 
-void store_checksum(const std::string& file) {
-  Connection index(file, Access::read_write);
+void store_checksum(Connection& index) {
+  // SQLite counts a change only when it takes its lock anew. It lets go of the lock after the next query.
+  index.execute("PRAGMA locking_mode = NORMAL; PRAGMA journal_mode = OFF");
   const Amount own_page = page_of_checksum(index);
   if (!own_page) return;
-  PageFile pages(file);
-  index.execute("PRAGMA journal_mode = OFF; UPDATE _checksum SET edition = ?1, digest = ?2", pages.edition(1),
-                pages.digest(*own_page));
+  PageFile pages(index.file());
+  index.execute("UPDATE _checksum SET edition = ?1, digest = ?2", pages.edition(1), pages.digest(*own_page));
 }
 
-bool is_intact(const std::string& file) try {
-  Connection index(file, Access::read_only);
+bool is_intact(Connection& index) try {
   if (const std::optional<bool> matches = matches_checksum(index)) return *matches;
-  return has_sound_structure(index);
+  return has_sound_structure(index.file());
 } catch (const Damaged&) {
   return false;
+}
+
+bool is_intact(const std::string& file) {
+  Connection index(file, Access::read_only);
+  return is_intact(index);
 }
 
 }  // namespace ckptdb::db

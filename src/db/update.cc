@@ -90,9 +90,9 @@ std::vector<std::string> Update::own_files() const { return files_during_crawl(i
 std::unique_ptr<Connection> Update::open_published() {
   if (version_of(index_file_, known_) == 0) return nullptr;
   auto published = std::make_unique<Connection>(index_file_, Access::read_write);
-  Statement mode = published->prepare("PRAGMA journal_mode");
-  const bool has_wal = mode.step() && mode.text(0) == "wal";
-  mode.reset();
+  // The first read opens the write-ahead log, if the file has one. This one spares SQLite parsing the schema.
+  published->execute("PRAGMA schema_version");
+  const bool has_wal = !stamp_of(index_file_ + "-wal").empty();
   try {
     // The old file's write-ahead log would be applied to the new one.
     if (has_wal) published->execute("PRAGMA journal_mode = DELETE");
@@ -134,7 +134,7 @@ void Update::copy_published(const std::string& to) {
   create_file(to, !stamp_of(index_file_).empty());
   if (!published) return;
   const Descriptor handle(::open(index_file_.c_str(), O_RDONLY | O_CLOEXEC));
-  published->execute("BEGIN; SELECT 1 FROM _state LIMIT 1");
+  published->execute("BEGIN; PRAGMA schema_version");
   flushed_ = copy_content(handle.get(), to);
   published->execute("COMMIT");
 }
@@ -144,8 +144,12 @@ void Update::start_afresh() {
   remove_database(work_file_);
   const std::string stamp = stamp_of(index_file_);
   copy_published(work_file_);
-  if (!is_intact(work_file_)) throw Damaged(index_file_);
-  open_work_file();
+  try {
+    open_work_file();
+  } catch (const Damaged&) {
+    throw Damaged(index_file_);
+  }
+  if (!stamp.empty() && !is_intact(*work_)) throw Damaged(index_file_);
   // No journal is needed until progress is first saved, because a crash before that discards the file.
   work_->execute("PRAGMA journal_mode = OFF; BEGIN");
   migrate(*work_, known_);
@@ -222,12 +226,16 @@ void Update::publish(Amount started_at) {
   work_->execute(
       "DELETE FROM _state WHERE name IN ('request', 'stamp');"
       "INSERT OR REPLACE INTO _meta VALUES ('ckptdb_version', '" CKPTDB_VERSION "'); COMMIT");
-  work_.reset();
   has_progress_ = false;
-  if (options_.keep_history_seconds) shrink_work_file();
+  if (options_.keep_history_seconds) {
+    work_.reset();
+    shrink_work_file();
+  }
 
   for (int tries = 0; tries < 5; ++tries) {
-    store_checksum(work_file_);
+    if (!work_) work_ = std::make_unique<Connection>(work_file_, Access::read_write);
+    store_checksum(*work_);
+    work_.reset();
     // This lock briefly blocks users who write, and never blocks a reader.
     std::unique_ptr<Connection> published = options_.rebuild ? nullptr : open_published();
     if (published && ::access(index_file_.c_str(), W_OK) == 0) published->execute("BEGIN IMMEDIATE");

@@ -6,6 +6,7 @@
 
 #include "util/limits.h"
 #include "util/location.h"
+#include "util/text.h"
 
 namespace ckptdb::storage {
 namespace {
@@ -16,13 +17,13 @@ std::string_view name_in_listing(const std::unique_ptr<Directory>& directory) { 
 
 template <typename T>
 auto first_not_before(const std::vector<T>& sorted, std::string_view name) {
-  return std::partition_point(sorted.begin(), sorted.end(), [&](const T& one) { return name_in_listing(one) < name; });
+  return std::partition_point(sorted.begin(), sorted.end(), [&](const T& one) { return is_before(name_in_listing(one), name); });
 }
 
 template <typename T>
 const T* find_named(const std::vector<T>& sorted, std::string_view name) {
   const auto found = first_not_before(sorted, name);
-  return found != sorted.end() && name_in_listing(*found) == name ? &*found : nullptr;
+  return found != sorted.end() && is_same_text(name_in_listing(*found), name) ? &*found : nullptr;
 }
 
 template <typename T>
@@ -37,8 +38,6 @@ std::vector<T> take_named(std::vector<T>& from, const std::vector<std::string>& 
 }
 
 }  // namespace
-
-std::string_view Directory::name() const { return name_of(location_); }
 
 const Result<>& Directory::open() {
   if (!opened_) opened_ = list();
@@ -67,11 +66,10 @@ Result<> Directory::list() {
     return fail(Cause::skipped, "It is on another file system, and --one-file-system is set", location_);
   }
   listing_ = std::move(listing);
-  std::erase_if(listing_.entries, [&](const Entry& entry) {
-    return std::any_of(context_->hidden_files.begin(), context_->hidden_files.end(), [&](std::string_view hidden) {
-      return hidden.ends_with(entry.name) && hidden == child_of(location_, entry.name);
-    });
-  });
+  for (const std::string_view hidden : context_->hidden_files) {
+    if (!hidden.starts_with(location_) || parent_of(hidden) != location_) continue;
+    std::erase_if(listing_.entries, [&](const Entry& entry) { return entry.name == name_of(hidden); });
+  }
   was_listed_empty_ = listing_.entries.empty();
 
   auto kept = listing_.entries.begin();

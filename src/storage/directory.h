@@ -31,7 +31,7 @@ struct Skipped {
 class Directory {
  public:
   Directory(const RootContext& context, std::string location, std::size_t depth = 0)
-      : context_(&context), location_(std::move(location)), depth_(depth) {}
+      : context_(&context), location_(std::move(location)), name_start_(location_.rfind('/') + 1), depth_(depth) {}
 
   // Until this has succeeded, the directory looks empty. On another file system the error is Cause::skipped.
   const Result<>& open();
@@ -41,7 +41,7 @@ class Directory {
 
   [[nodiscard]] const RootContext& context() const { return *context_; }
   [[nodiscard]] const std::string& location() const { return location_; }
-  [[nodiscard]] std::string_view name() const;
+  [[nodiscard]] std::string_view name() const { return {location_.data() + name_start_, location_.size() - name_start_}; }
   [[nodiscard]] std::size_t depth() const { return depth_; }
   [[nodiscard]] std::uint32_t owner() const { return listing_.owner; }
   [[nodiscard]] std::uint64_t device() const { return listing_.device; }
@@ -89,6 +89,7 @@ class Directory {
 
   const RootContext* context_;
   std::string location_;
+  std::size_t name_start_;
   std::size_t depth_;
   bool lists_afresh_ = false;
   bool was_listed_empty_ = false;

@@ -20,6 +20,8 @@
 
 #include "storage/activity.h"
 #include "storage/mount_points.h"
+#include "storage/open_directories.h"
+#include "util/arena.h"
 #include "util/checked.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
@@ -45,30 +47,32 @@ bool is_stale(const Result<Listing>& listing) {
 }
 
 // For kernels before 5.6.
-Descriptor open_part_by_part(const std::string& path, int flags) {
+Descriptor open_part_by_part(OpenDirectories::Start start, int flags) {
+  const std::string_view path = start.path;
   if (path.size() >= PATH_MAX) {
     errno = ENAMETOOLONG;
     return Descriptor();
   }
   if (path == "/") return Descriptor(::open("/", flags));
-  Descriptor directory(::open("/", O_PATH | O_CLOEXEC));
-  for (const std::string_view part : split(parent_of(path), '/')) {
-    if (part.empty() || !directory) continue;
-    directory =
-        Descriptor(::openat(directory.get(), std::string(part).c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  Descriptor reached;
+  for (const std::string_view part : split(path, '/')) {
+    const bool is_last = part.end() == path.end();
+    reached = Descriptor(::openat(start.directory, part.empty() ? "/" : std::string(part).c_str(),
+                                  O_NOFOLLOW | (is_last ? flags : O_PATH | O_DIRECTORY | O_CLOEXEC)));
+    if (!reached) break;
+    start.directory = reached.get();
   }
-  if (!directory) return directory;
-  return Descriptor(::openat(directory.get(), std::string(name_of(path)).c_str(), flags | O_NOFOLLOW));
+  return reached;
 }
 
-Descriptor open_without_symlinks(const std::string& path, int flags) {
+Descriptor open_without_symlinks(OpenDirectories::Start start, int flags) {
   static const bool has_openat2 = [] {
     open_how how{.flags = O_PATH | O_CLOEXEC};
     return static_cast<bool>(Descriptor(static_cast<int>(::syscall(SYS_openat2, AT_FDCWD, "/", &how, sizeof how))));
   }();
-  if (!has_openat2) return open_part_by_part(path, flags);
+  if (!has_openat2) return open_part_by_part(start, flags);
   open_how how{.flags = static_cast<unsigned>(flags), .resolve = RESOLVE_NO_SYMLINKS};
-  return Descriptor(static_cast<int>(::syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how)));
+  return Descriptor(static_cast<int>(::syscall(SYS_openat2, start.directory, start.path, &how, sizeof how)));
 }
 
 std::int64_t nanoseconds(const timespec& time) {
@@ -135,23 +139,48 @@ std::optional<bool> describe_directory(int handle, Listing& listing) {
   return false;
 }
 
+struct Name {
+  std::string_view text;
+  bool is_directory;
+};
+
+// The names are sorted before they become entries, which are slow to move.
+std::vector<Entry> entries_named(std::vector<Name>& names) {
+  std::ranges::sort(names, [](const Name& a, const Name& b) { return is_before(a.text, b.text); });
+  std::vector<Entry> entries;
+  entries.reserve(names.size());
+  for (const auto& [text, is_directory] : names) {
+    // A directory that changes while it is read can give a name twice.
+    if (!entries.empty() && is_same_text(entries.back().name, text)) continue;
+    entries.push_back({.name = std::string(text), .kind = is_directory ? Kind::directory : Kind::file});
+  }
+  return entries;
+}
+
 bool read_names(int handle, std::vector<Entry>& entries) {
   alignas(dirent64) std::array<char, 32768> records;
-  ssize_t length = 0;
+  std::vector<Name> names;
+  Arena earlier_names;
   bool is_at_end = false;  // ext4 marks its last entry, which saves asking again.
-  while (!is_at_end && (length = ::getdents64(handle, records.data(), records.size())) > 0) {
-    if (entries.empty()) entries.reserve(length / 32);
+  while (!is_at_end) {
+    const ssize_t length = ::syscall(SYS_getdents64, handle, records.data(), records.size());
+    if (length < 0) return false;
+    if (length == 0) break;
     Activity::note();
+    const std::size_t first_new = names.size();
+    if (names.empty()) names.reserve(length / 24);
     for (ssize_t at = 0; at < length;) {
       const auto* record = reinterpret_cast<const dirent64*>(&records[at]);
       at += record->d_reclen;
       is_at_end = record->d_off == INT64_MAX;
       const std::string_view name = record->d_name;
-      if (name == "." || name == "..") continue;
-      entries.push_back({.name = std::string(name), .kind = record->d_type == DT_DIR ? Kind::directory : Kind::file});
+      if (!is_one_of(name, {".", ".."})) names.push_back({name, record->d_type == DT_DIR});
     }
+    if (is_at_end) break;
+    for (Name& name : std::span(names).subspan(first_new)) name.text = earlier_names.keep(name.text);
   }
-  return length >= 0;
+  entries = entries_named(names);
+  return true;
 }
 
 Result<> read_unchanged(const Descriptor& file, const std::string& location, const Entry& listed, std::int64_t offset,
@@ -198,6 +227,7 @@ class LocalSource final : public Source {
   Result<Listing> list(const std::string& directory) override {
     Result<Listing> listing = list_once(directory);
     if (!is_stale(listing)) return listing;
+    OpenDirectories::forget();
     listing = list_once(directory);
     if (!is_stale(listing) || is_top(directory)) return listing;
     // A whole mount can go stale too, so the directory counts as deleted only if its parent shows that.
@@ -235,7 +265,7 @@ class LocalSource final : public Source {
 
  private:
   Result<Listing> list_once(const std::string& directory) {
-    const Descriptor handle = open(directory, O_DIRECTORY);
+    Descriptor handle = open(directory, O_DIRECTORY);
     Listing listing;
     const std::optional<bool> knows_mounts = handle ? describe_directory(handle.get(), listing) : std::nullopt;
     if (!knows_mounts || !read_names(handle.get(), listing.entries)) {
@@ -248,13 +278,8 @@ class LocalSource final : public Source {
       if (errno != ENOENT) return system_failure("Cannot look at " + entry.name, directory);
       entry.name.clear();
     }
+    OpenDirectories::keep(directory, std::move(handle));
     std::erase_if(listing.entries, [](const Entry& deleted_since) { return deleted_since.name.empty(); });
-    std::sort(listing.entries.begin(), listing.entries.end(),
-              [](const Entry& a, const Entry& b) { return a.name < b.name; });
-    // A directory that changes while it is read can give a name twice.
-    const auto repeats = std::unique(listing.entries.begin(), listing.entries.end(),
-                                     [](const Entry& a, const Entry& b) { return a.name == b.name; });
-    listing.entries.erase(repeats, listing.entries.end());
     return listing;
   }
 
@@ -293,7 +318,9 @@ class LocalSource final : public Source {
   [[nodiscard]] Descriptor open(const std::string& path, int flags) const {
     // Without O_NONBLOCK, a file swapped for a FIFO would hang us.
     flags |= O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
-    return follow_symlinks_ ? Descriptor(::open(path.c_str(), flags)) : open_without_symlinks(path, flags);
+    const OpenDirectories::Start start = OpenDirectories::start_for(path);
+    if (follow_symlinks_) return Descriptor(::openat(start.directory, start.path, flags));
+    return open_without_symlinks(start, flags);
   }
 
   const bool follow_symlinks_;

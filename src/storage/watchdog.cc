@@ -20,7 +20,7 @@ constexpr std::ptrdiff_t kHangsPerDirectory = 32;
 constexpr std::size_t kMostHelpers = 1024;
 
 std::int64_t silent_seconds(const Activity& activity) {
-  return (steady_nanoseconds() - activity.last_ns) / kNanosecondsPerSecond;
+  return activity.silent_nanoseconds() / kNanosecondsPerSecond;
 }
 
 }  // namespace

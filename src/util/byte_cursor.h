@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <string_view>
 
 namespace ckptdb {
@@ -29,11 +30,20 @@ class ByteCursor {
     return number;
   }
 
+  // Takes the next eight bytes if each is a whole varint, and otherwise none.
+  std::string_view small_varints() {
+    std::uint64_t word = 0;
+    if (remaining() < sizeof word) return {};
+    std::memcpy(&word, at_, sizeof word);
+    return (word & 0x8080808080808080U) == 0 ? bytes(sizeof word) : std::string_view();
+  }
+
   // Unsigned LEB128.
   std::uint64_t varint() {
     std::uint64_t group = byte();
     if (group < 0x80) return group;
     std::uint64_t number = group & 0x7fU;
+#pragma GCC unroll 9
     for (unsigned shift = 7; shift < 64; shift += 7) {
       group = byte();
       if (shift == 63 && group > 1) break;

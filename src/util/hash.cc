@@ -15,6 +15,8 @@ Hash hash_of(std::string_view bytes) {
   return {hash.low64, hash.high64};
 }
 
+void Hasher::grow() { fields_.resize(2 * length_ + 256); }
+
 std::string short_hex(const Hash& hash) { return fmt::format("{:016x}", hash.low); }
 
 }  // namespace ckptdb

@@ -52,11 +52,12 @@ class Hasher {
   Hash finish() { return hash_of({fields_.data(), std::exchange(length_, 0)}); }
 
  private:
-  char* extend(std::size_t count) {
+  [[gnu::always_inline]] char* extend(std::size_t count) {
     length_ += count;
-    if (length_ > fields_.size()) fields_.resize(2 * length_ + 256);
+    if (length_ > fields_.size()) [[unlikely]] grow();
     return &fields_[length_ - count];
   }
+  void grow();
 
   std::string fields_;
   std::size_t length_ = 0;

@@ -36,6 +36,12 @@ inline bool is_same_text(std::string_view a, std::string_view b) {
   return size >= 2 ? same_ends(2) : size == 0 || a[0] == b[0];
 }
 
+// It gives the same as `a < b`, but makes no call where the first bytes differ.
+inline bool is_before(std::string_view a, std::string_view b) {
+  if (a.empty() || b.empty() || a[0] == b[0]) return a < b;
+  return static_cast<unsigned char>(a[0]) < static_cast<unsigned char>(b[0]);
+}
+
 // Accepts only digits, with no sign. Returns nothing if the number overflows.
 std::optional<std::int64_t> parse_digits(std::string_view text);
 

@@ -1,5 +1,8 @@
 #include "decode/ocdbt/columns.h"
 
+#include <algorithm>
+#include <span>
+
 #include "util/limits.h"
 
 namespace ckptdb::ocdbt {
@@ -11,7 +14,18 @@ tl::unexpected<Error> malformed(std::string_view what) {
 Column read_column(ByteCursor& in, std::size_t count) {
   Column column(count);
   ByteCursor local = in;  // Stays in registers.
-  for (std::uint64_t& number : column) number = local.varint();
+  for (std::span<std::uint64_t> rest = column; !rest.empty();) {
+    // Most columns hold only numbers of one byte.
+    constexpr std::size_t kRun = 8;
+    if (const std::string_view run = rest.size() >= kRun ? local.small_varints() : ""; !run.empty()) {
+      for (std::size_t i = 0; i < kRun; ++i) rest[i] = static_cast<std::uint8_t>(run[i]);
+      rest = rest.subspan(kRun);
+      continue;
+    }
+    const std::span<std::uint64_t> next = rest.first(std::min(kRun, rest.size()));
+    for (std::uint64_t& number : next) number = local.varint();
+    rest = rest.subspan(next.size());
+  }
   in = local;
   return column;
 }

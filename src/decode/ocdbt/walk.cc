@@ -13,46 +13,52 @@ namespace {
 
 bool stays_inside(std::string_view path) {
   if (path.size() > kMaxKeyBytes || contains(path, "\\") || contains(path, std::string_view("\0", 1))) return false;
-  const std::vector<std::string_view> parts = split(path, '/');
-  return std::none_of(parts.begin(), parts.end(), [](auto part) { return is_one_of(part, {"", ".", ".."}); });
+  for (std::size_t start = 0, end = 0; end != std::string_view::npos; start = end + 1) {
+    end = path.find('/', start);
+    if (is_one_of(path.substr(start, end - start), {"", ".", ".."})) return false;
+  }
+  return true;
 }
 
-// Expands a node's front-coded keys one at a time, after the prefix that the node inherits.
+// Expands a node's front-coded keys one at a time, after the prefix that the node inherits. It trusts the lengths,
+// which decode_node() has checked.
 class KeyReader {
  public:
-  KeyReader(const Node& node, std::string_view prefix)
-      : node_(node), key_(prefix.size() + kMaxKeyBytes), prefix_length_(prefix.size()), length_(prefix.size()) {
-    prefix.copy(key_.span().data(), prefix.size());
+  // `room` must hold the prefix and the longest key.
+  KeyReader(const Node& node, std::string_view prefix, Buffer& room)
+      : shared_(node.key_shared.data()),
+        suffix_length_(node.key_suffix_length.data()),
+        suffix_(node.key_suffixes.data()),
+        start_(room.span().data()),
+        own_start_(start_ + prefix.size()),
+        end_(own_start_) {
+    prefix.copy(start_, prefix.size());
   }
 
-  // False if the key does not sort after the one before it.
+  // False if the key does not sort after the one before it, or after the bare prefix for the first.
   [[gnu::always_inline]] bool advance() {
-    const std::size_t kept = prefix_length_ + node_.key_shared[next_];
-    const std::string_view suffix = node_.key_suffixes.substr(suffix_at_, node_.key_suffix_length[next_]);
-    const std::string_view replaced = key().substr(kept);
+    char* to = own_start_ + *shared_++;
+    const std::string_view suffix(suffix_, *suffix_length_++);
     // Writers use the longest shared prefix, so the first byte nearly always decides.
-    const bool first_byte_rises = !suffix.empty() && !replaced.empty() &&
-                                  static_cast<unsigned char>(suffix[0]) > static_cast<unsigned char>(replaced[0]);
-    const bool rises = next_ == 0 || first_byte_rises || suffix > replaced;
-    // Most suffixes are a few bytes, and a copy of fixed size needs no call. Both buffers end in padding.
-    constexpr std::size_t kShort = 16;
-    char* to = key_.span().data() + kept;
-    suffix.size() <= kShort ? std::memcpy(to, suffix.begin(), kShort) : std::memcpy(to, suffix.begin(), suffix.size());
-    length_ = kept + suffix.size();
-    suffix_at_ += suffix.size();
-    ++next_;
+    const bool rises = is_before({to, end_}, suffix);
+    // Most suffixes are short, and a copy of fixed size needs no call. Both buffers end in padding.
+    constexpr std::size_t kShort = 32;
+    static_assert(kShort <= Buffer::kPadding);
+    suffix.size() <= kShort ? std::memcpy(to, suffix_, kShort) : std::memcpy(to, suffix_, suffix.size());
+    end_ = to + suffix.size();
+    suffix_ += suffix.size();
     return rises;
   }
 
-  [[nodiscard]] std::string_view key() const { return key_.view().substr(0, length_); }
+  [[nodiscard]] std::string_view key() const { return {start_, end_}; }
 
  private:
-  const Node& node_;
-  Buffer key_;
-  std::size_t prefix_length_;
-  std::size_t length_;
-  std::size_t next_ = 0;
-  std::size_t suffix_at_ = 0;
+  const std::uint64_t* shared_;
+  const std::uint64_t* suffix_length_;
+  const char* suffix_;
+  char* start_;
+  char* own_start_;
+  char* end_;
 };
 
 class Walker {
@@ -112,9 +118,10 @@ class Walker {
   }
 
   Result<> visit_children(const Node& node, const Inherited& inherited) {
-    KeyReader keys(node, inherited.key_prefix);
+    Buffer room(inherited.key_prefix.size() + kMaxKeyBytes);
+    KeyReader keys(node, inherited.key_prefix, room);
     for (std::size_t i = 0; i < node.size() && !gave_up_; ++i) {
-      if (!keys.advance()) return malformed("its keys are out of order");
+      if (!keys.advance() && i > 0) return malformed("its keys are out of order");
       const std::size_t prefix_length = inherited.key_prefix.size() + node.subtree_prefix_length[i];
       if (prefix_length > kMaxKeyBytes) return malformed("a key is too long");
       descend({static_cast<std::uint8_t>(node.height - 1), inherited.path_prefix,
@@ -125,14 +132,14 @@ class Walker {
   }
 
   Result<> visit_values(const Node& node, const Inherited& inherited) {
-    KeyReader keys(node, inherited.key_prefix);
+    Buffer room(inherited.key_prefix.size() + kMaxKeyBytes);
+    KeyReader keys(node, inherited.key_prefix, room);
     std::vector<DataFile*> files(node.files.size());
     ByteCursor inline_values(node.inline_values);
     std::size_t indirect = 0;
-    for (std::size_t i = 0; i < node.size(); ++i) {
-      if (!keys.advance() || (i == 0 && key_count_ > 0 && keys.key() <= last_key_)) {
-        return malformed("its keys are out of order");
-      }
+    for (std::size_t i = 0, count = node.size(); i < count; ++i) {
+      const bool rises = keys.advance();
+      if (i > 0 ? !rises : key_count_ > 0 && keys.key() <= last_key_) return malformed("its keys are out of order");
       decoded_bytes_ += keys.key().size();
       if (++key_count_ > limits::kStoreKeys || decoded_bytes_ > limits::kStoreDecodedBytes) return over_budget();
 

@@ -1,21 +1,28 @@
 #include "decode/zarr/inventory.h"
 
 #include <algorithm>
-#include <span>
 
 #include "util/limits.h"
 #include "util/memory_gate.h"
 
 namespace ckptdb::zarr {
 
-// The layers of a model repeat a few texts, and comparing with those is quicker than hashing.
+// The layers of a model repeat a few texts in the same order, and comparing with those is quicker than hashing.
 Result<const Metadata*> Inventory::keep_metadata(std::string_view json, Version version) {
+  const auto is_it = [&](std::size_t i) { return kept_[i].metadata->version == version && kept_[i].metadata->json == json; };
+  const auto take = [&](std::size_t i) {
+    last_kept_ = kept_[last_kept_].next = i;
+    return kept_[i].metadata.get();
+  };
+  if (!kept_.empty() && is_it(kept_[last_kept_].next)) return take(kept_[last_kept_].next);
   constexpr std::size_t kMostCompared = 16;
-  for (const auto& known : std::span(metadata_).last(std::min(metadata_.size(), kMostCompared))) {
-    if (known->version == version && known->json == json) return known.get();
+  for (std::size_t i = kept_.size() - std::min(kept_.size(), kMostCompared); i < kept_.size(); ++i) {
+    if (is_it(i)) return take(i);
   }
   std::shared_ptr<const Metadata> parsed = CKPTDB_TRY(parse_metadata(json, version));
-  return parsed ? metadata_.emplace_back(std::move(parsed)).get() : nullptr;
+  if (!parsed) return nullptr;
+  kept_.push_back({std::move(parsed), kept_.size()});
+  return take(kept_.size() - 1);
 }
 
 void Inventory::close_arrays_before(std::string_view key) {
@@ -26,7 +33,9 @@ void Inventory::add_array(std::string_view key, Version version, const Metadata*
   close_arrays_before(key);
   open_.push_back(arrays_.size());
   key.remove_suffix(metadata_name(version).size());
-  claim_waiting_keys(arrays_.emplace_back(Array{prefixes_.keep(key), metadata}));
+  if (!arrays_.empty() && is_sorted_) is_sorted_ = arrays_.back().prefix <= key;
+  Array& array = arrays_.emplace_back(Array{prefixes_.keep(key), metadata});
+  if (!waiting_.empty()) claim_waiting_keys(array);
 }
 
 // Keys that are not this array's chunks keep waiting, since they may belong to an array with a shorter prefix.
@@ -60,9 +69,7 @@ Result<> Inventory::add_value(std::string_view key, std::int64_t length, bool is
 
 void Inventory::finish() {
   const auto by_prefix = [](const Array& a, const Array& b) { return a.prefix < b.prefix; };
-  if (!std::is_sorted(arrays_.begin(), arrays_.end(), by_prefix)) {
-    std::stable_sort(arrays_.begin(), arrays_.end(), by_prefix);
-  }
+  if (!is_sorted_) std::stable_sort(arrays_.begin(), arrays_.end(), by_prefix);
   open_.clear();
 }
 

@@ -62,12 +62,19 @@ class Inventory {
     bool is_whole;
   };
 
+  struct Kept {
+    std::shared_ptr<const Metadata> metadata;
+    std::size_t next;  // The one that came after it last time.
+  };
+
   void close_arrays_before(std::string_view key);
   void claim_waiting_keys(Array& array);
 
   Arena prefixes_;
-  std::vector<std::shared_ptr<const Metadata>> metadata_;
+  std::vector<Kept> kept_;
+  std::size_t last_kept_ = 0;
   std::vector<Array> arrays_;
+  bool is_sorted_ = true;
   std::vector<std::size_t> open_;  // The arrays whose prefix the last key had, outermost first.
   std::string waiting_keys_;
   std::vector<Waiting> waiting_;

@@ -7,6 +7,7 @@
 #include "formats/orbax/tree_metadata.h"
 #include "model/problem_codes.h"
 #include "util/human.h"
+#include "util/sort_runs.h"
 #include "util/text.h"
 
 namespace ckptdb::orbax {
@@ -41,29 +42,28 @@ bool hides_something(const storage::Directory& directory) {
 }  // namespace
 
 KeyPrefixes key_prefixes(const model::RawTree& raw_tree) {
-  KeyPrefixes prefixes;
-  prefixes.of_leaf.reserve(raw_tree.leaves.size());
+  KeyPrefixes prefixes{.leaf_count = raw_tree.leaves.size()};
+  prefixes.with_position.reserve(prefixes.leaf_count);
   std::string name;
-  for (const model::RawLeaf& leaf : raw_tree.leaves) {
-    storage_name(leaf, name);
+  for (std::size_t position = 0; position < prefixes.leaf_count; ++position) {
+    if (!raw_tree.leaves[position].is_stored) continue;
+    storage_name(raw_tree.leaves[position], name);
     if (!name.empty() && !name.ends_with('/')) name += '/';
-    prefixes.of_leaf.push_back(leaf.is_stored ? model::Text(prefixes.text.keep(name)) : std::nullopt);
+    prefixes.with_position.emplace_back(prefixes.text.keep(name), position);
   }
+  sort_runs(prefixes.with_position, std::less<>());
   return prefixes;
 }
 
 Matches match_arrays(const KeyPrefixes& prefixes, ArrayStore& store) {
-  Matches matches;
-  matches.reserve(prefixes.of_leaf.size());
-  for (const model::Text& prefix : prefixes.of_leaf) {
-    const zarr::Array* array = prefix ? store.inventory.find(*prefix) : nullptr;
-    if (prefix && array == nullptr && store.container == Container::directories) {
-      // Written as files, a backslash separates directories.
-      std::string as_path(*prefix);
-      std::replace(as_path.begin(), as_path.end(), '\\', '/');
-      array = store.inventory.find(as_path);
-    }
-    matches.push_back(array);
+  Matches matches(prefixes.leaf_count);
+  for (const auto& [prefix, position] : prefixes.with_position) {
+    matches[position] = store.inventory.find(prefix);
+    if (matches[position] != nullptr || store.container != Container::directories) continue;
+    // Written as files, a backslash separates directories.
+    std::string as_path(prefix);
+    std::replace(as_path.begin(), as_path.end(), '\\', '/');
+    matches[position] = store.inventory.find(as_path);
   }
   return matches;
 }

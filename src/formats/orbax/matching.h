@@ -8,9 +8,10 @@
 // Joins an item's leaves to the arrays in its store.
 namespace ckptdb::orbax {
 
-// For each leaf, the prefix of its keys in a store, or nothing if it is not kept in one.
+// The prefixes of the stored leaves' keys, in the order that a store has them.
 struct KeyPrefixes {
-  std::vector<model::Text> of_leaf;
+  std::vector<std::pair<std::string_view, std::size_t>> with_position;
+  std::size_t leaf_count = 0;
   Arena text;
 };
 

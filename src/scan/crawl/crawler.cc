@@ -9,6 +9,7 @@
 #include "scan/crawl/shard_share.h"
 #include "scan/crawl/sniffer.h"
 #include "storage/local.h"
+#include "storage/open_directories.h"
 #include "util/location.h"
 
 namespace ckptdb::scan {
@@ -68,6 +69,7 @@ class Crawler {
   std::unique_ptr<parallel::Task> guarded(std::string location, Function function) {
     return make_task([this, location = std::move(location), function = std::move(function)]() mutable {
       try {
+        const storage::OpenDirectories open_directories;
         if (!job_.stop) function();
       } catch (const std::bad_alloc&) {
         gaps_.add({Cause::limit, "There is not enough memory to index it", location});
