@@ -1,5 +1,6 @@
 // The hot parts, on files held in memory. Where a size varies, time should grow in step with it.
 #include <benchmark/benchmark.h>
+#include <malloc.h>
 
 #include "checkpoint/locate.h"
 #include "decode/ocdbt/envelope.h"
@@ -43,6 +44,14 @@ void normalise_tree(benchmark::State& state) {
 }
 BENCHMARK(normalise_tree);
 
+// A scan sees each checkpoint once. Repeating one would find a small one in the CPU's cache, and its memory mapped.
+void forget_last_pass() {
+  static std::vector<char> larger_than_any_cache(256 << 20);
+  ::malloc_trim(0);
+  for (char& byte : larger_than_any_cache) ++byte;
+  benchmark::DoNotOptimize(larger_than_any_cache.data());
+}
+
 void read_checkpoint(benchmark::State& state) {
   test::MemorySource source;
   for (auto& [path, content] :
@@ -50,16 +59,18 @@ void read_checkpoint(benchmark::State& state) {
     source.files["/c/" + path] = std::move(content);
   }
   for ([[maybe_unused]] auto pass : state) {
+    state.PauseTiming();
+    if (state.range(2) != 0) forget_last_pass();
+    state.ResumeTiming();
     if (checkpoint::read_at(source, "/c", {}).value().health.status != model::Status::complete)
       state.SkipWithError("not complete");
   }
 }
 BENCHMARK(read_checkpoint)
-    ->ArgNames({"leaves", "chunks"})
-    ->Args({10'000, 1})
-    ->Args({100'000, 1})
-    ->Args({1, 100'000})
-    ->Args({1, 1'000'000})
+    ->ArgNames({"leaves", "chunks", "cold"})
+    ->ArgsProduct({{10'000, 100'000}, {1}, {1, 0}})
+    ->ArgsProduct({{1}, {100'000, 1'000'000}, {1, 0}})
+    ->Iterations(15)
     ->Unit(benchmark::kMillisecond);
 
 }  // namespace

@@ -15,6 +15,7 @@ Command = Sequence[str | Path]
 class Cost:
     seconds: float
     peak_mib: float
+    cpu_seconds: float
     serial_share: float  # The first thread's part of the CPU time. In a scan, that thread is the writer.
 
 
@@ -27,7 +28,8 @@ def cost_of(command: Command, directory: Path | None = None) -> Cost:
     _, process.returncode, usage = os.wait4(process.pid, 0)
     if process.returncode != 0:
         raise SystemExit(f"failed: {command}")
-    return Cost(seconds, usage.ru_maxrss / 1024, first_thread_ns / 1e9 / (usage.ru_utime + usage.ru_stime))
+    cpu_seconds = usage.ru_utime + usage.ru_stime
+    return Cost(seconds, usage.ru_maxrss / 1024, cpu_seconds, first_thread_ns / 1e9 / cpu_seconds)
 
 
 def in_turns(contenders: dict[str, Callable[[], Cost]], rounds: int) -> dict[str, Cost]:
@@ -37,6 +39,7 @@ def in_turns(contenders: dict[str, Callable[[], Cost]], rounds: int) -> dict[str
         name: Cost(
             statistics.median(sample[name].seconds for sample in samples),
             statistics.median(sample[name].peak_mib for sample in samples),
+            statistics.median(sample[name].cpu_seconds for sample in samples),
             statistics.median(sample[name].serial_share for sample in samples),
         )
         for name in contenders
@@ -50,6 +53,17 @@ def first_index(program: Path, root: Path, index: Path) -> Cost:
 
 def rescan(program: Path, root: Path, index: Path) -> Cost:
     return cost_of([program, "index", root, "--db", index, "--quiet"])
+
+
+def print_serial_share(program: Path, root: Path, index: Path, first: Cost) -> None:
+    """Says what more cores cannot shorten in a first index, which costs `first`."""
+    line = f"The writer takes {first.serial_share:.1%} of a first index's CPU time"
+    if (preload := program.resolve().parent / "bench/liblock_time.so").exists():
+        index.unlink(missing_ok=True)
+        command: Command = [program, "index", root, "--db", index, "--quiet"]
+        held = subprocess.check_output(command, stderr=subprocess.STDOUT, env=os.environ | {"LD_PRELOAD": str(preload)})
+        line += f", and the busiest lock is held for {float(held) / first.cpu_seconds:.2%} of it"
+    print(f"{line}. So the speed stops growing at about {1 / first.serial_share:.0f} cores.\n")
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

@@ -128,6 +128,6 @@ if(NOT PROJECT_IS_TOP_LEVEL)
 endif()
 
 # These run once for each chunk or leaf.
-foreach(folder decode_json decode_ocdbt decode_pickle decode_zarr formats_orbax normalise)
+foreach(folder db decode_json decode_ocdbt decode_pickle decode_zarr formats_orbax normalise)
   target_compile_options(ckptdb_${folder} PRIVATE $<$<CONFIG:Release>:-O3>)
 endforeach()

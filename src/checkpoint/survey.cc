@@ -17,6 +17,8 @@ class Surveyor {
   Surveyor(Survey& survey, const Layout& layout) : survey_(survey), layout_(layout) {}
 
   void survey_directory(Directory& top) {
+    constexpr std::size_t kUsualDirectories = 8;
+    survey_.directories.reserve(kUsualDirectories);
     top_ = &top;
     visit(top, {.gathers_items = is_marked(top)}, or_note_error(layout_.item_format(top)));
   }

@@ -41,6 +41,14 @@ void copy_permissions(const std::string& from, const std::string& to) {
   }
 }
 
+// A failure here is reported again by SQLite's own sync, which has another descriptor.
+std::future<Descriptor> flush_in_background(Descriptor handle) {
+  return std::async(std::launch::async, [file = std::move(handle)]() mutable {
+    ::fdatasync(file.get());
+    return std::move(file);
+  });
+}
+
 }  // namespace
 
 std::string stamp_of(const std::string& file) {
@@ -63,6 +71,10 @@ void create_file(const std::string& file, bool is_private) {
   if (!handle) throw_cannot("create", file);
 }
 
+std::future<Descriptor> start_flush(const std::string& file) {
+  return flush_in_background(Descriptor(::open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW)));
+}
+
 std::future<Descriptor> copy_content(int from, const std::string& to) {
   constexpr std::size_t kStepBytes = 64U << 20U;
   Descriptor handle(::open(to.c_str(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW));
@@ -73,11 +85,7 @@ std::future<Descriptor> copy_content(int from, const std::string& to) {
     if (copied <= 0) copied = ::sendfile(handle.get(), from, nullptr, kStepBytes);
     if (copied < 0 && errno != EINTR) throw_cannot("write", to);
   }
-  // A failure here is reported again by SQLite's own sync, which has another descriptor.
-  return std::async(std::launch::async, [file = std::move(handle)]() mutable {
-    ::fdatasync(file.get());
-    return std::move(file);
-  });
+  return flush_in_background(std::move(handle));
 }
 
 void replace_file(const std::string& from, const std::string& to) {

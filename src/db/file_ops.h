@@ -18,8 +18,11 @@ void remove_journals(const std::string& file);
 // Creates an empty file. Only its owner can read a private one.
 void create_file(const std::string& file, bool is_private);
 
-// Copies into an existing, empty file. Another thread then flushes it to disk, so that the last commit has little to
-// wait for. The result keeps the file open, because closing it earlier would drop SQLite's locks.
+// Another thread flushes the file to disk, so that the next commit has little to wait for. The result keeps the file
+// open, because closing it earlier would drop SQLite's locks.
+[[nodiscard]] std::future<Descriptor> start_flush(const std::string& file);
+
+// Copies into an existing, empty file, and starts to flush it.
 [[nodiscard]] std::future<Descriptor> copy_content(int from, const std::string& to);
 
 // Renames `from` over `to`, durably, giving it the owner, mode and access list that `to` had.

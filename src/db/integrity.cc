@@ -122,7 +122,7 @@ bool has_sound_structure(const std::string& file) {
 
 void store_checksum(Connection& index) {
   // SQLite counts a change only when it takes its lock anew. It lets go of the lock after the next query.
-  index.execute("PRAGMA locking_mode = NORMAL; PRAGMA journal_mode = OFF");
+  index.execute("PRAGMA locking_mode = NORMAL; PRAGMA journal_mode = OFF; PRAGMA synchronous = FULL");
   const Amount own_page = page_of_checksum(index);
   if (!own_page) return;
   PageFile pages(index.file());

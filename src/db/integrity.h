@@ -8,7 +8,7 @@
 // checksum of its pages. No transaction of this process may be open on the file.
 namespace ckptdb::db {
 
-// Stores the checksum. It is the last write before the file is published.
+// Stores the checksum. It is the last write before the file is published, and it syncs the whole file.
 void store_checksum(Connection& index);
 
 // Compares the checksum. If another program has written to the file since, or it has no checksum, SQLite checks its

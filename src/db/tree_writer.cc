@@ -3,21 +3,24 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <tuple>
+
+#include "util/text.h"
 
 // The views put together again what is left out here: see schema/migrations/0002_tensors.sql.
 namespace ckptdb::db {
 namespace {
 
-constexpr std::size_t kLeavesPerInsert = 32;
-constexpr int kLeafColumns = 7;
+constexpr std::array<std::size_t, 3> kRowsPerInsert = {64, 8, 1};
+constexpr int kShortRowColumns = 5;
 
-// ?1 is the tree's id in every row.
-std::string leaf_insert(std::size_t rows) {
-  std::string sql = "INSERT OR FAIL INTO _tree_leaf VALUES ";
-  for (std::size_t row = 0; row < rows; ++row) sql += row == 0 ? "(?1,?,?,?,?,?,?,?)" : ",(?1,?,?,?,?,?,?,?)";
-  return sql;
+// ?1 is the tree's id in every row. Most leaves need neither `path` nor `keys`, and a column costs time even if NULL.
+std::string leaf_insert(std::size_t rows, bool has_path_and_keys) {
+  const std::string_view row = has_path_and_keys ? "(?1,?,?,?,?,?,?,?)" : "(?1,?,?,?,?,?)";
+  return fmt::format("INSERT OR FAIL INTO _tree_leaf (tree_id, position, type, name, layer, pattern{}) VALUES {}",
+                     has_path_and_keys ? ", path, keys" : "", joined(std::vector(rows, row), ","));
 }
 
 // SQLite's text functions count characters, and stop at a NUL.
@@ -54,32 +57,60 @@ class TreeWriter {
       : index_(index), tree_(tree), id_(id), last_used_(tree.types.size()) {}
 
   void add_leaves() {
-    static const std::string insert_many = leaf_insert(kLeavesPerInsert);
-    static const std::string insert_one = leaf_insert(1);
-    Statement& many = index_.cached(insert_many);
-    Statement& one = index_.cached(insert_one);
-    for (std::size_t position = 0; position < tree_.leaves.size();) {
-      Statement& insert = tree_.leaves.size() - position >= kLeavesPerInsert ? many : one;
-      insert.with(id_);
-      for (int at = 2; at <= insert.parameter_count(); at += kLeafColumns) bind_leaf(insert, at, position++);
-      insert.finish();
+    static const std::string long_insert = leaf_insert(1, true);
+    Statement& with_path_and_keys = index_.cached(long_insert);
+    std::vector<Row> waiting;
+    waiting.reserve(kRowsPerInsert[0]);
+    for (std::size_t position = 0; position < tree_.leaves.size(); ++position) {
+      const model::Leaf& leaf = tree_.leaves[position];
+      const model::Text path_start = path_start_of(leaf);
+      const Row row{position, type_number(leaf, path_start)};
+      const bool has_plain_keys = path_gives_keys(leaf);
+      if (path_start && has_plain_keys) {
+        waiting.push_back(row);
+      } else {
+        with_path_and_keys.bind_from(2 + kShortRowColumns, Borrowed{path_start ? std::nullopt : model::Text(leaf.path)},
+                                     Borrowed{has_plain_keys ? std::nullopt : model::Text(leaf.keys)});
+        insert(with_path_and_keys, {&row, 1});
+      }
+      if (waiting.size() < kRowsPerInsert[0]) continue;
+      insert_short_rows(waiting);
+      waiting.clear();
     }
+    insert_short_rows(waiting);
   }
 
  private:
   using Types = std::map<std::tuple<std::uint32_t, model::Role, model::Text, model::Text>, std::size_t>;
 
-  void bind_leaf(Statement& insert, int at, std::size_t position) {
-    const model::Leaf& leaf = tree_.leaves[position];
-    const model::Text path_start = path_start_of(leaf);
-    insert.bind_from(at, position, type_number(leaf, path_start), Borrowed{leaf.name}, leaf.layer);
-    if (const Amount layer_start = layer_start_of(leaf)) {
-      insert.bind(at + 4, *layer_start);
-    } else {
-      insert.bind(at + 4, Borrowed{leaf.pattern == leaf.name ? std::nullopt : leaf.pattern});
+  struct Row {
+    std::size_t position;
+    std::size_t type;
+  };
+
+  void insert_short_rows(std::span<const Row> rows) {
+    static const std::array inserts = {leaf_insert(kRowsPerInsert[0], false), leaf_insert(kRowsPerInsert[1], false),
+                                       leaf_insert(kRowsPerInsert[2], false)};
+    for (std::size_t i = 0; i < inserts.size(); ++i) {
+      for (const std::size_t count = kRowsPerInsert[i]; rows.size() >= count; rows = rows.subspan(count)) {
+        insert(index_.cached(inserts[i]), rows.first(count));
+      }
     }
-    insert.bind_from(at + 5, Borrowed{path_start ? std::nullopt : model::Text(leaf.path)},
-                     Borrowed{path_gives_keys(leaf) ? std::nullopt : model::Text(leaf.keys)});
+  }
+
+  void insert(Statement& statement, std::span<const Row> rows) {
+    statement.bind(1, id_);
+    for (int at = 2; const Row& row : rows) {
+      const model::Leaf& leaf = tree_.leaves[row.position];
+      statement.bind_from(at, row.position, row.type, Borrowed{leaf.name}, leaf.layer);
+      if (const Amount layer_start = layer_start_of(leaf)) {
+        statement.bind(at + 4, *layer_start);
+      } else {
+        statement.bind(at + 4, Borrowed{leaf.pattern == leaf.name ? std::nullopt : leaf.pattern});
+      }
+      at += kShortRowColumns;
+    }
+    statement.finish();
   }
 
   // It adds the row if this is the first leaf of its type.

@@ -150,8 +150,8 @@ void Update::start_afresh() {
     throw Damaged(index_file_);
   }
   if (!stamp.empty() && !is_intact(*work_)) throw Damaged(index_file_);
-  // No journal is needed until progress is first saved, because a crash before that discards the file.
-  work_->execute("PRAGMA journal_mode = OFF; BEGIN");
+  // No journal or sync is needed until progress is first saved, because a crash before that discards the file.
+  work_->execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
   migrate(*work_, known_);
   set_state(*work_, "stamp", stamp);
 }
@@ -190,7 +190,7 @@ void Update::shrink_work_file() {
 void Update::save_progress() {
   if (!has_progress_) {
     // A crash can leave a commit without a journal half written, so only a second commit marks the file as resumable.
-    work_->execute("COMMIT; PRAGMA journal_mode = DELETE; BEGIN");
+    work_->execute("COMMIT; PRAGMA journal_mode = DELETE; PRAGMA synchronous = FULL; BEGIN");
     set_state(*work_, "request", request_);
   }
   work_->execute("COMMIT; BEGIN");
@@ -234,6 +234,7 @@ void Update::publish(Amount started_at) {
 
   for (int tries = 0; tries < 5; ++tries) {
     if (!work_) work_ = std::make_unique<Connection>(work_file_, Access::read_write);
+    const std::future<Descriptor> flushing = start_flush(work_file_);
     store_checksum(*work_);
     work_.reset();
     // This lock briefly blocks users who write, and never blocks a reader.

@@ -25,9 +25,9 @@ bool is_other_extension(std::string_view extension) {
   return std::ranges::binary_search(kSorted, extension);
 }
 
-// Side files of saves, hidden files, and the blobs of stores and caches, which are named by a hash.
+// Side files of saves, and the blobs of stores and caches, which are named by a hash.
 bool is_plumbing(std::string_view name) {
-  return name.starts_with('.') || name.starts_with('_') || contains(name, "tfevents") ||
+  return contains(name, "tfevents") ||
          is_one_of(name, {"checkpoint", "orbax.checkpoint", "metadata", "metrics", "index", "latest", "readme",
                           "license", "makefile", "dockerfile"}) ||
          (name.size() >= 32 && name.find_first_not_of("0123456789abcdef") == std::string_view::npos);
@@ -36,6 +36,7 @@ bool is_plumbing(std::string_view name) {
 }  // namespace
 
 bool is_for_other_things(std::string_view name) {
+  if (name.starts_with('.') || name.starts_with('_')) return true;
   const std::string lower = lowercase(name);
   const std::size_t dot = lower.rfind('.');
   return is_plumbing(lower) ||

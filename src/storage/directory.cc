@@ -17,7 +17,8 @@ std::string_view name_in_listing(const std::unique_ptr<Directory>& directory) { 
 
 template <typename T>
 auto first_not_before(const std::vector<T>& sorted, std::string_view name) {
-  return std::partition_point(sorted.begin(), sorted.end(), [&](const T& one) { return is_before(name_in_listing(one), name); });
+  return std::partition_point(sorted.begin(), sorted.end(),
+                              [&](const T& one) { return is_before(name_in_listing(one), name); });
 }
 
 template <typename T>
@@ -72,9 +73,11 @@ Result<> Directory::list() {
   }
   was_listed_empty_ = listing_.entries.empty();
 
+  subdirectories_.reserve(std::ranges::count(listing_.entries, Kind::directory, &Entry::kind));
   auto kept = listing_.entries.begin();
   for (Entry& entry : listing_.entries) {
     name_bits_ |= bit_of(entry.name);
+    first_letter_bits_ |= first_letter_bit_of(entry.name);
     if (const auto why = reason_to_skip(entry)) {
       skipped_.push_back({*why, std::move(entry)});
     } else if (entry.kind == Kind::directory) {

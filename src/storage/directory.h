@@ -41,7 +41,9 @@ class Directory {
 
   [[nodiscard]] const RootContext& context() const { return *context_; }
   [[nodiscard]] const std::string& location() const { return location_; }
-  [[nodiscard]] std::string_view name() const { return {location_.data() + name_start_, location_.size() - name_start_}; }
+  [[nodiscard]] std::string_view name() const {
+    return {location_.data() + name_start_, location_.size() - name_start_};
+  }
   [[nodiscard]] std::size_t depth() const { return depth_; }
   [[nodiscard]] std::uint32_t owner() const { return listing_.owner; }
   [[nodiscard]] std::uint64_t device() const { return listing_.device; }
@@ -61,6 +63,11 @@ class Directory {
   // Whether anything of that name is here, even if it is skipped.
   [[nodiscard]] bool has(std::string_view name) const { return may_have(name) && search(name); }
 
+  // It is false only if no name here starts with `prefix`.
+  [[nodiscard]] bool may_have_prefix(std::string_view prefix) const {
+    return prefix.empty() || (first_letter_bits_ & first_letter_bit_of(prefix)) != 0;
+  }
+
   [[nodiscard]] File handle(const Entry& file) const;
 
   // A file at any depth, found through listings alone, so no path can lead out. The error tells "gone" from "not seen".
@@ -75,11 +82,16 @@ class Directory {
   void follow_links_out_of_root();
 
  private:
-  // Every framework asks every directory for its markers. One bit for each name answers most of them without a search.
+  // Every framework asks every directory for its markers. Two bits for each name answer most of them without a search.
   static std::uint64_t bit_of(std::string_view name) {
     return std::uint64_t{1} << ((name.size() + (name.empty() ? 0 : 5 * static_cast<unsigned char>(name.back()))) % 64);
   }
-  [[nodiscard]] bool may_have(std::string_view name) const { return (name_bits_ & bit_of(name)) != 0; }
+  static std::uint64_t first_letter_bit_of(std::string_view name) {
+    return std::uint64_t{1} << (name.empty() ? 0 : static_cast<unsigned char>(name.front()) % 64);
+  }
+  [[nodiscard]] bool may_have(std::string_view name) const {
+    return (name_bits_ & bit_of(name)) != 0 && may_have_prefix(name);
+  }
   [[nodiscard]] bool search(std::string_view name) const;
 
   Result<> list();
@@ -94,6 +106,7 @@ class Directory {
   bool lists_afresh_ = false;
   bool was_listed_empty_ = false;
   std::uint64_t name_bits_ = 0;
+  std::uint64_t first_letter_bits_ = 0;
   std::optional<Result<>> opened_;
   Listing listing_;  // Its entries are the files alone.
   std::vector<std::unique_ptr<Directory>> subdirectories_;

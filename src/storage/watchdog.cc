@@ -19,9 +19,7 @@ constexpr std::int64_t kSecondsAfterFirstHang = 30;
 constexpr std::ptrdiff_t kHangsPerDirectory = 32;
 constexpr std::size_t kMostHelpers = 1024;
 
-std::int64_t silent_seconds(const Activity& activity) {
-  return activity.silent_nanoseconds() / kNanosecondsPerSecond;
-}
+std::int64_t silent_seconds(const Activity& activity) { return activity.silent_nanoseconds() / kNanosecondsPerSecond; }
 
 }  // namespace
 

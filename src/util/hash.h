@@ -54,7 +54,8 @@ class Hasher {
  private:
   [[gnu::always_inline]] char* extend(std::size_t count) {
     length_ += count;
-    if (length_ > fields_.size()) [[unlikely]] grow();
+    if (length_ > fields_.size()) [[unlikely]]
+      grow();
     return &fields_[length_ - count];
   }
   void grow();

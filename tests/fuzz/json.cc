@@ -22,6 +22,12 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   std::ignore = side_files.add_sharding(text);
   std::ignore = side_files.add_array_notes(text);
   if (const auto metadata = orbax::parse_tree_metadata(text)) {
+    // With a space in front, the JSON parser reads the leaves too.
+    const auto by_parser = orbax::parse_tree_metadata(Buffer(" " + std::string(text.view())));
+    if (!by_parser || normalise::build_tree(by_parser->raw_tree.leaves, {}).identity !=
+                          normalise::build_tree(metadata->raw_tree.leaves, {}).identity) {
+      std::abort();
+    }
     const auto role = size % 3 == 0 ? std::nullopt : std::optional(static_cast<model::Role>(size % 3));
     if (normalise::build_tree(metadata->raw_tree.leaves, {role}).leaves.size() != metadata->raw_tree.leaves.size())
       std::abort();

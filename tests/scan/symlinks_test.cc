@@ -59,6 +59,9 @@ TEST_F(Symlinks, OneThatReplacesAListedDirectoryIsNotFollowed) {
   put("../outside/1");
   write_file(at("run/config.json"), R"({"note":"public--words"})");
   write_file(at("../outside/config.json"), R"({"note":"private-words"})");
+  write_file(at("run/1/state/notes.json"), R"({"note":"public--words"})");
+  write_file(at("../outside/1/state/notes.json"), R"({"note":"private-words"})");
+  fs::remove(at("../outside/1/state/_METADATA"));
   hooks.after_list = [&](const std::string& directory, storage::Listing&) {
     if (directory != at("run/1") || fs::is_symlink(at("run"))) return;
     fs::rename(at("run"), scratch / "aside");
@@ -66,6 +69,9 @@ TEST_F(Symlinks, OneThatReplacesAListedDirectoryIsNotFollowed) {
   };
   index({.jobs = 1});
   EXPECT_FALSE(contains(read_file(db), "private-words"));
+  // The step was open already, so it is read as it was listed. The next scan sees that it has moved.
+  EXPECT_EQ(rows("SELECT status FROM items"), Lines{"complete"});
+  index({.jobs = 1});
   EXPECT_EQ(rows("SELECT item FROM items"), Lines{});
 }
 

@@ -29,6 +29,7 @@ TEST_F(WatchdogTest, ALongCallThatShowsProgressIsNotHung) {
       time.advance(std::chrono::seconds(59));
       EXPECT_FALSE(watchdog.poll());
       Activity::note();
+      EXPECT_FALSE(watchdog.poll());
     }
     time.advance(std::chrono::seconds(60));
     EXPECT_TRUE(watchdog.poll());

@@ -9,7 +9,9 @@ namespace ckptdb::zarr {
 
 // The layers of a model repeat a few texts in the same order, and comparing with those is quicker than hashing.
 Result<const Metadata*> Inventory::keep_metadata(std::string_view json, Version version) {
-  const auto is_it = [&](std::size_t i) { return kept_[i].metadata->version == version && kept_[i].metadata->json == json; };
+  const auto is_it = [&](std::size_t i) {
+    return kept_[i].metadata->version == version && kept_[i].metadata->json == json;
+  };
   const auto take = [&](std::size_t i) {
     last_kept_ = kept_[last_kept_].next = i;
     return kept_[i].metadata.get();

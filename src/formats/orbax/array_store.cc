@@ -82,10 +82,15 @@ class StoreReader final : public ocdbt::Visitor {
   }
 
  private:
-  Result<> visit(std::string_view key, const ocdbt::Value& value) override {
+  [[gnu::flatten]] Result<> visit(std::string_view key, const ocdbt::Value& value) override {
+    const bool is_next_chunk = follows_inventory_ && value.is_whole() &&
+                               store_.inventory.add_next_chunk(key, value.key_shared, value.length, true);
+    return is_next_chunk ? Result<>() : visit_other(key, value);
+  }
+
+  // It is kept apart, so that the call for each chunk stays small.
+  [[gnu::noinline]] Result<> visit_other(std::string_view key, const ocdbt::Value& value) {
     const bool is_whole = value.is_whole();
-    if (is_whole && follows_inventory_ && store_.inventory.add_next_chunk(key, value.key_shared, value.length, true))
-      return {};
     // Both names of metadata end in a letter, and nearly all chunks' keys in a digit.
     const auto version = key.empty() || is_digit(key.back()) ? std::nullopt : zarr::metadata_version(key);
     if (version) {

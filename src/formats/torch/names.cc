@@ -31,6 +31,7 @@ constexpr auto kExtensions = std::to_array<Extension>({
 });
 
 const Extension* extension_of(std::string_view name) {
+  if (!contains(name, ".")) return nullptr;
   const std::string lower = lowercase(name.substr(name.size() - std::min<std::size_t>(name.size(), 8)));
   for (const Extension& extension : kExtensions) {
     if (lower.ends_with(extension.text)) return &extension;
