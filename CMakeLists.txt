@@ -1,16 +1,19 @@
 cmake_minimum_required(VERSION 3.22)
-project(ckptdb VERSION 1.0.0 DESCRIPTION "Index checkpoint archives into SQLite" LANGUAGES CXX)
+project(ckptdb VERSION 2.0.0 DESCRIPTION "Index checkpoint archives into SQLite" LANGUAGES CXX)
 
 option(CKPTDB_TESTS "Build the tests" OFF)
 option(CKPTDB_BENCHMARKS "Build the benchmarks" OFF)
 option(CKPTDB_FUZZERS "Build the libFuzzer targets (needs clang)" OFF)
+option(CKPTDB_BUNDLED "The program will ship with its own copies of its libraries" OFF)
 option(CKPTDB_WERROR "Treat warnings as errors" OFF)
 set(CKPTDB_SANITIZE "" CACHE STRING "Passed to -fsanitize=")
 
 include(cmake/Dependencies.cmake)
 include(cmake/Modules.cmake)
 add_subdirectory(src)
-if(PROJECT_IS_TOP_LEVEL)
+if(SKBUILD)
+  install(TARGETS ckptdb_program DESTINATION ckptdb/bin)
+elseif(PROJECT_IS_TOP_LEVEL)
   include(cmake/Install.cmake)
 endif()
 

@@ -1,7 +1,7 @@
 // Measures a scan in shards against a scan by one machine: how evenly the calls to storage are shared, and what the
 // merge costs. The shards run one after another, so each has the whole machine.
 //   cluster_bench ARCHIVE SCRATCH_DIRECTORY [SHARDS [DEPTH [ROUNDS]]]
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>

@@ -1,5 +1,5 @@
 // Indexes a directory as if it were on a network: each listing, each file's stat and each read first waits 1 ms.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <thread>
 

@@ -21,7 +21,7 @@ ckptdb_module(decode/config PkgConfig::yaml tomlplusplus::tomlplusplus)
 ckptdb_module(decode/dcp)
 ckptdb_module(decode/gguf)
 ckptdb_module(decode/json simdjson::simdjson)
-ckptdb_module(decode/logs ${CKPTDB_CSV_LIBRARY})
+ckptdb_module(decode/logs)
 ckptdb_module(decode/msgpack)
 ckptdb_module(decode/npy)
 ckptdb_module(decode/ocdbt PkgConfig::isal PkgConfig::zstd)
@@ -63,7 +63,7 @@ ckptdb_module(frameworks/registry)
 
 ckptdb_module(checkpoint)
 ckptdb_module(checkpoint/experiment)
-ckptdb_module(db SQLite::SQLite3)
+ckptdb_module(db SQLite3::SQLite3)
 ckptdb_module(db/queries)
 
 ckptdb_module(scan/crawl)
@@ -100,6 +100,7 @@ target_link_libraries(ckptdb_cli_options PRIVATE CLI11::CLI11 tomlplusplus::toml
 
 add_executable(ckptdb_program cli/main.cc)
 target_link_libraries(ckptdb_program PRIVATE ckptdb_cli)
+target_compile_definitions(ckptdb_program PRIVATE CKPTDB_BUNDLED=$<BOOL:${CKPTDB_BUNDLED}>)
 set_target_properties(ckptdb_program PROPERTIES OUTPUT_NAME ckptdb RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # These two include CLI11 and toml++, so they are slow to compile. They must still be optimised in a release, because the
 # linker gives their copies of the standard library's inline functions to the whole program.
@@ -121,8 +122,9 @@ target_link_libraries(ckptdb_library PRIVATE ckptdb ckptdb_internal)
 target_include_directories(ckptdb_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(ckptdb_library INTERFACE cxx_std_17)
 target_link_options(ckptdb_library PRIVATE LINKER:--exclude-libs,ALL)
+# SOVERSION changes only when programs must be linked again.
 set_target_properties(ckptdb_library PROPERTIES OUTPUT_NAME ckptdb EXPORT_NAME ckptdb VERSION ${PROJECT_VERSION}
-                                                SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+                                                SOVERSION 1.0)
 if(NOT PROJECT_IS_TOP_LEVEL)
   set_target_properties(ckptdb_program PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()

@@ -64,9 +64,9 @@ ckptdb_tests(storage test_mocks OpenSSL::Crypto)
 ckptdb_tests(thread test_mocks)
 ckptdb_tests(util TBB::tbb)
 
-# The distribution's own Python has NumPy, whichever comes first on PATH.
-find_program(SYSTEM_PYTHON python3 PATHS /usr/bin NO_DEFAULT_PATH REQUIRED)
-add_test(NAME digest COMMAND ${SYSTEM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/scripts/digest_test.py
+# NumPy is installed for the Python of conda-forge or of the distribution, whichever comes first on PATH.
+find_program(NUMPY_PYTHON python3 PATHS $ENV{CMAKE_PREFIX_PATH}/bin /usr/bin NO_DEFAULT_PATH REQUIRED)
+add_test(NAME digest COMMAND ${NUMPY_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/scripts/digest_test.py
                              $<TARGET_FILE:ckptdb_program>)
 
 ckptdb_script_test(cookbook)
@@ -75,6 +75,7 @@ ckptdb_script_test(exports)
 ckptdb_script_test(inspecting_docs)
 ckptdb_script_test(interface)
 ckptdb_script_test(kubernetes_job)
+ckptdb_script_test(python_package)
 ckptdb_script_test(pytorch)
 ckptdb_script_test(query_plans)
 ckptdb_script_test(released_indexes)

@@ -1,6 +1,6 @@
 #include "checkpoint/extra_files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

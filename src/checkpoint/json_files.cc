@@ -1,6 +1,6 @@
 #include "checkpoint/json_files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

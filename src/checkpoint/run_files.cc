@@ -1,6 +1,6 @@
 #include "checkpoint/run_files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "checkpoint/json_files.h"
 #include "checkpoint/tally.h"

@@ -1,6 +1,6 @@
 #include "checkpoint/tally.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

@@ -1,6 +1,6 @@
 #include "checkpoint/version.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "formats/registry/registry.h"
 

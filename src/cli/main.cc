@@ -11,6 +11,7 @@
 #include "db/lock.h"
 #include "db/sqlite.h"
 #include "util/limits.h"
+#include "util/openssl_config.h"
 #include "util/text.h"
 #include "util/utf8.h"
 
@@ -67,6 +68,7 @@ int main(int argc, char** argv) {
   ckptdb::cli::fix_stack_size();
   ckptdb::cli::keep_freed_buffers();
   ckptdb::db::stop_counting_memory();
+  if (CKPTDB_BUNDLED) ckptdb::ignore_openssl_config();
   std::ignore = std::signal(SIGPIPE, SIG_DFL);  // End quietly on a closed pipe, even if our parent ignored this.
   std::ignore = std::signal(SIGXFSZ, SIG_IGN);  // Report a file size limit as a write error, like a full disk.
   const int code = ckptdb::cli::run({argv + 1, argv + argc});

@@ -1,6 +1,6 @@
 #include "db/deletions.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "db/roots.h"
 #include "model/problem_codes.h"

@@ -1,6 +1,6 @@
 #include "db/experiments.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <string>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "db/history.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

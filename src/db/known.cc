@@ -1,6 +1,6 @@
 #include "db/known.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "db/owned_tables.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "util/text.h"
 

@@ -1,6 +1,6 @@
 #include "db/readings.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

@@ -1,6 +1,6 @@
 #include "db/roots.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "db/experiments.h"
 #include "db/readings.h"

@@ -1,6 +1,6 @@
 #include "db/row_copy.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "util/text.h"
 

@@ -1,6 +1,6 @@
 #include "db/run_facts.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <unordered_map>
 

@@ -1,6 +1,6 @@
 #include "db/salvage.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <optional>
 #include <set>

@@ -1,7 +1,7 @@
 #include "db/schema.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <array>

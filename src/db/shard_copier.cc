@@ -1,6 +1,6 @@
 #include "db/shard_copier.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

@@ -1,6 +1,6 @@
 #include "db/shard_record.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "util/utf8.h"
 

@@ -1,6 +1,6 @@
 #include "db/sqlite.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sqlite3.h>
 
 #include "util/descriptor.h"

@@ -1,7 +1,7 @@
 #include "db/update.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <random>
 

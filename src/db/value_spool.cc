@@ -1,7 +1,7 @@
 #include "db/value_spool.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <filesystem>

@@ -1,6 +1,6 @@
 #include "db/value_totals.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <set>

@@ -1,6 +1,6 @@
 #include "db/writer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <utility>

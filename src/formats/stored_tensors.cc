@@ -1,6 +1,6 @@
 #include "formats/stored_tensors.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>

@@ -1,6 +1,6 @@
 #include "normalise/labels.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "util/result.h"
 #include "util/text.h"

@@ -1,6 +1,6 @@
 #include "report/gauges.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

@@ -1,6 +1,6 @@
 #include "report/packed_list.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <isa-l/igzip_lib.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "report/reclaimable.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "analysis/reclaim/reclaim.h"
 #include "report/json_text.h"

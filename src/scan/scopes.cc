@@ -1,6 +1,6 @@
 #include "scan/scopes.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 #include <map>

@@ -1,6 +1,6 @@
 #include "scan/shard_recorder.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>

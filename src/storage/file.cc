@@ -1,6 +1,6 @@
 #include "storage/file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "util/human.h"
 #include "util/lfs.h"

@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <pwd.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -21,6 +20,7 @@
 #include "storage/activity.h"
 #include "storage/mount_points.h"
 #include "storage/open_directories.h"
+#include "storage/system_calls.h"
 #include "util/arena.h"
 #include "util/checked.h"
 #include "util/clock.h"
@@ -66,13 +66,10 @@ Descriptor open_part_by_part(OpenDirectories::Start start, int flags) {
 }
 
 Descriptor open_without_symlinks(OpenDirectories::Start start, int flags) {
-  static const bool has_openat2 = [] {
-    open_how how{.flags = O_PATH | O_CLOEXEC};
-    return static_cast<bool>(Descriptor(static_cast<int>(::syscall(SYS_openat2, AT_FDCWD, "/", &how, sizeof how))));
-  }();
+  static const bool has_openat2 =
+      static_cast<bool>(Descriptor(openat_without_symlinks(AT_FDCWD, "/", O_PATH | O_CLOEXEC)));
   if (!has_openat2) return open_part_by_part(start, flags);
-  open_how how{.flags = static_cast<unsigned>(flags), .resolve = RESOLVE_NO_SYMLINKS};
-  return Descriptor(static_cast<int>(::syscall(SYS_openat2, start.directory, start.path, &how, sizeof how)));
+  return Descriptor(openat_without_symlinks(start.directory, start.path, flags));
 }
 
 std::int64_t nanoseconds(const timespec& time) {
@@ -127,8 +124,8 @@ std::optional<bool> describe_directory(int handle, Listing& listing) {
     listing.is_read_only = (extended.stx_mode & S_IWUSR) == 0;
     listing.device = makedev(extended.stx_dev_major, extended.stx_dev_minor);
     listing.changed_ns = nanoseconds({extended.stx_ctime.tv_sec, extended.stx_ctime.tv_nsec});
-    listing.is_mount_point = (extended.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
-    return (extended.stx_attributes_mask & STATX_ATTR_MOUNT_ROOT) != 0;
+    listing.is_mount_point = (extended.stx_attributes & kStatxMountRoot) != 0;
+    return (extended.stx_attributes_mask & kStatxMountRoot) != 0;
   }
   struct stat status{};
   if (::fstat(handle, &status) != 0) return std::nullopt;

@@ -1,6 +1,6 @@
 #include "util/hash.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <xxhash.h>
 #ifdef CKPTDB_XXHASH_DISPATCH
 #include <xxh_x86dispatch.h>

@@ -1,6 +1,6 @@
 #include "util/human.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

@@ -1,6 +1,6 @@
 #include "util/ranged_reader.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>

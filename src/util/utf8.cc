@@ -1,6 +1,6 @@
 #include "util/utf8.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 #include <optional>

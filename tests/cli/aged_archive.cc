@@ -1,6 +1,6 @@
 #include "cli/aged_archive.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <grp.h>
 #include <unistd.h>
 

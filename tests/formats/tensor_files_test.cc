@@ -1,7 +1,7 @@
 // What safetensors, GGUF, .npz and .eqx files give: their health, their cost, and which of them are no checkpoints.
 #include "support/tensor_files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 

@@ -1,6 +1,6 @@
 #include "mocks/mock_bucket.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "mocks/mock_gcs.h"
 #include "mocks/mock_s3.h"

@@ -1,6 +1,6 @@
 #include "mocks/mock_gcs.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "storage/http/url.h"
 #include "util/text.h"

@@ -1,6 +1,6 @@
 #include "mocks/mock_s3.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <ctime>
 

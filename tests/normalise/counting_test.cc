@@ -1,5 +1,5 @@
 // A model is counted once, and what is no weight is not counted.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <map>

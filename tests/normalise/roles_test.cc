@@ -1,6 +1,6 @@
 #include "normalise/roles.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "normalise/build_tree.h"
 #include "normalise/labels.h"

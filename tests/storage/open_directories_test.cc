@@ -1,7 +1,7 @@
 #include "storage/open_directories.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include "storage/local.h"

@@ -1,6 +1,6 @@
 #include "support/ocdbt_writer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "decode/ocdbt/envelope.h"
 

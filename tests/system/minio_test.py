@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Usage: minio_test.py CKPTDB [DIRECTORY...]
+"""Usage: minio_test.py CKPTDB [--quick] [DIRECTORY...]
 
 Uploads the fixtures, and any directories given, to a real MinIO on loopback, and expects each to give the same views
-there as on disk. Needs `minio` and `openssl` on PATH.
+there as on disk. Needs `minio` and `openssl` on PATH. With --quick, it uploads only the small cases.
 """
 
 import contextlib
@@ -209,14 +209,16 @@ def check_refusals(ckptdb, minio, database):
     ckptdb.index(database, url, AWS_CA_BUNDLE="", SSL_CERT_DIR=str(trusted))
 
 
-def main(program, *extras):
+def main(program, *words):
+    is_quick, extras = "--quick" in words, [word for word in words if word != "--quick"]
     with tempfile.TemporaryDirectory() as temporary:
         work = Path(temporary).resolve()
         for name in ("cases", "lab"):
             (work / name).mkdir()
             subprocess.run(["tar", "-xf", FIXTURES / f"{name}.tar.zst", "-C", work / name], check=True)
-        make_crowd(work / "crowd")
-        names = ["cases", "lab", "crowd"]
+        names = ["cases"] if is_quick else ["cases", "lab", "crowd"]
+        if not is_quick:
+            make_crowd(work / "crowd")
         for extra in extras:
             names.append(f"{len(names)}-{Path(extra).name}")
             shutil.copytree(extra, work / names[-1], symlinks=True)
@@ -226,7 +228,8 @@ def main(program, *extras):
         with minio.running():
             for name in names:
                 compare(ckptdb, minio, work / name)
-            check_exclusion(ckptdb, work / "crowd")
+            if not is_quick:
+                check_exclusion(ckptdb, work / "crowd")
             check_refusals(ckptdb, minio, work / "refusals.sqlite")
 
 

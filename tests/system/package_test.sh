@@ -4,31 +4,12 @@
 set -euo pipefail
 
 build=$(dirname "$(realpath "$1")")
-top=$(realpath "$(dirname "$0")/../..")
-scratch=$(realpath "$(mktemp -d)")
-trap 'rm -rf "$scratch"' EXIT
-cd "$scratch"
-cmake -E tar xf "$top/tests/fixtures/lab.tar.zst"
-
-# expect PATTERN COMMAND...
-expect() {
-  local out
-  out=$("${@:2}")
-  grep -Eq -- "$1" <<<"$out" || {
-    printf 'FAILED: %s\nexpected: %s\ngot: %s\n' "${*:2}" "$1" "$out" >&2
-    exit 1
-  }
-}
-
-quietly() { "$@" >"$scratch/log" 2>&1 || { cat "$scratch/log" >&2 && exit 1; }; }
+# shellcheck source=tests/system/expect.bash
+source "$(dirname "$0")/expect.bash"
 
 check_install() {
   local prefix=$1 file
-  rm -f ckptdb.sqlite
-  expect '^ckptdb [0-9.]+ \(schema version [0-9]+\)$' "$prefix/bin/ckptdb" --version
-  "$prefix/bin/ckptdb" index lab --quiet
-  expect '^330432$' "$prefix/bin/ckptdb" query --format csv "SELECT param_count FROM runs WHERE name = 'language/tinylm/base'"
-  quietly "$prefix/bin/ckptdb" report -o report.html
+  check_main_job "$prefix/bin/ckptdb"
   expect 'keep-last' env MANWIDTH=200 LC_ALL=C man --warnings -l "$prefix/share/man/man1/ckptdb.1"
   expect '^--follow-symlinks$' bash -c "source '$prefix/share/bash-completion/completions/ckptdb'
     COMP_WORDS=(ckptdb index --fol) COMP_CWORD=2; _ckptdb; echo \"\${COMPREPLY[@]}\""

@@ -1,6 +1,6 @@
 // The bucket code on many threads: sweeps, shared connections, retries and the renewal of credentials.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <thread>
 

@@ -19,13 +19,23 @@ packages_in() {
 }
 
 as_root() {
-  if [ "$(id -u)" = 0 ]; then
-    "$@"
-  elif command -v sudo >/dev/null; then
-    sudo "$@"
-  else
-    die "there is no sudo here. As root, run: $*"
-  fi
+  if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# On a cluster, sudo is usually installed and not allowed. A group tells that without asking for a password.
+may_use_apt() {
+  command -v apt-get >/dev/null || return 1
+  [ "$(id -u)" != 0 ] || return 0
+  command -v sudo >/dev/null && { [[ " $(id -Gn) " =~ \ (sudo|admin|wheel)\  ]] || sudo -n true 2>/dev/null; }
+}
+
+# Prints the program that installs from conda-forge, or fails if there is none.
+conda_program() {
+  local name
+  for name in micromamba "${MAMBA_EXE:-}" mamba conda "${CONDA_EXE:-}"; do
+    if type -P "$name"; then return; fi
+  done
+  return 1
 }
 
 # Debian starts the servers that it installs, unless this file forbids it. The tests start their own, on loopback.
@@ -39,37 +49,65 @@ without_starting_services() (
   "$@"
 )
 
-# Installs the missing Debian packages of the given lists.
+# Installs the missing Debian packages of the given lists. Where that is not allowed, or with CKPTDB_PACKAGES=conda,
+# conda-forge stands in for the lists `build` and `test`. CKPTDB_PACKAGES=none installs nothing.
 install_packages() {
   local name missing=()
-  if ! command -v apt-get >/dev/null; then
-    say "Not Debian or Ubuntu, so nothing is installed. Needed: $(packages_in "$@" | xargs)"
-    return
-  fi
+  case ${CKPTDB_PACKAGES:-} in
+    none) return ;;
+    conda) use_conda_toolchain && return ;;
+  esac
   for name in $(packages_in "$@"); do
     [ "$(dpkg-query -W -f '${db:Status-Status}' "$name" 2>/dev/null)" = installed ] || missing+=("$name")
   done
   [ ${#missing[@]} -gt 0 ] || return 0
-  say "Installing missing packages: ${missing[*]}"
-  as_root apt-get update -qq
-  without_starting_services \
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+  if may_use_apt; then
+    say "Installing missing packages: ${missing[*]}"
+    as_root apt-get update -qq
+    without_starting_services \
+      as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+  elif [[ $* =~ ^build(\ test)?$ ]]; then
+    use_conda_toolchain
+  else
+    die "this needs Debian or Ubuntu. As root there, run: apt-get install ${missing[*]}"
+  fi
 }
 
-# Installs a list from conda-forge under build/tools/, and puts its programs last on PATH.
-install_from_conda() {
-  local prefix="$top/build/tools/$1" wanted names
+# Installs a list from conda-forge into build/tools/LIST, unless it is there.
+create_conda_prefix() {
+  local prefix="$top/build/tools/$1" wanted names conda
   wanted=$(packages_in "$1")
-  [ -n "$wanted" ] || return 0
-  if [ "$wanted" != "$(cat "$prefix/wanted.txt" 2>/dev/null)" ]; then
-    command -v micromamba >/dev/null || die "micromamba is needed to install from conda-forge: $(xargs <<<"$wanted")"
-    say "Installing from conda-forge into $prefix: $(xargs <<<"$wanted")"
-    mapfile -t names <<<"$wanted"
-    rm -rf "$prefix"
-    micromamba create -y -q -p "$prefix" --override-channels -c conda-forge "${names[@]}" >&2
-    printf '%s\n' "$wanted" >"$prefix/wanted.txt"
-  fi
-  PATH="$PATH:$prefix/bin"
+  [ "$(uname -m)" = x86_64 ] || wanted=${wanted//linux-64/linux-$(uname -m)}
+  [ "$wanted" != "$(cat "$prefix/wanted.txt" 2>/dev/null)" ] || return 0
+  conda=$(conda_program) ||
+    die "put micromamba on PATH and try again. It is one file, and needs no root: https://mamba.readthedocs.io"
+  say "Installing tools/packages/$1.txt from conda-forge into $prefix"
+  mapfile -t names <<<"$wanted"
+  rm -rf "$prefix"
+  "$conda" create -y -q -p "$prefix" --override-channels -c conda-forge "${names[@]}" >&2 ||
+    die "cannot install from conda-forge"
+  printf '%s\n' "$wanted" >"$prefix/wanted.txt"
+}
+
+# Installs a list from conda-forge, and puts its programs last on PATH.
+install_from_conda() {
+  create_conda_prefix "$1"
+  PATH="$PATH:$top/build/tools/$1/bin"
+}
+
+# Makes later builds use conda-forge's compiler and libraries, and none that a cluster's modules point to.
+use_conda_toolchain() {
+  create_conda_prefix build-conda
+  toolchain=$top/build/tools/build-conda
+  unset CPATH CPLUS_INCLUDE_PATH LIBRARY_PATH LD_LIBRARY_PATH PKG_CONFIG_PATH CMAKE_ARGS CXXFLAGS LDFLAGS PYTHONHOME PYTHONPATH
+  export PATH=$toolchain/bin:$PATH CXX=$toolchain/bin/g++ CMAKE_PREFIX_PATH=$toolchain PYTHONNOUSERSITE=1
+}
+
+# A login node may have a hundred cores, and a limit on each user's memory.
+build_jobs() {
+  local cores
+  cores=$(nproc)
+  echo "${CMAKE_BUILD_PARALLEL_LEVEL:-$((cores < 8 ? cores : 8))}"
 }
 
 # build PRESET [CMAKE_OPTION...]: configures, then builds all that is configured.
@@ -78,5 +116,5 @@ build() {
   shift
   say "Building in build/$preset"
   (cd "$top" && cmake --preset "$preset" "$@" >/dev/null)
-  cmake --build "$top/build/$preset" --parallel "$(nproc)" >&2
+  cmake --build "$top/build/$preset" --parallel "$(build_jobs)" >&2
 }

@@ -1,6 +1,6 @@
 #include "analysis/check/deep_check.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

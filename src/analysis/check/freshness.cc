@@ -1,6 +1,6 @@
 #include "analysis/check/freshness.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "analysis/common/opened_checkpoint.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>

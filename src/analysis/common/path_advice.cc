@@ -1,6 +1,6 @@
 #include "analysis/common/path_advice.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <deque>
 #include <optional>

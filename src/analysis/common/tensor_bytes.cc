@@ -1,6 +1,6 @@
 #include "analysis/common/tensor_bytes.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "db/queries/role_sizes.h"
 

@@ -1,6 +1,6 @@
 #include "analysis/compare/compare.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #include "analysis/inspect/find.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

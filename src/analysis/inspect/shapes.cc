@@ -1,6 +1,6 @@
 #include "analysis/inspect/shapes.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <functional>

@@ -1,6 +1,6 @@
 #include "analysis/latest/scratch_index.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cerrno>
 #include <cstdlib>

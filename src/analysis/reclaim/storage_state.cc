@@ -1,6 +1,6 @@
 #include "analysis/reclaim/storage_state.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

@@ -1,6 +1,6 @@
 #include "analysis/reclaim/supersession.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <string>

@@ -1,6 +1,6 @@
 #include "analysis/values/opened_values.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "db/queries/values.h"
 #include "db/value_totals.h"

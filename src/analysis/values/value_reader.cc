@@ -1,6 +1,6 @@
 #include "analysis/values/value_reader.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <atomic>

@@ -1,6 +1,6 @@
 #include "checkpoint/experiment/files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <functional>

@@ -1,6 +1,6 @@
 #include "checkpoint/experiment/reading.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ckptdb::experiment {
 

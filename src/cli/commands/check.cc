@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "analysis/check/health.h"
 #include "analysis/common/opened_checkpoint.h"

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/options/command.h"
 #include "cli/options/keep_options.h"

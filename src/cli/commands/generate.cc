@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/commands/all_commands.h"
 #include "cli/manual/command_pages.h"

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
@@ -8,6 +8,7 @@
 #include "cli/options/command.h"
 #include "cli/options/text_file.h"
 #include "db/schema.h"
+#include "decode/json/json.h"
 #include "util/result.h"
 #include "util/suggest.h"
 #include "util/text.h"
@@ -19,6 +20,8 @@ constexpr OptionalOperand kSql{"SQL", "One statement"};
 constexpr TextOption kFile{"file", "FILE", "Read the SQL from a file, or from standard input if FILE is -", 'f'};
 constexpr ListOption kParam{"param", "NAME=VALUE",
                             "Bind VALUE to :NAME. It is bound as a number if it is written like one"};
+constexpr TextOption kJsonParams{"json-params", "JSON",
+                                 "Bind values with their types kept: an object for :NAME, or an array for ?"};
 
 // A value that looks like a number is bound as one, so that `step > :least` compares numbers. `007` stays text.
 db::Value parameter_value(const std::string& text) {
@@ -34,20 +37,50 @@ db::Value parameter_value(const std::string& text) {
                                                                                        : db::Value(text);
 }
 
-void bind_parameters(db::Statement& statement, const std::vector<std::string>& given) {
-  std::map<std::string, std::string> values;
-  for (const std::string& pair : given) {
+db::Value typed_value(json::Value value) {
+  if (const auto truth = value.boolean()) return std::int64_t{*truth ? 1 : 0};
+  if (const auto integer = value.integer()) return *integer;
+  if (const auto real = value.number()) return *real;
+  if (const auto text = value.string()) return std::string(*text);
+  if (value.type() == json::Type::null) return {};
+  throw Fatal("--json-params: a value must be a number, a string, true, false or null");
+}
+
+// The elements of an array are named by their places, from 1.
+std::map<std::string, db::Value> json_parameters(const std::string& text) {
+  const Result<json::Document> document = json::Document::parse(text);
+  const json::Value root = document ? document->root() : json::Value();
+  if (root.type() != json::Type::array && root.type() != json::Type::object) {
+    throw Fatal("--json-params: expected a JSON object or array");
+  }
+  std::map<std::string, db::Value> values;
+  for (const json::Value element : root.elements())
+    values.emplace(std::to_string(values.size() + 1), typed_value(element));
+  for (const auto& [name, value] : root.members()) values[std::string(name)] = typed_value(value);
+  return values;
+}
+
+void bind_parameters(db::Statement& statement, const Arguments& arguments) {
+  const std::optional<std::string> json = arguments.get(kJsonParams);
+  std::map<std::string, db::Value> values = json_parameters(json.value_or("{}"));
+  if (const auto extra = std::to_string(statement.parameter_count() + 1); values.contains(extra)) {
+    throw Fatal(fmt::format("a value is given for parameter {}, which the query does not have", extra));
+  }
+  for (const std::string& pair : arguments.get(kParam)) {
     const std::size_t equals = pair.find('=');
     if (equals == std::string::npos || equals == 0) throw Fatal(fmt::format("--param '{}': expected NAME=VALUE", pair));
-    values[pair.substr(0, equals)] = pair.substr(equals + 1);
+    values[pair.substr(0, equals)] = parameter_value(pair.substr(equals + 1));
   }
   for (int i = 1; i <= statement.parameter_count(); ++i) {
     const std::string name = statement.parameter_name(i).substr(1);
-    if (name.empty()) throw Fatal("write a parameter as :NAME, and give it with --param NAME=VALUE");
-    const auto value = values.find(name);
+    if (name.empty() && !json) throw Fatal("write a parameter as :NAME, and give it with --param NAME=VALUE");
+    const auto value = values.find(name.empty() ? std::to_string(i) : name);
+    if (value == values.end() && json) {
+      throw Fatal(fmt::format("no value is given for parameter {}", name.empty() ? std::to_string(i) : name));
+    }
     if (value == values.end())
       throw Fatal(fmt::format("the query needs a value for :{0}. Add --param {0}=VALUE", name));
-    statement.bind_value(i, parameter_value(value->second));
+    statement.bind_value(i, value->second);
   }
 }
 
@@ -106,7 +139,7 @@ ExitCode run(const Arguments& arguments) {
   const RowFormat format = arguments.format();
   const std::unique_ptr<db::Connection> index = db::open_for_reading(arguments.index_file());
   db::Statement statement = prepare_query(*index, sql);
-  bind_parameters(statement, arguments.get(kParam));
+  bind_parameters(statement, arguments);
   print_rows(statement, format);
   return kDone;
 }
@@ -118,7 +151,7 @@ Command describe() {
       .name = "query",
       .summary = "Run read-only SQL against the index",
       .operands = {kSql},
-      .options = {kFile, kParam, kFormatOption},
+      .options = {kFile, kParam, kJsonParams, kFormatOption},
       .examples =
           "ckptdb query \"SELECT name, latest_step, param_count FROM runs ORDER BY file_bytes DESC\"\n"
           "ckptdb query \"SELECT checkpoint FROM checkpoints WHERE step > :least\" --param least=1000 --format csv\n"

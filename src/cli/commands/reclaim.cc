@@ -1,6 +1,6 @@
 #include "analysis/reclaim/reclaim.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <utility>

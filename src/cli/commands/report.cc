@@ -1,6 +1,6 @@
 #include "report/report.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/options/command.h"
 #include "cli/options/keep_options.h"

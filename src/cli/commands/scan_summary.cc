@@ -1,6 +1,6 @@
 #include "cli/commands/scan_summary.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "model/problem_codes.h"

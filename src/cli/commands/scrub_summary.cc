@@ -1,6 +1,6 @@
 #include "cli/commands/scrub_summary.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>

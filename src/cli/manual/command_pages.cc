@@ -1,6 +1,6 @@
 #include "cli/manual/command_pages.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/options/help.h"
 #include "util/text.h"

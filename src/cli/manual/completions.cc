@@ -1,6 +1,6 @@
 #include "cli/manual/completions.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "model/role.h"
 #include "util/text.h"

@@ -1,6 +1,6 @@
 #include "cli/manual/problems_page.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

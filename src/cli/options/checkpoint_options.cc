@@ -1,6 +1,6 @@
 #include "cli/options/checkpoint_options.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "db/schema.h"
 #include "util/text.h"

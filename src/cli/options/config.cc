@@ -1,6 +1,6 @@
 #include "cli/options/config.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <toml++/toml.h>
 
 #include <algorithm>

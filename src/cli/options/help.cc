@@ -1,6 +1,6 @@
 #include "cli/options/help.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/output/paragraph.h"
 #include "util/text.h"

@@ -1,7 +1,7 @@
 #include "cli/options/parser.h"
 
 #include <CLI/CLI.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

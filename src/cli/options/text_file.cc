@@ -1,7 +1,7 @@
 #include "cli/options/text_file.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

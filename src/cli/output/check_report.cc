@@ -1,6 +1,6 @@
 #include "cli/output/check_report.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

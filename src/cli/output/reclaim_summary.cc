@@ -1,6 +1,6 @@
 #include "cli/output/reclaim_summary.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "cli/output/value_cells.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "db/queries/checkpoint_summaries.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "db/stored_values.h"
 

@@ -1,6 +1,6 @@
 #include "db/queries/locations.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ckptdb::db {
 namespace {

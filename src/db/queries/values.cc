@@ -1,6 +1,6 @@
 #include "db/queries/values.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "db/value_writer.h"
 

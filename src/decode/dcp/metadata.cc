@@ -1,6 +1,6 @@
 #include "decode/dcp/metadata.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

@@ -1,6 +1,6 @@
 #include "decode/gguf/header.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

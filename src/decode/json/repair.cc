@@ -1,6 +1,6 @@
 #include "decode/json/repair.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 #include <cmath>

@@ -1,65 +1,19 @@
-#include <csv.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <functional>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
+#include "decode/logs/csv_rows.h"
 #include "decode/logs/log.h"
 #include "decode/logs/text_log.h"
 #include "util/text.h"
-#include "util/trim.h"
 
 namespace ckptdb::logs {
 namespace {
 
-using Cells = std::vector<std::string>;
-
-constexpr std::size_t kMostColumns = 100'000;
 constexpr std::size_t kMostRowsAboveHeader = 50;
-
-// Splits text into rows with libcsv. Blank lines give none.
-class RowSplitter {
- public:
-  RowSplitter(char separator, std::function<void(const Cells&)> on_row) : on_row_(std::move(on_row)) {
-    csv_init(&parser_, 0);
-    csv_set_delim(&parser_, static_cast<unsigned char>(separator));
-  }
-  ~RowSplitter() { csv_free(&parser_); }
-  RowSplitter(const RowSplitter&) = delete;
-  RowSplitter& operator=(const RowSplitter&) = delete;
-
-  // Returns false once a row is over the limit, as it is after a quote that is never closed.
-  bool add(std::string_view text) {
-    return csv_parse(&parser_, text.data(), text.size(), end_cell, end_row, this) == text.size() &&
-           csv_get_buffer_size(&parser_) + row_bytes_ <= kLongestLine && cells_.size() <= kMostColumns;
-  }
-
-  // Gives the last row, if no line break ends it.
-  void finish() { csv_fini(&parser_, end_cell, end_row, this); }
-
- private:
-  static void end_cell(void* text, std::size_t length, void* splitter) {
-    auto& self = *static_cast<RowSplitter*>(splitter);
-    self.cells_.emplace_back(trimmed({static_cast<const char*>(text), length}));
-    self.row_bytes_ += length;
-  }
-
-  static void end_row(int /*terminator*/, void* splitter) {
-    auto& self = *static_cast<RowSplitter*>(splitter);
-    self.on_row_(self.cells_);
-    self.cells_.clear();
-    self.row_bytes_ = 0;
-  }
-
-  csv_parser parser_{};
-  std::function<void(const Cells&)> on_row_;
-  Cells cells_;
-  std::size_t row_bytes_ = 0;
-};
 
 // The place of the step's column, if the row is a header: it names a step and something else, and has no number.
 std::optional<std::size_t> step_column_of(const Cells& row) {

@@ -1,6 +1,6 @@
 #include "decode/ocdbt/envelope.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <isa-l/crc.h>
 #include <zstd.h>
 #include <zstd_errors.h>

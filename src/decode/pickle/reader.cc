@@ -1,6 +1,6 @@
 #include "decode/pickle/reader.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

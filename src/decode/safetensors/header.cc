@@ -1,6 +1,6 @@
 #include "decode/safetensors/header.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "decode/torch/forms.h"
 #include "util/utf8.h"

@@ -1,6 +1,6 @@
 #include "decode/zarr/codecs.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>

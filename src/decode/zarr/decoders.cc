@@ -1,6 +1,6 @@
 #include "decode/zarr/decoders.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
 #include <zstd.h>

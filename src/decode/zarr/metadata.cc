@@ -1,6 +1,6 @@
 #include "decode/zarr/metadata.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <unordered_map>
 

@@ -1,6 +1,6 @@
 #include "decode/zip/directory.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <optional>

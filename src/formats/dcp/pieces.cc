@@ -1,6 +1,6 @@
 #include "formats/dcp/pieces.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <functional>

@@ -1,6 +1,6 @@
 #include "formats/dcp/save_files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

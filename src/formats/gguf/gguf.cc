@@ -1,6 +1,6 @@
 #include "formats/gguf/gguf.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "decode/gguf/header.h"
 #include "formats/item_builder.h"

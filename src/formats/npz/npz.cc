@@ -1,6 +1,6 @@
 #include "formats/npz/npz.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "formats/orbax/array_store.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

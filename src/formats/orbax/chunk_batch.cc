@@ -1,6 +1,6 @@
 #include "formats/orbax/chunk_batch.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <span>

@@ -1,6 +1,6 @@
 #include "formats/orbax/chunk_walk.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <unordered_map>

@@ -1,6 +1,6 @@
 #include "formats/orbax/ocdbt_database.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "util/limits.h"
 #include "util/location.h"

@@ -1,6 +1,6 @@
 #include "formats/pickled/values.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <functional>

@@ -1,6 +1,6 @@
 #include "formats/safetensors/safetensors.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "decode/safetensors/header.h"
 #include "formats/item_builder.h"

@@ -1,6 +1,6 @@
 #include "frameworks/big_vision/big_vision.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "model/problem_codes.h"
 #include "storage/file.h"

@@ -1,6 +1,6 @@
 #include "frameworks/orbax/saved_items.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "frameworks/rank_files/rank_files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

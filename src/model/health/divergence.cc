@@ -1,6 +1,6 @@
 #include "model/health/divergence.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "scan/crawl/shard.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

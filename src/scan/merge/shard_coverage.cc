@@ -1,6 +1,6 @@
 #include "scan/merge/shard_coverage.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "scan/merge/shard_set.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #include "scan/scrub/scrub.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

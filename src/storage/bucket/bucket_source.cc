@@ -1,6 +1,6 @@
 #include "storage/bucket/bucket_source.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

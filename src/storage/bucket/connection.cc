@@ -1,6 +1,6 @@
 #include "storage/bucket/connection.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "util/environment.h"
 

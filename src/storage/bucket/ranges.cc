@@ -1,6 +1,6 @@
 #include "storage/bucket/ranges.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "util/text.h"
 

@@ -1,7 +1,7 @@
 #include "storage/bucket/spool.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>

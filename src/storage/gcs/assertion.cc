@@ -1,6 +1,6 @@
 #include "storage/gcs/assertion.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/err.h>
 #include <openssl/evp.h>
 #include <openssl/pem.h>

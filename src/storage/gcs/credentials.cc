@@ -1,6 +1,6 @@
 #include "storage/gcs/credentials.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

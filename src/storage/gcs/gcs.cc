@@ -1,6 +1,6 @@
 #include "storage/gcs/gcs.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <atomic>

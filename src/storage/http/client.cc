@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
-#include <filesystem>
 #include <mutex>
 #include <vector>
 
@@ -135,19 +134,10 @@ bool has_line_break(const Headers& headers) {
   });
 }
 
-// Returns libcurl's directory of trusted certificates, if it has one. OpenSSL reads only the files that it needs there,
-// while a bundle is parsed whole for each new connection.
-std::string system_ca_directory(void* handle) {
-#if LIBCURL_VERSION_NUM >= 0x075400
-  const char* directory = nullptr;
-  if (curl().easy_getinfo(handle, CURLINFO_CAPATH, &directory) != CURLE_OK || directory == nullptr) return {};
-  std::error_code unreadable;
-  for (std::filesystem::directory_iterator file(directory, unreadable), end; file != end; file.increment(unreadable)) {
-    if (file->path().extension() == ".0") return directory;
-  }
-#endif
-  std::ignore = handle;
-  return {};
+Certificates certificates_to_trust(const std::string& given_bundle) {
+  if (!given_bundle.empty()) return {.bundle = given_bundle};
+  const std::string directory = environment("SSL_CERT_DIR");
+  return directory.empty() ? host_certificates() : Certificates{.directory = directory};
 }
 
 }  // namespace
@@ -198,10 +188,8 @@ class Client::Pool {
 };
 
 Client::Client(ClientOptions options)
-    : options_(std::move(options)), ca_directory_(environment("SSL_CERT_DIR")), pool_(Pool::shared()) {
-  Pool::Handle handle = pool_->take();
-  if (ca_directory_.empty()) ca_directory_ = system_ca_directory(handle.get());
-  pool_->give_back(std::move(handle));
+    : options_(std::move(options)), certificates_(certificates_to_trust(options_.ca_bundle)), pool_(Pool::shared()) {
+  std::ignore = curl();  // A missing libcurl is reported before any request.
 }
 
 void Client::set_up_connection(void* handle, const Request& request) const {
@@ -215,13 +203,8 @@ void Client::set_up_connection(void* handle, const Request& request) const {
   set(handle, CURLOPT_LOW_SPEED_TIME, static_cast<long>(std::chrono::ceil<std::chrono::seconds>(timeout).count()));
   if (request.is_link_local) set(handle, CURLOPT_PROXY, "");
   if (!request.keeps_connection) set(handle, CURLOPT_FORBID_REUSE, 1L);
-  if (!options_.ca_bundle.empty()) {
-    set(handle, CURLOPT_CAINFO, options_.ca_bundle.c_str());
-    set(handle, CURLOPT_CAPATH, nullptr);
-  } else if (!ca_directory_.empty()) {
-    set(handle, CURLOPT_CAINFO, nullptr);
-    set(handle, CURLOPT_CAPATH, ca_directory_.c_str());
-  }
+  set(handle, CURLOPT_CAINFO, certificates_.bundle.empty() ? nullptr : certificates_.bundle.c_str());
+  set(handle, CURLOPT_CAPATH, certificates_.directory.empty() ? nullptr : certificates_.directory.c_str());
 }
 
 Response Client::send(const Request& request) {

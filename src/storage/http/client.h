@@ -7,6 +7,8 @@
 #include <span>
 #include <string>
 
+#include "storage/http/certificates.h"
+
 namespace ckptdb::http {
 
 using Headers = std::map<std::string, std::string>;  // Names are in lower case.
@@ -71,7 +73,7 @@ class Client {
   void set_up_connection(void* handle, const Request& request) const;
 
   const ClientOptions options_;
-  std::string ca_directory_;
+  Certificates certificates_;
   std::shared_ptr<Pool> pool_;
 };
 

@@ -1,6 +1,6 @@
 #include "storage/http/retry.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <random>

@@ -1,6 +1,6 @@
 #include "storage/s3/address.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

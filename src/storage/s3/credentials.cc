@@ -1,6 +1,6 @@
 #include "storage/s3/credentials.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

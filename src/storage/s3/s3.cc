@@ -1,6 +1,6 @@
 #include "storage/s3/s3.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 

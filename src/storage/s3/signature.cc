@@ -1,6 +1,6 @@
 #include "storage/s3/signature.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 

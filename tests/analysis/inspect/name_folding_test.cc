@@ -1,6 +1,6 @@
 #include "analysis/inspect/name_folding.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <array>

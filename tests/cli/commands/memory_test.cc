@@ -1,5 +1,5 @@
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include "cli/index_fixture.h"

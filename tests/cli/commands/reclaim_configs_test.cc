@@ -1,5 +1,5 @@
 // `reclaim` holds back the checkpoints that configs name, and no others.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/aged_archive.h"
 

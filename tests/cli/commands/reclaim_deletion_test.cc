@@ -1,5 +1,5 @@
 // The documented pipe runs on random storage, night after night. What people would miss must stay byte for byte.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <random>

@@ -1,5 +1,5 @@
 // What `reclaim` must be able to show before it lists a checkpoint.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/aged_archive.h"
 #include "support/archive.h"

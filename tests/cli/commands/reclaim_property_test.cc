@@ -1,5 +1,5 @@
 // On random archives and with random rules, `reclaim` lists all that the manual says it may, and nothing else.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <random>

@@ -1,5 +1,5 @@
 // `scrub`, and what `merge`, `diff`, `find` and `show` do with values, as the real program.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <csignal>

@@ -1,6 +1,6 @@
 #include "decode/config/config.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "decode/json/canonical.h"

@@ -1,6 +1,6 @@
 #include "decode/safetensors/header.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "support/tensor_files.h"

@@ -1,6 +1,6 @@
 #include "decode/zarr/chunk_reader.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <isa-l/igzip_lib.h>
 #include <zstd.h>

@@ -1,5 +1,5 @@
 // Damage to PyTorch's files and to pickles, and the files that only look like them.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "support/archive.h"

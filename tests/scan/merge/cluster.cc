@@ -1,6 +1,6 @@
 #include "scan/merge/cluster.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ckptdb::test {
 

@@ -1,5 +1,5 @@
 // Merged equals whole: on random trees that change and break from night to night, whatever the split.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <random>
 

@@ -1,5 +1,5 @@
 // The order of a scrub, its budgets, and its meetings with other programs.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <optional>
 

@@ -1,5 +1,5 @@
 // How long values last, and what a second reading makes of them.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

@@ -1,6 +1,6 @@
 // Whole scans of a bucket: the rows that they give, and the requests that they take.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "scan/scan.h"
 #include "storage/bucket/either_bucket.h"

@@ -1,6 +1,6 @@
 // A sweep finds every key once, in few more requests than there are pages, with several in flight.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <random>
 

@@ -2,7 +2,7 @@
 
 #include "support/tensor_files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "scan/scan.h"
 #include "storage/bucket/either_bucket.h"

@@ -1,6 +1,6 @@
 // Every place that Google credentials can come from, and what else is peculiar to Cloud Storage.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/pem.h>
 #include <openssl/rsa.h>
 

@@ -1,6 +1,6 @@
 // Every place that S3 credentials can come from, against mocks of the services that hand them out.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 
