@@ -6,6 +6,7 @@ auditwheel would leave out libstdc++, which is too old on RHEL 8, and the librar
 """
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,8 @@ from pathlib import Path
 
 LOADED_ON_DEMAND = ["libcurl.so.4", "libblosc.so.1"]
 COMPILED_IN = {"cli11", "cpp-expected", "libhwy", "tomlplusplus"}
+# auditwheel takes these symbol versions for demands on the host, whichever file provides them. So they are renamed too.
+BUNDLED_VERSION = re.compile(rb"\0(GLIBCXX|CXXABI|GCC|ZLIB)_(?=\d)")
 
 
 def patchelf(*words: str | Path) -> str:
@@ -25,17 +28,18 @@ def copy_libraries(prefix: Path, package: Path) -> set[Path]:
 
     def add(name: str, new_name: str) -> None:
         source, copy = (prefix / "lib" / name).resolve(), package / "lib" / new_name
-        if source not in copied:
+        if not copy.exists():
             copied.add(source)
-            shutil.copy(source, copy)
+            subprocess.run(["strip", "--strip-unneeded", "-o", copy, source], check=True)
             patchelf("--set-soname", new_name, copy)
             link(copy, "$ORIGIN")
 
     def link(file: Path, search_path: str) -> None:
-        for name in patchelf("--print-needed", file).split():
-            if (prefix / "lib" / name).exists():
+        file.write_bytes(BUNDLED_VERSION.sub(lambda found: found[0].lower(), file.read_bytes()))
+        for needed in patchelf("--print-needed", file).splitlines():
+            if (prefix / "lib" / (name := Path(needed).name)).exists():
                 add(name, new_name := name.replace(".so", "-ckptdb.so", 1))
-                patchelf("--replace-needed", name, new_name, file)
+                patchelf("--replace-needed", needed, new_name, file)
         # RPATH comes before LD_LIBRARY_PATH, which clusters' modules set.
         patchelf("--force-rpath", "--set-rpath", search_path, file)
 
