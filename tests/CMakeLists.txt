@@ -71,8 +71,8 @@ add_test(NAME digest COMMAND ${NUMPY_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/scripts
 
 ckptdb_script_test(cookbook)
 ckptdb_script_test(dashboards)
+ckptdb_script_test(doc_examples)
 ckptdb_script_test(exports)
-ckptdb_script_test(inspecting_docs)
 ckptdb_script_test(interface)
 ckptdb_script_test(kubernetes_job)
 ckptdb_script_test(python_package)

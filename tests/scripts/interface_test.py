@@ -11,23 +11,24 @@ from pathlib import Path
 PROGRAM, FIXTURES = sys.argv[1:]
 TOP = Path(__file__).resolve().parents[2]
 
+KEEP_RULES = "--keep-last --keep-every --keep-best --older-than --all-formats --overrule"
 OPTIONS = {
     "compare": "--best --setting --format",
     "index": """--jobs --exclude --one-file-system --follow-symlinks --label --role --no-documents --full --allow-empty
         --shard --shard-depth --batch --quiet --anonymous --format -j -x -q --no-one-file-system --no-follow-symlinks
-        --documents --no-anonymous""",
-    "query": "-f --file --param --format",
+        --documents --no-anonymous --steps --formats --no-logs --logs --wait --timeout --keep-history --rebuild""",
+    "query": "-f --file --param --json-params --format",
     "ls": "--format --sort --metric --runs --checkpoints",
-    "latest": "--series --deep --anonymous",
+    "latest": "--series --deep --follow-symlinks --anonymous",
     "show": "--values --all --format --role --anonymous",
     "diff": "--values --role --format --anonymous",
     "find": "--name --shape --dtype --role --like --same-weights --near --latest --format",
     "du": "--by --depth --top --all --format",
-    "check": "--deep --max-age --jobs --format",
-    "reclaim": "--keep-last --keep-every --keep-best --older-than --all-formats --overrule --print0 --format",
-    "report": "-o --output --title --max-size",
-    "export": "-o --output --max-values",
-    "merge": "--batch --max-spread --allow-empty --quiet --format",
+    "check": "--deep --max-age --since --jobs --all --quiet --format",
+    "reclaim": f"{KEEP_RULES} --print0 --all --format",
+    "report": f"-o --output --title --max-size --no-configs --quiet {KEEP_RULES}",
+    "export": f"-o --output --max-values {KEEP_RULES}",
+    "merge": "--batch --max-spread --allow-empty --wait --keep-history --quiet --format",
     "scrub": """--latest --again --max-time --max-bytes --max-rate --jobs --shard -o --output --wait --dry-run --quiet
         --format""",
     "forget": "",
@@ -40,28 +41,38 @@ DESCRIPTION = """keys path role name slot layer pattern value_type dtype shape r
     write_shape min_elements mesh partition_spec"""
 VIEWS = {
     "meta": "name value",
-    "roots": "root scanned_at succeeded_at checkpoint_count file_bytes other_bytes options",
+    "roots": "root scanned_at succeeded_at checkpoint_count file_bytes other_bytes options status",
     "runs": """run root name owner checkpoint_count file_bytes first_step last_saved_at latest_checkpoint latest_step
-        param_count architecture""",
+        param_count architecture experiment last_good_checkpoint""",
     "checkpoints": f"""checkpoint_id checkpoint run root step series status is_latest owner saved_at save_seconds
-        first_seen_at file_count file_bytes disk_bytes architecture {SIZES} storage_class""",
+        first_seen_at file_count file_bytes disk_bytes architecture {SIZES} storage_class step_is_certain framework
+        experiment is_good not_good_because scrubbed_at weights_digest non_finite_count""",
     "items": f"item_id item name {WHERE} status format structure tree_id {SIZES}",
     "leaves": f"item_id position item {WHERE} {DESCRIPTION}",
     "tensors": f"item_id position item {WHERE} {DESCRIPTION}",
     "tree_tensors": f"tree_id position {DESCRIPTION.replace('stored_bytes', '')}",
     "tensor_values": f"""item_id position item {WHERE} keys path role name slot dtype digest nan_count inf_count
-        zero_count min_value max_value mean rms""",
+        zero_count min_value max_value mean rms layer pattern shape elements logical_bytes is_changed""",
     "role_sizes": f"item_id {WHERE} role tensor_count elements logical_bytes stored_bytes",
-    "metrics": f"{WHERE} name value non_finite",
+    "metrics": f"{WHERE} name value non_finite source",
     "documents": f"{WHERE} name json",
     "labels": "run name value",
     "aliases": f"alias {WHERE}",
     "symlinks": "symlink target",
     "folders": "folder root owner file_count file_bytes disk_bytes",
     "problems": "location checkpoint_id checkpoint severity code message",
-    "scans": "scan_id root started_at seconds status added changed unchanged removed checkpoint_count file_bytes scope",
-    "run_history": "scan_id scanned_at run checkpoint_count file_bytes",
+    "scans": """scan_id root started_at seconds status added changed unchanged removed checkpoint_count file_bytes scope
+        is_lower_bound newly_read_bytes""",
+    "run_history": "scan_id scanned_at run checkpoint_count file_bytes newly_read_bytes",
     "removed_checkpoints": "checkpoint run step file_bytes first_seen_at removed_at reason",
+    "experiments": """experiment root name owner checkpoint_count file_bytes last_saved_at latest_checkpoint param_count
+        latest_step""",
+    "settings": "experiment document name value",
+    "curves": """experiment name point_count last_step last_value min_value min_step max_value max_step non_finite_step
+        diverged_step""",
+    "curve_points": "experiment name step value non_finite",
+    "findings": "severity code location checkpoint run experiment last_good message first_seen_at checkpoint_id root",
+    "gaps": "location checkpoint_id code",
 }
 
 BASE = f"{FIXTURES}/lab/language/tinylm/base/6000"
@@ -74,7 +85,10 @@ ROWS = {
     ("diff", BASE, OTHER): (1, "change item role slot name before after"),
     ("find", "--like", BASE): (0, "checkpoint"),
     ("du", "--by", "owner"): (0, "owner checkpoint_count file_bytes other_bytes"),
-    ("check",): (1, "location checkpoint severity code message"),
+    ("check",): (1, "location checkpoint severity code message last_good run experiment first_seen_at"),
+    ("compare", "--best", "loss:min"): (0, "experiment best_value best_step checkpoint checkpoint_value"),
+    ("show", BASE, "--values"): (0, "keys digest nan_count inf_count zero_count min_value max_value mean rms"),
+    ("diff", "--values", BASE, OTHER): (1, "change before after rms_change relative_change"),
     ("reclaim", "--keep-last", "1", "--older-than", "1s"): (0, "checkpoint reason file_bytes freed_bytes"),
 }
 
@@ -99,6 +113,10 @@ class Interface(unittest.TestCase):
         for view, columns in VIEWS.items():
             header = self.ckptdb("query", f"SELECT * FROM {view} LIMIT 0", "--format", "csv").stdout.strip()
             self.assertEqual(header.split(",")[: len(columns.split())], columns.split(), view)
+
+    def test_every_view_is_listed(self):
+        names = self.ckptdb("query", "SELECT name FROM sqlite_schema WHERE type = 'view'", "--format", "csv").stdout
+        self.assertEqual(set(names.split()[1:]), VIEWS.keys())
 
     def test_views_are_plain_sql(self):
         sql = self.ckptdb("query", "SELECT sql FROM sqlite_schema WHERE type = 'view'", "--format", "json").stdout

@@ -51,7 +51,9 @@ class Package(unittest.TestCase):
         ckptdb.index(LAB / "speech", db=Path("other.sqlite"))
         for value in ["100", 100, 2**63 - 1, 0.1, None, "", "'; --\n\0é"]:
             self.assertEqual(ckptdb.query("SELECT ? AS v", [value], "other.sqlite"), [{"v": value}])
-            self.assertEqual(ckptdb.query("-- A comment.\nSELECT :v AS v", {"v": value}, "other.sqlite"), [{"v": value}])
+            self.assertEqual(
+                ckptdb.query("-- A comment.\nSELECT :v AS v", {"v": value}, "other.sqlite"), [{"v": value}]
+            )
         self.assertEqual(ckptdb.query("SELECT ?2 AS v", (1, LAB), "other.sqlite"), [{"v": str(LAB)}])
 
     def test_failures_have_the_programs_message(self):
@@ -97,7 +99,9 @@ class Package(unittest.TestCase):
         command = [sys.executable, "-m", "ckptdb"]
         release = re.search(r'^version = "(.*)"', (TOP / "pyproject.toml").read_text(), re.MULTILINE)[1]
         self.assertIn(f"ckptdb {release} ", subprocess.check_output([*command, "--version"], cwd=site.name, text=True))
-        self.assertEqual(subprocess.run([*command, "latest", "absent"], cwd=site.name, capture_output=True).returncode, 1)
+        self.assertEqual(
+            subprocess.run([*command, "latest", "absent"], cwd=site.name, capture_output=True).returncode, 1
+        )
 
 
 unittest.main(argv=sys.argv[:1])

@@ -33,10 +33,10 @@ def rows_of(index, view, columns):
 
 
 class ReleasedIndexes(unittest.TestCase):
-    def test_there_is_one_for_each_earlier_version(self):
+    def test_there_is_one_for_each_version(self):
         text = subprocess.check_output([PROGRAM, "--version"], text=True)
         version = int(re.search(r"\(schema version (\d+)\)", text)[1])
-        self.assertLessEqual({f"index-v{n}.tar.gz" for n in range(1, version)}, {file.name for file in ARCHIVES})
+        self.assertEqual({f"index-v{n}.tar.gz" for n in range(1, version + 1)}, {file.name for file in ARCHIVES})
 
     def test_each_opens_whole_and_updates(self):
         for archive in ARCHIVES:

@@ -51,6 +51,10 @@ good = "SELECT step FROM checkpoints WHERE is_good AND step > ?"
 some, none = (ckptdb.query(good, [numpy.int64(least)], "run.sqlite", dataframe=True) for least in (0, 5))
 print(some.step.max(), len(none), *none.columns)'
 
+echo "The example in docs/python.md"
+block() { awk -v start='```'"$1" '/^```$/ && inside { exit } inside; $0 == start { inside = 1 }' "$top/docs/python.md"; }
+diff <(block text) <(with_orbax -c "$(block python)")
+
 echo "A git URL"
 # If ccache is in use, it can then answer from the build of the checkout.
 TMPDIR=$scratch CCACHE_BASEDIR=$scratch check_venv from_git "git+file://$top"

@@ -118,7 +118,8 @@ ViewRows list_checkpoints(db::Connection& index, const Scope& scope, const std::
   db::Statement select = index.prepare(fmt::format(R"(
     SELECT checkpoint, run, root, step, series, status, is_latest, owner, saved_at, save_seconds, first_seen_at,
            file_count, file_bytes, disk_bytes, storage_class, architecture, tensor_count, param_count, min_param_count,
-           logical_bytes, stored_bytes, checkpoint_id, step_is_certain, framework, experiment, is_good, not_good_because
+           logical_bytes, stored_bytes, checkpoint_id, step_is_certain, framework, experiment, is_good, not_good_because,
+           scrubbed_at, weights_digest, non_finite_count
     FROM checkpoints WHERE {})",
                                                    condition));
   ViewRows checkpoints = read_rows(select.with(scope.parameter()));

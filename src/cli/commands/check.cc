@@ -96,7 +96,7 @@ Command describe() {
           .options = {kDeep, kMaxAge, kSince, kJobs, kAll, kQuiet, kFormatOption},
           .examples =
               "ckptdb check\n"
-              "ckptdb check /data/checkpoints/release --deep\n"
+              "ckptdb check /data/checkpoints/vision --deep\n"
               "ckptdb check --max-age 26h --quiet\n"
               "ckptdb check --since 24h --quiet",
           .run = run};

@@ -194,8 +194,8 @@ Command describe() {
           .operands = {kPaths},
           .options = {kBest, kSetting, kFormatOption},
           .examples =
-              "ckptdb compare /data/checkpoints/sweep --best eval/loss:min\n"
-              "ckptdb compare runs/base runs/wide --setting 'model/*'\n"
+              "ckptdb compare sweep --best eval/loss:min\n"
+              "ckptdb compare sweep/trial_2 sweep/trial_5 --setting 'optimizer/*'\n"
               "ckptdb compare --best eval/accuracy:max --format csv",
           .run = run};
 }

@@ -261,9 +261,9 @@ Command describe() {
           .operands = {kBefore, kAfter},
           .options = {kValues, kRole, kAll, kFollowSymlinksOption, kAnonymousOption, kFormatOption},
           .examples =
-              "ckptdb diff finetune/1500 finetune/2000\n"
-              "ckptdb diff --values base/6000 finetune/2000\n"
-              "ckptdb diff linen-run/6000 nnx-run/3000/model --role param\n"
+              "ckptdb diff vision/cifar/finetune/1500 vision/cifar/finetune/2000\n"
+              "ckptdb diff --values vision/cifar/convnet/17500 vision/cifar/finetune/500\n"
+              "ckptdb diff language/tinylm/base/6000 language/tinylm/nnx-port/3000/model --role param\n"
               "ckptdb diff gs://my-bucket/run/1000 ~/Downloads/_METADATA --format json",
           .run = run};
 }

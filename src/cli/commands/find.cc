@@ -129,8 +129,8 @@ Command describe() {
           .examples =
               "ckptdb find --name '*embed*' --shape '32000x*'\n"
               "ckptdb find --dtype bfloat16 --role param --latest\n"
-              "ckptdb find /data/checkpoints/language --like ./my-model/1000\n"
-              "ckptdb find --near ./finetune/2000",
+              "ckptdb find /data/checkpoints/language --like language/tinylm/base/6000\n"
+              "ckptdb find --near vision/cifar/finetune/2000",
           .run = run};
 }
 

@@ -39,7 +39,7 @@ Command describe() {
           .operands = {kPath},
           .options = {kSeries, kDeep, kFollowSymlinksOption, kAnonymousOption},
           .examples =
-              "ckptdb latest runs/convnet\n"
+              "ckptdb latest /data/checkpoints/vision/cifar/convnet\n"
               "ckptdb latest gs://my-bucket/runs/ppo --series actor --deep",
           .run = run};
 }

@@ -134,8 +134,8 @@ Command describe() {
           .examples =
               "ckptdb ls\n"
               "ckptdb ls /data/checkpoints/vision --sort time\n"
-              "ckptdb ls /data/checkpoints/sweep --sort eval/loss:min\n"
-              "ckptdb ls /data/checkpoints/vision/convnet --metric 'eval/*' --format csv",
+              "ckptdb ls /data/checkpoints/language --sort eval/loss:min\n"
+              "ckptdb ls language/tinylm/base --metric 'eval/*' --format csv",
           .run = run};
 }
 

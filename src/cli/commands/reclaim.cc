@@ -114,7 +114,7 @@ Command describe() {
       .examples =
           "ckptdb reclaim\n"
           "ckptdb reclaim /data/checkpoints --keep-last 3 --keep-every 10000 --keep-best loss:min --older-than 30d\n"
-          "ckptdb reclaim /data/checkpoints/sweep --keep-last 1 --print0 | xargs -0 -r rm -rf --",
+          "ckptdb reclaim /data/checkpoints/vision --keep-last 1 --print0 | xargs -0 -r rm -rf --",
       .run = run};
 }
 

@@ -206,7 +206,7 @@ Command describe() {
           .operands = {kPath},
           .options = {kAll, kValues, kRole, kFollowSymlinksOption, kAnonymousOption, kFormatOption},
           .examples =
-              "ckptdb show /data/checkpoints/convnet/5000\n"
+              "ckptdb show /data/checkpoints/vision/cifar/convnet/5000\n"
               "ckptdb show gs://my-bucket/run/1000/params --all\n"
               "ckptdb show ~/Downloads/_METADATA --role param --format csv",
           .run = run};

@@ -37,7 +37,7 @@ std::string problems_page() {
 
 <!-- Made by `ckptdb generate problems` from src/model/problem_codes.cc. Edit that, not this. -->
 
-Each row of the `problems` view, and each finding of [`ckptdb check`](space-and-health.md#is-anything-broken), has a
+Each row of the `problems` view, and each finding of [`ckptdb check`](health.md), has a
 `code`. Codes are stable, and later releases may add more. Messages are for people and may change. "Status" is the best
 that a checkpoint with the problem can have.
 

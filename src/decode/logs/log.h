@@ -24,7 +24,8 @@ using Sink = std::function<void(std::string_view name, std::int64_t step, double
 enum class Found : std::uint8_t { log, no_log };
 using Reader = Result<Found> (*)(const Input& input, const Sink& sink);
 
-// TensorBoard's `events.out.tfevents.*`. The format is described in docs/experiments.md.
+// TensorBoard's `events.out.tfevents.*`. Each record is a length of 8 bytes, its checksum, a protobuf `Event`, and its
+// checksum, all little-endian. A checksum is the CRC-32C, rotated right by 15 bits, plus 0xa282ead8.
 Result<Found> read_events(const Input& input, const Sink& sink);
 
 // One JSON object on each line, with a step among its keys. A JSON list of such objects is read whole.
