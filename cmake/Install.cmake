@@ -2,6 +2,7 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 install(TARGETS ckptdb_program)
+install(PROGRAMS tools/deploy/ckptdb-slurm TYPE BIN)
 
 set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/ckptdb)
 install(TARGETS ckptdb_library EXPORT ckptdb INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
@@ -38,8 +39,8 @@ set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGING_INSTALL_PREFIX /usr)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_CONTACT "The ckptdb maintainers")
-set(CPACK_PACKAGE_DESCRIPTION "Crawls directories and buckets of JAX checkpoints, and records their tensors, sizes,
-metrics and health in one file that any SQLite client can query.")
+set(CPACK_PACKAGE_DESCRIPTION "Crawls directories and buckets of JAX and PyTorch checkpoints, and records their tensors,
+sizes, metrics and health in one file that any SQLite client can query.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

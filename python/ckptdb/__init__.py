@@ -1,17 +1,18 @@
 """Index checkpoint archives into SQLite, and query them. Each function runs the `ckptdb` program in this package.
 
 A keyword is the program's option of that name: `max_age="2d"` is `--max-age 2d`, True and False turn a flag on and
-off, a list repeats the option, and None leaves it out.
+off, a list repeats the option, an empty list clears it, and None leaves it out.
 """
 
 from __future__ import annotations
 
 import json
+import logging
 import os
 import subprocess
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Dict, Literal, Mapping, Sequence, Union, overload
+from typing import TYPE_CHECKING, Any, Dict, Iterable, Literal, Mapping, Sequence, Union, overload
 
 if TYPE_CHECKING:
     import sqlite3
@@ -28,6 +29,7 @@ _Value = Union[None, int, float, _Location]
 _Params = Union[Sequence[_Value], Mapping[str, _Value], None]
 
 _FINDINGS, _PARTIAL = 1, 3
+_log = logging.getLogger("ckptdb")
 
 
 class Error(Exception):
@@ -63,7 +65,7 @@ def query(
 ) -> list[Row] | pandas.DataFrame:
     """Run one read-only statement. `params` is a sequence for `?`, or a mapping for `:name`."""
     bound = None if params is None else json.dumps(params, default=_plain)
-    options = {"file": "-", "json_params": bound, "db": db}
+    options = {"file": "-", "json_params": bound, "json_infinity": True, "db": db}
     rows = _rows(_run("query", [], {**options, "format": "json"}, stdin=sql))
     if not dataframe:
         return rows
@@ -90,47 +92,73 @@ def connect(db: _Location | None = None) -> sqlite3.Connection:
 
 
 def show(path: _Location, **options: Any) -> list[Row]:
-    """Return a row for each tensor of a checkpoint. It needs no index."""
-    return _rows(_run("show", [path], {**options, "format": "json"}))
+    """Return a row for each tensor of a checkpoint, and log its problems. It needs no index."""
+    done = _run("show", [path], {**options, "format": "json"})
+    _log_remarks(done)
+    return _rows(done)
 
 
 def latest(path: _Location, **options: Any) -> str | None:
     """Return the checkpoint to resume from, or None if there is no good one. It needs no index.
 
-    If some of the run cannot be read, this raises Error, since a newer checkpoint may be there.
+    What it passes over is logged. If some of the run cannot be read, this raises Error, since a newer
+    checkpoint may be there.
     """
     done = _run("latest", [path], options, also=_FINDINGS)
+    _log_remarks(done)
     return None if done.returncode == _FINDINGS else os.fsdecode(done.stdout[:-1])
 
 
+def _is_collection(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, (str, bytes, bytearray))
+
+
 def _plain(value: Any) -> Any:
-    """Turn a path, a mapping or one of NumPy's numbers into what JSON can hold."""
-    if isinstance(value, Mapping):
-        return dict(value)
-    return value.tolist() if hasattr(value, "tolist") else os.fspath(value)
+    """Turn a path, a collection or one of NumPy's numbers into what JSON can hold."""
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if _is_collection(value):
+        return dict(value) if isinstance(value, Mapping) else list(value)
+    raise TypeError(f"a parameter must be a number, a string, a path or None, and not {type(value).__name__}")
 
 
 def _flags(options: Mapping[str, Any]) -> list[str]:
     flags = []
     for keyword, given in options.items():
         name = keyword.replace("_", "-")
-        for value in given if isinstance(given, (list, tuple)) else [given]:
+        for value in (list(given) or [""]) if _is_collection(given) else [given]:
             if isinstance(value, bool):
                 flags.append(f"--{name}={str(value).lower()}")
             elif value is not None:
-                flags.append(f"--{name}={os.fspath(value) if isinstance(value, os.PathLike) else value}")
+                is_path = name in ("db", "config") or isinstance(value, os.PathLike)
+                flags.append(f"--{name}={_path(value) if is_path else value}")
     return flags
+
+
+def _path(location: _Location) -> str:
+    """Expand `~` as a shell would. Otherwise latest("~/run") would find nothing, and a job would start afresh."""
+    return os.path.expanduser(os.fsdecode(location))
 
 
 def _run(
     command: str, operands: Sequence[_Location], options: Mapping[str, Any], stdin: str = "", also: int = 0
 ) -> subprocess.CompletedProcess[bytes]:
     """Raise Error unless the exit code is 0 or `also`."""
-    words = [PROGRAM, command, *_flags(options), *(["--", *operands] if operands else [])]
-    done = subprocess.run([os.fspath(word) for word in words], input=stdin.encode(), capture_output=True, check=False)
+    words = [str(PROGRAM), command, *_flags(options), *(["--", *map(_path, operands)] if operands else [])]
+    try:
+        done = subprocess.run(words, input=stdin.encode(), capture_output=True, check=False)
+    except OSError as error:
+        raise Error(f"cannot run ckptdb {command}: {error.strerror}") from error
     if done.returncode not in (0, also):
         raise Error(_message(done), done.returncode)
     return done
+
+
+def _log_remarks(done: subprocess.CompletedProcess[bytes]) -> None:
+    for line in done.stderr.decode(errors="replace").splitlines():
+        _log.warning("%s", line)
 
 
 def _message(done: subprocess.CompletedProcess[bytes]) -> str:

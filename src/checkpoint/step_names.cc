@@ -4,24 +4,18 @@
 #include <string>
 #include <vector>
 
+#include "model/step_words.h"
 #include "util/text.h"
 
 namespace ckptdb::checkpoint {
 namespace {
 
 using frameworks::StepName;
+using model::Counts;
+using model::what_it_counts;
 
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 bool is_separator(char c) { return c == '_' || c == '-' || c == '=' || c == '.' || c == ' '; }
-
-// What a word says about the number after it. Of several numbers in a name, the strongest is the step.
-enum class Counts : std::uint8_t { nothing, saves, epochs, steps };
-
-Counts what_it_counts(std::string_view word) {
-  if (is_one_of(word, {"step", "globalstep", "iter", "iteration"})) return Counts::steps;
-  if (word == "epoch") return Counts::epochs;
-  return is_one_of(word, {"checkpoint", "ckpt", "chkpt"}) ? Counts::saves : Counts::nothing;
-}
 
 // These number things that exist side by side, so that none replaces another.
 bool numbers_siblings(std::string_view word) {

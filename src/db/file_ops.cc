@@ -41,11 +41,12 @@ void copy_permissions(const std::string& from, const std::string& to) {
   }
 }
 
-// A failure here is reported again by SQLite's own sync, which has another descriptor.
-std::future<Descriptor> flush_in_background(Descriptor handle) {
-  return std::async(std::launch::async, [file = std::move(handle)]() mutable {
-    ::fdatasync(file.get());
-    return std::move(file);
+// EINVAL means that the file system has nothing to flush.
+std::future<Descriptor> flush_in_background(Descriptor handle, std::string file) {
+  if (!handle) throw_cannot("open", file);
+  return std::async(std::launch::async, [handle = std::move(handle), file = std::move(file)]() mutable {
+    if (::fdatasync(handle.get()) != 0 && errno != EINVAL) throw_cannot("write", file);
+    return std::move(handle);
   });
 }
 
@@ -72,7 +73,7 @@ void create_file(const std::string& file, bool is_private) {
 }
 
 std::future<Descriptor> start_flush(const std::string& file) {
-  return flush_in_background(Descriptor(::open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW)));
+  return flush_in_background(Descriptor(::open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW)), file);
 }
 
 std::future<Descriptor> copy_content(int from, const std::string& to) {
@@ -85,7 +86,7 @@ std::future<Descriptor> copy_content(int from, const std::string& to) {
     if (copied <= 0) copied = ::sendfile(handle.get(), from, nullptr, kStepBytes);
     if (copied < 0 && errno != EINTR) throw_cannot("write", to);
   }
-  return flush_in_background(std::move(handle));
+  return flush_in_background(std::move(handle), to);
 }
 
 void replace_file(const std::string& from, const std::string& to) {

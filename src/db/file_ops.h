@@ -19,7 +19,7 @@ void remove_journals(const std::string& file);
 void create_file(const std::string& file, bool is_private);
 
 // Another thread flushes the file to disk, so that the next commit has little to wait for. The result keeps the file
-// open, because closing it earlier would drop SQLite's locks.
+// open, because closing it earlier would drop SQLite's locks. Its get() throws if the flush failed.
 [[nodiscard]] std::future<Descriptor> start_flush(const std::string& file);
 
 // Copies into an existing, empty file, and starts to flush it.

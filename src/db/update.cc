@@ -169,7 +169,7 @@ void Update::start_from_salvage() {
   remove_database(damaged_file);
   create_file(damaged_file, true);
   const Descriptor handle(::open(index_file_.c_str(), O_RDONLY | O_CLOEXEC));
-  copy_content(handle.get(), damaged_file).wait();
+  copy_content(handle.get(), damaged_file).get();
   notes_.push_back(fmt::format("the old index is kept as {}.", damaged_file));
 }
 
@@ -234,9 +234,11 @@ void Update::publish(Amount started_at) {
 
   for (int tries = 0; tries < 5; ++tries) {
     if (!work_) work_ = std::make_unique<Connection>(work_file_, Access::read_write);
-    const std::future<Descriptor> flushing = start_flush(work_file_);
+    std::future<Descriptor> flushing = start_flush(work_file_);
     store_checksum(*work_);
     work_.reset();
+    flushing.get();
+    if (flushed_.valid()) flushed_.get();
     // This lock briefly blocks users who write, and never blocks a reader.
     std::unique_ptr<Connection> published = options_.rebuild ? nullptr : open_published();
     if (published && ::access(index_file_.c_str(), W_OK) == 0) published->execute("BEGIN IMMEDIATE");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "normalise/vocabulary.h"
 #include "util/text.h"
 
 namespace ckptdb::formats {
@@ -37,10 +38,7 @@ std::optional<std::string> whole_of_index(std::string_view name) {
 
 bool is_pretrained_file(std::string_view name) {
   const std::string_view stem = name.substr(0, name.find_first_of(".-"));
-  if (!is_one_of(stem, {"model", "pytorch_model", "flax_model", "adapter_model", "diffusion_pytorch_model",
-                        "diffusion_flax_model"})) {
-    return false;
-  }
+  if (!normalise::is_export_name(stem) && stem != "adapter_model") return false;
   const std::optional<ShardName> shard = parse_shard_name(name);
   const std::string whole = shard ? shard->whole : whole_of_index(name).value_or(std::string(name));
   if (whole.size() == stem.size() || whole[stem.size()] != '.' || std::ranges::count(whole, '.') > 2) return false;

@@ -20,9 +20,8 @@ bool holds_weight(const Child& child) {
 
 bool is_bare_optimizer(const Node& node) {
   const auto is_wrapped_optimizer = [&](const Child& child) {
-    if (is_one_of(child.key, {"inner_states", "inner_opt_state", "base_optimizer_state", "param_groups"})) return true;
-    return is_one_of(child.key, {"inner_state", "fast_state"}) &&
-           (node.has("count") || has_slot_below(child, node.depth));
+    if (wraps_optimizer(child.key) || child.key == "param_groups") return true;
+    return may_wrap_optimizer(child.key) && (node.has("count") || has_slot_below(child, node.depth));
   };
   if (node.any(is_wrapped_optimizer)) return true;
   // A lone `mu` may well be a layer of a variational autoencoder.

@@ -66,10 +66,15 @@ bool is_container(std::string_view key) {
                                           "non_trainable_variables"});
 }
 
+bool wraps_optimizer(std::string_view key) {
+  return is_one_of(key, {"inner_states", "inner_opt_state", "base_optimizer_state"});
+}
+
+bool may_wrap_optimizer(std::string_view key) { return is_one_of(key, {"inner_state", "fast_state"}); }
+
 bool is_optimizer_plumbing(std::string_view key) {
-  return all_digits(key) || key.starts_with("scale_by_") ||
-         is_one_of(key, {"inner_state", "inner_states", "inner_opt_state", "base_optimizer_state", "opt_state", "state",
-                         "fast_state", "adam", "adamw", "sgd", "muon", "lion", "adafactor"});
+  return all_digits(key) || key.starts_with("scale_by_") || wraps_optimizer(key) || may_wrap_optimizer(key) ||
+         is_one_of(key, {"opt_state", "state", "adam", "adamw", "sgd", "muon", "lion", "adafactor"});
 }
 
 bool is_slot(std::string_view key) {

@@ -26,6 +26,12 @@ bool is_model(std::string_view key);
 // PyTorch puts a key such as `module` or `_orig_mod` around a model that is parallel or compiled.
 bool is_module_wrapper(std::string_view key);
 
+// Optax keeps one optimizer inside another under a key such as `inner_opt_state`, which nothing else uses.
+bool wraps_optimizer(std::string_view key);
+
+// A key such as `inner_state` does the same, but a model may have it too.
+bool may_wrap_optimizer(std::string_view key);
+
 // A key such as `inner_state` or `0` lies between an optimizer's root and its slots.
 bool is_optimizer_plumbing(std::string_view key);
 

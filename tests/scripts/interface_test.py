@@ -17,7 +17,7 @@ OPTIONS = {
     "index": """--jobs --exclude --one-file-system --follow-symlinks --label --role --no-documents --full --allow-empty
         --shard --shard-depth --batch --quiet --anonymous --format -j -x -q --no-one-file-system --no-follow-symlinks
         --documents --no-anonymous --steps --formats --no-logs --logs --wait --timeout --keep-history --rebuild""",
-    "query": "-f --file --param --json-params --format",
+    "query": "-f --file --param --json-params --json-infinity --format",
     "ls": "--format --sort --metric --runs --checkpoints",
     "latest": "--series --deep --follow-symlinks --anonymous",
     "show": "--values --all --format --role --anonymous",

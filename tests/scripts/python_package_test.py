@@ -1,6 +1,7 @@
 """The Python package, laid out as in the wheel."""
 
 import importlib
+import math
 import os
 import re
 import shutil
@@ -11,6 +12,7 @@ import tarfile
 import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 
 PROGRAM, FIXTURES = sys.argv[1:]
 TOP = Path(__file__).resolve().parents[2]
@@ -38,6 +40,33 @@ class Package(unittest.TestCase):
         )
         self.assertEqual(ckptdb.query("SELECT * FROM documents"), [])
 
+    def test_every_flag_takes_true_and_false(self):
+        def remembered(**options):
+            ckptdb.index(LAB / "speech", **options)
+            return ckptdb.query("SELECT options FROM roots")[0]["options"]
+
+        self.assertEqual(
+            sorted(remembered(follow_symlinks=True, documents=False, logs=False, full=True, exclude={"a"}).split()),
+            ["exclude=a", "follow-symlinks=true", "no-documents=true", "no-logs=true"],
+        )
+        self.assertFalse(remembered(follow_symlinks=False, documents=True, logs=True, full=False, exclude=[]))
+        self.assertTrue(ckptdb.latest(LAB / "language/tinylm/base", deep=False, anonymous=False))
+        for options in [{"full": "banana"}, {"full": ""}, {"documents": "banana"}, {"no_documents": "banana"}]:
+            with self.assertRaisesRegex(ckptdb.Error, "full|documents"):
+                remembered(**options)
+
+    def test_a_tilde_is_the_home_directory(self):
+        with mock.patch.dict(os.environ, HOME=str(LAB)):
+            self.assertEqual(ckptdb.latest("~/language/tinylm/base"), str(LAB / "language/tinylm/base/6000"))
+
+    def test_what_is_wrong_is_logged(self):
+        run = LAB / "language/tinylm/nnx-port"
+        with self.assertLogs("ckptdb") as logs:
+            ckptdb.latest(run)
+            ckptdb.show(run / "4000")
+            self.assertIsNone(ckptdb.latest(run, series="actor"))
+        self.assertRegex("".join(logs.output), "Passed over 4000.*The file has.*no series 'actor'")
+
     def test_a_path_is_never_an_option(self):
         shutil.copytree(LAB / "speech", "--full")
         self.assertEqual(ckptdb.index("--full")[0]["added"], 2)
@@ -49,12 +78,15 @@ class Package(unittest.TestCase):
 
     def test_parameters_keep_their_types(self):
         ckptdb.index(LAB / "speech", db=Path("other.sqlite"))
-        for value in ["100", 100, 2**63 - 1, 0.1, None, "", "'; --\n\0é"]:
+        for value in ["100", 100, 2**63 - 1, 0.1, -math.inf, "Infinity", None, "", "'; --\n\0é"]:
             self.assertEqual(ckptdb.query("SELECT ? AS v", [value], "other.sqlite"), [{"v": value}])
             self.assertEqual(
                 ckptdb.query("-- A comment.\nSELECT :v AS v", {"v": value}, "other.sqlite"), [{"v": value}]
             )
         self.assertEqual(ckptdb.query("SELECT ?2 AS v", (1, LAB), "other.sqlite"), [{"v": str(LAB)}])
+        self.assertEqual(ckptdb.query("SELECT ?2 AS v", range(2), "other.sqlite"), [{"v": 1}])
+        with self.assertRaisesRegex(TypeError, "not bytes"):
+            ckptdb.query("SELECT ?", [b"a"], "other.sqlite")
 
     def test_failures_have_the_programs_message(self):
         with self.assertRaisesRegex(ckptdb.Error, "^there is no index at"):
@@ -66,6 +98,7 @@ class Package(unittest.TestCase):
             (lambda: ckptdb.query("SELECT ?", [1, 2]), "which the query does not have"),
             (lambda: ckptdb.query("SELECT ?", [[1]]), "must be a number"),
             (lambda: ckptdb.query("SELECT ?", "text"), "expected a JSON object or array"),
+            (lambda: ckptdb.query("SELECT ?", ["a" * 3_000_000]), "Argument list too long"),
             (lambda: ckptdb.index(LAB, exlcude="x"), "exlcude"),
             (lambda: ckptdb.show("absent"), "absent"),
         ]:

@@ -14,6 +14,7 @@ check_venv() {
   /usr/bin/python3 -m venv "$1"
   quietly "$1/bin/pip" install "$2"
   check_main_job env -i "$1/bin/ckptdb"
+  expect '^usage: ckptdb-slurm' "$1/bin/ckptdb-slurm" --help
   expect '/high-lr/2000$' "$1/bin/python" -c 'import ckptdb; print(ckptdb.latest("lab/language/tinylm/high-lr"))'
 }
 
@@ -22,6 +23,8 @@ quietly "$top/tools/wheel"
 wheel=$(echo "$top"/dist/ckptdb-*-py3-none-manylinux_2_28_*.whl)
 check_venv bare "$wheel"
 program=$(bare/bin/python -c 'import ckptdb; print(ckptdb.PROGRAM)')
+
+expect 'RUNTIME.LIBRARY.EXCEPTION' ls "${program%/*}/../licences/libstdcxx"
 
 echo "On glibc 2.28, with no other library of the host's"
 glibc=$(echo "$toolchain"/*/sysroot/lib64)

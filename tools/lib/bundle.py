@@ -11,9 +11,11 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 LOADED_ON_DEMAND = ["libcurl.so.4", "libblosc.so.1"]
 COMPILED_IN = {"cli11", "cpp-expected", "libhwy", "tomlplusplus"}
+IN_PUBLIC_DOMAIN = {"libsqlite"}
 # auditwheel takes these symbol versions for demands on the host, whichever file provides them. So they are renamed too.
 BUNDLED_VERSION = re.compile(rb"\0(GLIBCXX|CXXABI|GCC|ZLIB)_(?=\d)")
 
@@ -50,6 +52,17 @@ def copy_libraries(prefix: Path, package: Path) -> set[Path]:
     return copied
 
 
+def copy_licence(prefix: Path, record: dict[str, Any], target: Path) -> None:
+    if (texts := Path(record["extracted_package_dir"], "info/licenses")).is_dir():
+        shutil.copytree(texts, target)
+    for name in record["files"]:
+        if name.startswith("share/licenses/"):
+            target.mkdir(exist_ok=True)
+            shutil.copy(prefix / name, target)
+    if not target.exists() and record["name"] not in IN_PUBLIC_DOMAIN:
+        sys.exit(f"error: the licence of {record['name']} is not in conda's cache. Remove {prefix}, and try again")
+
+
 def copy_licences(prefix: Path, copied: set[Path], target: Path) -> None:
     lines = []
     target.mkdir()
@@ -57,8 +70,7 @@ def copy_licences(prefix: Path, copied: set[Path], target: Path) -> None:
         record = json.loads(file.read_text())
         if record["name"] in COMPILED_IN or copied & {prefix / name for name in record["files"]}:
             lines.append(f"{record['name']} {record['version']}: {record['license']}\n")
-            if (texts := Path(record["extracted_package_dir"], "info/licenses")).is_dir():
-                shutil.copytree(texts, target / record["name"])
+            copy_licence(prefix, record, target / record["name"])
     (target / "README").write_text("This wheel holds these libraries, as conda-forge built them.\n\n" + "".join(lines))
 
 

@@ -115,6 +115,12 @@ build() {
   local preset=$1
   shift
   say "Building in build/$preset"
+  # CMake would keep the compiler and the libraries that it found with the other kind of packages.
+  if [ "$(cat "$top/build/$preset/toolchain.txt" 2>/dev/null)" != "${toolchain:-}" ]; then
+    rm -rf "$top/build/$preset"
+    mkdir -p "$top/build/$preset"
+    echo "${toolchain:-}" >"$top/build/$preset/toolchain.txt"
+  fi
   (cd "$top" && cmake --preset "$preset" "$@" >/dev/null)
   cmake --build "$top/build/$preset" --parallel "$(build_jobs)" >&2
 }

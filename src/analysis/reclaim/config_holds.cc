@@ -8,6 +8,7 @@
 #include "analysis/reclaim/named_paths.h"
 #include "analysis/reclaim/target_finder.h"
 #include "db/queries/config_values.h"
+#include "model/step_words.h"
 #include "util/location.h"
 #include "util/text.h"
 
@@ -18,9 +19,7 @@ using Targets = TargetFinder::Targets;
 
 bool is_key_of_one_step(std::string_view key) {
   const std::string name = lowercase(key);
-  const auto ends_it = [&](std::string_view word) { return name.ends_with(word); };
-  return std::ranges::any_of(std::initializer_list{"step", "epoch", "iter", "iteration", "checkpoint", "ckpt"},
-                             ends_it);
+  return std::ranges::any_of(model::kStepWords, [&](const model::StepWord& word) { return name.ends_with(word.text); });
 }
 
 class ConfigSearch {

@@ -5,6 +5,7 @@
 
 #include "db/queries/locations.h"
 #include "db/roots.h"
+#include "frameworks/orbax/manager.h"
 #include "model/experiment.h"
 #include "model/health/abandoned.h"
 #include "util/location.h"
@@ -24,7 +25,7 @@ bool has_uncertain_step(const Step& step, const HoldContext& /*context*/) { retu
 // Other tools write zarr arrays too, so with no file of Orbax's own they prove nothing.
 bool is_from_orbax_or_flax(const Step& step) {
   if (step.facts->framework) return is_one_of(*step.facts->framework, {"orbax", "flax"});
-  if (contains(name_of(step.row->location), ".orbax-checkpoint-tmp")) return true;
+  if (contains(name_of(step.row->location), frameworks::kOrbaxTemporarySuffix)) return true;
   const auto is_theirs = [&](const db::ItemFacts& item) {
     return item.format == "msgpack" || (contains(item.format.value_or(""), "zarr") && !step.facts->lacks_tree_metadata);
   };

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "formats/orbax/bare_tree.h"
 #include "util/clock.h"
 #include "util/location.h"
 #include "util/text.h"
@@ -89,7 +90,7 @@ RunState read_run_state(std::span<const CheckpointRow> run, Storages& storages) 
   RunState state{.symlinks = symlinks_in(location, *listing)};
   // In a read-only directory, `rm -r` would empty a checkpoint and then fail to remove it.
   if (listing->is_read_only) state.hold = Hold::read_only;
-  if (is_array_store(location, *listing)) state.hold = Hold::inside_checkpoint;
+  if (orbax::is_array_store(location, *listing)) state.hold = Hold::inside_checkpoint;
   std::set<std::string_view> indexed;
   for (const CheckpointRow& checkpoint : run) {
     indexed.insert(name_of(checkpoint.location));
@@ -103,13 +104,6 @@ RunState read_run_state(std::span<const CheckpointRow> run, Storages& storages) 
     if (const auto survey = storage.survey(child_of(location, entry.name))) collect_symlinks(*survey, state.symlinks);
   }
   return state;
-}
-
-bool is_array_store(std::string_view directory, const storage::Listing& listing) {
-  const auto marks_store = [](const storage::Entry& entry) {
-    return is_one_of(entry.name, {".zgroup", ".zarray", "zarr.json", "manifest.ocdbt"});
-  };
-  return directory.ends_with(".zarr") || std::ranges::any_of(listing.entries, marks_store);
 }
 
 std::vector<std::string> symlinks_in(const std::string& directory, const storage::Listing& listing) {

@@ -35,9 +35,6 @@ struct RunState {
 
 RunState read_run_state(std::span<const CheckpointRow> run, Storages& storages);
 
-// Whether a directory is a zarr group, a zarr array or an OCDBT database, so that what is under it belongs to that.
-bool is_array_store(std::string_view directory, const storage::Listing& listing);
-
 // Returns the symlinks directly in a directory, including those that --exclude hides.
 std::vector<std::string> symlinks_in(const std::string& directory, const storage::Listing& listing);
 

@@ -22,6 +22,7 @@ constexpr ListOption kParam{"param", "NAME=VALUE",
                             "Bind VALUE to :NAME. It is bound as a number if it is written like one"};
 constexpr TextOption kJsonParams{"json-params", "JSON",
                                  "Bind values with their types kept: an object for :NAME, or an array for ?"};
+constexpr Flag kJsonInfinity{"json-infinity", "In JSON, write infinity as the number 9e999, and not as a string"};
 
 // A value that looks like a number is bound as one, so that `step > :least` compares numbers. `007` stays text.
 db::Value parameter_value(const std::string& text) {
@@ -140,7 +141,7 @@ ExitCode run(const Arguments& arguments) {
   const std::unique_ptr<db::Connection> index = db::open_for_reading(arguments.index_file());
   db::Statement statement = prepare_query(*index, sql);
   bind_parameters(statement, arguments);
-  print_rows(statement, format);
+  print_rows(statement, format, arguments.get(kJsonInfinity) ? JsonInfinity::number : JsonInfinity::text);
   return kDone;
 }
 
@@ -151,7 +152,7 @@ Command describe() {
       .name = "query",
       .summary = "Run read-only SQL against the index",
       .operands = {kSql},
-      .options = {kFile, kParam, kJsonParams, kFormatOption},
+      .options = {kFile, kParam, kJsonParams, kJsonInfinity, kFormatOption},
       .examples =
           "ckptdb query \"SELECT name, latest_step, param_count FROM runs ORDER BY file_bytes DESC\"\n"
           "ckptdb query \"SELECT checkpoint FROM checkpoints WHERE step > :least\" --param least=1000 --format csv\n"

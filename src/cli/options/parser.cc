@@ -29,8 +29,8 @@ void declare(CLI::App& app, const Option& option) {
   std::string names = fmt::format("--{}", option.name);
   if (option.letter != 0) names += fmt::format(",-{}", option.letter);
   if (!option.opposite.empty()) names += fmt::format(",!--{}", option.opposite);
-  CLI::Option* declared = option.value_name.empty() ? app.add_flag(names)->disable_flag_override()
-                                                    : app.add_option(names)->expected(1)->allow_extra_args(false);
+  CLI::Option* declared =
+      option.value_name.empty() ? app.add_flag(names) : app.add_option(names)->expected(1)->allow_extra_args(false);
   declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
 }
 
@@ -56,7 +56,13 @@ Arguments parse_arguments(const Command& command, std::vector<std::string> words
   Arguments arguments(options, command.operands);
   for (const Option& option : options) {
     const CLI::Option* parsed = app.get_option(fmt::format("--{}", option.name));
-    if (parsed->count() > 0) arguments.set(option.name, results_of(*parsed));
+    if (parsed->count() == 0) continue;
+    std::vector<std::string> values = results_of(*parsed);
+    const auto is_truth = [](const std::string& value) { return is_one_of(value, {"true", "false"}); };
+    if (option.value_name.empty() && !std::ranges::all_of(values, is_truth)) {
+      throw CLI::ValidationError(fmt::format("--{} takes true, false or no value", option.name));
+    }
+    arguments.set(option.name, std::move(values));
   }
   for (const Operand& operand : command.operands) {
     const CLI::Option* parsed = app.get_option(std::string(operand.name));

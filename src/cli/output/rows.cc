@@ -45,14 +45,17 @@ void print_csv_line(const Values& values) {
   print((fields.size() == 1 && fields[0].empty() ? "\"\"" : joined(fields, ",")) + '\n');
 }
 
-std::string json_object(const std::vector<std::string>& columns, const std::vector<db::Value>& row) {
+std::string json_object(const std::vector<std::string>& columns, const std::vector<db::Value>& row,
+                        JsonInfinity infinity) {
   std::string out = "{";
   for (std::size_t i = 0; i < columns.size(); ++i) {
     if (i > 0) out += ',';
     append_json_string(out, valid_utf8(columns[i]));
     out += ':';
     const auto* real = std::get_if<double>(&row[i]);
-    if (std::holds_alternative<std::string>(row[i]) || (real != nullptr && !std::isfinite(*real))) {
+    if (real != nullptr && std::isinf(*real) && infinity == JsonInfinity::number) {
+      out += *real > 0 ? "9e999" : "-9e999";
+    } else if (std::holds_alternative<std::string>(row[i]) || (real != nullptr && !std::isfinite(*real))) {
       append_json_string(out, plain_text(row[i]));
     } else {
       out += std::holds_alternative<std::monostate>(row[i]) ? "null" : plain_text(row[i]);
@@ -72,8 +75,8 @@ void make_distinct(std::vector<std::string>& names) {
 
 }  // namespace
 
-RowPrinter::RowPrinter(RowFormat format, std::vector<std::string> columns)
-    : format_(format), columns_(std::move(columns)) {
+RowPrinter::RowPrinter(RowFormat format, std::vector<std::string> columns, JsonInfinity infinity)
+    : format_(format), infinity_(infinity), columns_(std::move(columns)) {
   if (format == RowFormat::table) {
     std::vector<Column> titles;
     titles.reserve(columns_.size());
@@ -92,9 +95,9 @@ void RowPrinter::add(const std::vector<db::Value>& row) {
   } else if (format_ == RowFormat::csv) {
     print_csv_line(row);
   } else if (format_ == RowFormat::json) {
-    print((row_count_ == 0 ? "[\n" : ",\n") + json_object(columns_, row));
+    print((row_count_ == 0 ? "[\n" : ",\n") + json_object(columns_, row, infinity_));
   } else {
-    print(json_object(columns_, row) + '\n');
+    print(json_object(columns_, row, infinity_) + '\n');
   }
   ++row_count_;
 }
@@ -118,13 +121,13 @@ void RowPrinter::finish() {
   if (format_ == RowFormat::json) print(row_count_ == 0 ? "[]\n" : "\n]\n");
 }
 
-std::size_t print_rows(db::Statement& statement, RowFormat format) {
+std::size_t print_rows(db::Statement& statement, RowFormat format, JsonInfinity infinity) {
   std::vector<std::string> columns;
   columns.reserve(statement.column_count());
   for (int i = 0; i < statement.column_count(); ++i) columns.push_back(statement.column_name(i));
   std::vector<db::Value> row(columns.size());
   bool has_row = statement.step();  // This runs before the header, so a failing query prints nothing.
-  RowPrinter printer(format, std::move(columns));
+  RowPrinter printer(format, std::move(columns), infinity);
   std::size_t count = 0;
   for (; has_row; has_row = statement.step(), ++count) {
     for (std::size_t i = 0; i < row.size(); ++i) row[i] = statement.value(static_cast<int>(i));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/orbax/ocdbt_database.h"
 #include "normalise/vocabulary.h"
 #include "util/limits.h"
 #include "util/text.h"
@@ -88,6 +89,13 @@ bool is_named_like_chunk(const storage::Entry& file) {
 }
 
 }  // namespace
+
+bool is_array_store(std::string_view directory, const storage::Listing& listing) {
+  const auto marks_store = [](const storage::Entry& entry) {
+    return entry.name == ".zgroup" || entry.name == kManifestName || zarr::metadata_version(entry.name);
+  };
+  return directory.ends_with(".zarr") || std::ranges::any_of(listing.entries, marks_store);
+}
 
 bool is_evidently_bare_tree(storage::Directory& directory) {
   if (has_side_files(directory)) return leads_to_array(directory);

@@ -21,7 +21,7 @@ bool is_name_for_jobs(std::string_view name) {
 // Any save has a commit record, but a manager's steps are composites, and never have the v1 marker.
 bool is_managers_step(const storage::Directory& directory, json::Value handlers) {
   // The record lists the items only late in the save. Until then, their temporary names show a composite.
-  const auto is_unfinished_item = [](const auto& below) { return contains(below->name(), ".orbax-checkpoint-tmp"); };
+  const auto is_unfinished_item = [](const auto& below) { return contains(below->name(), kOrbaxTemporarySuffix); };
   const bool is_composite =
       handlers.type() == json::Type::object || std::ranges::any_of(directory.subdirectories(), is_unfinished_item);
   if (!is_composite || directory.has("orbax.checkpoint")) return false;
@@ -39,7 +39,7 @@ bool has_managers_item(const storage::Directory& directory) {
   const storage::Directory* metrics = directory.subdirectory("metrics");
   if (metrics != nullptr && metrics->file("metrics") != nullptr) return true;
   return std::ranges::any_of(directory.subdirectories(), [](const auto& below) {
-    return (below->name() == "default" || below->name().starts_with("default.orbax-checkpoint-tmp")) &&
+    return below->name().substr(0, below->name().find(kOrbaxTemporarySuffix)) == "default" &&
            !below->has("_CHECKPOINT_METADATA");
   });
 }

@@ -8,6 +8,9 @@
 // What shows that a CheckpointManager wrote a directory, or deleted it.
 namespace ckptdb::frameworks {
 
+// Orbax puts this, and sometimes a number, after the name of a step or an item until it is saved.
+constexpr std::string_view kOrbaxTemporarySuffix = ".orbax-checkpoint-tmp";
+
 // `handlers` is the `item_handlers` of the directory's commit record.
 bool is_managers_step(const storage::Directory& directory, json::Value handlers);
 

@@ -28,7 +28,7 @@ void add_custom_metadata(std::string name, json::Value metadata, const std::stri
 
 bool has_orbax_files(const storage::Directory* directory) {
   return directory->has(kCommitRecord) || directory->has(kV1Marker) || directory->has("_METADATA") ||
-         directory->has("_sharding") || contains(directory->name(), ".orbax-checkpoint-tmp");
+         directory->has("_sharding") || contains(directory->name(), kOrbaxTemporarySuffix);
 }
 
 // The v1 API's training checkpointer writes no marker, but calls its item `pytree`. An older Orbax could give an item
@@ -116,7 +116,7 @@ class Orbax final : public Framework {
  public:
   // `100.orbax-checkpoint-tmp-7`, `100.partial_save` and `100.pending_5_a` all give `100`.
   [[nodiscard]] std::string_view without_temporary_suffix(std::string_view name) const override {
-    name = name.substr(0, name.find(".orbax-checkpoint-tmp"));
+    name = name.substr(0, name.find(kOrbaxTemporarySuffix));
     if (name.ends_with(".partial_save")) name = name.substr(0, name.rfind('.'));
     constexpr std::string_view kPending = ".pending_";
     const std::size_t pending = name.find(kPending);

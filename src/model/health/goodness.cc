@@ -6,6 +6,7 @@
 
 #include "model/health/resume_order.h"
 #include "model/problem_codes.h"
+#include "model/step_words.h"
 #include "util/location.h"
 #include "util/words.h"
 
@@ -51,7 +52,8 @@ bool is_numbered_unlike_logs(const Goodness::SeriesFacts& series, const RunFacts
   const CheckpointFacts& last = *series.checkpoints.back();
   if (!last.step || logged.last_logged_step / 10 <= *last.step) return false;
   const std::vector<std::string> words = words_of(last.series);
-  if (has_word(words, {"epoch"})) return !has_word(words, {"step", "iter", "iteration"});
+  const auto counts = [&](Counts what) { return std::ranges::count(words, what, what_it_counts) > 0; };
+  if (counts(Counts::epochs)) return !counts(Counts::steps);
   const std::int64_t highest = std::ranges::max_element(run.checkpoints, {}, &CheckpointFacts::step)->step.value_or(0);
   return highest > 0 && logged.step / 2 > highest;
 }

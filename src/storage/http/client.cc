@@ -203,8 +203,10 @@ void Client::set_up_connection(void* handle, const Request& request) const {
   set(handle, CURLOPT_LOW_SPEED_TIME, static_cast<long>(std::chrono::ceil<std::chrono::seconds>(timeout).count()));
   if (request.is_link_local) set(handle, CURLOPT_PROXY, "");
   if (!request.keeps_connection) set(handle, CURLOPT_FORBID_REUSE, 1L);
-  set(handle, CURLOPT_CAINFO, certificates_.bundle.empty() ? nullptr : certificates_.bundle.c_str());
-  set(handle, CURLOPT_CAPATH, certificates_.directory.empty() ? nullptr : certificates_.directory.c_str());
+  for (const CURLoption option : {CURLOPT_CAINFO, CURLOPT_PROXY_CAINFO})
+    set(handle, option, certificates_.bundle.empty() ? nullptr : certificates_.bundle.c_str());
+  for (const CURLoption option : {CURLOPT_CAPATH, CURLOPT_PROXY_CAPATH})
+    set(handle, option, certificates_.directory.empty() ? nullptr : certificates_.directory.c_str());
 }
 
 Response Client::send(const Request& request) {

@@ -64,8 +64,10 @@ TEST_F(ReclaimConfigs, IsNotMisledByDirectoriesOrNumbers) {
 TEST_F(ReclaimConfigs, ReadsListsAndARunWithAStepBesideIt) {
   EXPECT_THAT(held_by("config.yaml", "soup: [../a/base/checkpoints/100, ../b/base/checkpoints/200]\n"),
               ElementsAre("a/base/checkpoints/100", "b/base/checkpoints/200"));
-  EXPECT_THAT(held_by("config.yaml", "restore:\n  dir: ../a/base/checkpoints\n  step: 100\n"),
-              ElementsAre("a/base/checkpoints/100"));
+  for (const char* key : {"step", "load_chkpt"}) {
+    EXPECT_THAT(held_by("config.yaml", fmt::format("restore:\n  dir: ../a/base/checkpoints\n  {}: 100\n", key)),
+                ElementsAre("a/base/checkpoints/100"));
+  }
 }
 
 TEST_F(ReclaimConfigs, LetsStepsNameThemselvesButNotOtherRuns) {

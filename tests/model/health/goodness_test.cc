@@ -103,8 +103,9 @@ TEST_F(RunHealth, EpochsAreInDoubtAfterALoggedDivergenceAndStepsAreNot) {
   add("epoch", 1).is_scrubbed = true;
   add("epoch", 2);
   add("step", 100);
+  add("epoch-globalstep", 100);
   run.logged = {150, "loss is NaN.", 9000};
-  EXPECT_THAT(good(), ElementsAre("epoch1", "step100"));
+  EXPECT_THAT(good(), testing::UnorderedElementsAre("epoch1", "step100", "epoch-globalstep100"));
 }
 
 TEST_F(RunHealth, ResumesFromTheFullerSaveOfAStepAndFromALastSaveOnlyIfItIsNewer) {
