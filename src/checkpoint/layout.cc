@@ -58,6 +58,7 @@ Layout::Layout(const model::RootOptions& options, formats::Sniffer* sniffer)
       formats_(formats::make_selected_formats(options.formats)),
       sniffer_(sniffer != nullptr ? *sniffer : sniffer_without_memory()) {
   for (const std::string& text : options.roles) role_rules_.push_back(model::parse_role_rule(text));
+  for (const auto& format : formats_) std::ranges::copy(format->telling_files(), std::back_inserter(telling_files_));
 }
 
 Result<bool> Layout::starts_checkpoint(storage::Directory& directory) const {
@@ -128,7 +129,9 @@ bool Layout::is_formats_own_file(std::string_view name) const {
 
 formats::Claims Layout::item_files(const storage::Directory& directory) const {
   const auto is_array = [&](const auto& format) { return format->is_array(directory); };
-  if (directory.files().empty() || std::ranges::any_of(formats_, is_array)) return {};
+  // Most directories of a save hold no other files, and asking every format about them would slow a rescan.
+  const auto is_telling = [&](const storage::Entry& file) { return std::ranges::count(telling_files_, file.name) > 0; };
+  if (std::ranges::all_of(directory.files(), is_telling) || std::ranges::any_of(formats_, is_array)) return {};
   if (formats::records_absent_files(directory.location())) return {};
   formats::Claimer claimer(directory, sniffer_, [&](const storage::Entry& link) {
     const std::string& target = link.detail->link_target;

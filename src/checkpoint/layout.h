@@ -55,6 +55,7 @@ class Layout {
   std::vector<std::unique_ptr<formats::Format>> formats_;
   formats::Sniffer& sniffer_;
   std::vector<model::RoleRule> role_rules_;
+  std::vector<std::string_view> telling_files_;
 };
 
 // Whether a framework's files mark the directory, or it is named like an unfinished save.

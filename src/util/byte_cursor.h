@@ -40,6 +40,13 @@ class ByteCursor {
 
   // Unsigned LEB128.
   std::uint64_t varint() {
+    // Lengths of one byte and of two alternate at random, so no branch tells them apart.
+    if (remaining() >= 2 && (at_[0] & at_[1] & 0x80) == 0) {
+      const std::uint64_t first = static_cast<std::uint8_t>(at_[0]);
+      const std::uint64_t second = static_cast<std::uint8_t>(at_[1]);
+      at_ += 1 + (first >> 7U);
+      return (first & 0x7fU) | (second * (first & 0x80U));
+    }
     std::uint64_t group = byte();
     if (group < 0x80) return group;
     std::uint64_t number = group & 0x7fU;

@@ -27,16 +27,26 @@ Result<const Metadata*> Inventory::keep_metadata(std::string_view json, Version 
   return take(kept_.size() - 1);
 }
 
-void Inventory::close_arrays_before(std::string_view key) {
-  while (!open_.empty() && !key.starts_with(arrays_[open_.back()].prefix)) open_.pop_back();
+// Only the bytes after the shared ones are compared, and the first of those nearly always decides.
+inline void Inventory::close_arrays_before(std::string_view key, std::size_t shared) {
+  for (; !open_.empty(); open_.pop_back()) {
+    const std::string_view prefix = arrays_[open_.back()].prefix;
+    if (prefix.size() <= shared) return;
+    if (key.size() >= prefix.size() && key[shared] == prefix[shared] && key.starts_with(prefix)) return;
+  }
 }
 
-void Inventory::add_array(std::string_view key, Version version, const Metadata* metadata) {
-  close_arrays_before(key);
+void Inventory::add_array(std::string_view key, Version version, const Metadata* metadata, std::size_t shared) {
+  const std::string_view prefix = key.substr(0, key.size() - metadata_name(version).size());
+  if (!arrays_.empty()) {
+    const std::string_view last = arrays_.back().prefix;
+    const bool last_is_open = !open_.empty() && open_.back() + 1 == arrays_.size();
+    const std::size_t same = last_is_open ? std::min({shared, last.size(), prefix.size()}) : 0;
+    is_sorted_ &= !is_before(prefix.substr(same), last.substr(same));
+  }
+  close_arrays_before(key, shared);
   open_.push_back(arrays_.size());
-  key.remove_suffix(metadata_name(version).size());
-  if (!arrays_.empty() && is_sorted_) is_sorted_ = arrays_.back().prefix <= key;
-  Array& array = arrays_.emplace_back(Array{prefixes_.keep(key), metadata});
+  Array& array = arrays_.emplace_back(prefixes_.keep(prefix), metadata);
   if (!waiting_.empty()) claim_waiting_keys(array);
 }
 
@@ -57,7 +67,7 @@ void Inventory::claim_waiting_keys(Array& array) {
 }
 
 Result<> Inventory::add_value(std::string_view key, std::int64_t length, bool is_whole) {
-  close_arrays_before(key);
+  close_arrays_before(key, 0);
   for (auto open = open_.rbegin(); open != open_.rend(); ++open) {
     if (arrays_[*open].count_if_chunk(key, length, is_whole)) return {};
   }
@@ -77,8 +87,8 @@ void Inventory::finish() {
 
 const Array* Inventory::find(std::string_view prefix) {
   if (likely_next_ >= arrays_.size() || arrays_[likely_next_].prefix != prefix) {
-    const auto is_before = [&](const Array& array) { return array.prefix < prefix; };
-    likely_next_ = std::partition_point(arrays_.begin(), arrays_.end(), is_before) - arrays_.begin();
+    const auto comes_first = [&](const Array& array) { return array.prefix < prefix; };
+    likely_next_ = std::partition_point(arrays_.begin(), arrays_.end(), comes_first) - arrays_.begin();
     if (likely_next_ == arrays_.size() || arrays_[likely_next_].prefix != prefix) return nullptr;
   }
   return &arrays_[likely_next_++];

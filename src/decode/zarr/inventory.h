@@ -32,8 +32,8 @@ class Inventory {
   // Parses an array's metadata, and keeps it. Returns null for a group's.
   Result<const Metadata*> keep_metadata(std::string_view json, Version version);
 
-  // `key` is where the metadata was found.
-  void add_array(std::string_view key, Version version, const Metadata* metadata);
+  // `key` is where the metadata was found. It starts with `shared` bytes of the key before it.
+  void add_array(std::string_view key, Version version, const Metadata* metadata, std::size_t shared = 0);
 
   // Any other key. `is_whole` says whether its bytes all exist.
   Result<> add_value(std::string_view key, std::int64_t length, bool is_whole);
@@ -67,7 +67,7 @@ class Inventory {
     std::size_t next;  // The one that came after it last time.
   };
 
-  void close_arrays_before(std::string_view key);
+  void close_arrays_before(std::string_view key, std::size_t shared);
   void claim_waiting_keys(Array& array);
 
   Arena prefixes_;

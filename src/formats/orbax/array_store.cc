@@ -95,7 +95,7 @@ class StoreReader final : public ocdbt::Visitor {
     const auto version = key.empty() || is_digit(key.back()) ? std::nullopt : zarr::metadata_version(key);
     if (version) {
       if (store_.inventory.arrays().size() == limits::kLeaves) return fail(Cause::limit, "It has too many arrays");
-      add_array(key, *version, bytes_of(value), {});
+      add_array(key, *version, bytes_of(value), {}, follows_inventory_ ? value.key_shared : 0);
       return {};
     }
     follows_inventory_ = true;
@@ -127,11 +127,11 @@ class StoreReader final : public ocdbt::Visitor {
   }
 
   void add_array(std::string_view key, zarr::Version version, const Result<std::string_view>& text,
-                 const std::string& location) {
+                 const std::string& location, std::size_t shared = 0) {
     auto metadata = text ? store_.inventory.keep_metadata(*text, version) : fail(text.error());
     follows_inventory_ = !metadata || *metadata != nullptr;
     if (!follows_inventory_) return;
-    store_.inventory.add_array(key, version, metadata.value_or(nullptr));
+    store_.inventory.add_array(key, version, metadata.value_or(nullptr), shared);
     if (metadata || metadata.error().message.empty()) return;
     Error& error = metadata.error();
     if (error.location.empty()) error.location = location;
