@@ -1,4 +1,4 @@
-"""The manual's examples run on the demo archive, its transcripts are what a terminal shows, and its links lead somewhere.
+"""The manual's examples run on the demo archive, its transcripts match a terminal, and its links lead somewhere.
 
 With --update after the program's path, it rewrites the transcripts.
 """

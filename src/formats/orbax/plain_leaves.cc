@@ -79,7 +79,7 @@ class PlainReader {
 
   bool read_key(std::size_t depth) {
     if (depth < last_keys_.size() && skip(last_keys_[depth])) return true;
-    const char* start = rest_.data();
+    const std::string_view from_key = rest_;
     std::string_view key;
     std::int64_t key_type = 0;
     if (depth == limits::kNestingDepth || !skip(R"({"key": ")") || !read_up_to_quote(key) ||
@@ -88,7 +88,7 @@ class PlainReader {
     }
     leaves_.set_key(depth, key);
     if (depth == last_keys_.size()) last_keys_.emplace_back();
-    last_keys_[depth] = {start, rest_.data()};
+    last_keys_[depth] = from_key.substr(0, from_key.size() - rest_.size());
     return true;
   }
 
@@ -111,7 +111,8 @@ class PlainReader {
 
 std::optional<std::string> read_plain_leaves(std::string_view text, LeafList& leaves) {
   PlainReader reader(text, leaves);
-  if (!reader.read_all() || !is_printable_without_escapes({text.data(), reader.rest().data()})) return std::nullopt;
+  if (!reader.read_all()) return std::nullopt;
+  if (!is_printable_without_escapes(text.substr(0, text.size() - reader.rest().size()))) return std::nullopt;
   return std::string(kOpening) += reader.rest();
 }
 

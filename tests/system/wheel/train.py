@@ -5,11 +5,10 @@ import signal
 import sys
 from pathlib import Path
 
+import ckptdb
 import jax
 import jax.numpy as jnp
 import orbax.checkpoint as ocp
-
-import ckptdb
 
 run, fatal_steps = Path(sys.argv[1]).resolve(), sys.argv[2:]
 
