@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <fstream>
 #include <set>
 
 #include "cli/index_fixture.h"
@@ -51,15 +52,19 @@ class Interruption : public IndexProgram {
     ::waitpid(scan.id(), &status, 0);
     ::ptrace(PTRACE_SETOPTIONS, scan.id(), nullptr, PTRACE_O_TRACESYSGOOD);
     int counted = 0;
+    bool is_in_call = false;
     for (int writes = 0; counted < nth && WIFSTOPPED(status);) {
       ::ptrace(PTRACE_SYSCALL, scan.id(), nullptr, nullptr);
       ::waitpid(scan.id(), &status, 0);
-      __ptrace_syscall_info call{};
-      ::ptrace(PTRACE_GET_SYSCALL_INFO, scan.id(), sizeof call, &call);
-      if (call.op != PTRACE_SYSCALL_INFO_ENTRY) continue;
+      // A process stops as it enters a call, and again as it leaves. Linux 4.18 does not say which stop is which.
+      if (!WIFSTOPPED(status) || WSTOPSIG(status) != (SIGTRAP | 0x80)) continue;
+      is_in_call = !is_in_call;
+      if (!is_in_call) continue;
+      std::uint64_t call = 0;
+      std::ifstream("/proc/" + std::to_string(scan.id()) + "/syscall") >> call;
       // LeakSanitizer, which runs last, cannot work in a traced process.
       if (!fs::exists(db + "-lock") && counted > 0) return false;
-      if (changes.contains(call.entry.nr) || (call.entry.nr == SYS_pwrite64 && ++writes % 4 == 0)) ++counted;
+      if (changes.contains(call) || (call == SYS_pwrite64 && ++writes % 4 == 0)) ++counted;
     }
     return counted == nth;
   }

@@ -79,7 +79,8 @@ TEST(Executor, MakesDoWhenNoThreadCanBeStarted) {
   };
   const auto without_clone = [&] { with_failing_call(SYS_clone, EAGAIN, run); };
   // With ENOSYS from clone3, the C library falls back to clone.
-  if (!with_failing_call(SYS_clone3, ENOSYS, without_clone)) GTEST_SKIP() << "There are no seccomp filters.";
+  constexpr int kClone3 = 435;  // It is the same on x86-64 and Arm, and older headers have no name for it.
+  if (!with_failing_call(kClone3, ENOSYS, without_clone)) GTEST_SKIP() << "There are no seccomp filters.";
   EXPECT_EQ(done, 100);
 }
 
