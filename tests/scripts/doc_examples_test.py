@@ -55,7 +55,8 @@ def steady(transcript):
 
 @contextlib.contextmanager
 def demo(is_indexed):
-    with tempfile.TemporaryDirectory(dir="/tmp") as name:
+    # Without the suffix, a random name such as tmpab_12 would be taken for a step.
+    with tempfile.TemporaryDirectory(dir="/tmp", suffix="x") as name:
         directory = Path(name).resolve()
         for archive in ("lab", "hub_lab", "sweep"):
             subprocess.run(

@@ -37,7 +37,7 @@ TEST_F(LocalDisk, ListsAndKnowsMountPointsWithoutStatx) {
     ASSERT_TRUE(listing) << listing.error().message;
     EXPECT_EQ(std::tuple(listing->owner, listing->device, listing->changed_ns, listing->is_mount_point),
               std::tuple(usual.owner, usual.device, usual.changed_ns, false));
-    EXPECT_TRUE(source->list("/")->is_mount_point);
+    EXPECT_TRUE(source->list("/proc")->is_mount_point);
   };
   if (!with_failing_call(SYS_statx, EPERM, list)) GTEST_SKIP() << "There are no seccomp filters.";
 }

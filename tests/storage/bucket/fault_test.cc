@@ -148,7 +148,17 @@ TEST_P(Faults, ASweepThatFailsAtAnyRequestIsWholeOrAnError) {
       EXPECT_THAT(names_in(source->list(at("r/9"))), StartsWith("io"));
     }
   }
-  EXPECT_GE(failures, 60 / 4);
+  EXPECT_GT(failures, 0);
+
+  // A search for cuts may fail without harm, and its place among the requests varies. The loss of a page is an error.
+  for (int nth = 0; nth < 60 / 4; ++nth) {
+    bucket->tamper([nth, how = with_status(500), seen = 0](const HttpRequest& request, HttpResponse& response) mutable {
+      if (request.query.get("delimiter").empty() && seen++ == nth) how(response);
+    });
+    const auto source = bucket->open();
+    const auto walk = source->expect_walk(bucket->top());
+    EXPECT_THAT(names_in(source->list(bucket->top())), StartsWith("io")) << nth;
+  }
 }
 
 TEST_P(Faults, ReadsArePinnedToTheListedVersion) {
