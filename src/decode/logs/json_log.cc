@@ -7,6 +7,7 @@
 #include "decode/json/json.h"
 #include "decode/logs/log.h"
 #include "decode/logs/text_log.h"
+#include "util/text.h"
 #include "util/trim.h"
 
 namespace ckptdb::logs {
