@@ -192,12 +192,17 @@ void Connection::copy_to(Connection& other) {
   if (backup == nullptr || sqlite3_backup_finish(backup) != SQLITE_OK) other.throw_last_error();
 }
 
+void Connection::write_changed_pages() {
+  const int code = sqlite3_db_cacheflush(handle_) & 0xff;  // The higher bits are those of an extended code.
+  if (code != SQLITE_OK) throw_error(code, sqlite3_errstr(code));
+}
+
 std::int64_t Connection::last_id() const { return sqlite3_last_insert_rowid(handle_); }
 std::int64_t Connection::total_changes() const { return sqlite3_total_changes64(handle_); }
 
-void Connection::throw_last_error() const {
-  const int code = sqlite3_errcode(handle_);
-  std::string message = sqlite3_errmsg(handle_);
+void Connection::throw_last_error() const { throw_error(sqlite3_errcode(handle_), sqlite3_errmsg(handle_)); }
+
+void Connection::throw_error(int code, std::string message) const {
   if (code == SQLITE_ERROR) throw Fatal(message);  // The SQL is at fault, not the file.
   if (code == SQLITE_IOERR || code == SQLITE_CANTOPEN) {
     // After a failed commit, only SQLite's file handle still has the errno.

@@ -165,6 +165,9 @@ class Connection {
 
   void copy_to(Connection& other);
 
+  // Writes the pages that the open transaction has changed to the file, without committing.
+  void write_changed_pages();
+
   [[nodiscard]] std::int64_t last_id() const;
   [[nodiscard]] std::int64_t total_changes() const;
   [[nodiscard]] const std::string& file() const { return file_; }
@@ -172,6 +175,8 @@ class Connection {
   [[noreturn]] void throw_last_error() const;
 
  private:
+  [[noreturn]] void throw_error(int code, std::string message) const;
+
   std::string file_;
   sqlite3* handle_ = nullptr;
   std::map<std::string, Statement, std::less<>> cached_;

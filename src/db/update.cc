@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <random>
+#include <utility>
 
 #include "db/file_ops.h"
 #include "db/findings.h"
@@ -135,7 +136,7 @@ void Update::copy_published(const std::string& to) {
   if (!published) return;
   const Descriptor handle(::open(index_file_.c_str(), O_RDONLY | O_CLOEXEC));
   published->execute("BEGIN; PRAGMA schema_version");
-  flushed_ = copy_content(handle.get(), to);
+  flushes_.push_back(copy_content(handle.get(), to));
   published->execute("COMMIT");
 }
 
@@ -197,6 +198,11 @@ void Update::save_progress() {
   has_progress_ = true;
 }
 
+void Update::flush_ahead() {
+  work_->write_changed_pages();
+  flushes_.push_back(start_flush(work_file_));
+}
+
 // Copies our tables into a fresh copy of the index, which has everything that users have added since the update began.
 void Update::keep_users_changes() {
   copy_published(spare_file_);
@@ -234,11 +240,10 @@ void Update::publish(Amount started_at) {
 
   for (int tries = 0; tries < 5; ++tries) {
     if (!work_) work_ = std::make_unique<Connection>(work_file_, Access::read_write);
-    std::future<Descriptor> flushing = start_flush(work_file_);
+    flushes_.push_back(start_flush(work_file_));
     store_checksum(*work_);
     work_.reset();
-    flushing.get();
-    if (flushed_.valid()) flushed_.get();
+    for (std::future<Descriptor>& flush : std::exchange(flushes_, {})) flush.get();
     // This lock briefly blocks users who write, and never blocks a reader.
     std::unique_ptr<Connection> published = options_.rebuild ? nullptr : open_published();
     if (published && ::access(index_file_.c_str(), W_OK) == 0) published->execute("BEGIN IMMEDIATE");

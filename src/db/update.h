@@ -49,6 +49,9 @@ class Update {
   // Makes the work so far survive a crash. Readers see none of it.
   void save_progress();
 
+  // Starts to send the work so far to the disk, so that publish() has less to wait for.
+  void flush_ahead();
+
   // Brings the findings up to date, and replaces the index. New findings are dated `started_at`, or else by the start
   // of this update.
   void publish(Amount started_at = std::nullopt);
@@ -71,7 +74,7 @@ class Update {
   std::string spare_file_;
   Lock lock_;
   std::int64_t started_at_;
-  std::future<Descriptor> flushed_;
+  std::vector<std::future<Descriptor>> flushes_;  // They run in the background, and publish() waits for them.
   std::unique_ptr<Connection> work_;
   std::vector<std::string> notes_;
   std::int64_t serial_ = 0;

@@ -250,6 +250,7 @@ Outcome publish(db::Update& update, const std::vector<Reconciliation>& reconcili
     failures.push_back(fmt::format("{}: {}", reconciliation.scan.scope, reconciliation.problems.front().message));
   }
   const bool all_failed = failures.size() == reconciliations.size();
+  if (found_changes) update.flush_ahead();
   for (const Reconciliation& reconciliation : reconciliations) {
     if (all_failed && !is_worth_recording(update, reconciliation.scan)) continue;
     found_changes |= !reconciliation.removed_checkpoints.empty();
