@@ -21,9 +21,8 @@ formats::Sniffer& sniffer_without_memory() {
 
 Mark strongest_mark(const storage::Directory& directory) {
   Mark mark = Mark::none;
-  if (formats::records_absent_files(directory.location())) return mark;
   for (const frameworks::Framework* framework : frameworks::all()) mark = std::max(mark, framework->mark_of(directory));
-  return mark;
+  return mark == Mark::none || formats::records_absent_files(directory.location()) ? Mark::none : mark;
 }
 
 // A framework may mark its run directory like a save, although no items are in it.
@@ -58,7 +57,8 @@ Layout::Layout(const model::RootOptions& options, formats::Sniffer* sniffer)
       formats_(formats::make_selected_formats(options.formats)),
       sniffer_(sniffer != nullptr ? *sniffer : sniffer_without_memory()) {
   for (const std::string& text : options.roles) role_rules_.push_back(model::parse_role_rule(text));
-  for (const auto& format : formats_) std::ranges::copy(format->telling_files(), std::back_inserter(telling_files_));
+  for (const auto& format : formats_) std::ranges::copy(format->telling_files(), std::back_inserter(never_items_));
+  for (const auto* one : frameworks::all()) std::ranges::copy(one->marker_files(), std::back_inserter(never_items_));
 }
 
 Result<bool> Layout::starts_checkpoint(storage::Directory& directory) const {
@@ -111,7 +111,7 @@ bool Layout::expects_bare_tree(const storage::Directory& directory) const {
   if (std::ranges::any_of(frameworks::all(), [&](const auto* one) { return one->expects_bare_tree(directory); })) {
     return !is_marked(directory);
   }
-  if (!step_at(directory.location(), directory.context().options).is_certain || is_marked(directory)) return false;
+  if (is_marked(directory) || !step_at(directory.location(), directory.context().options).is_certain) return false;
   return std::ranges::any_of(directory.subdirectories(), [&](const auto& below) {
     return names_weights_or_their_state(below->name()) && below->open() && !is_marked(*below) &&
            item_format(*below).value_or(nullptr) == nullptr && bare_tree_format(*below) != nullptr;
@@ -130,8 +130,8 @@ bool Layout::is_formats_own_file(std::string_view name) const {
 formats::Claims Layout::item_files(const storage::Directory& directory) const {
   const auto is_array = [&](const auto& format) { return format->is_array(directory); };
   // Most directories of a save hold no other files, and asking every format about them would slow a rescan.
-  const auto is_telling = [&](const storage::Entry& file) { return std::ranges::count(telling_files_, file.name) > 0; };
-  if (std::ranges::all_of(directory.files(), is_telling) || std::ranges::any_of(formats_, is_array)) return {};
+  const auto is_no_item = [&](const storage::Entry& file) { return std::ranges::count(never_items_, file.name) > 0; };
+  if (std::ranges::all_of(directory.files(), is_no_item) || std::ranges::any_of(formats_, is_array)) return {};
   if (formats::records_absent_files(directory.location())) return {};
   formats::Claimer claimer(directory, sniffer_, [&](const storage::Entry& link) {
     const std::string& target = link.detail->link_target;

@@ -55,7 +55,7 @@ class Layout {
   std::vector<std::unique_ptr<formats::Format>> formats_;
   formats::Sniffer& sniffer_;
   std::vector<model::RoleRule> role_rules_;
-  std::vector<std::string_view> telling_files_;
+  std::vector<std::string_view> never_items_;  // The names of files that saves and their items keep about themselves.
 };
 
 // Whether a framework's files mark the directory, or it is named like an unfinished save.

@@ -11,6 +11,8 @@
 namespace ckptdb::checkpoint {
 namespace {
 
+constexpr std::int64_t kFilesPerHash = 64;
+
 // The id leaves out the device, whose number differs between the machines that scan the shards of one file system.
 std::string linked_file_line(const storage::Entry& file) {
   const std::string id = short_hex(Hasher().add(file.inode).add(file.size).add(file.modified_ns).finish());
@@ -21,6 +23,11 @@ std::string linked_file_line(const storage::Entry& file) {
 }  // namespace
 
 void Tally::add(const storage::Entry& file) {
+  count(file);
+  sum_ += hasher_.finish();
+}
+
+void Tally::count(const storage::Entry& file) {
   ++files.count;
   files.bytes = saturating_plus(files.bytes, file.size);
   files.disk_bytes = saturating_plus(files.disk_bytes, file.disk_bytes);
@@ -40,7 +47,6 @@ void Tally::add(const storage::Entry& file) {
       bytes = saturating_plus(bytes, file.size);
     }
   }
-  sum_ += hasher_.finish();
 }
 
 void Tally::add(const storage::Directory& directory, const Layout& layout) {
@@ -56,7 +62,9 @@ void Tally::add(const storage::Directory& directory, const Layout& layout) {
 
   newest_changed_ns = std::max(newest_changed_ns, directory.changed_ns());
   for (const storage::Entry& file : directory.files()) {
-    add(file);
+    count(file);
+    // The hasher holds its fields until it finishes, and a directory may have a million files.
+    if (files.count % kFilesPerHash == 0) sum_ = hasher_.add(sum_).finish();
     if (file.is_link()) add_link(file);
   }
   for (const auto& [why, entry] : directory.skipped()) {

@@ -34,6 +34,9 @@ class Tally {
   bool has_read_only = false;
 
  private:
+  // Adds the file to the totals and to `hasher_`.
+  void count(const storage::Entry& file);
+
   Hash sum_;
   Hasher hasher_;
   std::map<std::string, std::int64_t> bytes_by_class_;
