@@ -22,7 +22,7 @@ BENCHMARK(crc32c);
 
 void decode_node(benchmark::State& state) {
   const std::string node = test::synthetic_item(300, 4, 100).at("d/nodes");
-  for ([[maybe_unused]] auto pass : state) benchmark::DoNotOptimize(ocdbt::decode_node(node).value().size());
+  for ([[maybe_unused]] auto pass : state) benchmark::DoNotOptimize(ocdbt::decode_node(node).value().count);
   state.SetItemsProcessed(state.iterations() * 1500);
 }
 BENCHMARK(decode_node);

@@ -14,6 +14,7 @@ class ByteCursor {
 
   [[nodiscard]] bool failed() const { return failed_; }
   [[nodiscard]] std::size_t remaining() const { return static_cast<std::size_t>(end_ - at_); }
+  [[nodiscard]] std::string_view rest() const { return {at_, end_}; }
 
   std::string_view bytes(std::uint64_t count) {
     if (count > remaining()) count = overrun();

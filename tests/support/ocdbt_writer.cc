@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "decode/ocdbt/envelope.h"
+#include "decode/ocdbt/key_coder.h"
 
 namespace ckptdb::test {
 namespace {
@@ -16,16 +17,22 @@ std::string little_endian(std::uint64_t number, int width) {
 std::string one_file_table(const std::string& path) { return varint(1) + varint(path.size()) + varint(0) + path; }
 
 // No key shares anything with the one before it.
-template <typename Entries>
-std::string key_columns(const Entries& entries, bool is_interior) {
+std::string leaf_keys(const std::map<std::string, OcdbtValue>& entries) {
+  ocdbt::KeyCoder coder;
+  for (const auto& [key, value] : entries) std::ignore = coder.add(key);
+  return coder.finish();
+}
+
+// The keys share nothing, and neither do the keys below each.
+std::string interior_keys(const std::map<std::string, OcdbtChild>& entries) {
   std::string lengths;
   std::string keys;
   for (const auto& [key, value] : entries) {
     lengths += varint(key.size());
     keys += key;
   }
-  return varint(entries.size()) + std::string(entries.size() - 1, '\0') + lengths +
-         std::string(is_interior ? entries.size() : 0, '\0') + keys;
+  return varint(entries.size()) + std::string(entries.size() - 1, '\0') + lengths + std::string(entries.size(), '\0') +
+         keys;
 }
 
 }  // namespace
@@ -62,8 +69,8 @@ std::string leaf_node(const std::map<std::string, OcdbtValue>& entries, const st
     files += '\0';
     offsets += varint(value.offset);
   }
-  return envelope(ocdbt::kNodeMagic, varint(0) + one_file_table(data_file) + key_columns(entries, false) + lengths +
-                                         kinds + files + offsets + values);
+  return envelope(ocdbt::kNodeMagic, varint(0) + one_file_table(data_file) + leaf_keys(entries) + lengths + kinds +
+                                         files + offsets + values);
 }
 
 std::string interior_node(int height, const std::map<std::string, OcdbtChild>& children) {
@@ -74,9 +81,8 @@ std::string interior_node(int height, const std::map<std::string, OcdbtChild>& c
     lengths += varint(child.length);
   }
   const std::string zeros(children.size(), '\0');
-  return envelope(ocdbt::kNodeMagic, static_cast<char>(height) + one_file_table("d/nodes") +
-                                         key_columns(children, true) + zeros + offsets + lengths + zeros + zeros +
-                                         zeros);
+  return envelope(ocdbt::kNodeMagic, static_cast<char>(height) + one_file_table("d/nodes") + interior_keys(children) +
+                                         zeros + offsets + lengths + zeros + zeros + zeros);
 }
 
 std::string manifest(const std::string& node_file, OcdbtChild root, int height, std::uint64_t key_count) {

@@ -11,8 +11,10 @@ namespace {
 constexpr std::uint64_t kMaxEntries = 1U << 20U;
 
 Result<> read_keys(ByteCursor& in, Node& node) {
+  const std::string_view from_count = in.rest();
   const std::uint64_t count = in.varint();
   if (count == 0 || count > kMaxEntries || count > in.remaining()) return malformed("a bad count of keys");
+  node.count = count;
   node.key_shared = read_column(in, count - 1);
   node.key_shared.insert(node.key_shared.begin(), 0);
   node.key_suffix_length = read_column(in, count);
@@ -29,12 +31,13 @@ Result<> read_keys(ByteCursor& in, Node& node) {
     if (node.height > 0 && node.subtree_prefix_length[i] > key_length) return malformed("a prefix outgrows its key");
   }
   node.key_suffixes = in.bytes(suffix_bytes);
+  node.coded_keys = from_count.substr(0, from_count.size() - in.remaining());
   return {};
 }
 
 Result<> read_values(ByteCursor& in, Node& node) {
-  node.value_length = read_column(in, node.size());
-  node.value_is_indirect = in.bytes(node.size());
+  node.value_length = read_column(in, node.count);
+  node.value_is_indirect = in.bytes(node.count);
   std::size_t indirect_count = 0;
   std::uint64_t inline_bytes = 0;
   for (std::size_t i = 0; i < node.value_is_indirect.size(); ++i) {
@@ -55,7 +58,7 @@ Result<> read_values(ByteCursor& in, Node& node) {
 }
 
 Result<> read_children(ByteCursor& in, Node& node) {
-  node.children = read_node_references(in, node.size());
+  node.children = read_node_references(in, node.count);
   const auto is_in_no_file = [&](const NodeReference& child) { return child.file >= node.files.size(); };
   if (std::any_of(node.children.begin(), node.children.end(), is_in_no_file)) return malformed("a node is in no file");
   return {};
@@ -63,15 +66,25 @@ Result<> read_children(ByteCursor& in, Node& node) {
 
 }  // namespace
 
-Result<Node> decode_node(std::string_view bytes) {
+Result<Node> decode_node(std::string_view bytes, std::string_view known_keys) {
   Node node{.body = CKPTDB_TRY(open_envelope(bytes, kNodeMagic, limits::kNodeBytes))};
   ByteCursor in(node.body.view());
   node.height = in.byte();
   node.files = CKPTDB_TRY(read_file_table(in));
-  CKPTDB_TRY(read_keys(in, node));
+  if (node.height == 0 && !known_keys.empty() && in.rest().starts_with(known_keys)) {
+    node.coded_keys = in.bytes(known_keys.size());
+    node.count = ByteCursor(known_keys).varint();
+  } else {
+    CKPTDB_TRY(read_keys(in, node));
+  }
   CKPTDB_TRY(node.height == 0 ? read_values(in, node) : read_children(in, node));
   if (in.failed() || in.remaining() > 0) return malformed("a node's length does not fit its content");
   return node;
+}
+
+Result<> decode_known_keys(Node& leaf) {
+  ByteCursor in(leaf.coded_keys);
+  return read_keys(in, leaf);
 }
 
 }  // namespace ckptdb::ocdbt

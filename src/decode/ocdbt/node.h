@@ -14,7 +14,9 @@ struct Node {
   std::uint8_t height = 0;
   std::vector<FilePath> files;
 
-  Column key_shared;  // For each key, the bytes that it shares with the one before.
+  std::size_t count = 0;        // Of its keys.
+  std::string_view coded_keys;  // That count and the next three, as they are stored.
+  Column key_shared;            // For each key, the bytes that it shares with the one before.
   Column key_suffix_length;
   std::string_view key_suffixes;
 
@@ -29,10 +31,14 @@ struct Node {
   Column subtree_prefix_length;
   std::vector<NodeReference> children;
 
-  [[nodiscard]] std::size_t size() const { return key_suffix_length.size(); }
+  [[nodiscard]] bool has_known_keys() const { return key_suffix_length.empty(); }
 };
 
 // Safe on any thread. `bytes` may be freed afterwards.
-Result<Node> decode_node(std::string_view bytes);
+// If it is a leaf with just `known_keys`, which KeyCoder made, their columns are left empty.
+Result<Node> decode_node(std::string_view bytes, std::string_view known_keys = {});
+
+// Fills in the columns that decode_node() left empty.
+Result<> decode_known_keys(Node& leaf);
 
 }  // namespace ckptdb::ocdbt

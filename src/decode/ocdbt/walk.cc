@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 #include <set>
+#include <utility>
 
-#include "decode/ocdbt/node.h"
 #include "util/limits.h"
 #include "util/text.h"
 
@@ -95,11 +95,19 @@ class Walker {
   }
 
   Result<> visit_node(const std::string& path, const NodeReference& reference, const Inherited& inherited) {
-    const Node node = CKPTDB_TRY(read_node(path, reference));
+    Node node = CKPTDB_TRY(read_node(path, reference));
     if (node.height != inherited.height) return malformed("a node has the wrong height");
     decoded_bytes_ += node.body.size();
     if (inherited.bytes_held + node.body.size() > limits::kNodesHeldBytes) return over_budget();
-    return node.height == 0 ? visit_values(node, inherited) : visit_children(node, inherited);
+    if (node.height > 0) return visit_children(node, inherited);
+    if (node.has_known_keys()) {
+      if (has_whole_values(node, inherited) && visitor_.visit_expected(node)) {
+        key_count_ = node.count;
+        return {};
+      }
+      CKPTDB_TRY(decode_known_keys(node));
+    }
+    return visit_values(node, inherited);
   }
 
   Result<Node> read_node(const std::string& path, const NodeReference& reference) {
@@ -114,13 +122,14 @@ class Walker {
     if (reference.length > limits::kNodeBytes && offset + length <= CKPTDB_TRY(files_.size_of(path))) {
       return fail(Cause::limit, "A node of the OCDBT index is larger than the limit of 256 MiB");
     }
-    return decode_node(CKPTDB_TRY(files_.read(path, offset, length)).view());
+    const bool is_root = seen_nodes_.size() == 1;
+    return decode_node(CKPTDB_TRY(files_.read(path, offset, length)).view(), is_root ? visitor_.expected_keys() : "");
   }
 
   Result<> visit_children(const Node& node, const Inherited& inherited) {
     Buffer room(inherited.key_prefix.size() + kMaxKeyBytes);
     KeyReader keys(node, inherited.key_prefix, room);
-    for (std::size_t i = 0; i < node.size() && !gave_up_; ++i) {
+    for (std::size_t i = 0; i < node.count && !gave_up_; ++i) {
       if (!keys.advance() && i > 0) return malformed("its keys are out of order");
       const std::size_t prefix_length = inherited.key_prefix.size() + node.subtree_prefix_length[i];
       if (prefix_length > kMaxKeyBytes) return malformed("a key is too long");
@@ -137,7 +146,7 @@ class Walker {
     std::vector<DataFile*> files(node.files.size());
     ByteCursor inline_values(node.inline_values);
     std::size_t indirect = 0;
-    for (std::size_t i = 0, count = node.size(); i < count; ++i) {
+    for (std::size_t i = 0; i < node.count; ++i) {
       const bool rises = keys.advance();
       if (i > 0 ? !rises : key_count_ > 0 && keys.key() <= last_key_) return malformed("its keys are out of order");
       decoded_bytes_ += keys.key().size();
@@ -159,6 +168,27 @@ class Walker {
     }
     last_key_ = keys.key();
     return {};
+  }
+
+  bool has_whole_values(const Node& node, const Inherited& inherited) {
+    // Inline and indirect values alternate at random, so their lengths are told apart without a branch.
+    Column lengths(node.value_file.size() + 1);
+    for (std::size_t i = 0, indirect = 0; i < node.count; ++i) {
+      lengths[indirect] = node.value_length[i];
+      indirect += node.value_is_indirect[i];
+    }
+    Column ends(node.files.size());
+    for (std::size_t i = 0; i < node.value_file.size(); ++i) {
+      if (lengths[i] == 0) return false;
+      ends[node.value_file[i]] = std::max(ends[node.value_file[i]], node.value_offset[i] + lengths[i]);
+    }
+    for (std::size_t i = 0; i < ends.size(); ++i) {
+      if (ends[i] == 0) continue;
+      DataFile* file = data_file(inherited.path_prefix + node.files[i].path).value_or(nullptr);
+      if (file == nullptr || !file->size || std::cmp_less(*file->size, ends[i])) return false;
+      file->bytes_needed = std::max(file->bytes_needed, ends[i]);
+    }
+    return true;
   }
 
   Result<DataFile*> data_file(const std::string& path) {

@@ -21,7 +21,7 @@ struct Array {
     if (metadata == nullptr || !metadata->has_chunk(key.substr(prefix.size()))) return false;
     ++chunk_count;
     if (stored_bytes && __builtin_add_overflow(*stored_bytes, length, &*stored_bytes)) stored_bytes.reset();
-    if (!is_whole || length < metadata->plain_chunk_bytes.value_or(1)) ++bad_chunk_count;
+    if (!is_whole || length < metadata->least_chunk_bytes()) ++bad_chunk_count;
     return true;
   }
 };
@@ -50,6 +50,7 @@ class Inventory {
   void finish();
 
   [[nodiscard]] const std::vector<Array>& arrays() const { return arrays_; }
+  [[nodiscard]] std::size_t memory_bytes() const;
 
   // Null if there is none. Quickest when asked in the order of the prefixes.
   const Array* find(std::string_view prefix);

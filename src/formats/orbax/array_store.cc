@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "formats/orbax/ocdbt_database.h"
 #include "util/human.h"
@@ -22,13 +23,16 @@ class StoreReader final : public ocdbt::Visitor {
  public:
   explicit StoreReader(model::Health& health) : health_(health) {}
 
-  void read_database(storage::Directory& directory) {
+  void read_database(storage::Directory& directory, const ExpectedStore* expected = nullptr) {
+    expected_ = expected;
     OcdbtDatabase database(directory);
     database_ = &database;
     window_file_ = nullptr;
     const ocdbt::Walk walk = database.walk(*this);
     for (const Error& error : walk.errors) lose_keys(error);
     for (const auto& [path, file] : walk.data_files) {
+      if (file.size && std::cmp_less_equal(file.bytes_needed, *file.size) && !has_lfs_pointer_size(*file.size))
+        continue;
       const Result<storage::File> found = directory.find(path);
       const Result<> whole = found ? found->require_bytes(file.bytes_needed) : fail(found.error());
       if (whole) continue;
@@ -82,6 +86,15 @@ class StoreReader final : public ocdbt::Visitor {
   }
 
  private:
+  [[nodiscard]] std::string_view expected_keys() const override {
+    return expected_ != nullptr ? expected_->coded_keys() : "";
+  }
+
+  bool visit_expected(const ocdbt::Node& leaf) override {
+    store_.as_expected = expected_->measure(leaf);
+    return store_.as_expected.has_value();
+  }
+
   [[gnu::flatten]] Result<> visit(std::string_view key, const ocdbt::Value& value) override {
     const bool is_next_chunk = follows_inventory_ && value.is_whole() &&
                                store_.inventory.add_next_chunk(key, value.key_shared, value.length, true);
@@ -162,6 +175,7 @@ class StoreReader final : public ocdbt::Visitor {
   std::size_t error_count_ = 0;
   bool follows_inventory_ = false;  // The inventory saw the last key: it was not a group's metadata.
   OcdbtDatabase* database_ = nullptr;
+  const ExpectedStore* expected_ = nullptr;
   std::map<const ocdbt::DataFile*, std::pair<std::int64_t, std::string>> lost_chunks_;
   Buffer window_;
   const ocdbt::DataFile* window_file_ = nullptr;
@@ -208,16 +222,15 @@ std::vector<storage::Directory*> arrays_beside_database(const storage::Directory
   return arrays;
 }
 
-ArrayStore read_array_store(storage::Directory& item, model::Health& health) {
+ArrayStore read_array_store(storage::Directory& item, model::Health& health, const ExpectedStore* expected) {
   const storage::Directory* nodes = item.subdirectory("d");
   const bool is_ocdbt = has_ocdbt(item) || (nodes != nullptr && std::any_of(nodes->files().begin(),
                                                                             nodes->files().end(), is_data_file_name));
   StoreReader reader(health);
   if (item.has(kManifestName)) {
-    reader.read_database(item);
-    for (storage::Directory* array : arrays_beside_database(item)) {
-      reader.read_directories(*array, fmt::format("{}/", array->name()));
-    }
+    const std::vector<storage::Directory*> beside = arrays_beside_database(item);
+    reader.read_database(item, beside.empty() ? expected : nullptr);
+    for (storage::Directory* array : beside) reader.read_directories(*array, fmt::format("{}/", array->name()));
   } else if (is_ocdbt) {
     salvage_unmerged(item, reader);
   } else {

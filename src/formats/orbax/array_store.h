@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "decode/zarr/inventory.h"
+#include "formats/orbax/expected_store.h"
 #include "model/problem.h"
 #include "storage/directory.h"
 
@@ -16,10 +17,13 @@ struct ArrayStore {
   zarr::Inventory inventory;
   bool saw_every_key = true;          // If not, the absence of an array or a chunk says nothing new.
   bool explained_bad_chunks = false;  // `health` already names the files at fault.
+
+  // Each leaf's stored bytes, if the store was just as expected. The inventory is then left empty.
+  std::optional<std::vector<Amount>> as_expected;
 };
 
 // Reads array metadata only. Problems go into `health`, and all that can still be read is returned.
-ArrayStore read_array_store(storage::Directory& item, model::Health& health);
+ArrayStore read_array_store(storage::Directory& item, model::Health& health, const ExpectedStore* expected = nullptr);
 
 // Pathways writes device arrays as plain directories, and only scalars and host arrays into the database beside them.
 std::vector<storage::Directory*> arrays_beside_database(const storage::Directory& item);

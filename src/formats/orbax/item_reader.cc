@@ -25,11 +25,11 @@ struct SideFile {
   Buffer text;
 };
 
-model::Text format_name(const ArrayStore& store) {
-  for (const zarr::Array& array : store.inventory.arrays()) {
+model::Text format_name(Container container, const std::vector<zarr::Array>& arrays) {
+  for (const zarr::Array& array : arrays) {
     if (array.metadata == nullptr) continue;
     const bool is_v3 = array.metadata->version == zarr::Version::v3;
-    if (store.container == Container::ocdbt) return is_v3 ? "ocdbt+zarr3" : "ocdbt+zarr2";
+    if (container == Container::ocdbt) return is_v3 ? "ocdbt+zarr3" : "ocdbt+zarr2";
     return is_v3 ? "zarr3" : "zarr2";
   }
   return std::nullopt;
@@ -50,20 +50,20 @@ class ItemReader {
       : place_(place), directory_(place.directory), hints_(hints), shared_(shared) {}
 
   formats::Reading read() && {
-    if (directory_ != nullptr) store_ = read_array_store(*directory_, health_);
-    read_raw_tree();
+    read_store_and_raw_tree();
     if (raw_tree_ != nullptr) {
       read_arrays();
       read_tree();
     }
-    reading_.item.format = format_name(store_);
+    reading_.item.format =
+        format_name(store_.container, store_.as_expected ? expected_->arrays() : store_.inventory.arrays());
     if (!reading_.item.format && aggregate_ && store_.container == Container::none) reading_.item.format = "msgpack";
+    share_expected_store();
     return std::move(reading_);
   }
 
   bool visit_leaves(const LeafVisitor& visit) && {
-    store_ = read_array_store(*directory_, health_);
-    read_raw_tree();
+    read_store_and_raw_tree();
     if (raw_tree_ != nullptr) read_arrays();
     if (raw_tree_ == nullptr || health_.status != Status::complete) return false;
     visit(*raw_tree_, matches_, store_, aggregate_.has_value());
@@ -80,24 +80,40 @@ class ItemReader {
   Result<std::shared_ptr<const Listed>> read_metadata() {
     const storage::File file = place_.file ? *place_.file : CKPTDB_TRY(directory_->find("_METADATA"));
     const Buffer text = CKPTDB_TRY(file.read_all(limits::kTreeJsonBytes));
-    Hash hash = hash_of(text.view());
-    hash.high += static_cast<std::uint64_t>(has_store());
-    if (auto known = shared_.listed.find(hash)) return known;
+    const Hash hash = hash_of(text.view());
+    if (auto known = shared_.listed.find(hash)) {
+      metadata_repeats_ = true;
+      return known;
+    }
 
     auto listed =
         std::make_shared<Listed>(Listed{hash, CKPTDB_TRY(in_file(parse_tree_metadata(text), file.location()))});
-    if (has_store()) listed->prefixes = key_prefixes(listed->metadata.raw_tree);
+    const bool may_have_store = directory_ != nullptr && !directory_->subdirectories().empty();
+    if (may_have_store) listed->prefixes = key_prefixes(listed->metadata.raw_tree);
     shared_.listed.add(hash, listed, 3 * listed->metadata.raw_tree.memory_bytes() / 2);
     return listed;
   }
 
-  // The leaves come from `_METADATA`, or else the msgpack file, or else the names of the arrays.
-  void read_raw_tree() {
+  void read_store_and_raw_tree() {
     const bool has_metadata = place_.file || has("_METADATA");
-    if (has_metadata) {
-      auto listed = read_metadata();
-      listed ? void(listed_ = std::move(*listed)) : health_.add(listed.error());
-    }
+    const Result<std::shared_ptr<const Listed>> listed = has_metadata ? read_metadata() : nullptr;
+    listed_ = listed.value_or(nullptr);
+    if (metadata_repeats_) expected_ = shared_.stores.find(listed_->bytes_hash);
+    if (directory_ != nullptr) store_ = read_array_store(*directory_, health_, expected_.get());
+    if (!listed) health_.add(listed.error());
+    read_raw_tree(has_metadata);
+  }
+
+  // It takes longer to work out than one step takes to read, so it waits for a second step with the same tree.
+  void share_expected_store() {
+    if (!metadata_repeats_ || expected_ || store_.container != Container::ocdbt) return;
+    if (health_.status != Status::complete) return;
+    const auto expected = std::make_shared<const ExpectedStore>(std::move(store_.inventory), std::move(matches_));
+    shared_.stores.add(listed_->bytes_hash, expected, expected->memory_bytes());
+  }
+
+  // The leaves come from `_METADATA`, or else the msgpack file, or else the names of the arrays.
+  void read_raw_tree(bool has_metadata) {
     if (has_aggregate() && (!listed_ || listed_->metadata.has_aggregated_leaves)) read_aggregate();
 
     if (listed_) {
@@ -140,7 +156,10 @@ class ItemReader {
         store_.container = Container::directories;
       }
     }
-    if (has_store()) {
+    if (store_.as_expected) {
+      matches_ = expected_->matches();
+      reading_.item.stored_bytes = std::move(*store_.as_expected);
+    } else if (has_store()) {
       matches_ = listed_ && listed_->prefixes ? match_arrays(*listed_->prefixes, store_)
                                               : match_arrays(key_prefixes(*raw_tree_), store_);
       const bool stores_every_chunk = listed_ && listed_->metadata.stores_every_chunk;
@@ -279,8 +298,10 @@ class ItemReader {
 
   formats::Reading reading_;
   model::Health& health_ = reading_.health;
+  std::shared_ptr<const ExpectedStore> expected_;
   ArrayStore store_;
   std::shared_ptr<const Listed> listed_;
+  bool metadata_repeats_ = false;  // An earlier item had the same `_METADATA`.
   std::optional<model::RawTree> aggregate_;
   std::optional<model::RawTree> guessed_;
   const model::RawTree* raw_tree_ = nullptr;  // One of the three above.

@@ -12,7 +12,7 @@ namespace ckptdb::orbax {
 struct Listed {
   Hash bytes_hash;
   TreeMetadata metadata;
-  std::optional<KeyPrefixes> prefixes;  // Left out where there was no store to look in.
+  std::optional<KeyPrefixes> prefixes;  // Left out if the first item that had it could have no store.
 };
 
 struct BuiltTree {
@@ -24,6 +24,7 @@ struct BuiltTree {
 struct Shared {
   Cache<Listed> listed{3 * limits::kMiB};
   Cache<BuiltTree> trees{3 * limits::kMiB};
+  Cache<ExpectedStore> stores{3 * limits::kMiB};  // By the hash of `_METADATA`.
 };
 
 // `place` is a PyTree directory, or a lone `_METADATA` file.

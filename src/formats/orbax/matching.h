@@ -17,9 +17,6 @@ struct KeyPrefixes {
 
 KeyPrefixes key_prefixes(const model::RawTree& raw_tree);
 
-// For each leaf, its array or null.
-using Matches = std::vector<const zarr::Array*>;
-
 Matches match_arrays(const KeyPrefixes& prefixes, ArrayStore& store);
 
 // Whether `item` has a directory for one of the leaves, though no array metadata was found.
