@@ -29,6 +29,22 @@ target_include_directories(ckptdb_internal INTERFACE ${PROJECT_SOURCE_DIR}/src $
 target_link_libraries(ckptdb_internal INTERFACE fmt::fmt tl::expected Threads::Threads)
 target_compile_definitions(ckptdb_internal INTERFACE CKPTDB_VERSION="${PROJECT_VERSION}")
 
+# ckptdb_share_headers(TARGET GROUP [HEADER...]): under a sanitizer, the targets of a group parse the usual headers only
+# once, which saves a fifth of the build. Other builds do not, so that they show a missing include.
+function(ckptdb_share_headers target group)
+  if(NOT CKPTDB_SANITIZE)
+    return()
+  endif()
+  get_property(first GLOBAL PROPERTY ckptdb_first_of_${group})
+  if(first)
+    target_precompile_headers(${target} REUSE_FROM ${first})
+    return()
+  endif()
+  set_property(GLOBAL PROPERTY ckptdb_first_of_${group} ${target})
+  target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <filesystem> <functional> <future> <map> <ranges> <set>
+                            <unordered_map> <variant> <fmt/format.h> <tl/expected.hpp> ${ARGN})
+endfunction()
+
 # ckptdb_module(FOLDER [LIBRARY...]): compiles the files directly in src/FOLDER into the library. Only they see the
 # LIBRARYs' headers. The target for decode/json is ckptdb_decode_json.
 function(ckptdb_module folder)
@@ -36,6 +52,7 @@ function(ckptdb_module folder)
   string(REPLACE / _ target ckptdb/${folder})
   add_library(${target} OBJECT ${sources})
   target_link_libraries(${target} PRIVATE ckptdb_internal ${ARGN})
+  ckptdb_share_headers(${target} modules)
   target_sources(ckptdb PRIVATE $<TARGET_OBJECTS:${target}>)
   target_link_libraries(ckptdb PRIVATE ${ARGN})
 endfunction()

@@ -94,6 +94,7 @@ foreach(folder output options manual commands)
   file(GLOB sources CONFIGURE_DEPENDS cli/${folder}/*.cc)
   add_library(ckptdb_cli_${folder} OBJECT EXCLUDE_FROM_ALL ${sources})
   target_link_libraries(ckptdb_cli_${folder} PRIVATE ckptdb_internal)
+  ckptdb_share_headers(ckptdb_cli_${folder} modules)
   target_link_libraries(ckptdb_cli PRIVATE ckptdb_cli_${folder})
 endforeach()
 target_link_libraries(ckptdb_cli_options PRIVATE CLI11::CLI11 tomlplusplus::tomlplusplus)
@@ -107,7 +108,8 @@ set_target_properties(ckptdb_program PROPERTIES OUTPUT_NAME ckptdb RUNTIME_OUTPU
 set_source_files_properties(cli/options/parser.cc cli/options/config.cc
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 # The kernel includes itself once for each instruction set. Without optimisation, every vector operation is a call.
-set_source_files_properties(decode/values/kernel.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O2)
+set_source_files_properties(decode/values/kernel.cc
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -O2)
 target_include_directories(ckptdb_decode_values SYSTEM PRIVATE ${hwy_INCLUDE_DIRS})
 # c-blosc is loaded when a chunk needs it, so only its header is needed here.
 target_include_directories(ckptdb_decode_zarr SYSTEM PRIVATE ${blosc_INCLUDE_DIRS})
