@@ -4,12 +4,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <future>
 #include <optional>
 #include <set>
+#include <vector>
 
 #include "db/schema.h"
 #include "util/descriptor.h"
 #include "util/hash.h"
+#include "util/parallel/thread_count.h"
 
 namespace ckptdb::db {
 namespace {
@@ -19,7 +22,7 @@ class PageFile {
  public:
   explicit PageFile(const std::string& file) : file_(file), handle_(::open(file.c_str(), O_RDONLY | O_CLOEXEC)) {
     if (!handle_) throw Fatal(fmt::format("cannot open {}: {}", file, errno_text()));
-    header_ = read(0, kHeaderBytes);
+    read_page(1, header_);
     const std::uint32_t size_field = number_at(header_, 16) >> 16U;
     page_bytes_ = size_field == 1 ? 65536 : size_field;
   }
@@ -29,15 +32,21 @@ class PageFile {
     return fmt::format("{} {} {}", number_at(header_, 24) + commits_to_come, page_count(), number_at(header_, 40));
   }
 
-  std::string digest(std::uint32_t page_to_skip) {
+  // Nothing else runs while an update waits for this, so the cores share the pages.
+  [[nodiscard]] std::string digest(std::uint32_t page_to_skip) const {
+    constexpr std::uint32_t kLeastPagesPerThread = 128;
+    constexpr std::uint32_t kMostThreads = 8;
     std::set<std::uint32_t> skipped = free_pages();
     skipped.insert(page_to_skip);
-    Hash sum;
-    Hasher hasher;
-    for (std::uint32_t number = 1; number <= page_count(); ++number) {
-      if (skipped.contains(number)) continue;
-      sum += hasher.add(number).add(hash_of(page(number).substr(number == 1 ? kHeaderBytes : 0))).finish();
-    }
+    const std::uint64_t parts =
+        std::clamp(page_count() / kLeastPagesPerThread, 1U, std::min(parallel::usable_cores(), kMostThreads));
+    const auto sum_part = [&](std::uint64_t part) {
+      return sum_of_pages(1 + page_count() * part / parts, 1 + page_count() * (part + 1) / parts, skipped);
+    };
+    std::vector<std::future<Hash>> others;
+    for (std::uint64_t part = 1; part < parts; ++part) others.push_back(std::async(sum_part, part));
+    Hash sum = sum_part(0);
+    for (std::future<Hash>& other : others) sum += other.get();
     return short_hex(sum);
   }
 
@@ -46,23 +55,34 @@ class PageFile {
 
   [[nodiscard]] std::uint32_t page_count() const { return number_at(header_, 28); }
 
-  std::string_view page(std::uint32_t number) { return read(std::int64_t{number - 1} * page_bytes_, page_bytes_); }
+  [[nodiscard]] Hash sum_of_pages(std::uint64_t first, std::uint64_t end,
+                                  const std::set<std::uint32_t>& skipped) const {
+    Hash sum;
+    Hasher hasher;
+    std::string page(page_bytes_, '\0');
+    for (std::uint64_t number = first; number < end; ++number) {
+      if (skipped.contains(number)) continue;
+      read_page(number, page);
+      sum += hasher.add(number).add(hash_of(std::string_view(page).substr(number == 1 ? kHeaderBytes : 0))).finish();
+    }
+    return sum;
+  }
 
-  // What lies past the end of the file reads as zeros.
-  std::string_view read(std::int64_t offset, std::size_t length) {
-    buffer_.resize(length);
-    const ssize_t count = ::pread(handle_.get(), buffer_.data(), length, offset);
+  // It fills `out` from the start of the page. What lies past the end of the file reads as zeros.
+  void read_page(std::uint64_t number, std::string& out) const {
+    const ssize_t count =
+        ::pread(handle_.get(), out.data(), out.size(), static_cast<off_t>((number - 1) * page_bytes_));
     if (count < 0) throw Fatal(fmt::format("cannot read {}: {}", file_, errno_text()));
-    std::fill(buffer_.begin() + count, buffer_.end(), '\0');
-    return buffer_;
+    std::fill(out.begin() + count, out.end(), '\0');
   }
 
   // A transaction that is rolled back may leave anything in these.
-  std::set<std::uint32_t> free_pages() {
+  [[nodiscard]] std::set<std::uint32_t> free_pages() const {
     std::set<std::uint32_t> leaves;
     std::set<std::uint32_t> trunks;
+    std::string trunk(page_bytes_, '\0');
     for (std::uint32_t next = number_at(header_, 32); next != 0 && trunks.insert(next).second;) {
-      const std::string_view trunk = page(next);
+      read_page(next, trunk);
       const std::uint32_t count = std::min(number_at(trunk, 4), page_bytes_ / 4 - 2);
       for (std::uint32_t i = 0; i < count; ++i) leaves.insert(number_at(trunk, 8 + 4 * i));
       next = number_at(trunk, 0);
@@ -72,8 +92,7 @@ class PageFile {
 
   std::string file_;
   Descriptor handle_;
-  std::string buffer_;
-  std::string header_;
+  std::string header_ = std::string(kHeaderBytes, '\0');
   std::uint32_t page_bytes_ = 0;
 };
 
@@ -91,7 +110,7 @@ std::optional<bool> matches_checksum(Connection& index) {
   const std::string edition(select.text(0));
   const std::string digest(select.text(1));
   select.reset();
-  PageFile pages(index.file());
+  const PageFile pages(index.file());
   if (pages.edition(0) != edition) return std::nullopt;
   return pages.digest(*own_page) == digest;
 }
@@ -125,7 +144,7 @@ void store_checksum(Connection& index) {
   index.execute("PRAGMA locking_mode = NORMAL; PRAGMA journal_mode = OFF; PRAGMA synchronous = FULL");
   const Amount own_page = page_of_checksum(index);
   if (!own_page) return;
-  PageFile pages(index.file());
+  const PageFile pages(index.file());
   index.execute("UPDATE _checksum SET edition = ?1, digest = ?2", pages.edition(1), pages.digest(*own_page));
 }
 

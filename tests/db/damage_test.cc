@@ -1,4 +1,7 @@
 #include <gmock/gmock.h>
+#include <sched.h>
+
+#include <thread>
 
 #include "db/integrity.h"
 #include "support/archive.h"
@@ -50,6 +53,24 @@ TEST_F(DamagedIndex, OneChangedByteThatSqliteCannotSeeIsNoticed) {
   write_file(db, bytes);
   ASSERT_EQ(rows("PRAGMA integrity_check"), Lines{"ok"});
   expect_refused();
+}
+
+TEST_F(DamagedIndex, TheChecksumOfALargeIndexIsTheSameOnOneCoreAndCoversAllOfIt) {
+  execute_in(db, "CREATE TABLE big AS SELECT zeroblob(5000000)");
+  index();
+  std::jthread([&] {
+    cpu_set_t one_core{};
+    CPU_SET(::sched_getcpu(), &one_core);
+    ASSERT_EQ(::sched_setaffinity(0, sizeof one_core, &one_core), 0);
+    EXPECT_TRUE(db::is_intact(db));
+  }).join();
+  const std::string sound = read_file(db);
+  for (const std::size_t at : {sound.size() / 3, 2 * sound.size() / 3, sound.size() - 1}) {
+    std::string bytes = sound;
+    bytes[at] ^= 1;
+    write_file(db, bytes);
+    EXPECT_FALSE(db::is_intact(db)) << at;
+  }
 }
 
 TEST_F(DamagedIndex, BrokenStructureIsNoticedAfterAUserHasWritten) {
