@@ -111,7 +111,8 @@ def compare(program: Path, baseline: Path, scratch: Path, weights: Path, rounds:
         ["Index for each tensor", f"{bytes_for_each_tensor(index):.0f} bytes"],
     ]
     for code, dtype in DTYPES.items():
-        ratio = against_xxhsum(program, scratch / f"weights_{code}.safetensors", rounds)
+        # These runs are short, so they need more rounds to be steady.
+        ratio = against_xxhsum(program, scratch / f"weights_{code}.safetensors", 4 * rounds)
         rows.append([f"Time against `xxhsum -H3`: safetensors, {dtype}, one thread", f"{ratio:.2f}"])
     print_table(["Measure", "Result"], rows)
 
