@@ -32,7 +32,8 @@ target_compile_definitions(ckptdb_internal INTERFACE CKPTDB_VERSION="${PROJECT_V
 # ckptdb_share_headers(TARGET GROUP [HEADER...]): under a sanitizer, the targets of a group parse the usual headers only
 # once, which saves a fifth of the build. Other builds do not, so that they show a missing include.
 function(ckptdb_share_headers target group)
-  if(NOT CKPTDB_SANITIZE)
+  # The fuzzers' build gives its folders different flags, so they cannot share.
+  if(NOT CKPTDB_SANITIZE OR CKPTDB_FUZZERS)
     return()
   endif()
   get_property(first GLOBAL PROPERTY ckptdb_first_of_${group})
