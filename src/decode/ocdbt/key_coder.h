@@ -6,7 +6,7 @@
 
 namespace ckptdb::ocdbt {
 
-// Front-codes keys as TensorStore does, so that one comparison with Node::coded_keys tells if a leaf has just these.
+// Front-codes keys as TensorStore does, so that one comparison tells whether a leaf has exactly these keys.
 class KeyCoder {
  public:
   // Returns false if the key does not sort after the one before it.

@@ -11,7 +11,6 @@ namespace {
 constexpr std::uint64_t kMaxEntries = 1U << 20U;
 
 Result<> read_keys(ByteCursor& in, Node& node) {
-  const std::string_view from_count = in.rest();
   const std::uint64_t count = in.varint();
   if (count == 0 || count > kMaxEntries || count > in.remaining()) return malformed("a bad count of keys");
   node.count = count;
@@ -31,7 +30,6 @@ Result<> read_keys(ByteCursor& in, Node& node) {
     if (node.height > 0 && node.subtree_prefix_length[i] > key_length) return malformed("a prefix outgrows its key");
   }
   node.key_suffixes = in.bytes(suffix_bytes);
-  node.coded_keys = from_count.substr(0, from_count.size() - in.remaining());
   return {};
 }
 

@@ -14,8 +14,8 @@ struct Node {
   std::uint8_t height = 0;
   std::vector<FilePath> files;
 
-  std::size_t count = 0;        // Of its keys.
-  std::string_view coded_keys;  // That count and the next three, as they are stored.
+  std::size_t count = 0;        // The number of keys.
+  std::string_view coded_keys;  // The keys as they are stored. It is set only if they were known in advance.
   Column key_shared;            // For each key, the bytes that it shares with the one before.
   Column key_suffix_length;
   std::string_view key_suffixes;
@@ -35,7 +35,7 @@ struct Node {
 };
 
 // Safe on any thread. `bytes` may be freed afterwards.
-// If it is a leaf with just `known_keys`, which KeyCoder made, their columns are left empty.
+// `known_keys` come from KeyCoder. If the node is a leaf with exactly those keys, its key columns are left empty.
 Result<Node> decode_node(std::string_view bytes, std::string_view known_keys = {});
 
 // Fills in the columns that decode_node() left empty.

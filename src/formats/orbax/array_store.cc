@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <utility>
 
 #include "formats/orbax/ocdbt_database.h"
 #include "util/human.h"
@@ -31,8 +30,6 @@ class StoreReader final : public ocdbt::Visitor {
     const ocdbt::Walk walk = database.walk(*this);
     for (const Error& error : walk.errors) lose_keys(error);
     for (const auto& [path, file] : walk.data_files) {
-      if (file.size && std::cmp_less_equal(file.bytes_needed, *file.size) && !has_lfs_pointer_size(*file.size))
-        continue;
       const Result<storage::File> found = directory.find(path);
       const Result<> whole = found ? found->require_bytes(file.bytes_needed) : fail(found.error());
       if (whole) continue;

@@ -12,7 +12,7 @@ namespace {
 constexpr std::int64_t kMostExpectedKeys = 1 << 18;
 constexpr std::uint64_t kLongestSummedChunk = INT64_MAX / kMostExpectedKeys;
 
-// A writer that leaves out chunks of zeros leaves out others at each step.
+// Some writers leave out chunks of zeros, so their keys differ from step to step.
 bool has_steady_and_few_keys(const std::vector<zarr::Array>& arrays) {
   std::int64_t count = 0;
   for (const zarr::Array& array : arrays) {

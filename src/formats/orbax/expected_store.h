@@ -19,14 +19,14 @@ class ExpectedStore {
   // `matches` point into `inventory`, which is that of an item with no fault.
   ExpectedStore(zarr::Inventory inventory, Matches matches);
 
-  // The keys of every array's metadata and chunks. It is empty if no database can be told whole this way.
+  // The keys of every array's metadata and chunks. It is empty if the arrays' keys cannot be predicted.
   [[nodiscard]] std::string_view coded_keys() const { return coded_keys_; }
 
   // Returns the stored bytes of the tree's leaves, or nothing if some metadata differs or a chunk is cut short.
   // `node` must have coded_keys().
   [[nodiscard]] std::optional<std::vector<Amount>> measure(const ocdbt::Node& node) const;
 
-  // The sizes in these arrays are those of another item.
+  // These arrays hold the sizes of the item that this was made from. Use measure() for another item's sizes.
   [[nodiscard]] const std::vector<zarr::Array>& arrays() const { return inventory_.arrays(); }
   [[nodiscard]] const Matches& matches() const { return matches_; }
 

@@ -104,7 +104,7 @@ class ItemReader {
     read_raw_tree(has_metadata);
   }
 
-  // It takes longer to work out than one step takes to read, so it waits for a second step with the same tree.
+  // An ExpectedStore is costly to make, so it is made only once a second item has had the same `_METADATA`.
   void share_expected_store() {
     if (!metadata_repeats_ || expected_ || store_.container != Container::ocdbt) return;
     if (health_.status != Status::complete) return;

@@ -12,7 +12,7 @@ namespace ckptdb::orbax {
 struct Listed {
   Hash bytes_hash;
   TreeMetadata metadata;
-  std::optional<KeyPrefixes> prefixes;  // Left out if the first item that had it could have no store.
+  std::optional<KeyPrefixes> prefixes;  // They are left out if the file was first seen with no store beside it.
 };
 
 struct BuiltTree {
