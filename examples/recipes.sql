@@ -112,7 +112,7 @@ ORDER BY r.name, c.step, p.code;
 
 -- ## Sweeps
 
--- These results come from the demo's sweep, indexed alone. [Experiments](experiments.md) says where settings and curves come from.
+-- These results come from the demo's two sweeps. [Experiments](experiments.md) says where settings and curves come from.
 
 -- ### Best experiment, its learning rate and the checkpoint to load
 -- A curve's lowest point may lie between two saves, so this ranks the good checkpoints that exist.
@@ -122,6 +122,17 @@ FROM experiments AS e JOIN settings AS s USING (experiment) JOIN checkpoints AS 
 JOIN metrics AS m USING (checkpoint_id)
 WHERE s.name = 'optimizer/lr' AND m.name = 'eval/loss' AND m.value IS NOT NULL AND c.is_good
 GROUP BY experiment ORDER BY loss LIMIT 3;
+
+-- ### Which jobs died last night
+-- `stopped` needs a failed status, or a goal that the job fell short of. A job that records neither has no state.
+SELECT e.name, s.value AS lr, e.latest_step, substr(e.latest_checkpoint, length(e.experiment) + 2) AS resume_from
+FROM experiments AS e LEFT JOIN settings AS s ON s.experiment = e.experiment AND s.name = 'lr'
+WHERE e.state = 'stopped' AND e.last_saved_at > strftime('%s', 'now', '-2 days')
+GROUP BY e.experiment ORDER BY e.last_saved_at DESC;
+
+-- ### Logs that belong to no experiment
+-- `index --link` settles those that are yours to place.
+SELECT kind, count(*) AS logs, count(*) - count(experiment) AS unlinked FROM logs GROUP BY kind;
 
 -- ### Best loss for each learning rate
 SELECT s.value AS lr, round(min(c.min_value), 4) AS loss, c.min_step, e.name
@@ -135,7 +146,7 @@ GROUP BY lr ORDER BY lr;
 WITH chosen AS (SELECT experiment, name FROM experiments WHERE name GLOB 'trial_[0-3]'),
 own AS (
   SELECT DISTINCT e.name AS trial, s.name, s.value FROM chosen AS e JOIN settings AS s USING (experiment)
-  WHERE s.name NOT IN ('run_name', 'output_dir'))
+  WHERE s.name NOT GLOB '*run_name' AND s.name NOT GLOB '*_dir')
 SELECT a.trial, b.trial AS other, a.name AS setting, a.value, b.value AS other_value
 FROM own AS a JOIN own AS b ON a.name = b.name AND a.trial < b.trial AND a.value IS NOT b.value
 GROUP BY a.trial, b.trial HAVING count(*) = 1 ORDER BY setting, a.trial;

@@ -8,6 +8,9 @@ INSERT INTO stale
 SELECT id, path, checkpoint_count, file_bytes FROM _run
 WHERE is_stale AND (path IN (?1, ?2) OR (path >= rtrim(?1, '/') || '/' AND path < rtrim(?1, '/') || '0'));
 
+INSERT OR IGNORE INTO _stale_place
+SELECT path FROM stale UNION ALL SELECT experiment FROM stale CROSS JOIN _run USING (id) WHERE experiment NOT NULL;
+
 UPDATE _run SET
   (checkpoint_count, file_bytes, first_step, last_saved_at) = (
     SELECT count(*), checked_sum(file_bytes), min(step), max(saved_at)

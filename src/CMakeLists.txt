@@ -7,7 +7,7 @@ target_link_libraries(ckptdb PRIVATE fmt::fmt Threads::Threads)
 ckptdb_module(util FOLDERS util model normalise LIBRARIES OpenSSL::Crypto PkgConfig::xxhash TBB::tbb)
 ckptdb_module(storage FOLDERS storage LIBRARIES OpenSSL::Crypto pugixml::pugixml ${CMAKE_DL_LIBS})
 ckptdb_module(decode FOLDERS decode LIBRARIES simdjson::simdjson tomlplusplus::tomlplusplus PkgConfig::isal
-                                              PkgConfig::yaml PkgConfig::zstd ${CMAKE_DL_LIBS})
+                                              PkgConfig::yaml PkgConfig::zstd SQLite3::SQLite3 ${CMAKE_DL_LIBS})
 ckptdb_module(formats FOLDERS formats)
 ckptdb_module(checkpoint FOLDERS frameworks checkpoint)
 ckptdb_module(db FOLDERS db LIBRARIES SQLite3::SQLite3)

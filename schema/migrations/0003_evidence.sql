@@ -64,10 +64,6 @@ CREATE TRIGGER _run_deleted_mentions AFTER DELETE ON _run BEGIN
   DELETE FROM _mention WHERE owner = 1 AND holder = old.id;
 END;
 
-CREATE TRIGGER _reading_deleted_mentions AFTER DELETE ON _reading BEGIN
-  DELETE FROM _mention WHERE owner = 2 AND holder = old.id;
-END;
-
 CREATE TRIGGER _folder_deleted_mentions BEFORE DELETE ON _folder BEGIN
   DELETE FROM _mention WHERE owner = 3 AND holder = old.id;
 END;

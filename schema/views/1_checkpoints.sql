@@ -75,7 +75,7 @@ SELECT
   c.storage_class,  -- In a bucket, the class that holds most of its bytes.
   c.step_is_certain OR c.step_is_confirmed AS step_is_certain,  -- 1 if more than a number in its name shows that `step` is a training step.
   c.framework,  -- Whose layout it has, such as `orbax` or `levanter`, where its files prove that.
-  r.experiment,  -- The experiment that it belongs to.
+  c.experiment,  -- Its run's experiment, or itself if it is a final model that holds its job's steps or logs.
   c.status = 'complete' AND c.not_good_because IS NULL AS is_good,  -- 1 if training can resume from it.
   c.not_good_because,  -- Why a complete checkpoint is not good.
   (SELECT scrubbed_at FROM _value_total WHERE checkpoint_id = c.id) AS scrubbed_at,  -- When `scrub` last read its values. NULL for a copy that only has its original's digests.

@@ -20,7 +20,7 @@ SELECT
   f.location,  -- The file, directory or run at fault.
   c.path AS checkpoint,  -- The checkpoint's path or URL. For a finding about a run, its first bad checkpoint.
   r.path AS run,  -- The run's path or URL. NULL outside runs, and for a run that is gone.
-  coalesce(f.experiment, r.experiment, r.path) AS experiment,  -- The experiment that it belongs to.
+  coalesce(f.experiment, c.experiment, r.experiment, r.path) AS experiment,  -- The experiment that it belongs to.
   g.path AS last_good,  -- The checkpoint to resume from instead.
   f.message,  -- The cause and what to do, for people.
   f.first_seen_at,  -- When the update that first found it started.

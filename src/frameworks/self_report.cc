@@ -81,7 +81,7 @@ void SelfReport::take(std::span<const std::string_view> keys, double number, con
     updates_ = std::max(updates_, whole);
   } else if (what == Recorded::score) {
     const bool is_under_split = keys.size() > 1 && words::kSplit.has_word_of(keys[keys.size() - 2]) &&
-                                words::kHoldsScores.has(keys[keys.size() - 2]);
+                                words::kHoldsScores.has(keys[keys.size() - 2]) && !contains(keys.back(), "/");
     const std::string split = is_under_split ? words_of(keys[keys.size() - 2]).front() + "/" : "";
     scores_[split + json::redact_name(keys.back())].offer(number, model::Strength::record, "");
   } else if (what == Recorded::best_counter && whole) {

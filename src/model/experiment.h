@@ -7,66 +7,80 @@
 #include <vector>
 
 #include "model/checkpoint.h"
+#include "model/curve.h"
 
+// What a scan reads of configs and logs. model/experiments/ decides which experiment they belong to.
 namespace ckptdb::model {
 
-// An experiment is the directory with a run's configs and logs. It is the run itself, or the run's parent if the run is
-// called `checkpoints` or the like. It never lies above the root.
+// The experiment of a run by names alone: its parent if it is called `checkpoints` or the like, but never above the
+// root.
 std::string_view experiment_of(std::string_view run, std::string_view root);
+
+// The highest directory that the names of a run, and of those above it, allow to be its experiment.
+std::string_view highest_home_of(std::string_view run);
 
 // Whether the name of a file or document says that it is a config, as `config.json` and `train_args.yaml` do.
 bool names_a_config(std::string_view name);
 
-// What a log says that its steps count. An event file does not say. The index stores these numbers, and a curve from
-// several logs takes the highest value.
-enum class Axis : std::uint8_t { unstated = 0, steps = 1, epochs = 2 };
+// True for `tensorboard`, `logs` and `summaries`.
+bool is_log_directory(std::string_view name);
 
-struct Point {
-  std::int64_t step = 0;
-  double value = 0;       // May be NaN or infinite.
-  std::uint32_t log = 0;  // An index into Reading::logs.
-  bool is_shown = true;   // False for a point that is kept only for a checkpoint's metrics.
+// True for `train`, `validation` and `eval_mnist`. Such a directory may hold event files, or else a data set.
+bool is_split_directory(std::string_view name);
+
+// The index stores the numbers of these two.
+enum class LogKind : std::uint8_t { tensorboard, csv, jsonl, trainer, wandb, mlflow };
+enum class Ending : std::uint8_t { unrecorded, finished, failed };
+
+// What a log records of its job. A time is 0 if the log does not say.
+struct LogHead {
+  std::int64_t started_ms = 0;
+  std::int64_t ended_ms = 0;
+  std::int64_t not_before_ms = 0;  // From a date with no time zone.
+  Amount purged_from;              // It asks to drop what earlier logs have from this step on.
+  std::string run_id;
+  std::string run_name;
+  Ending ending = Ending::unrecorded;
+
+  void note_time(std::int64_t time_ms);
 };
 
-// One logged scalar. The statistics cover all its points, including those that are not kept.
-struct Curve {
-  std::string name;
-  Axis axis = Axis::unstated;
-  std::int64_t point_count = 0;
-  Point last;
-  std::optional<Point> lowest;  // `lowest` and `highest` ignore NaN and infinity.
-  std::optional<Point> highest;
-  Amount non_finite_step;
-  Amount diverged_step;         // Where the curve turned NaN or infinite for good, if that shows divergence.
-  Point last_written;           // After a restart, this may come before `last`.
-  std::int64_t written_at = 0;  // When the log with that point was last written.
-  std::vector<Point> points;    // The downsampled curve, in order of step.
+// One file of scalars, or one run of a tracker.
+struct Log {
+  std::string name;  // Its path from the folder. Empty for an MLflow run, which is the folder.
+  LogKind kind = LogKind::tensorboard;
+  LogHead head{};
+  std::int64_t modified_ms = 0;
+  std::string clues{};   // A line for each name of its job, and `/NAME` for its id and the places that it writes to.
+  std::string curves{};  // See pack().
 };
 
-// The steps at which downsampling kept the logged value (or that of the step before), for checkpoints' metrics.
+// The steps at which thinning kept the logged value, or that of the step before, for the metrics of saves.
 struct SampledSteps {
-  std::vector<std::int64_t> listed;  // Sorted.
-  std::int64_t all_from = 0;
+  std::vector<std::int64_t> listed;   // Sorted.
+  std::int64_t all_from = INT64_MIN;  // No curve is thinned from this step on.
 
+  [[nodiscard]] bool is_thinned() const { return all_from != INT64_MIN; }
   [[nodiscard]] bool cover(const std::vector<std::int64_t>& steps) const;
   bool operator==(const SampledSteps&) const = default;
 };
 
-// An experiment's configs and its logs are read apart, so that a growing log opens no config.
+// A folder's configs and its logs are read apart, so that a growing log opens no config.
 enum class Subject : std::uint8_t { configs, logs };
 std::string_view to_string(Subject subject);
 
-// The configs, or the logs, of one experiment.
+// The configs, or the logs, of one folder.
 struct Reading {
-  std::string experiment;
+  std::string folder;
   Subject subject = Subject::configs;
   bool has_files = true;                   // False makes the index drop its stored reading.
   std::optional<Fingerprint> fingerprint;  // None after a storage fault. The index then keeps its rows.
   std::vector<Problem> problems;
-  std::vector<Document> configs;  // Configs and logs are named by their paths from the experiment.
+  std::vector<Document> configs;  // Named by their paths from the folder. A tracker's settings have their log's name.
   std::vector<Mention> mentions;
-  std::vector<std::string> logs;
-  std::vector<Curve> curves;
+  std::string clues;  // Those of its configs.
+  std::int64_t modified_ms = 0;
+  std::vector<Log> logs;
   SampledSteps sampled;
 
   [[nodiscard]] std::size_t memory_bytes() const;

@@ -31,6 +31,8 @@ struct OptionFields {
   Field<OptionList> labels{};
   Field<OptionList> roles{};
   Field<OptionList> steps{};
+  Field<OptionList> experiments{};
+  Field<OptionList> links{};
   Field<OptionList> formats{};
   Field<bool> one_file_system{};
   Field<bool> follow_symlinks{};

@@ -22,6 +22,8 @@ inline constexpr Names kGlobalStep = "step globalstep";
 inline constexpr Names kSibling =
     "seed seeds fold trial rank version v run exp job task id rep repeat replica attempt member split shard part chunk "
     "worker process proc host node gpu device fsdp layer expert lr variant experiment of tp pp dp sdp mp";
+// The number after one of these counts the processes of one job.
+inline constexpr Names kProcess = "rank worker process proc host node gpu";
 // The number after one of these counts the files of one save.
 inline constexpr Names kPartOfSave = "rank shard part chunk tp pp dp sdp mp";
 // After one of these, a step word names a setting of the experiment, as in `max_iter_100`.
@@ -55,6 +57,14 @@ inline constexpr Names kStepOfLog =
     "epoch itr iter iternum iteration trainingiteration numupdates envstep envsteps timetotaltimesteps totaltimesteps "
     "timesteps currentsteps steps updatestep optimizerstep trainstep trainingstep step globalsteps trainglobalstep "
     "trainerglobalstep globalstep";
+// The other keys and columns of a log that are no curves, or more than curves. These too have no separators.
+inline constexpr Names kTimeOfLog = "time timestamp walltime wallclock unixtime datetime date createdat";
+inline constexpr Names kSplitOfLog = "split phase mode stage subset set prefix dataset type kind";
+inline constexpr Names kNameOfMetric = "metric metricname name tag key variable";
+inline constexpr Names kValueOfMetric = "value metricvalue";
+inline constexpr Names kRunOfLog = "run runid runname experiment exp trial fold seed model";
+// These curves give the epoch at each step. The name is in lower case.
+inline constexpr Names kEpochOfLog = "epoch train/epoch trainer/epoch training/epoch current_epoch";
 
 // What the number after a word counts. If a name has several numbers, the one with the highest value here is the step.
 enum class Counts : std::uint8_t { nothing, saves, epochs, steps };
@@ -128,6 +138,13 @@ inline constexpr Names kNoPointer =
 
 // A directory with such a name holds the checkpoints of the experiment above it.
 inline constexpr Names kCheckpointsDirectory = "checkpoints checkpoint ckpt ckpts";
+// So does one with these names, in lower case, if the directory above it has configs or logs.
+inline constexpr Names kSavesDirectory =
+    "checkpoints checkpoint ckpt ckpts chkpt chkpts model models weights saves save saved snapshots snapshot nn "
+    "states params *_checkpoints *_checkpoint *_ckpts *_models *_weights";
+// These may lie between an experiment and its saves, the first inside such a directory and the second above it.
+inline constexpr Names kKindOfSaves = "best last latest final periodic regular ema top_k";
+inline constexpr Names kAboveSaves = "artifacts files out output";
 // The numbers in these directories count jobs.
 inline constexpr Names kJobsDirectory =
     "multirun sweep sweeps jobs slurm runs seeds folds trials experiments ensemble versions";
@@ -236,10 +253,43 @@ inline constexpr Names kLogDirectory =
 // A directory such as `train_state` or `val_images` holds no logs.
 inline constexpr Names kNoLogDirectory =
     "state params model checkpoint checkpoints ckpt data dataset set images samples";
-// Experiment trackers keep a config in these directories.
-inline constexpr Names kTrackerDirectory = ".hydra wandb";
+// Experiment trackers keep their runs in these directories.
+inline constexpr Names kTrackerDirectory = "wandb mlruns";
+// A file with a log's name is also read in a directory with one of these words, or a little below it.
+inline constexpr Names kResultsDirectory = "results result outputs output runs experiments exps reports";
+// A file with one of these words is taken for a log even in a directory such as `train`, which may hold a data set.
+inline constexpr Names kPlainLog = "metrics log logs history progress scalars";
+// A name that has only such words does not tell one experiment from another.
+inline constexpr Names kFillerOfName = "lightning version my all work dirs dir data tf torch pytorch model run latest";
+// A setting may say where its job writes or what it is called, as `ckpt_dir`, `checkpoint/path` and `run_name` do.
+inline constexpr Names kWhereRunLies =
+    "output out save dirpath checkpoint checkpoints ckpt workdir logdir savedir outdir log tb tensorboard";
+inline constexpr Names kPlace = "dir path directory folder";
+inline constexpr Names kOfRun = "run exp experiment job work wandb mlflow logger logging";
+// With one of these words, such a setting names something that the job reads.
+inline constexpr Names kNamesAnInput =
+    "resume restore load from pretrained init initial teacher base parent ref reference data dataset or eval test "
+    "cache tokenizer project group";
+// A setting with one of these words may change when a job resumes, or differs from process to process.
+inline constexpr Names kVariesInRun =
+    "resume start epoch epochs step steps iter iters iterations max total time timestamp rank port workers gpu gpus "
+    "device devices id pid job eval log logging save wandb debug verbose world nodes distributed version current best";
+// A job seldom adjusts these after it has written its config.
+inline constexpr Names kChiefSetting =
+    "lr lr0 learning_rate base_lr seed batch_size weight_decay dropout hidden hidden_size hidden_dim num_layers";
+// The settings that say how long a job is to train.
+inline constexpr Names kGoalInSteps =
+    "max_steps max_iters max_iter max_iterations num_steps num_train_steps total_steps train_steps training_steps "
+    "num_training_steps max_train_steps num_iters num_iterations train_iters total_iters max_update";
+inline constexpr Names kGoalInEpochs =
+    "epochs max_epochs max_epoch num_epochs n_epochs num_train_epochs total_epochs nepochs train_epochs";
+// Under one of these words, such a setting is of something other than the training.
+inline constexpr Names kNoGoal = "scheduler schedule lr warmup eval val test sampler sampling generation diffusion env";
+// A setting with one of these words lets a job end well before its goal.
+inline constexpr Names kEarlyStop = "patience early earlystopping earlystop";
 inline constexpr Names kSplit = "train training eval evaluation val valid validation test";
 inline constexpr Names kValidation = "eval val valid validation";
+inline constexpr Names kHeldOut = "eval evaluation val valid validation test dev";
 inline constexpr Names kLoss = "loss losses";
 // A curve with one of these in its name scores the model.
 inline constexpr Names kScore = "*acc* *reward* *return* *perplexity* *ppl* *score* *error*";

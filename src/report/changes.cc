@@ -50,8 +50,12 @@ std::string change_list(const std::string& by, const Growth& growth,
 
 }  // namespace
 
-Growth growth_by_experiment(const History& history, const RootFinder& roots) {
+Growth growth_by_experiment(db::Connection& index, const History& history, const RootFinder& roots) {
   return growth_by(history, [&](const std::string& run) {
+    db::Statement& row = index.cached("SELECT experiment FROM runs WHERE run = ?");
+    std::string experiment;
+    for (row.with(run); row.step();) experiment = row.text(0);
+    if (!experiment.empty()) return experiment;
     const std::string_view root = roots.root_of(run);
     return std::string(model::experiment_of(run, root.empty() ? run : root));
   });
@@ -59,9 +63,10 @@ Growth growth_by_experiment(const History& history, const RootFinder& roots) {
 
 std::string changes_json(db::Connection& index, const History& history, const RootFinder& roots) {
   const auto is_gone = [&](const std::string& experiment) {
-    return !index.cached("SELECT 1 FROM experiments WHERE experiment = ?").integer_for(experiment);
+    return !index.cached("SELECT 1 FROM experiments WHERE experiment = ?1 UNION ALL SELECT 1 FROM runs WHERE run = ?1")
+                .integer_for(experiment);
   };
-  std::vector<std::string> lists = {change_list("experiment", growth_by_experiment(history, roots), is_gone)};
+  std::vector<std::string> lists = {change_list("experiment", growth_by_experiment(index, history, roots), is_gone)};
   std::set<std::string> labels;
   for (const auto& [run, bytes] : history.growth_by_run) {
     for (const auto& [label, value] : roots.labels_of(run)) labels.insert(label);

@@ -43,7 +43,7 @@ constexpr Allowance kCurvePoints{R"(
 // Steps are always sent as text, since JavaScript's numbers are exact only up to 53 bits.
 std::string experiments_entry(db::Connection& index, std::int64_t entry) {
   db::Statement& experiments = index.cached(R"(
-    SELECT e.experiment AS path, e.root, e.owner, e.checkpoint_count, e.last_saved_at, k.last_good, k.errors, k.warnings,
+    SELECT e.experiment AS path, e.root, e.owner, e.checkpoint_count, e.last_saved_at, e.state, k.last_good, k.errors, k.warnings,
            CAST(e.latest_step AS TEXT) AS latest_step, CAST(k.last_good_step AS TEXT) AS last_good_step, k.growth,
            m.param_count, m.min_param_count, k.bytes, k.other_bytes, k.is_lower_bound,
            total(x.file_bytes) AS reclaimable, group_concat(DISTINCT l.status) AS statuses,

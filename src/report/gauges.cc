@@ -93,6 +93,10 @@ constexpr std::array kGauges = std::to_array<Gauge>({
     {"experiments", "Experiments in the index.",
      R"(SELECT b.root, total(e.experiments) FROM by_root AS b
         LEFT JOIN (SELECT root, count(*) AS experiments FROM experiments GROUP BY root) AS e ON e.root = b.path GROUP BY 1)"},
+    {"experiment_states", "Experiments by what their jobs are doing. A state with none has no series.",
+     R"(SELECT b.root, e.state, total(e.experiments) FROM by_root AS b JOIN (
+          SELECT root, coalesce(state, 'unknown') AS state, count(*) AS experiments FROM experiments GROUP BY 1, 2
+        ) AS e ON e.root = b.path GROUP BY 1, 2)"},
     {"good_checkpoints", "Checkpoints that training can resume from.",
      "SELECT root, sum(good) FROM by_status GROUP BY 1"},
     {"scrubbed_checkpoints", "Complete checkpoints whose values `ckptdb scrub` has read.",

@@ -23,6 +23,8 @@ constexpr std::string_view kExperimentTables = R"(
                      (SELECT step FROM checkpoints WHERE checkpoint = last_good_checkpoint) AS step FROM runs)
         GROUP BY experiment) AS r
   WHERE k.experiment = r.experiment;
+  UPDATE ranked_experiments AS k SET last_good = (SELECT checkpoint FROM checkpoints WHERE checkpoint = k.experiment AND is_good)
+  WHERE last_good IS NULL;
 
   UPDATE ranked_experiments AS k SET (errors, warnings) = (f.errors, f.warnings)
   FROM (SELECT experiment, sum(severity = 'error') AS errors, sum(severity = 'warning') AS warnings
@@ -106,7 +108,7 @@ void rank_for_page(db::Connection& index, const History& history, const RootFind
   index.execute(kModelTables, kMostModels);
   index.execute(kOtherTables);
   label_folders(index, roots);
-  for (const auto& [experiment, bytes] : growth_by_experiment(history, roots)) {
+  for (const auto& [experiment, bytes] : growth_by_experiment(index, history, roots)) {
     index.cached("UPDATE ranked_experiments SET growth = ? WHERE experiment = ?").run(bytes, experiment);
   }
 }

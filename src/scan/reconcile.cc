@@ -59,6 +59,18 @@ std::vector<std::pair<db::Table, std::int64_t>> other_rows_gone(db::Connection& 
   return gone;
 }
 
+// A folder's configs are read on behalf of the runs below it, which a gap may have hidden.
+void add_readings_gone(db::Connection& index, const db::Known& known, const Subtrees& unseen,
+                       const std::vector<Error>& gaps, Reconciliation& result) {
+  for (const db::KnownRows* rows : {&known.readings.configs, &known.readings.logs}) {
+    for (const db::LocatedRow& row : db::locate_rows(index, db::Table::reading, rows->unseen_ids())) {
+      if (is_within(row.location, result.scan.scope) && !unseen.contain(row.location) &&
+          error_within(gaps, row.location) == nullptr)
+        result.removed_rows.emplace_back(db::Table::reading, row.id);
+    }
+  }
+}
+
 }  // namespace
 
 Result<> require_not_emptied(storage::Source& source, const std::string& location) {
@@ -137,6 +149,7 @@ Reconciliation reconcile(db::Connection& index, db::ScanRecord scan, const db::K
     }
   }
   result.removed_rows = other_rows_gone(index, known, unseen);
+  add_readings_gone(index, known, unseen, gaps.unseen, result);
   for (const Error& error : gaps.unseen) {
     const bool repeats = !result.problems.empty() && result.problems.back().location == error.location;
     if (!repeats && !reported_on_checkpoints.contains(&error)) result.problems.push_back(gap_problem(error));

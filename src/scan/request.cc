@@ -1,6 +1,7 @@
 #include "scan/request.h"
 
 #include "formats/builtin/registry.h"
+#include "model/experiments/names.h"
 #include "normalise/labels.h"
 #include "storage/open/open.h"
 
@@ -10,6 +11,7 @@ void check_options(const OptionChanges& changes) {
   const model::RootOptions options = model::with_changes({}, changes);
   for (const std::string& label : options.labels) normalise::check_label_pattern(label);
   for (const std::string& role : options.roles) model::parse_role_rule(role);
+  for (const std::string& link : options.links) model::LinkRule::parse(link);
   formats::check_format_names(options.formats);
 }
 

@@ -21,6 +21,7 @@ void check_options(const OptionChanges& changes);
 struct Request {
   std::string index_file;
   std::vector<std::string> roots;  // As the user typed them.
+  std::string also_read{};         // A folder above the roots whose configs and logs are wanted too.
   OptionChanges options{};
   unsigned jobs = 0;  // With 0, the scan chooses a number for the storage.
   bool full = false;

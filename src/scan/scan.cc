@@ -184,11 +184,12 @@ class Scanner {
 
   // Returns nothing if the crawl hung.
   std::optional<Reconciliation> try_to_scan(const Scope& scope, const db::ScanRecord& record) {
-    const std::shared_ptr<CrawlState> state(
-        new CrawlState{scope.source,
-                       {scope.source.get(), scope.root.location, scope.root.options, std::nullopt, update_.own_files()},
-                       db::load_known(index_, scope.location, request_.full ? update_.serial() : 0)});
+    const std::shared_ptr<CrawlState> state(new CrawlState{
+        scope.source,
+        {scope.source.get(), scope.root.location, scope.root.options, std::nullopt, update_.own_files()},
+        db::load_known(index_, scope.root.location, scope.location, request_.full ? update_.serial() : 0)});
     if (scope.root.options.follow_symlinks) add_followed_links(index_, scope.location, *scope.source, state->known);
+    if (!request_.also_read.empty()) state->known.readings.experiment_above_scope = request_.also_read;
     if (recorder_) state->context.hidden_files.push_back(recorder_->marker());
 
     const Result<> ready = check_scope(scope, state->known, state->context);
@@ -320,7 +321,9 @@ Outcome publish(db::Update& update, const std::vector<Reconciliation>& reconcili
   if (found_changes) update.flush_ahead();
   for (const Reconciliation& reconciliation : reconciliations) {
     if (all_failed && !is_worth_recording(update, reconciliation.scan)) continue;
-    found_changes |= !reconciliation.removed_checkpoints.empty();
+    const auto is_reading = [](const auto& row) { return row.first == db::Table::reading; };
+    found_changes |=
+        !reconciliation.removed_checkpoints.empty() || std::ranges::any_of(reconciliation.removed_rows, is_reading);
     outcome.scan_ids.push_back(apply(update.connection(), reconciliation, update.serial()));
   }
   if (!outcome.scan_ids.empty()) {

@@ -95,6 +95,8 @@ void ShardRecorder::note_old_rows(const db::Known& known) {
   note_unseen(NoteKind::old_checkpoint, db::Table::checkpoint, known.checkpoints);
   note_unseen(NoteKind::old_folder, db::Table::folder, known.folders);
   note_unseen(NoteKind::old_sniff, db::Table::sniff, known.sniffs);
+  note_unseen(NoteKind::old_configs, db::Table::reading, known.readings.configs);
+  note_unseen(NoteKind::old_logs, db::Table::reading, known.readings.logs);
 }
 
 void ShardRecorder::save() {

@@ -72,7 +72,8 @@ TEST_F(Experiments, GiveNoSaveTheMetricOfAnother) {
   index();
   EXPECT_EQ(
       rows("SELECT checkpoint, name, value FROM metrics WHERE name IN ('y', 'z') ORDER BY 1, 2"),
-      (Lines{"~/alike/epoch_1|y|10.0", "~/alike/epoch_2|y|20.0", "~/alike/epoch_2|z|5.0", "~/alike/epoch_3|y|30.0"}));
+      (Lines{"~/alike/epoch_1|y|10.0", "~/alike/epoch_2|y|20.0", "~/alike/epoch_2|z|5.0", "~/alike/epoch_3|y|30.0",
+             "~/from-zero/epoch_1|y|10.0", "~/from-zero/epoch_2|y|20.0", "~/from-zero/epoch_3|y|30.0"}));
   EXPECT_EQ(rows("SELECT count(*) FROM curves WHERE name = 'y'"), Lines{"5"});
 }
 

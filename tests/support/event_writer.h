@@ -3,10 +3,15 @@
 #include <bit>
 #include <cstdint>
 #include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 #include "decode/ocdbt/envelope.h"
+#include "decode/zip/member.h"
 
-// Writes the parts of a TensorBoard event file. tests/fixtures/sweep.tar.zst has files that TensorBoard itself wrote.
+// Writes the parts of a TensorBoard event file, and of a wandb file. tests/fixtures/sweep.tar.zst has files that
+// TensorBoard itself wrote.
 namespace ckptdb::test::events {
 
 inline std::string fixed(std::uint64_t number, int width) {
@@ -56,6 +61,30 @@ inline std::string rising(const std::string& tag, int first, int last, int offse
   std::string file;
   for (int step = first; step <= last; ++step)
     file += record(step, simple_value(tag, static_cast<float>(step + offset)));
+  return file;
+}
+
+// A `Record` of wandb with one row of history. The values are JSON.
+inline std::string wandb_row(int step, const std::vector<std::pair<std::string, std::string>>& items) {
+  std::string history = bytes_field(2, number_field(1, step));
+  for (const auto& [key, json] : items) history += bytes_field(1, bytes_field(2, key) + bytes_field(16, json));
+  return bytes_field(2, history);
+}
+
+inline std::string wandb_file(const std::vector<std::string>& records) {
+  constexpr std::size_t kBlock = 32768;
+  constexpr std::size_t kHead = 7;
+  std::string file(":W&B\xe1\xbe\0", kHead);
+  for (std::string_view rest : records) {
+    for (bool is_first = true; is_first || !rest.empty(); is_first = false) {
+      if (kBlock - file.size() % kBlock < kHead) file.append(kBlock - file.size() % kBlock, '\0');
+      const std::string_view data = rest.substr(0, kBlock - file.size() % kBlock - kHead);
+      rest.remove_prefix(data.size());
+      const std::string typed =
+          (is_first ? (rest.empty() ? '\1' : '\2') : (rest.empty() ? '\4' : '\3')) + std::string(data);
+      file += fixed(zip::crc32(typed), 4) + fixed(data.size(), 2) + typed;
+    }
+  }
   return file;
 }
 

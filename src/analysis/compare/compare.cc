@@ -8,8 +8,10 @@
 #include <tuple>
 #include <utility>
 
+#include "db/experiments/facts.h"
 #include "db/values/stored_values.h"
 #include "model/words.h"
+#include "util/location.h"
 #include "util/text.h"
 #include "util/utf8.h"
 #include "util/words.h"
@@ -19,14 +21,31 @@ namespace {
 
 using Settings = std::map<std::string, db::Value>;
 
+// Two fits may share a directory. The best value is then shown with the settings of the save that reached it.
+void take_settings_of_best(db::Connection& index, const ComparedExperiment& experiment, Settings& settings) {
+  if (!experiment.best_of) return;
+  db::Statement& row = index.cached(R"(
+    SELECT name, json FROM documents WHERE run = ?2 AND checkpoint_id = (SELECT checkpoint_id FROM checkpoints WHERE checkpoint = ?1)
+      AND json NOT IN (SELECT json FROM documents AS d WHERE run = ?2 AND checkpoint_id = (
+        SELECT checkpoint_id FROM checkpoints JOIN experiments AS e ON e.latest_checkpoint = checkpoint WHERE e.experiment = ?3)))");
+  for (row.with(db::Path{*experiment.best_of}, db::Path{parent_of(*experiment.best_of)}, db::Path{experiment.location});
+       row.step();) {
+    const Result<json::Document> config = json::Document::parse(row.text(1));
+    if (!config || !model::names_a_config(row.text(0))) continue;
+    db::for_each_setting(
+        config->root(), [&](const std::string& name, json::Value value) { settings[name] = db::setting_value(value); });
+  }
+}
+
 // If two configs have the same setting, the config nearer the experiment's directory wins.
-Settings settings_of(db::Connection& index, const std::string& experiment) {
+Settings settings_of(db::Connection& index, const ComparedExperiment& experiment) {
   db::Statement& select = index.cached(R"(
     SELECT name, value FROM settings WHERE experiment = ? AND value IS NOT NULL
     ORDER BY length(document) - length(replace(document, '/', '')), document)");
   Settings settings;
-  for (select.with(db::Path{experiment}); select.step();)
+  for (select.with(db::Path{experiment.location}); select.step();)
     settings.try_emplace(std::string(select.text(0)), select.value(1));
+  take_settings_of_best(index, experiment, settings);
   return settings;
 }
 
@@ -53,7 +72,7 @@ void add_settings(db::Connection& index, const CompareRequest& request, SweepTab
   std::map<std::string, Spread> spreads;
   std::size_t with_settings = 0;
   for (const ComparedExperiment& experiment : sweep.experiments) {
-    const Settings settings = settings_of(index, experiment.location);
+    const Settings settings = settings_of(index, experiment);
     if (!settings.empty()) ++with_settings;
     for (const auto& [name, value] : settings) {
       Spread& spread = spreads[name];
@@ -81,7 +100,7 @@ void add_settings(db::Connection& index, const CompareRequest& request, SweepTab
   names.resize(names.size() - sweep.settings_left_out);
 
   for (ComparedExperiment& experiment : sweep.experiments) {
-    Settings settings = settings_of(index, experiment.location);
+    Settings settings = settings_of(index, experiment);
     for (const std::string& name : names) experiment.settings.push_back(std::move(settings[name]));
   }
 }
@@ -89,11 +108,8 @@ void add_settings(db::Connection& index, const CompareRequest& request, SweepTab
 std::vector<ComparedExperiment> experiments_in(db::Connection& index, const std::vector<Scope>& scopes) {
   std::map<std::string, std::optional<std::string>> latest;
   for (const Scope& scope : scopes) {
-    // A Trainer's directory with its final model is also a checkpoint of its parent, but that parent is not a trial.
     db::Statement select = index.prepare(fmt::format(R"(
-      SELECT experiment, latest_checkpoint FROM experiments WHERE experiment IN (
-        SELECT experiment FROM checkpoints AS c
-        WHERE ({}) AND (checkpoint = experiment OR NOT EXISTS (SELECT 1 FROM experiments WHERE experiment = c.checkpoint))))",
+      SELECT experiment, latest_checkpoint FROM experiments WHERE experiment IN (SELECT experiment FROM checkpoints WHERE {}))",
                                                      scope.condition("checkpoint")));
     for (select.with(scope.parameter()); select.step();) {
       latest[select.path(0)] = select.is_null(1) ? std::nullopt : std::optional(select.path(1));
@@ -143,6 +159,7 @@ void find_best(db::Connection& index, const Goal& goal, ComparedExperiment& expe
     if (select.is_null(2)) continue;
     experiment.checkpoint = select.path(2);
     experiment.checkpoint_value = select.real(0);
+    if (experiment.checkpoint_value == experiment.best_value) experiment.best_of = experiment.checkpoint;
   }
   select.reset();
 }

@@ -26,6 +26,7 @@ struct ComparedExperiment {
   std::optional<double> best_value;
   Amount best_step;
   std::optional<double> checkpoint_value;
+  std::optional<std::string> best_of;  // The checkpoint, if the best value is its own.
 };
 
 struct SweepTable {

@@ -101,7 +101,8 @@ ViewRows list_runs(db::Connection& index, const Scope& scope, const std::vector<
            latest_step, param_count, architecture,
            coalesce(param_count, (SELECT min_param_count FROM checkpoints WHERE checkpoint = coalesce(r.latest_checkpoint,
              (SELECT checkpoint FROM checkpoints AS c WHERE c.run = r.run ORDER BY step DESC LIMIT 1)))) AS min_param_count,
-           incomplete, damaged, unreadable, metadata_only, experiment, last_good_checkpoint
+           incomplete, damaged, unreadable, metadata_only, experiment, last_good_checkpoint,
+           (SELECT state FROM experiments WHERE experiment = r.experiment) AS state
     FROM runs AS r JOIN totals AS t USING (run) WHERE {0})",
                                 scope.condition("run"), kStatusCounts, scope.condition("checkpoint")));
   ViewRows runs = read_rows(select.with(scope.parameter()));

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "analysis/common/relatives.h"
+#include "analysis/latest/explain_experiment.h"
 #include "analysis/latest/latest.h"
 #include "analysis/latest/scratch_index.h"
 #include "checkpoint/grouping.h"
@@ -14,7 +15,6 @@
 #include "checkpoint/second_look.h"
 #include "checkpoint/unread_saves.h"
 #include "db/update/run_facts.h"
-#include "db/writers/readings.h"
 #include "formats/builtin/registry.h"
 #include "model/health/verdict.h"
 #include "model/words.h"
@@ -229,7 +229,7 @@ class Explainer {
     }
     explain_pointers(scratch.views(), location);
     add("run", run, "It is the directory that the checkpoint lies in.");
-    explain_experiment(scratch.views(), run, own->id);
+    explain_experiment(scratch.views(), run, location);
   }
 
   void explain_sample(const SampleVerdict& sample) {
@@ -238,32 +238,9 @@ class Explainer {
     add("sample", sample.outcome == bad ? std::optional<std::string>("bad") : std::nullopt, sample.why);
   }
 
-  void explain_experiment(db::Connection& views, const std::string& run, Amount checkpoint_id) {
-    db::Statement row = views.prepare("SELECT experiment FROM runs WHERE run = ?");
-    if (!row.with(db::Path{run}).step()) return;
-    const std::string experiment = row.path(0);
-    add("experiment", experiment,
-        experiment == run ? "A run is its own experiment, unless it is called `checkpoints` or the like."
-                          : fmt::format("A run that is called `{}` belongs to the directory above it.", name_of(run)));
-    row = views.prepare("SELECT document, count(*) FROM settings WHERE experiment = ? GROUP BY 1 ORDER BY 1");
-    for (row.with(db::Path{experiment}); row.step();) {
-      add("config", row.path(0),
-          fmt::format("It is named like a config, and gives {}.", counted(row.integer(1), "setting")));
-    }
-    const std::vector<std::string> logs = db::logs_of(views, experiment);
-    for (const std::string& log : logs)
-      add("log", log, "It is named like a log, and lies where the experiment's logs are looked for.");
-    if (logs.empty())
-      return add("log", std::nullopt,
-                 "No log lies in the experiment's directory, or in one below it that is named for logs.");
-    if (!checkpoint_id) return;
-    const Amount count = views.prepare("SELECT count(*) FROM metrics WHERE checkpoint_id = ? AND source != checkpoint")
-                             .integer_for(checkpoint_id);
-    add("logged_metrics", std::to_string(count.value_or(0)),
-        count > 0
-            ? "The log counts the same steps as the checkpoints' names, and has values at this step or the one before."
-            : "The log adds no value to those that the checkpoint records, or may count something other than the "
-              "checkpoints' numbers.");
+  void explain_experiment(db::Connection& views, const std::string& run, const std::string& checkpoint) {
+    for (Explanation& row : explain_experiment_of({run, checkpoint, choices_}, views, users_index_))
+      add(std::move(row.fact), std::move(row.value), std::move(row.evidence));
   }
 
   bool holds_steps(const std::string& location) {
@@ -282,7 +259,10 @@ class Explainer {
                             std::ranges::any_of(facts.subdirectories() | std::views::take(kMostLooks), [](auto& below) {
                               return below.open() && checkpoint::starts_checkpoint(below).value_or(false);
                             });
-    const std::optional<std::string_view> below = directory.first_of(words::kCheckpointsDirectory);
+    std::optional<std::string_view> below = directory.first_of(words::kCheckpointsDirectory);
+    for (const auto& one : directory.subdirectories()) {
+      if (!below && !may_be_run && words::kSavesDirectory.has(one->name())) below = one->name();
+    }
     const bool is_explained =
         (below && explain_run(resolve_location(child_of(location_, *below)))) || (may_be_run && explain_run(location_));
     if (!is_explained) add("kind", "folder", why_not);
@@ -320,7 +300,7 @@ class Explainer {
         : add("kind", "experiment", fmt::format("Its subdirectory `{}` holds {}.", name_of(run), checkpoints));
     if (gap) add("unread", std::nullopt, *gap);
     explain_latest();
-    explain_experiment(scratch.views(), run, std::nullopt);
+    explain_experiment(scratch.views(), run, "");
     return true;
   }
 

@@ -35,7 +35,7 @@ ScratchIndex::ScratchIndex(db::Connection* users_index, const std::string& locat
     : ScratchIndex(users_index) {
   // The root includes the experiment, whose logs may show that the run diverged.
   root_ = root_for_path(users_index, location, choices);
-  const std::string experiment(model::experiment_of(location, parent_of(location)));
+  const std::string experiment(model::highest_home_of(location));
   if (root_.location.empty() || !is_within(experiment, root_.location)) root_.location = experiment;
   db::Update update(file(), "");
   db::register_root(update.connection(), root_);
@@ -47,8 +47,9 @@ ScratchIndex::~ScratchIndex() {
   std::filesystem::remove_all(directory_, ignored);
 }
 
-std::optional<std::string> ScratchIndex::scan(const std::vector<std::string>& locations) {
-  const bool saw_everything = scan::update_index({.index_file = file(), .roots = locations}).saw_everything;
+std::optional<std::string> ScratchIndex::scan(const std::vector<std::string>& locations, const std::string& project) {
+  const bool saw_everything =
+      scan::update_index({.index_file = file(), .roots = locations, .also_read = project}).saw_everything;
   views_ = db::open_for_reading(file());
   sampler_.emplace(*views_);
   if (saw_everything) return std::nullopt;

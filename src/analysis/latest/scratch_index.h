@@ -24,8 +24,8 @@ class ScratchIndex {
 
   [[nodiscard]] const db::Root& root() const { return root_; }
 
-  // Returns a sentence if not everything could be read.
-  std::optional<std::string> scan(const std::vector<std::string>& locations);
+  // Returns a sentence if not everything could be read. The logs directly in `project`, if it is given, are read too.
+  std::optional<std::string> scan(const std::vector<std::string>& locations, const std::string& project = {});
 
   // Call scan() before the methods below.
   [[nodiscard]] db::Connection& views() const { return *views_; }

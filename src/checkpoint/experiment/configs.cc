@@ -111,12 +111,13 @@ bool add_mentions_in_folder(const storage::Directory& folder, std::vector<model:
   return is_whole;
 }
 
-model::Reading read_configs(const Files& files) {
-  model::Reading reading = start_reading(files, model::Subject::configs);
-  for (const FoundFile& found : files.configs().files) {
+model::Reading read_configs(const storage::Directory& folder, const FileSet& files) {
+  model::Reading reading = start_reading(folder, files, model::Subject::configs);
+  for (const FoundFile& found : files.files) {
     Result<std::optional<std::string>> json = in_file(read_config(found), found.file.location());
     add_mentions_in(found, json, reading.mentions);
     if (json) {
+      if (const auto parsed = json::Document::parse(json->value_or("{}"))) add_clues(parsed->root(), reading.clues);
       if (*json) reading.configs.push_back({escape_bytes(found.name), std::move(**json)});
       continue;
     }

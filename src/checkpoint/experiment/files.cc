@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <functional>
-#include <tuple>
 
-#include "checkpoint/grouping.h"
 #include "checkpoint/names.h"
 #include "checkpoint/tally.h"
 #include "decode/json/secret_names.h"
+#include "model/experiments/names.h"
+#include "model/experiments/places.h"
 #include "model/words.h"
 #include "util/location.h"
 #include "util/text.h"
@@ -20,41 +20,217 @@ namespace {
 
 using storage::Directory;
 
+// Raise it when the same configs or logs would give other rows.
+constexpr std::string_view kReadersVersion = "3";
+
+constexpr std::string_view kTrainerState = "trainer_state.json";
+constexpr std::size_t kMostConfigs = 32;
+constexpr std::size_t kMostLogs = 10'000;
+constexpr int kLevelsInLogTree = 4;
+constexpr std::size_t kMostSampledSteps = 10'000;
+
 std::string extension_of(std::string_view name) {
   const std::size_t dot = name.rfind('.');
   return dot == std::string_view::npos ? "" : lowercase(name.substr(dot + 1));
 }
 
-// Raise it when the same configs or logs would give other rows.
-constexpr std::string_view kReadersVersion = "2";
+std::string_view stem_of(std::string_view name) { return name.substr(0, name.rfind('.')); }
 
-constexpr std::string_view kHparams = "hparams.yaml";
-
-constexpr std::size_t kMostConfigs = 32;
-constexpr std::size_t kMostLogs = 10'000;
-constexpr std::size_t kMostListings = 256;
-constexpr int kLevelsInLogDirectory = 3;
-constexpr std::size_t kMostSampledSteps = 10'000;
-
-// An event file's name has the time at which its job started. Unlike an mtime, the name survives a copy.
-bool is_written_earlier(const FoundFile& a, const FoundFile& b) {
-  const auto started_at = [](const FoundFile& log) -> Amount {
-    if (log.kind != FileKind::events) return std::nullopt;
-    constexpr std::string_view kMark = ".tfevents.";
-    const std::string_view name = log.file.entry().name;
-    const std::string_view rest = name.substr(name.find(kMark) + kMark.size());
-    return parse_digits(rest.substr(0, rest.find('.'))).value_or(0);
-  };
-  return started_at(a) != started_at(b) ? started_at(a) < started_at(b) : natural_less(a.name, b.name);
+// These are logs wherever they lie.
+std::optional<FileKind> sure_log_kind(std::string_view name) {
+  if (name.starts_with('.')) return std::nullopt;
+  if (contains(name, ".tfevents.") && !words::kNoEventsExtension.has(extension_of(name))) return FileKind::events;
+  if (name.ends_with(".wandb")) return FileKind::wandb;
+  if (name.ends_with(".db") && (contains(name, "mlflow") || contains(name, "mlruns"))) return FileKind::mlflow_database;
+  return name == kTrainerState ? std::optional(FileKind::trainer_state) : std::nullopt;
 }
 
-// Each `runs/NAME` of a project may be an experiment of its own.
-bool is_save_or_experiment(checkpoint::DirectoryFacts& directory) {
-  const auto is_for_checkpoints = [](const auto& below) { return words::kCheckpointsDirectory.has(below->name()); };
-  return checkpoint::is_marked(directory) ||
-         std::ranges::any_of(directory.listing().subdirectories(), is_for_checkpoints) ||
-         checkpoint::steps_in(directory).value_or(checkpoint::Steps::none) != checkpoint::Steps::none;
+// Data sets are JSON lines and CSV too, so such a file also needs a log's name or place.
+std::optional<FileKind> text_kind(std::string_view name) {
+  const std::string extension = extension_of(name);
+  if (name.starts_with('.') || contains(name, ".tfevents.")) return std::nullopt;
+  if (extension == "csv" || extension == "tsv") return FileKind::csv;
+  const bool is_text =
+      words::kTableExtension.has(extension) || extension == "json" || words::kTextExtension.has(extension);
+  return is_text ? std::optional(FileKind::json_lines) : std::nullopt;
 }
+
+bool is_named_log(const storage::Entry& file) {
+  return text_kind(file.name) && words::kLog.has_word_of(stem_of(file.name));
+}
+
+bool is_unnamed_table(const storage::Entry& file) {
+  return words::kTableExtension.has(extension_of(file.name)) && !is_named_log(file) &&
+         !words::kData.has_word_of(stem_of(file.name));
+}
+
+bool names_data(std::string_view directory) {
+  const std::string name = lowercase(name_of(directory));
+  return words::kInput.has(name) || words::kData.has(name) || name == "plugins" || words::kSourceTree.has(name) ||
+         name == "site-packages" || name == "node_modules";
+}
+
+// Where a folder lies, by the names of the directories at and above it.
+struct Setting {
+  int levels_below_logs = -1;  // -1 outside a directory for logs.
+  bool is_among_results = false;
+
+  static Setting of(std::string_view folder) {
+    Setting setting;
+    for (int level = 0; level < kLevelsInLogTree && !is_top(folder); ++level, folder = parent_of(folder)) {
+      const std::string_view name = name_of(folder);
+      const bool is_for_logs = model::is_log_directory(name) && (name != "runs" || level == 0);
+      const bool is_for_results = words::kResultsDirectory.has_word_of(name);
+      if (!is_for_logs && !is_for_results && names_data(folder)) break;
+      if (name_of(parent_of(folder)) == "data" && level == 0 && name != "runs") break;
+      setting.is_among_results |= is_for_results || is_for_logs;
+      if (is_for_logs && setting.levels_below_logs < 0) setting.levels_below_logs = level;
+    }
+    return setting;
+  }
+};
+
+bool is_vouched_for_logs(const Directory& folder) {
+  const storage::RootContext& context = folder.context();
+  return std::ranges::any_of(context.options.links, [&](const std::string& text) {
+    const model::LinkRule rule = model::LinkRule::parse(text);
+    const auto is_named = [&](const storage::Entry& file) {
+      return text_kind(file.name) && rule.saves_for(child_of(folder.location(), file.name), context.root);
+    };
+    return rule.saves_for(folder.location(), context.root) || std::ranges::any_of(folder.files(), is_named);
+  });
+}
+
+// Many tables below a directory for logs are a job's outputs.
+bool takes_any_table(const Directory& folder) {
+  constexpr std::ptrdiff_t kMostUnnamed = 16;
+  const std::ptrdiff_t count = std::ranges::count_if(folder.files(), is_unnamed_table);
+  const int levels = count > 0 ? Setting::of(folder.location()).levels_below_logs : -1;
+  return levels == 0 || (levels == 1 && count <= kMostUnnamed) || (count > 0 && is_vouched_for_logs(folder));
+}
+
+bool is_mlflow_run(const Directory& folder) {
+  return folder.file("meta.yaml") != nullptr && folder.subdirectory("metrics") != nullptr &&
+         folder.subdirectory("params") != nullptr;
+}
+
+// The Trainer saves its whole history in each `checkpoint-N`. The newest may be unfinished, so one more is tried.
+const Directory* step_with_trainer_state(const Directory& run) {
+  constexpr std::string_view kPrefix = "checkpoint-";
+  constexpr std::size_t kMostTried = 2;
+  std::vector<std::pair<std::int64_t, Directory*>> steps;
+  for (const auto& below : run.subdirectories()) {
+    const Amount step =
+        below->name().starts_with(kPrefix) ? parse_digits(below->name().substr(kPrefix.size())) : std::nullopt;
+    if (step) steps.emplace_back(*step, below.get());
+  }
+  std::ranges::stable_sort(steps, std::greater(), &decltype(steps)::value_type::first);
+  for (std::size_t i = 0; i < std::min(steps.size(), kMostTried); ++i) {
+    if (steps[i].second->open() && steps[i].second->file(kTrainerState) != nullptr) return steps[i].second;
+  }
+  return nullptr;
+}
+
+class Finder {
+ public:
+  explicit Finder(const Directory& folder) : folder_(folder) {}
+
+  FileSet find_configs(bool is_source_tree) && {
+    std::vector<std::pair<const storage::Entry*, FileKind>> unnamed;
+    for (const storage::Entry& file : folder_.files()) {
+      const std::optional<FileKind> kind = config_kind(file.name);
+      if (!kind || (file.name == "meta.yaml" && is_mlflow_run(folder_))) continue;
+      if (kind == FileKind::gin || model::names_a_config(file.name)) {
+        add(folder_, file, *kind, kMostConfigs);
+      } else {
+        unnamed.emplace_back(&file, *kind);
+      }
+    }
+    add_config_in(open_below(folder_, ".hydra"));
+    add_wandb_config();
+    // People copy `llama_7b.yaml` beside their checkpoints. Many such files are a collection, and not this run's
+    // config.
+    constexpr std::size_t kMostUnnamed = 4;
+    if (unnamed.size() <= kMostUnnamed && set_.files.size() + unnamed.size() <= kMostConfigs && !is_source_tree) {
+      for (const auto& [file, kind] : unnamed) add(folder_, *file, kind, kMostConfigs);
+    }
+    return std::move(set_);
+  }
+
+  FileSet find_logs() && {
+    const bool takes_tables = takes_any_table(folder_);
+    for (const storage::Entry& file : folder_.files()) {
+      std::optional<FileKind> kind = sure_log_kind(file.name);
+      if (!kind && (is_named_log(file) || (takes_tables && is_unnamed_table(file)))) kind = text_kind(file.name);
+      if (!kind || file.size == 0) continue;
+      add(folder_, file, *kind, kMostLogs);
+      const storage::Entry* wal = kind == FileKind::mlflow_database ? folder_.file(file.name + "-wal") : nullptr;
+      if (wal != nullptr) add(folder_, *wal, FileKind::mlflow_wal, kMostLogs);
+    }
+    if (const Directory* step = step_with_trainer_state(folder_))
+      add(*step, *step->file(kTrainerState), FileKind::trainer_state, kMostLogs);
+    if (is_mlflow_run(folder_)) {
+      add(folder_, *folder_.file("meta.yaml"), FileKind::mlflow_meta, kMostLogs);
+      add_all_in(open_below(folder_, "metrics"), FileKind::mlflow_metric, kLevelsInLogTree);
+      if (!folder_.context().options.no_documents)
+        add_all_in(open_below(folder_, "params"), FileKind::mlflow_parameter, kLevelsInLogTree);
+    }
+    return std::move(set_);
+  }
+
+ private:
+  // The crawl uses the same listing later, so this costs no call.
+  const Directory* open_below(const Directory& parent, std::string_view name) {
+    Directory* directory = parent.subdirectory(name);
+    if (directory == nullptr || directory->open()) return directory;
+    if (model::is_storage_fault(directory->open().error().cause)) set_.errors.push_back(directory->open().error());
+    return nullptr;
+  }
+
+  void add(const Directory& directory, const storage::Entry& file, FileKind kind, std::size_t most) {
+    if (set_.files.size() < most) {
+      storage::File handle = directory.handle(file);
+      std::string name(relative_to(handle.location(), folder_.location()));
+      set_.files.push_back({std::move(name), kind, std::move(handle)});
+    } else if (set_.errors.empty()) {
+      set_.errors.push_back({Cause::limit,
+                             fmt::format("The folder has over {} {}, and the rest are left out", most,
+                                         most == kMostConfigs ? "configs" : "logs"),
+                             directory.location()});
+    }
+  }
+
+  // MLflow makes a directory for each part of a name such as `val/loss`.
+  void add_all_in(const Directory* directory, FileKind kind, int levels_left) {
+    if (directory == nullptr || levels_left < 0) return;
+    for (const storage::Entry& file : directory->files()) {
+      if (!file.name.starts_with('.')) add(*directory, file, kind, kMostLogs);
+    }
+    for (const auto& below : directory->subdirectories())
+      add_all_in(open_below(*directory, below->name()), kind, levels_left - 1);
+  }
+
+  void add_config_in(const Directory* directory) {
+    const storage::Entry* file = directory != nullptr ? directory->file("config.yaml") : nullptr;
+    if (file != nullptr) add(*directory, *file, FileKind::yaml, kMostConfigs);
+  }
+
+  // People delete a run's large `.wandb` file once it is synced. The config of the newest run then stands for it.
+  void add_wandb_config() {
+    const Directory* wandb = open_below(folder_, "wandb");
+    if (wandb == nullptr) return;
+    std::string_view newest;
+    const auto stamp = [](std::string_view run) { return run.substr(std::min(run.find("run-"), run.size())); };
+    for (const auto& run : wandb->subdirectories()) {
+      if (stamp(run->name()) > stamp(newest)) newest = run->name();
+    }
+    const Directory* run = open_below(*wandb, newest);
+    if (run != nullptr && !run->first_of("*.wandb")) add_config_in(open_below(*run, "files"));
+  }
+
+  const Directory& folder_;
+  FileSet set_;
+};
 
 }  // namespace
 
@@ -71,60 +247,46 @@ std::optional<FileKind> config_kind(std::string_view name) {
   return extension == "toml" ? FileKind::toml : FileKind::yaml;
 }
 
-std::optional<FileKind> log_kind(std::string_view name, bool is_in_log_directory) {
-  if (name.starts_with('.')) return std::nullopt;
-  if (contains(name, ".tfevents.")) {
-    const bool is_other = words::kNoEventsExtension.has(extension_of(name));
-    return is_other ? std::nullopt : std::optional(FileKind::events);
-  }
-  if (name == kTrainerState) return FileKind::trainer_state;
-  const std::string extension = extension_of(name);
-  const bool is_table = words::kTableExtension.has(extension);
-  if (!is_table && extension != "json" && !words::kTextExtension.has(extension)) return std::nullopt;
-  const bool is_named = words::kLog.has_word_of(name.substr(0, name.rfind('.')));
-  if (!is_named && !(is_table && is_in_log_directory)) return std::nullopt;
-  return extension == "csv" || extension == "tsv" ? FileKind::csv : FileKind::json_lines;
-}
-
 bool may_be_printed_output(std::string_view name) {
   return words::kTextExtension.has(extension_of(name)) && !Names("metrics tfevents").has_word_of(name);
 }
 
-bool is_log_directory(std::string_view name) {
-  if (name.empty() || is_digit(name[0]) || name[0] == '.') return false;
-  return name == "runs" || words::kLogDirectory.has_word_of(name);
+bool has_named_log(const Directory& folder) { return std::ranges::any_of(folder.files(), is_named_log); }
+
+bool may_hold_logs(std::string_view location) {
+  const std::string_view name = name_of(location);
+  return Setting::of(location).levels_below_logs >= 0 || words::kTrackerDirectory.has(name) ||
+         words::kTrackerDirectory.has(name_of(parent_of(location))) || name_of(parent_of(location)) == "runs";
 }
 
-bool is_split_directory(std::string_view name) {
-  if (name.empty() || is_digit(name[0])) return false;
-  const std::vector<std::string> words = words_of(name);
-  if (words.empty()) return false;
-  // `add_scalars("loss", {"train": ...})` writes to `loss_train`.
-  const bool is_of_metric =
-      (words::kLoss.has(words[0]) || words::kAccuracy.has(words[0])) && words::kSplit.has(words.back());
-  return (words::kSplit.has(words[0]) || is_of_metric) && !words::kNoLogDirectory.has_any(words);
+bool holds_records(const Directory& folder) {
+  const storage::RootContext& context = folder.context();
+  if (std::ranges::any_of(folder.files(),
+                          [](const storage::Entry& file) { return sure_log_kind(file.name).has_value(); }) ||
+      folder.has(".hydra") || folder.has("wandb") || is_mlflow_run(folder) ||
+      step_with_trainer_state(folder) != nullptr ||
+      model::is_vouched_experiment(folder.location(), context.root, context.options) || is_vouched_for_logs(folder))
+    return true;
+  const auto is_text = [](const storage::Entry& file) { return text_kind(file.name) || config_kind(file.name); };
+  if (std::ranges::none_of(folder.files(), is_text)) return false;
+  const Setting setting = Setting::of(folder.location());
+  const auto is_config = [](const storage::Entry& file) {
+    return config_kind(file.name) && model::names_a_config(file.name);
+  };
+  if (setting.levels_below_logs >= 0 && (std::ranges::any_of(folder.files(), is_config) || takes_any_table(folder)))
+    return true;
+  if (setting.is_among_results) return has_named_log(folder);
+  const auto is_plain_log = [](const storage::Entry& file) {
+    return is_named_log(file) && words::kPlainLog.has_word_of(stem_of(file.name));
+  };
+  return model::is_split_directory(folder.name()) && !names_data(parent_of(folder.location())) &&
+         std::ranges::any_of(folder.files(), is_plain_log);
 }
 
-bool may_hold_configs_or_logs(std::string_view name) {
-  return words::kTrackerDirectory.has(name) || words::kCheckpointsDirectory.has(name) || is_log_directory(name) ||
-         is_split_directory(name);
-}
-
-Outline outline_of(const Directory& directory) {
-  Outline outline{&directory};
-  outline.subdirectories.reserve(directory.subdirectories().size());
-  for (const auto& below : directory.subdirectories()) outline.subdirectories.emplace_back(below->name());
-  for (const auto& [why, entry] : directory.skipped()) {
-    if (why == storage::Skipped::Why::link_to_directory && directory.context().options.follow_symlinks) {
-      outline.subdirectories.push_back(entry.name);
-    }
-  }
-  return outline;
-}
-
-model::Fingerprint FileSet::fingerprint() const {
+model::Fingerprint FileSet::fingerprint(const model::RootOptions& options) const {
   checkpoint::Tally tally;
   tally.add_fact(kReadersVersion);
+  if (options.no_documents) tally.add_fact("no documents");
   for (const FoundFile& found : files) {
     tally.add(found.file.entry());
     tally.add_fact(found.name);
@@ -133,163 +295,57 @@ model::Fingerprint FileSet::fingerprint() const {
   return tally.fingerprint();
 }
 
-Files::Files(const Outline& top, const Outline* run, const checkpoint::Layout& layout)
-    : top_(top), layout_(layout), options_(top.directory->context().options), homes_{&top} {
-  if (options_.no_documents && options_.no_logs) return;
-  for (const std::string& name : top.subdirectories) {
-    if (!words::kCheckpointsDirectory.has(name)) continue;
-    if (run != nullptr && run->directory->name() == name) {
-      homes_.push_back(run);
-    } else if (const Directory* directory = open_below(*top.directory, name, options_.no_logs ? configs_ : logs_)) {
-      homes_.push_back(own_outlines_.emplace_back(std::make_unique<Outline>(outline_of(*directory))).get());
-    }
-  }
-  // A run's JSON files are among its documents already, and the top is a run if it has no `checkpoints`.
-  for (const Outline* home : homes_) search_home(*home, home == &top && homes_.size() > 1);
-  std::ranges::sort(logs_.files, is_written_earlier);
-  if (!options_.no_documents) add_logged_hparams();
+FileSet find_files(const Directory& folder, model::Subject subject, bool is_source_tree) {
+  const model::RootOptions& options = folder.context().options;
+  if (subject == model::Subject::configs)
+    return options.no_documents ? FileSet{} : Finder(folder).find_configs(is_source_tree);
+  return options.no_logs ? FileSet{} : Finder(folder).find_logs();
 }
 
-Directory* Files::open_below(const Directory& parent, std::string_view name, FileSet& set) {
-  auto directory = std::make_unique<Directory>(parent.context(), child_of(parent.location(), name), parent.depth() + 1);
-  if (directory->open()) return opened_.emplace_back(std::move(directory)).get();
-  if (model::is_storage_fault(directory->open().error().cause)) set.errors.push_back(directory->open().error());
-  return nullptr;
+std::shared_ptr<const NearbySteps::Listed> NearbySteps::list(const std::string& directory) {
+  constexpr std::size_t kMostKept = 4096;
+  if (const std::scoped_lock lock(mutex_); recent_.contains(directory)) return recent_[directory];
+  auto listed = std::make_shared<Listed>();
+  Directory listing(context_, directory);
+  std::ignore = listing.open();  // The crawl reports a failure.
+  const auto add_step = [&](std::string_view name) {
+    const Amount step = checkpoint::step_at(child_of(directory, name), context_.options).step;
+    if (step) listed->steps.push_back(*step);
+  };
+  for (const auto& below : listing.subdirectories()) {
+    add_step(below->name());
+    if (words::kSavesDirectory.has(lowercase(below->name()))) listed->for_saves.push_back(below->location());
+    if (words::kSavesDirectory.has(lowercase(listing.name())) && !all_digits(below->name()))
+      listed->by_name.emplace(model::telling_part(below->name()), below->location());
+  }
+  for (const storage::Entry& file : listing.files()) {
+    if (layout_.may_be_item_file(file.name)) add_step(file.name);
+  }
+  const std::scoped_lock lock(mutex_);
+  if (recent_.size() == kMostKept) recent_.clear();
+  return recent_[directory] = listed;
 }
 
-void Files::add(FileSet& set, const Directory& directory, const storage::Entry& file, FileKind kind) {
-  const std::size_t most = &set == &configs_ ? kMostConfigs : kMostLogs;
-  if (set.files.size() < most) {
-    storage::File handle = directory.handle(file);
-    std::string name(relative_to(handle.location(), experiment()));
-    set.files.push_back({std::move(name), kind, std::move(handle)});
-  } else if (set.errors.empty() && (&set == &logs_ || model::names_a_config(file.name))) {
-    set.errors.push_back({Cause::limit,
-                          fmt::format("The experiment has over {} {}, and the rest are left out", most,
-                                      &set == &configs_ ? "configs" : "logs"),
-                          directory.location()});
-  }
-}
-
-void Files::search_home(const Outline& home, bool reads_json) {
-  if (!options_.no_documents) add_configs(home, reads_json);
-  if (options_.no_logs) return;
-  add_logs(*home.directory, false);
-  add_trainer_state(home);
-  for (const std::string& name : home.subdirectories) {
-    const bool is_log = is_log_directory(name);
-    if ((!is_log && !is_split_directory(name)) ||
-        checkpoint::step_at(child_of(home.directory->location(), name), options_).step)
-      continue;
-    search_log_directory(*home.directory, name, is_log ? kLevelsInLogDirectory : 0);
-  }
-}
-
-void Files::add_configs(const Outline& home, bool reads_json) {
-  const Directory& directory = *home.directory;
-  std::vector<std::pair<const storage::Entry*, FileKind>> unnamed;
-  for (const storage::Entry& file : directory.files()) {
-    const std::optional<FileKind> kind = config_kind(file.name);
-    if (!kind || (kind == FileKind::json && !reads_json)) continue;
-    if (kind == FileKind::gin || model::names_a_config(file.name)) {
-      add(configs_, directory, file, *kind);
-    } else {
-      unnamed.emplace_back(&file, *kind);
-    }
-  }
-  for (const std::string& name : home.subdirectories) {
-    if (name == ".hydra") add_config_in(directory, name);
-    if (name == "wandb") add_wandb_config(directory);
-  }
-  // People copy `llama_7b.yaml` beside their checkpoints. Many such files are a collection, and not this run's config.
-  constexpr std::size_t kMostUnnamed = 4;
-  if (unnamed.empty() || unnamed.size() > kMostUnnamed || words::kSourceTree.has_any(home.subdirectories) ||
-      directory.first_of(words::kSourceTree)) {
-    return;
-  }
-  for (const auto& [file, kind] : unnamed) add(configs_, directory, *file, kind);
-}
-
-void Files::add_config_in(const Directory& parent, std::string_view directory) {
-  const Directory* holder = open_below(parent, directory, configs_);
-  const storage::Entry* file = holder != nullptr ? holder->file("config.yaml") : nullptr;
-  if (file != nullptr) add(configs_, *holder, *file, FileKind::yaml);
-}
-
-// Each start of the job makes a directory `run-DATE_TIME-ID` or `offline-run-DATE_TIME-ID`, and the newest counts.
-void Files::add_wandb_config(const Directory& home) {
-  const Directory* wandb = open_below(home, "wandb", configs_);
-  if (wandb == nullptr) return;
-  Directory* newest = nullptr;
-  const auto stamp = [](const Directory& run) { return run.name().substr(run.name().find("run-")); };
-  for (const auto& run : wandb->subdirectories()) {
-    if (contains(run->name(), "run-") && (newest == nullptr || stamp(*run) > stamp(*newest))) newest = run.get();
-  }
-  const Directory* run = newest != nullptr ? open_below(*wandb, newest->name(), configs_) : nullptr;
-  if (run != nullptr && run->subdirectory("files") != nullptr) add_config_in(*run, "files");
-}
-
-// Lightning keeps `hparams.yaml` beside its logs, in a new `version_N` for each start. The newest counts.
-void Files::add_logged_hparams() {
-  const auto newest = std::ranges::max_element(with_hparams_, natural_less, &Directory::location);
-  if (newest != with_hparams_.end()) add(configs_, **newest, *(*newest)->file(kHparams), FileKind::yaml);
-}
-
-// The Trainer saves its whole history in each `checkpoint-N`. The newest may be unfinished, so one more is tried.
-void Files::add_trainer_state(const Outline& home) {
-  constexpr std::string_view kPrefix = "checkpoint-";
-  constexpr std::size_t kMostTried = 2;
-  std::vector<std::pair<std::int64_t, std::string_view>> steps;
-  for (const std::string_view name : home.subdirectories) {
-    const Amount step = name.starts_with(kPrefix) ? parse_digits(name.substr(kPrefix.size())) : std::nullopt;
-    if (step) steps.emplace_back(*step, name);
-  }
-  std::ranges::sort(steps, std::greater());
-  for (std::size_t i = 0; i < std::min(steps.size(), kMostTried); ++i) {
-    FileSet ignored;  // The checkpoint reports its own listing errors.
-    const Directory* step = open_below(*home.directory, steps[i].second, ignored);
-    const storage::Entry* state = step != nullptr ? step->file(kTrainerState) : nullptr;
-    if (state != nullptr) return add(logs_, *step, *state, FileKind::trainer_state);
-  }
-}
-
-void Files::add_logs(const Directory& directory, bool is_log_directory) {
-  for (const storage::Entry& file : directory.files()) {
-    const std::optional<FileKind> kind = file.size > 0 ? log_kind(file.name, is_log_directory) : std::nullopt;
-    if (kind) add(logs_, directory, file, *kind);
-  }
-}
-
-void Files::search_log_directory(const Directory& parent, std::string_view name, int levels_left) {
-  if (opened_.size() >= kMostListings) {
-    if (logs_.files.empty() || !logs_.errors.empty()) return;
-    return logs_.errors.push_back(
-        {Cause::limit, fmt::format("Only {} directories are searched for logs, so some may be left out", kMostListings),
-         parent.location()});
-  }
-  Directory* directory = open_below(parent, name, logs_);
-  if (directory == nullptr || is_save_or_experiment(layout_.facts_of(*directory))) return;
-  add_logs(*directory, levels_left > 0 || !is_split_directory(name) || is_log_directory(parent.name()));
-  if (directory->file(kHparams) != nullptr) with_hparams_.push_back(directory);
-  if (levels_left == 0) return;
-  for (const auto& below : directory->subdirectories()) {
-    // The profiler keeps its traces in `plugins`.
-    if (below->name() != "plugins") search_log_directory(*directory, below->name(), levels_left - 1);
-  }
-}
-
-std::vector<std::int64_t> Files::steps() const {
+// The search goes up from the log until it has met saves.
+std::vector<std::int64_t> NearbySteps::of(const std::string& folder) {
   std::vector<std::int64_t> steps;
-  for (const Outline* home : homes_) {
-    const auto add_step = [&](const std::string& name) {
-      const Amount step = checkpoint::step_at(child_of(home->directory->location(), name), options_).step;
-      if (step) steps.push_back(*step);
-    };
-    std::ranges::for_each(home->subdirectories, add_step);
-    std::ranges::for_each(home->taken_files, add_step);
-    for (const storage::Entry& file : home->directory->files()) {
-      if (layout_.may_be_item_file(file.name)) add_step(file.name);
+  std::vector<std::string> names;
+  const auto add = [&](const Listed& listed) { steps.insert(steps.end(), listed.steps.begin(), listed.steps.end()); };
+  std::string above = folder;
+  for (int level = 0; level <= kLevelsInLogTree; ++level, above = parent_of(above)) {
+    const std::shared_ptr<const Listed> listed = list(above);
+    add(*listed);
+    for (const std::string& directory : listed->for_saves) {
+      const std::shared_ptr<const Listed> saves = list(directory);
+      add(*saves);
+      for (const std::string& name : names) {
+        for (auto [one, end] = saves->by_name.equal_range(name); one != end; ++one) add(*list(one->second));
+      }
     }
+    const bool is_part_of_logs = may_hold_logs(above) || model::is_split_directory(name_of(above));
+    if (above.size() <= context_.root.size() || !listed->for_saves.empty() || (!is_part_of_logs && !steps.empty()))
+      break;
+    if (std::string name = model::telling_part(name_of(above)); !name.empty()) names.push_back(std::move(name));
   }
   std::ranges::sort(steps);
   steps.erase(std::unique(steps.begin(), steps.end()), steps.end());

@@ -5,20 +5,21 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
-#include <unordered_map>
 
+#include "checkpoint/experiment/collector.h"
 #include "checkpoint/experiment/files.h"
 #include "checkpoint/experiment/reading.h"
-#include "checkpoint/experiment/series.h"
+#include "decode/config/mentions.h"
+#include "decode/json/canonical.h"
 #include "decode/json/secrets.h"
 #include "decode/logs/log.h"
+#include "decode/mlflow/mlflow.h"
+#include "model/experiments/names.h"
 #include "model/words.h"
-#include "util/clock.h"
 #include "util/human.h"
+#include "util/limits.h"
 #include "util/location.h"
-#include "util/memory_gate.h"
 #include "util/text.h"
 #include "util/utf8.h"
 #include "util/words.h"
@@ -26,10 +27,19 @@
 namespace ckptdb::experiment {
 namespace {
 
-logs::Reader reader_of(FileKind kind) {
-  if (kind == FileKind::events) return logs::read_events;
-  if (kind == FileKind::trainer_state) return logs::read_trainer_state;
-  return kind == FileKind::csv ? logs::read_csv : logs::read_json_lines;
+using model::LogKind;
+using ReadLog = std::function<Result<logs::Found>(logs::Sink&)>;
+
+// A folder in which this many files in a row are no logs holds something else.
+constexpr int kMostMisses = 32;
+
+std::optional<std::pair<logs::Reader, LogKind>> reader_of(FileKind kind) {
+  if (kind == FileKind::events) return {{logs::read_events, LogKind::tensorboard}};
+  if (kind == FileKind::trainer_state) return {{logs::read_trainer_state, LogKind::trainer}};
+  if (kind == FileKind::wandb) return {{logs::read_wandb, LogKind::wandb}};
+  if (kind == FileKind::csv) return {{logs::read_csv, LogKind::csv}};
+  if (kind == FileKind::json_lines) return {{logs::read_json_lines, LogKind::jsonl}};
+  return std::nullopt;
 }
 
 class GrowingFile {
@@ -55,6 +65,12 @@ class GrowingFile {
     }
   }
 
+  // The log is read as far as it was listed, although its job may be appending to it.
+  logs::Input input() {
+    return {listed_.size(), [this](std::int64_t offset, std::int64_t length) { return read(offset, length); },
+            source_.traits().reads_by_request};
+  }
+
  private:
   const storage::File& listed_;
   storage::Source& source_;
@@ -62,135 +78,217 @@ class GrowingFile {
   std::optional<storage::File> open_;
 };
 
-// Reads a log as far as it was listed, although its job may be appending to it. Errors name the file.
-Result<logs::Found> read_log_file(const FoundFile& log, storage::Source& source, const logs::Sink& sink) {
-  GrowingFile file(log.file, source);
-  const logs::Input input{log.file.size(),
-                          [&](std::int64_t offset, std::int64_t length) { return file.read(offset, length); },
-                          source.traits().reads_by_request};
-  return in_file(reader_of(log.kind)(input, sink), log.file.location());
+// Each step gets a stretch of its own.
+std::vector<std::int64_t> breaks_around(std::vector<std::int64_t> breaks, const std::vector<std::int64_t>& steps) {
+  for (const std::int64_t step : steps) breaks.insert(breaks.end(), {step == INT64_MIN ? step : step - 1, step});
+  std::ranges::sort(breaks);
+  breaks.erase(std::unique(breaks.begin(), breaks.end()), breaks.end());
+  return breaks;
 }
 
-constexpr std::size_t kMostCurves = 1000;
-constexpr std::size_t kLongestCurveName = 256;
-constexpr std::size_t kMostWaitingPoints = 4'000'000;
-
-// An experiment's curves share this many points, which keeps the index small.
-constexpr std::size_t kShownPointsInAll = 1200;
-constexpr std::size_t kFewestShownPoints = 32;
-
-struct HashOfName {
-  using is_transparent = void;
-  std::size_t operator()(std::string_view name) const { return std::hash<std::string_view>()(name); }
+// What one log gave.
+struct Collected {
+  Result<logs::Found> found = logs::Found::log;
+  logs::Sink sink{};
+  model::Curves curves{};
+  bool has_left_out_curves = false;
 };
 
-// Keras and others write the same tags to `train/` and `validation/`, so the directory tells the curves apart.
-std::string prefix_for(const FoundFile& log, std::string_view experiment) {
-  const std::string_view directory = parent_of(log.file.location());
-  const std::string name(name_of(directory));
-  if (log.kind != FileKind::events || name == name_of(experiment)) return "";
-  // PyTorch's default name has the time and the host, which differ after a restart. Only its suffix names a split.
-  const bool is_default = glob_matches("?????_[0-2]?-[0-5]?-[0-5]?_*", name);
-  const std::string telling = is_default && !words_of(name).empty() ? words_of(name).back() : name;
-  return words::kSplit.has_word_of(telling) ? telling + '/' : "";
-}
-
-bool has_split_prefix(std::string_view tag) {
-  const std::size_t slash = tag.find('/');
-  return slash != std::string_view::npos && words::kSplit.has_word_of(tag.substr(0, slash));
-}
-
-// Only a loss shows a divergence. One that was never finite may only be unmeasured, unless no loss ever was finite.
-// Hugging Face's Trainer logs a loss of NaN as 0, and only its `grad_norm` gives that away.
-void decide_divergence(std::vector<model::Curve>& curves) {
-  std::vector<std::string_view> finite_names;
-  Amount norm_is_bad_from;
-  for (const model::Curve& curve : curves) {
-    if (curve.lowest) finite_names.emplace_back(curve.name);
-    if (curve.name.ends_with("grad_norm"))
-      norm_is_bad_from = curve.lowest ? curve.diverged_step : curve.non_finite_step;
-  }
-  const bool has_finite_loss =
-      std::ranges::any_of(finite_names, [](auto name) { return words::kLoss.has_word_of(name); });
-  for (model::Curve& curve : curves) {
-    if (!curve.lowest && !has_finite_loss) curve.diverged_step = curve.non_finite_step;
-    if (!curve.diverged_step && curve.last_written.value == 0) curve.diverged_step = norm_is_bad_from;
-    if (curve.diverged_step && !model::can_condemn(curve.name, finite_names)) curve.diverged_step.reset();
+// A log is read again if its rows turn out to need another layout, or if a restart fell where a curve was thinned.
+Collected collect(const ReadLog& read, std::vector<std::int64_t> breaks, std::size_t sharers = 0) {
+  constexpr int kMostPasses = 3;
+  logs::RowLayout layout;
+  for (int pass = 1;; ++pass) {
+    Collector collector(breaks);
+    Collected result;
+    logs::Sink& sink = result.sink;
+    sink.layout = layout;
+    sink.on_scalar = [&](std::string_view tag, const model::Point& point, model::Axis axis) {
+      collector.add(tag, point, axis);
+    };
+    sink.on_purge = [&](std::int64_t step) {
+      sink.head.purged_from = std::min(sink.head.purged_from.value_or(step), step);
+      collector.purge(step);
+    };
+    result.found = read(sink);
+    result.curves = collector.finish(sharers);
+    result.has_left_out_curves = collector.has_left_out_curves;
+    sink.on_scalar = nullptr;
+    sink.on_purge = nullptr;
+    const bool has_failed = !result.found && model::is_storage_fault(result.found.error().cause);
+    if (has_failed || pass == kMostPasses || (sink.layout == layout && collector.wanted.empty())) return result;
+    if (sink.layout == layout) breaks = breaks_around(std::move(breaks), collector.wanted);
+    layout = sink.layout;
   }
 }
 
 class LogReader {
  public:
-  LogReader(const Files& files, const std::vector<std::int64_t>& steps)
-      : files_(files), logs_(files.logs().files), reading_(start_reading(files, model::Subject::logs)) {
-    reading_.sampled = {steps, INT64_MIN};
+  LogReader(const storage::Directory& folder, const FileSet& files, const std::vector<std::int64_t>& steps)
+      : context_(folder.context()),
+        files_(files.files),
+        reading_(start_reading(folder, files, model::Subject::logs)),
+        breaks_(breaks_around({}, steps)) {
+    reading_.sampled.listed = steps;
   }
 
   model::Reading read() && {
-    std::vector<std::vector<Series*>> series_by_log;
-    for (std::uint32_t log = 0; log < logs_.size() && reading_.fingerprint; ++log) {
-      reading_.logs.push_back(escape_bytes(logs_[log].name));
-      note(log, read_one(log, [](Series& series, const model::Point& point) { series.add(point); }));
-      std::vector<Series*>& written = series_by_log.emplace_back();
-      for (const auto& [tag, series] : by_tag_) written.push_back(series);
+    int misses = 0;
+    for (const FoundFile& found : files_) {
+      if (!reading_.fingerprint) break;
+      if (found.kind == FileKind::mlflow_database) read_database(found);
+      if (found.kind == FileKind::mlflow_meta) read_file_store(found);
+      const bool is_text = found.kind == FileKind::csv || found.kind == FileKind::json_lines;
+      if (!reader_of(found.kind) || (is_text && misses >= kMostMisses)) continue;
+      const bool is_log = read_file(found);
+      if (is_text) misses = is_log ? 0 : misses + 1;
     }
-    for (auto& [name, series] : by_name_) {
-      if (series.needs_replay()) series.start_replay();
-    }
-    for (std::uint32_t log = 0; log < logs_.size() && reading_.fingerprint; ++log) {
-      const auto needs_replay = [](const Series* series) { return series != nullptr && series->needs_replay(); };
-      if (std::ranges::any_of(series_by_log[log], needs_replay)) replay(log);
-    }
-    finish_curves();
+    read_again_where_others_restart();
+    if (!reading_.sampled.is_thinned()) reading_.sampled.listed.clear();
     return std::move(reading_);
   }
 
  private:
-  template <typename Take>
-  Result<logs::Found> read_one(std::uint32_t log, const Take& take) {
-    by_tag_.clear();
-    prefix_ = prefix_for(logs_[log], files_.experiment());
-    return read_log_file(logs_[log], files_.source(),
-                         [&](std::string_view tag, std::int64_t step, double value, model::Axis axis) {
-                           const auto known = by_tag_.find(tag);
-                           Series* series = known != by_tag_.end() ? known->second : series_for(tag, log);
-                           if (series == nullptr) return;
-                           series->note_axis(axis);
-                           take(*series, {step, value, log});
-                         });
+  Collected collect_file(const FoundFile& found, const std::vector<std::int64_t>& breaks) const {
+    GrowingFile file(found.file, *context_.source);
+    return collect([&](logs::Sink& sink) { return reader_of(found.kind)->first(file.input(), sink); }, breaks);
   }
 
-  // Returns null for a curve that is past a limit.
-  Series* series_for(std::string_view tag, std::uint32_t log) {
-    if (tag.empty()) return nullptr;
-    const std::string name = json::redact_name(valid_utf8((has_split_prefix(tag) ? "" : prefix_) + std::string(tag)));
-    auto found = by_name_.find(name);
-    if (found == by_name_.end() && by_name_.size() < kMostCurves && name.size() <= kLongestCurveName) {
-      found = by_name_.try_emplace(name, reading_.sampled.listed).first;
+  // Returns false if the file is no log.
+  bool read_file(const FoundFile& found) {
+    Collected result = collect_file(found, breaks_);
+    note(found, result);
+    const bool is_text = found.kind == FileKind::csv || found.kind == FileKind::json_lines;
+    if (result.curves.empty() &&
+        (is_text || result.found == logs::Found::no_log || (!result.found && result.sink.settings.empty())))
+      return false;
+    for (const auto& [name, curve] : result.curves)
+      starts_[name].emplace_back(curve.first().step, reading_.logs.size());
+    if (result.sink.head.purged_from) starts_[""].emplace_back(*result.sink.head.purged_from, reading_.logs.size());
+    if (std::ranges::any_of(result.curves, [](const auto& named) { return named.second.width > 1; }))
+      thinned_.emplace_back(reading_.logs.size(), &found);
+    add_log(found.name, reader_of(found.kind)->second, found.file.entry().modified_ns / 1'000'000, result);
+    return true;
+  }
+
+  void read_again_where_others_restart() {
+    for (const auto& [place, found] : thinned_) {
+      std::vector<std::int64_t> wanted;
+      for (const auto& [name, curve] : model::unpack(reading_.logs[place].curves)) {
+        for (const std::string_view key : {std::string_view(name), std::string_view()}) {
+          for (const auto& [step, other] : starts_[std::string(key)]) {
+            if (other != place && (curve.splits_a_stretch(step) ||
+                                   (step < INT64_MAX && step > curve.first().step && curve.splits_a_stretch(step + 1))))
+              wanted.push_back(step);
+          }
+        }
+      }
+      if (wanted.empty() || !reading_.fingerprint) continue;
+      const Collected again = collect_file(*found, breaks_around(breaks_, wanted));
+      if (!again.found && model::is_storage_fault(again.found.error().cause)) return note(*found, again);
+      reading_.logs[place].curves = model::pack(again.curves);
     }
-    Series* series = found != by_name_.end() ? &found->second : nullptr;
-    if (series == nullptr && !std::exchange(left_out_curves_, true)) {
+  }
+
+  // A live database may be read in the middle of a write, which looks like damage.
+  void read_database(const FoundFile& found) {
+    const auto wal = std::ranges::find(files_, found.name + "-wal", &FoundFile::name);
+    GrowingFile file(found.file, *context_.source);
+    std::optional<GrowingFile> wal_file;
+    if (wal != files_.end()) wal_file.emplace(wal->file, *context_.source);
+    Collected all;
+    const Result<> read = mlflow::read_database(
+        file.input(), wal_file ? wal_file->input() : logs::Input{}, [&](const mlflow::ReadRun& read_run) {
+          if (!all.found) return;
+          Collected run = collect(read_run, breaks_);
+          all.found = run.found;
+          all.has_left_out_curves |= run.has_left_out_curves;
+          if (run.found) add_log(found.name + '/' + run.sink.head.run_id, LogKind::mlflow, run.sink.head.ended_ms, run);
+        });
+    if (all.found && !read) all.found = fail(read.error());
+    if (!all.found && all.found.error().cause == Cause::corrupt) {
+      const Result<storage::Entry> now = context_.source->stat(found.file.location());
+      if (now && now->modified_ns != found.file.entry().modified_ns)
+        all.found = fail(Cause::changed, "The database was being written");
+    }
+    note(found, all);
+  }
+
+  // Each metric has a file of its own, so one metric's restart says nothing about the points of another.
+  void read_file_store(const FoundFile& meta) {
+    Collected run;
+    const auto read_text = [&](const FoundFile& found, const auto& take) {
+      const Result<Buffer> text = found.file.read_all(limits::kDocumentBytes);
+      const Result<> read = text ? take(text->view()) : fail(text.error());
+      if (!read) note(found, {fail(read.error())});
+    };
+    read_text(meta, [&](std::string_view text) { return mlflow::read_meta(text, run.sink.head); });
+    const auto count = static_cast<std::size_t>(std::ranges::count(files_, FileKind::mlflow_metric, &FoundFile::kind));
+    for (const FoundFile& found : files_) {
+      const std::string_view name = std::string_view(found.name).substr(found.name.find('/') + 1);
+      if (found.kind == FileKind::mlflow_parameter) {
+        read_text(found, [&](std::string_view text) {
+          mlflow::add_parameter(name, text, run.sink);
+          return Result<>();
+        });
+      }
+      if (found.kind != FileKind::mlflow_metric || !reading_.fingerprint) continue;
+      GrowingFile file(found.file, *context_.source);
+      Collected metric = collect(
+          [&](logs::Sink& sink) {
+            return mlflow::read_metric(file.input(), name, sink).map([] { return logs::Found::log; });
+          },
+          breaks_, count);
+      metric.has_left_out_curves |= run.curves.size() == Collector::kMostCurves;
+      note(found, metric);
+      if (metric.has_left_out_curves) break;
+      run.curves.merge(metric.curves);
+      run.sink.head.note_time(metric.sink.head.ended_ms);
+    }
+    add_log("", LogKind::mlflow, reading_.modified_ms, run);
+  }
+
+  void add_log(const std::string& name, LogKind kind, std::int64_t modified_ms, const Collected& result) {
+    constexpr std::size_t kLongestRunName = 256;
+    model::Log& log = reading_.logs.emplace_back(model::Log{escape_bytes(name), kind, result.sink.head, modified_ms});
+    for (std::string* text : {&log.head.run_id, &log.head.run_name})
+      *text = valid_utf8(text->substr(0, std::min(text->find('\n'), kLongestRunName)));
+    if (!log.head.run_id.empty()) log.clues += '/' + model::telling_part(log.head.run_id) + '\n';
+    if (!log.head.run_name.empty()) log.clues += model::telling_part(json::redact_name(log.head.run_name)) + '\n';
+    log.curves = model::pack(result.curves);
+    for (const auto& [curve_name, curve] : result.curves) {
+      if (curve.width > 1) reading_.sampled.all_from = std::max(reading_.sampled.all_from, curve.last().step);
+    }
+    if (result.sink.settings.empty() || context_.options.no_documents) return;
+    const Result<json::Document> raw = json::Document::parse(result.sink.settings);
+    if (!raw) return;
+    reading_.configs.push_back({log.name, json::to_redacted(raw->root())});
+    const Result<json::Document> settings = json::Document::parse(reading_.configs.back().json);
+    if (!settings) return;
+    add_clues(settings->root(), log.clues);
+    config::add_mentions(settings->root(),
+                         name.empty() ? child_of(reading_.folder, "params") : child_of(reading_.folder, name),
+                         reading_.mentions);
+  }
+
+  void note(const FoundFile& found, const Collected& result) {
+    const storage::File& file = found.file;
+    if (result.has_left_out_curves) {
       add_error(reading_, {Cause::limit,
-                           fmt::format("Curves are left out: an experiment may have {}, with names of up to {} bytes",
-                                       with_commas(kMostCurves), kLongestCurveName),
-                           logs_[log].file.location()});
+                           fmt::format("Curves are left out: a log may have {}, with names of up to {} bytes",
+                                       with_commas(Collector::kMostCurves), Collector::kLongestName),
+                           file.location()});
     }
-    if (by_tag_.size() < 16 * kMostCurves && tag.size() <= kLongestCurveName) by_tag_.emplace(tag, series);
-    return series;
-  }
-
-  void note(std::uint32_t log, const Result<logs::Found>& found) {
-    const storage::File& file = logs_[log].file;
-    if (!found) {
-      // An unreadable `train.log` is most likely a job's printed output, and must not cost the experiment its curves.
-      const Cause cause = found.error().cause;
+    if (!result.found) {
+      // An unreadable `train.log` is most likely a job's printed output, and must not cost the folder its curves.
+      const Cause cause = result.found.error().cause;
       const bool is_unread = cause == Cause::denied || cause == Cause::archived || cause == Cause::unsupported;
-      if (!is_unread || !may_be_printed_output(file.entry().name)) add_error(reading_, found.error());
+      if (!is_unread || !may_be_printed_output(file.entry().name))
+        add_error(reading_, in_file(result.found, file.location()).error());
       return;
     }
     // Files with other names are often something else, such as a table of final results.
-    const bool must_be_log = words::kSureLog.has(lowercase(file.entry().name));
-    if (*found == logs::Found::log || !must_be_log) return;
+    if (*result.found == logs::Found::log || !words::kSureLog.has(lowercase(file.entry().name))) return;
     add_error(reading_,
               {Cause::unsupported,
                "The file gives no curves. A log needs a row or a JSON object on each line, with a column or key "
@@ -198,58 +296,20 @@ class LogReader {
                file.location()});
   }
 
-  void replay(std::uint32_t log) {
-    const Result<logs::Found> found = read_one(log, [&](Series& series, const model::Point& point) {
-      if (!series.needs_replay() || waiting_ > kMostWaitingPoints) return;
-      waiting_ -= series.waiting_count();
-      series.replay(point);
-      waiting_ += series.waiting_count();
-      MemoryGate::admit(waiting_ * sizeof point);
-    });
-    if (!found && model::is_storage_fault(found.error().cause)) add_error(reading_, found.error());
-  }
-
-  void finish_curves() {
-    if (!reading_.fingerprint) return;
-    const auto is_unfinished = [](const auto& named) {
-      return named.second.needs_replay() && !named.second.was_replayed_whole();
-    };
-    if (std::erase_if(by_name_, is_unfinished) > 0) {
-      add_error(reading_, waiting_ <= kMostWaitingPoints
-                              ? Error{Cause::changed, "A log was rewritten during the scan", files_.experiment()}
-                              : Error{Cause::limit,
-                                      fmt::format("Restarts overlap in over {} points, so those curves are left out",
-                                                  with_commas(kMostWaitingPoints)),
-                                      files_.experiment()});
-    }
-    const std::size_t shown = std::clamp(kShownPointsInAll / std::max<std::size_t>(by_name_.size(), 1),
-                                         kFewestShownPoints, CurveBuilder::kMostShownPoints);
-    for (auto& [name, series] : by_name_) {
-      model::Curve& curve = reading_.curves.emplace_back(std::move(series).finish(shown));
-      curve.name = name;
-      curve.written_at = logs_[curve.last_written.log].file.entry().modified_ns / kNanosecondsPerSecond;
-      if (std::cmp_less_equal(curve.point_count, shown)) continue;
-      reading_.sampled.all_from = std::max(reading_.sampled.all_from, curve.last.step);
-    }
-    decide_divergence(reading_.curves);
-  }
-
-  const Files& files_;
-  const std::vector<FoundFile>& logs_;
+  const storage::RootContext& context_;
+  const std::vector<FoundFile>& files_;
   model::Reading reading_;
-  std::map<std::string, Series> by_name_;
-  bool left_out_curves_ = false;
-  std::size_t waiting_ = 0;
-
-  // These two are for the file that is being read.
-  std::unordered_map<std::string, Series*, HashOfName, std::equal_to<>> by_tag_;
-  std::string prefix_;
+  std::vector<std::int64_t> breaks_;
+  // The step at which each log starts each curve. The empty name has the steps from which logs purge.
+  std::map<std::string, std::vector<std::pair<std::int64_t, std::size_t>>> starts_;
+  std::vector<std::pair<std::size_t, const FoundFile*>> thinned_;
 };
 
 }  // namespace
 
-model::Reading read_logs(const Files& files, const std::vector<std::int64_t>& steps) {
-  return LogReader(files, steps).read();
+model::Reading read_logs(const storage::Directory& folder, const FileSet& files,
+                         const std::vector<std::int64_t>& steps) {
+  return LogReader(folder, files, steps).read();
 }
 
 }  // namespace ckptdb::experiment

@@ -125,10 +125,14 @@ Table sweep_table(db::Connection& index, const SweepTable& sweep, const std::opt
   return table;
 }
 
-std::string advice_on(const ComparedExperiment& best, const std::string& metric) {
-  if (!best.best_value) return fmt::format(" None has a finite {}.", metric);
-  if (!best.checkpoint) return fmt::format(" The best has no good checkpoint at a step where {} was logged.", metric);
-  return fmt::format(" Load {}, whose {} is {}.", short_location(*best.checkpoint), metric,
+// The trial with the best value may have lost that checkpoint, so the best that still exists may be another trial's.
+std::string advice_on(const std::vector<ComparedExperiment>& experiments, const analysis::Goal& goal) {
+  if (!experiments.front().best_value) return fmt::format(" None has a finite {}.", goal.metric);
+  const ComparedExperiment& best = *std::ranges::min_element(experiments, {}, [&](const ComparedExperiment& one) {
+    return std::pair(!one.checkpoint, one.checkpoint_value.value_or(0) * (goal.wants_max ? -1 : 1));
+  });
+  if (!best.checkpoint) return fmt::format(" None has a good checkpoint whose {} is known.", goal.metric);
+  return fmt::format(" Load {}, whose {} is {}.", short_location(*best.checkpoint), goal.metric,
                      metric_cell(best.checkpoint_value.value_or(0)).text);
 }
 
@@ -147,7 +151,7 @@ std::size_t print_sweep_table(db::Connection& index, const SweepTable& sweep, co
   const std::string parent = common_parent(experiments);
   print_paragraph(fmt::format("{}{}.{}", counted(std::ssize(experiments), "experiment"),
                               parent.empty() ? "" : " in " + parent,
-                              request.goal ? advice_on(experiments.front(), *metric) : ""));
+                              request.goal ? advice_on(experiments, *request.goal) : ""));
   return table.dropped_titles(terminal).size();
 }
 

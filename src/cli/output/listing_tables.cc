@@ -65,6 +65,10 @@ void say_dropped_metrics(const Table& table, const std::vector<std::string>& met
   print_paragraph(fmt::format("No room for {}. Choose metrics with --metric GLOB.", what), Style::dim);
 }
 
+Cell state_cell(const std::string& state) {
+  return {state, state == "stopped" ? Style::yellow : state == "training" ? Style::cyan : Style::dim};
+}
+
 std::vector<Cell> run_or_series_cells(Cell name, const ViewRows::Row& row, std::string owner,
                                       const std::vector<std::string>& metrics) {
   const Amount step = row.amount("latest_step");
@@ -75,6 +79,7 @@ std::vector<Cell> run_or_series_cells(Cell name, const ViewRows::Row& row, std::
                              bytes_cell(AtLeast::of(row.amount("file_bytes"))),
                              time_cell(row.amount("last_saved_at")),
                              {std::move(owner)},
+                             state_cell(row.has("state") ? row.text("state") : ""),
                              problem_counts_cell(row)};
   append_metric_cells(row, metrics, cells);
   return cells;
@@ -130,8 +135,10 @@ std::string run_footer(db::Connection& index, const ViewRows& checkpoints) {
     }
     return names.empty() ? "" : fmt::format("{}: {}. ", title, joined(names, ", "));
   };
+  db::Statement state = index.prepare("SELECT state FROM experiments WHERE experiment = ? AND state NOT NULL");
+  const bool has_state = state.with(checkpoints[0].text("experiment")).step();
   return std::string(trimmed(
-      sentence("Latest complete", latest) +
+      (has_state ? sentence("State", {std::string(state.text(0))}) : "") + sentence("Latest complete", latest) +
       sentence("Last good", checkpoints.size() > 1 ? last_good_names(checkpoints) : std::vector<std::string>()) +
       sentence("Symlinks", links)));
 }
@@ -147,6 +154,7 @@ void print_run_table(db::Connection& index, const ViewRows& runs, const analysis
                                  {"size", Align::right},
                                  {"last saved", Align::left, is_by_time ? IfNarrow::keep : IfNarrow::drop},
                                  {"owner", Align::left, IfNarrow::drop},
+                                 {"state", Align::left, IfNarrow::drop},
                                  {"not complete"}};
   const std::vector<std::string> metrics = append_metric_titles(runs, columns);
   Table table(std::move(columns));

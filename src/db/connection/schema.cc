@@ -10,7 +10,7 @@
 
 #include "db/connection/redaction.h"
 #include "db/connection/users_objects.h"
-#include "db/update/experiments.h"
+#include "db/experiments/experiments.h"
 #include "db/update/findings.h"
 #include "db/update/pointers.h"
 #include "util/descriptor.h"
@@ -93,9 +93,9 @@ void migrate(Connection& index, const Migrations& known) {
   if (version > 0) rename_what_is_in_the_way(index, version, known);
   for (std::size_t next = version; next < known.size(); ++next) index.execute(known[next]);
   create_views(index);
+  upgrade_experiments(index);
   if (version > 0 && version < kFirstFullyRedactedVersion) {
     redact_again(index);
-    upgrade_experiments(index);
     add_mentions_of_stored_documents(index);
   }
   // The findings of an older index are dated by its last scan.

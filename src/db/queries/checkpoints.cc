@@ -48,7 +48,7 @@ StepFacts step_facts_of(Connection& index, std::int64_t checkpoint_id) {
   StepFacts facts;
   Statement& row = index.cached(R"(
     SELECT v.is_good, v.step_is_certain, c.is_read_only, c.has_whole_item, c.framework, c.architecture, c.extra_files,
-           EXISTS (SELECT 1 FROM _reading WHERE experiment = v.experiment AND subject = 'logs' AND fingerprint IS NULL),
+           (SELECT has_unread_logs FROM _experiment WHERE path = v.experiment),
            v.non_finite_count NOT NULL, c.has_optimizer
     FROM checkpoints AS v JOIN _checkpoint AS c ON c.id = v.checkpoint_id WHERE v.checkpoint_id = ?)");
   for (row.with(checkpoint_id); row.step();) {

@@ -6,8 +6,8 @@
 #include <tuple>
 #include <vector>
 
+#include "db/experiments/experiments.h"
 #include "db/update/deletions.h"
-#include "db/update/experiments.h"
 #include "db/update/pointers.h"
 #include "db/update/run_facts.h"
 #include "db/values/stored_values.h"
@@ -120,7 +120,10 @@ bool judge_runs(Connection& index, std::int64_t seen_at) {
 void copy_problems_outside_runs(Connection& index, std::int64_t seen_at) {
   FindingWriter writer(index, std::nullopt, seen_at);
   Statement select = index.prepare(R"(
-    SELECT location, severity, code, message, (SELECT experiment FROM _reading WHERE id = -run_id)
+    SELECT location, severity, code, message, (
+      SELECT e.path FROM _reading AS g CROSS JOIN _experiment AS e WHERE g.id = -run_id AND e.path = coalesce(
+        (SELECT claimed FROM _log_link WHERE reading_id = g.id AND path = location),
+        (SELECT path FROM _experiment WHERE path <= g.path AND instr(g.path || '/', path || '/') = 1 ORDER BY path DESC LIMIT 1)))
     FROM _problem WHERE checkpoint_id IS NULL AND coalesce(run_id, -1) < 0)");
   while (select.step()) writer.add({problem_in(select, 0)}, select.optional_text(4));
   for (const LostTarget& lost : lost_targets(index))
@@ -134,6 +137,7 @@ void refresh_findings(Connection& index, std::int64_t seen_at) {
   // A time in the future came from a wrong clock, and would make its finding look new every day.
   index.execute("UPDATE _finding SET first_seen_at = ?1 WHERE first_seen_at > ?2", seen_at,
                 std::max(seen_at, unix_seconds()));
+  refresh_experiments(index);
   const bool have_runs_changed = judge_runs(index, seen_at);
   finish_experiments(index);
   refresh_pointers(index, have_runs_changed);

@@ -14,7 +14,7 @@ namespace ckptdb::db {
 namespace {
 
 std::string_view table_name(Table table) {
-  constexpr std::array kNames = {"_checkpoint", "_folder", "_verdict"};
+  constexpr std::array kNames = {"_checkpoint", "_folder", "_verdict", "_reading"};
   return kNames[static_cast<std::size_t>(table)];
 }
 

@@ -33,7 +33,7 @@ class ScanTimes {
   std::map<std::string, Scan, std::less<>> scans_;  // By scope.
 };
 
-enum class Table : std::uint8_t { checkpoint, folder, sniff };
+enum class Table : std::uint8_t { checkpoint, folder, sniff, reading };
 
 struct LocatedRow {
   std::int64_t id;

@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "db/writers/readings.h"
+#include "model/words.h"
+#include "util/location.h"
 #include "util/utf8.h"
 
 namespace ckptdb::db {
@@ -38,7 +41,43 @@ std::vector<std::int64_t> KnownRows::unseen_ids() const {
   return ids;
 }
 
-Known load_known(Connection& index, const std::string& scope, std::int64_t trusted_since) {
+const model::SampledSteps* KnownReadings::sampled_steps(std::int64_t id) const {
+  const auto found = thinned.find(id);
+  return found != thinned.end() ? &found->second : nullptr;
+}
+
+namespace {
+
+KnownReadings load_readings(Connection& index, const std::string& root, const std::string& scope, bool is_trusted) {
+  constexpr int kMostLevels = 5;
+  std::string top = scope;
+  std::string experiment;
+  for (int level = 0; level < kMostLevels && top.size() > root.size(); ++level) {
+    const std::string_view name = name_of(top);
+    const bool is_its_own = model::is_log_directory(name) || model::is_split_directory(name) || name == ".hydra" ||
+                            words::kTrackerDirectory.has(name) ||
+                            index.cached("SELECT 1 FROM _run WHERE path = ?1 AND experiment = ?2")
+                                .integer_for(Path{top}, Path{parent_of(top)});
+    top = parent_of(top);
+    if (experiment.empty() && is_its_own &&
+        index.cached("SELECT 1 FROM _experiment WHERE path = ?").integer_for(Path{top}))
+      experiment = top;
+  }
+  const auto load = [&](std::string_view subject) {
+    Statement& select = index.cached(fmt::format(
+        "SELECT id, path, iif(?3, fingerprint, NULL), 0 FROM _reading WHERE {} AND subject = ?2", within("path")));
+    return KnownRows(select.with(Path{top}, subject, is_trusted));
+  };
+  KnownReadings known{.configs = load("configs"), .logs = load("logs"), .experiment_above_scope = experiment};
+  Statement& row = index.cached(
+      fmt::format("SELECT {} FROM _reading AS s WHERE {} AND exact_from NOT NULL", kReadingColumns, within("path")));
+  for (row.with(Path{top}); row.step();) known.thinned.emplace(row.integer(0), reading_in(row).sampled);
+  return known;
+}
+
+}  // namespace
+
+Known load_known(Connection& index, const std::string& root, const std::string& scope, std::int64_t trusted_since) {
   const auto load = [&](std::string_view table, std::string_view read_in, std::string_view flag) {
     Statement& select =
         index.cached(fmt::format("SELECT id, path, iif({} >= ?2, fingerprint, NULL), {} FROM {} WHERE {}", read_in,
@@ -49,6 +88,7 @@ Known load_known(Connection& index, const std::string& scope, std::int64_t trust
               load("_run", "0", "0"),
               load("_folder", "0", "0"),
               load("_verdict", "0", "is_item"),
+              load_readings(index, root, scope, trusted_since == 0),
               {scope}};
   Statement& anchors = index.cached(fmt::format(
       "SELECT path FROM _folder WHERE is_mount_point AND {0} UNION SELECT path FROM _root WHERE {0}", within("path")));
@@ -57,8 +97,6 @@ Known load_known(Connection& index, const std::string& scope, std::int64_t trust
   }
   known.scope_is_mount_point =
       index.cached("SELECT is_mount_point FROM _folder WHERE path = ?").integer_for(Path{scope}) == 1;
-  known.experiments = KnownExperiments(index, scope);
-  if (trusted_since > 0) known.experiments.distrust();
   return known;
 }
 

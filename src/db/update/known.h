@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "db/connection/sqlite.h"
-#include "db/writers/readings.h"
 #include "model/checkpoint.h"
+#include "model/experiment.h"
 #include "util/hash.h"
 
 namespace ckptdb::db {
@@ -41,20 +41,33 @@ class KnownRows {
   std::unordered_map<Hash, Row, HashOfHash> rows_;
 };
 
+// The readings in a scan's scope, and those near it that a scan of a part of a root may bring up to date.
+struct KnownReadings {
+  KnownRows configs;
+  KnownRows logs;
+  std::unordered_map<std::int64_t, model::SampledSteps> thinned{};  // By id.
+  std::string experiment_above_scope{};  // Empty unless the scope is where an experiment keeps its saves or logs.
+
+  KnownRows& of(model::Subject subject) { return subject == model::Subject::configs ? configs : logs; }
+
+  // Null if none of the reading's curves is thinned.
+  [[nodiscard]] const model::SampledSteps* sampled_steps(std::int64_t id) const;
+};
+
 // What the index holds for a scope before it is crawled.
 struct Known {
   KnownRows checkpoints;
   KnownRows runs;
   KnownRows folders;
-  KnownRows sniffs;                  // A row's flag says whether the file is an item.
+  KnownRows sniffs;  // A row's flag says whether the file is an item.
+  KnownReadings readings;
   std::vector<std::string> anchors;  // Mount points and roots. An empty one is probably not mounted.
   bool scope_is_mount_point = false;
   std::vector<model::Link> followed_links{};  // From the whole index, and only with --follow-symlinks.
-  KnownExperiments experiments{};
 };
 
 // Leaves out the fingerprints from before the update numbered `trusted_since`, so that those files are read again.
-Known load_known(Connection& index, const std::string& scope, std::int64_t trusted_since);
+Known load_known(Connection& index, const std::string& root, const std::string& scope, std::int64_t trusted_since);
 
 // The symlinks that lead out of every root and have checkpoints behind them.
 std::vector<model::Link> load_followed_links(Connection& index);

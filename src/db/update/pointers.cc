@@ -284,14 +284,18 @@ void refresh_pointers(Connection& index, bool have_runs_changed) {
 
   // A config is read both for its experiment and for its folder, and min() takes the owner that knows more.
   Statement row = index.prepare(R"(
-    SELECT m.source, m.name, m.value, m.kind, coalesce(r.experiment, g.experiment, e.path, ''), coalesce(r.path, ''), c.id,
+    SELECT m.source, m.name, m.value, m.kind, coalesce(c.experiment, r.experiment, e.path, ''), coalesce(r.path, ''), c.id,
            c.step IS NULL OR c.is_latest OR c.id = r.last_good_id, min(m.owner)
     FROM _mention AS m
     LEFT JOIN _checkpoint AS c ON m.owner = 0 AND c.id = m.holder
     LEFT JOIN _run AS r ON r.id = iif(m.owner = 1, m.holder, c.run_id)
     LEFT JOIN _reading AS g ON m.owner = 2 AND g.id = m.holder
     LEFT JOIN _folder AS f ON m.owner = 3 AND f.id = m.holder
-    LEFT JOIN _experiment AS e ON e.path = f.path
+    LEFT JOIN _experiment AS e ON e.path = coalesce(
+      f.path, (SELECT experiment FROM _log_link WHERE reading_id = g.id AND (path IN (m.source, g.path) OR g.subject = 'configs')),
+      (SELECT k.experiment FROM _reading AS o CROSS JOIN _log_link AS k ON k.reading_id = o.id
+       WHERE o.path = g.path AND g.subject = 'configs' AND k.experiment NOT NULL),
+      (SELECT experiment FROM _run WHERE path = g.path), iif(g.subject = 'configs', g.path, NULL))
     WHERE m.kind != ? GROUP BY m.source, m.name ORDER BY m.source, m.name)");
   PointerFinder finder(index);
   std::vector<Source> file;
@@ -347,7 +351,7 @@ void add_mentions_of_stored_documents(Connection& index) {
     FROM _document AS d JOIN _json AS j ON j.id = d.json_id JOIN _run AS r ON r.id = d.run_id
     LEFT JOIN _checkpoint AS c ON c.id = d.checkpoint_id
     UNION ALL
-    SELECT 2, g.id, experiment, name, json FROM _config_file JOIN _reading AS g ON g.id = reading_id JOIN _json AS j ON j.id = json_id)");
+    SELECT 2, g.id, g.path, name, json FROM _config_file JOIN _reading AS g ON g.id = reading_id JOIN _json AS j ON j.id = json_id)");
   while (row.step()) {
     std::vector<model::Mention> mentions;
     if (const auto document = json::Document::parse(row.text(4)))

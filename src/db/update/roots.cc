@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "db/connection/schema.h"
-#include "db/update/experiments.h"
 #include "db/writers/readings.h"
 #include "normalise/labels.h"
 #include "util/location.h"
@@ -14,6 +13,8 @@ namespace {
 
 void mark_runs_stale(Connection& index, const std::string& root) {
   index.execute_cached(
+      fmt::format("INSERT OR IGNORE INTO _stale_place SELECT path FROM _reading WHERE {}", within("path")), Path{root});
+  index.execute_cached(
       fmt::format("UPDATE _run SET is_stale = 1 WHERE id IN (SELECT run_id FROM _checkpoint WHERE {})", within("path")),
       Path{root});
 }
@@ -21,7 +22,7 @@ void mark_runs_stale(Connection& index, const std::string& root) {
 // The documents are deleted now, because a checkpoint that this scan cannot read would keep them. Clearing the
 // fingerprints lets a later scan store the documents again.
 void drop_documents(Connection& index, const std::string& root) {
-  drop_readings_within(index, root, model::Subject::configs);
+  drop_configs_within(index, root);
   index.execute(fmt::format(R"(
     DELETE FROM _document WHERE checkpoint_id IN (SELECT id FROM _checkpoint WHERE {0})
       OR run_id IN (SELECT id FROM _run WHERE {0});
@@ -63,7 +64,9 @@ std::int64_t register_root(Connection& index, const Root& root) {
   const bool had_none = earlier.with(Path{root.location}).step() && model::decode_options(earlier.text(0)).no_documents;
   earlier.reset();
   if (root.options.no_documents && !had_none) drop_documents(index, root.location);
-  if (root.options.no_logs) drop_readings_within(index, root.location, model::Subject::logs);
+  if (root.options.no_logs)
+    index.execute_cached(fmt::format("DELETE FROM _reading WHERE subject = 'logs' AND {}", within("path")),
+                         Path{root.location});
 
   const std::int64_t changes_before = index.total_changes();
   index
@@ -107,7 +110,6 @@ void absorb_inner_roots(Connection& index, const std::string& root) {
 
 void refresh_runs(Connection& index, const std::string& root, Amount scan_id) {
   index.execute_cached(embedded(schema_files(), "refresh_runs.sql"), Path{root}, Path{parent_of(root)}, scan_id);
-  refresh_experiments(index);
   name_and_label_runs(index);
 }
 
@@ -117,7 +119,7 @@ bool was_ever_scanned(Connection& index, const std::string& root) {
 
 void forget_root(Connection& index, const std::string& root) {
   if (index.prepare("SELECT 1 FROM _root WHERE path = ?").integer_for(Path{root})) {
-    for (const std::string_view table : {"_checkpoint", "_folder", "_verdict", "_removed"}) {
+    for (const std::string_view table : {"_checkpoint", "_folder", "_verdict", "_reading", "_removed"}) {
       index.execute(fmt::format("DELETE FROM {} WHERE {}", table, within("path")), Path{root});
     }
     index.execute(fmt::format("DELETE FROM _problem WHERE checkpoint_id IS NULL AND {}", within("location")),

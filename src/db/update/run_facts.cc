@@ -62,9 +62,8 @@ std::vector<model::Mention> load_trackers(Connection& index, std::int64_t run_id
 
 std::optional<model::LoggedDivergence> load_logged_divergence(Connection& index, std::string_view experiment) {
   Statement& select = index.cached(R"(
-    SELECT name, diverged_step, coalesce(last_written_step, last_step), written_at
-    FROM _reading AS g CROSS JOIN _curve ON reading_id = g.id
-    WHERE experiment = ? AND subject = 'logs' AND diverged_step IS NOT NULL ORDER BY diverged_step, name)");
+    SELECT name, diverged_step, last_step, written_at FROM _experiment AS e CROSS JOIN _curve ON experiment_id = e.id
+    WHERE e.path = ? AND diverged_step IS NOT NULL ORDER BY diverged_step, name)");
   if (!select.with(experiment).step()) return std::nullopt;
   const std::int64_t step = select.integer(1);
   const std::int64_t last_step = select.integer(2);

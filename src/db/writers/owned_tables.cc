@@ -46,8 +46,6 @@ std::span<const OwnedTable> owned_tables() {
        .replaced_by = failed},
       {.name = "_config_file", .owner = Owner::reading, .keys = {{"reading_id"}}, .shared = {"json_id", "_json"}},
       {.name = "_log", .owner = Owner::reading, .keys = {{"reading_id"}}},
-      {.name = "_curve", .owner = Owner::reading, .keys = {{"reading_id"}}},
-      {.name = "_point", .owner = Owner::reading, .keys = {{"reading_id"}}},
   };
   return tables;
 }

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "db/values/stored_values.h"
+#include "db/writers/readings.h"
 #include "db/writers/replacer.h"
 
 namespace ckptdb::db {
@@ -54,13 +55,17 @@ Statement ShardCopier::sniffs_within(const std::string& location) {
   return select_within("SELECT id, path, fingerprint FROM shard._verdict AS s", location);
 }
 
+Statement ShardCopier::readings_within(const std::string& location) {
+  return select_within(fmt::format("SELECT {} FROM shard._reading AS s", kReadingColumns), location);
+}
+
 void ShardCopier::copy(const ShardPicks& picks, std::int64_t root_id, std::int64_t serial, std::int64_t started_at) {
   for (const char* id_map : kIdMaps) index_.execute(fmt::format(kEmptyIdMap, id_map));
   Replacer replacer(index_, serial);
   prepare_runs(picks.runs, replacer);
   prepare_checkpoints(picks.checkpoints, replacer);
   prepare_folders(picks.folders, replacer);
-  prepare_readings(picks.readings);
+  prepare_readings(picks);
   Statement add_sniff = index_.prepare("INSERT INTO sniff_map (old) VALUES (?)");
   for (const std::int64_t id : picks.sniffs) add_sniff.run(id);
 
@@ -110,11 +115,9 @@ void ShardCopier::prepare_folders(const std::vector<std::int64_t>& ids, Replacer
   }
 }
 
-void ShardCopier::prepare_readings(const std::vector<ShardPicks::Reading>& readings) {
+void ShardCopier::prepare_readings(const ShardPicks& picks) {
   Statement add = index_.prepare("INSERT INTO reading_map (old, new, keeps_rows) VALUES (?, ?, ?)");
-  for (const auto& [experiment, subject, row] : readings) {
-    add.run(row.id, prepare_reading(index_, experiment, subject, row.fingerprint, row.sampled), !row.fingerprint);
-  }
+  for (const auto& [id, reading] : picks.readings) add.run(id, prepare_reading(index_, reading), !reading.fingerprint);
 }
 
 // `table` must have a unique path. The new rows' ids go into `id_map`.

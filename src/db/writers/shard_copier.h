@@ -20,12 +20,7 @@ struct ShardPicks {
   std::vector<std::int64_t> runs;
   std::vector<std::int64_t> folders;
   std::vector<std::int64_t> sniffs;
-  struct Reading {
-    std::string experiment;
-    model::Subject subject;
-    KnownReading row;
-  };
-  std::vector<Reading> readings;
+  std::vector<std::pair<std::int64_t, model::Reading>> readings;
 
   [[nodiscard]] bool empty() const {
     return checkpoints.empty() && runs.empty() && folders.empty() && sniffs.empty() && readings.empty();
@@ -47,6 +42,7 @@ class ShardCopier {
   Statement checkpoints_within(const std::string& location);
   Statement folders_within(const std::string& location);
   Statement sniffs_within(const std::string& location);
+  Statement readings_within(const std::string& location);  // For reading_in().
 
   void copy(const ShardPicks& picks, std::int64_t root_id, std::int64_t serial, std::int64_t started_at);
 
@@ -58,7 +54,7 @@ class ShardCopier {
   void prepare_runs(const std::vector<std::int64_t>& ids, Replacer& replacer);
   void prepare_checkpoints(const std::vector<ShardPicks::Checkpoint>& checkpoints, Replacer& replacer);
   void prepare_folders(const std::vector<std::int64_t>& ids, Replacer& replacer);
-  void prepare_readings(const std::vector<ShardPicks::Reading>& readings);
+  void prepare_readings(const ShardPicks& picks);
   void upsert_rows(std::string_view table, std::string_view id_map, std::map<std::string, std::string> changed);
   void copy_trees();
   void copy_items();

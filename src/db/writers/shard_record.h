@@ -26,6 +26,8 @@ struct ShardNote {
     old_checkpoint,
     old_folder,
     old_sniff,
+    old_configs,
+    old_logs,
   };
 
   Kind kind;

@@ -13,6 +13,7 @@
 #include "db/writers/tree_writer.h"
 #include "model/checkpoint.h"
 #include "model/problem_codes.h"
+#include "util/location.h"
 #include "util/text.h"
 #include "util/utf8.h"
 
@@ -145,7 +146,8 @@ void Writer::store_row(const model::Checkpoint& checkpoint, std::int64_t run_id,
   const model::Sizes sizes = checkpoint.sizes();
   put_row(
       "_checkpoint", is_new, column("path", Path{checkpoint.location}), column("run_id", run_id),
-      column("root_id", root_id_), column("fingerprint", checkpoint.fingerprint), column("step", checkpoint.step),
+      column("root_id", root_id_), column("experiment", Path{model::experiment_of(parent_of(checkpoint.location), "")}),
+      column("fingerprint", checkpoint.fingerprint), column("step", checkpoint.step),
       column("step_is_certain", checkpoint.step_is_certain.value() == true),
       column("framework", Borrowed{checkpoint.framework.value()}), column("series", Borrowed{checkpoint.series}),
       column("status", Borrowed{to_string(checkpoint.health.status)}), column("owner", as_utf8(checkpoint.owner)),

@@ -10,15 +10,29 @@
 namespace ckptdb::config {
 namespace {
 
+// The place of the last quote of the string that starts at `at`.
+std::size_t end_of_string(std::string_view text, std::size_t at) {
+  const char quote = text[at];
+  const std::string mark(text.substr(at).starts_with(std::string(3, quote)) ? 3 : 1, quote);
+  for (at += mark.size(); at < text.size() && !text.substr(at).starts_with(mark); ++at) {
+    if (text[at] == '\\' && quote == '"') ++at;
+  }
+  // A string of several lines may end in more quotes than it needs.
+  return mark.size() == 1 ? at : std::min(text.find_first_not_of(quote, at), text.size()) - 1;
+}
+
 // Each dot in a key opens a table, and toml++ recurses through them with no limit of its own.
-bool may_nest_too_deep(std::string_view line) {
+bool may_nest_too_deep(std::string_view text) {
   constexpr std::size_t kMostDots = 500;
-  const auto is_in_deep_key = [](std::string_view part) { return std::ranges::count(part, '.') > 1; };
-  std::size_t dots = 0;
-  for (const std::string_view part : split(line, ',')) {
-    // A list of numbers has one dot between two commas, and no quotes.
-    const bool is_quoted = part.find_first_of("\"'") != std::string_view::npos;
-    if (is_quoted || is_in_deep_key(part)) dots += std::ranges::count(part, '.');
+  std::size_t dots = 0;     // On this line, outside strings and comments.
+  std::size_t in_part = 0;  // A number has one dot between two commas, and opens no table.
+  for (std::size_t at = 0; at < text.size() && dots <= kMostDots; ++at) {
+    const char c = text[at];
+    if (c == '"' || c == '\'') at = end_of_string(text, at);
+    if (c == '#') at = std::min(text.find('\n', at), text.size()) - 1;
+    if (c == '\n') dots = 0;
+    if (c == '\n' || c == ',') in_part = 0;
+    if (c == '.' && ++in_part > 1) ++dots;
   }
   return dots > kMostDots;
 }
@@ -52,7 +66,7 @@ std::string node_to_json(const toml::node& node) {
 }  // namespace
 
 Result<std::string> toml_to_json(std::string_view text) {
-  if (std::ranges::any_of(split(text, '\n'), may_nest_too_deep)) {
+  if (may_nest_too_deep(text)) {
     return fail(Cause::limit, "A line of the TOML has over 500 dots, so its keys may be nested too deep");
   }
   try {

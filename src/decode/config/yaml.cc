@@ -10,6 +10,7 @@
 #include "decode/config/config.h"
 #include "util/limits.h"
 #include "util/text.h"
+#include "util/words.h"
 
 namespace ckptdb::config {
 namespace {
@@ -27,6 +28,9 @@ std::string plain_to_json(std::string_view text) {
   if (is_one_of(text, {".inf", ".Inf", ".INF", "+.inf"})) return "Infinity";
   if (is_one_of(text, {"-.inf", "-.Inf", "-.INF"})) return "-Infinity";
   if (is_one_of(text, {".nan", ".NaN", ".NAN"})) return "NaN";
+  // `1e-3` and `1e5` are meant as numbers, whereas `1234e56` is a commit.
+  const std::optional<std::string_view> exponent = match_pattern("#e(#)", text);
+  if (exponent && text.size() >= 6 && (exponent->size() > 2 || parse_digits(*exponent) > 20)) return json_string(text);
   return json_number(text).value_or(json_string(text));
 }
 

@@ -78,6 +78,12 @@ void append_repaired_word(std::string& out, std::string_view word) {
   out += number ? fmt::format("\"{}{}\"", kNumberTag, *number) : std::string(word);
 }
 
+// The length of the comment that `text` starts with, or 0.
+std::size_t extent_of_comment(std::string_view text) {
+  if (text.starts_with("//")) return std::min(text.find('\n'), text.size());
+  return text.starts_with("/*") ? std::min(text.find("*/", 2), text.size() - 2) + 2 : 0;
+}
+
 }  // namespace
 
 Repaired repair(std::string_view text) {
@@ -90,8 +96,11 @@ Repaired repair(std::string_view text) {
   std::size_t depth = 0;
   while (!text.empty()) {
     const bool opens = text[0] == '{' || text[0] == '[';
-    std::size_t length = std::min(text.find_first_of("{}[]\",: \t\r\n"), text.size());
-    if (length > 0) {
+    std::size_t length = std::min(text.find_first_of("{}[]\",:/ \t\r\n"), text.size());
+    if (const std::size_t blank = extent_of_comment(text); blank > 0) {
+      length = blank;
+      repaired.text += ' ';
+    } else if (length > 0) {
       append_repaired_word(repaired.text, text.substr(0, length));
     } else if (text[0] == '"') {
       length = extent_of(text);

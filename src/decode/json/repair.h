@@ -15,8 +15,8 @@ struct Repaired {
 };
 
 // Rewrites what Python accepts and simdjson does not. NaN, infinities and huge integers become tagged strings; lone
-// surrogates and bytes that are not UTF-8 become U+FFFD; what is nested too deep becomes null; a BOM goes, and UTF-16
-// is converted. Anything else that is wrong stays wrong.
+// surrogates and bytes that are not UTF-8 become U+FFFD; what is nested too deep becomes null; a BOM and comments go,
+// and UTF-16 is converted. Anything else that is wrong stays wrong.
 Repaired repair(std::string_view text);
 
 // The first JSON object in text that has more around it, as a copy pasted from a web page has.

@@ -7,17 +7,19 @@
 #include <optional>
 
 #include "util/byte_cursor.h"
+#include "util/protobuf.h"
 
 namespace ckptdb::logs {
 namespace {
 
-enum Wire : std::uint8_t { kVarint = 0, kFixed64 = 1, kBytes = 2, kFixed32 = 5 };
-
-constexpr std::uint64_t key_of(std::uint64_t number, Wire wire) { return (number << 3U) | wire; }
+using namespace protobuf;
 
 // The keys of the fields that are read, from tensorboard/compat/proto.
+constexpr std::uint64_t kEventTime = key_of(1, kFixed64);
 constexpr std::uint64_t kEventStep = key_of(2, kVarint);
 constexpr std::uint64_t kEventSummary = key_of(5, kBytes);
+constexpr std::uint64_t kEventSession = key_of(7, kBytes);
+constexpr std::uint64_t kSessionStatus = key_of(1, kVarint);
 constexpr std::uint64_t kSummaryValue = key_of(1, kBytes);
 constexpr std::uint64_t kValueTag = key_of(1, kBytes);
 constexpr std::uint64_t kValueSimple = key_of(2, kFixed32);
@@ -36,55 +38,6 @@ enum DataType : std::uint8_t { kFloat = 1, kDouble = 2, kInt32 = 3, kInt64 = 9, 
 constexpr std::int64_t kLongestFieldHead = 20;
 constexpr std::int64_t kLargestScalarValue = 2048;
 constexpr std::size_t kMostRememberedTags = 10'000;
-
-struct Field {
-  std::uint64_t key = 0;
-  std::uint64_t number = 0;  // For kBytes, their count.
-  std::string_view bytes;
-
-  [[nodiscard]] bool has_bytes() const { return (key & 7U) == kBytes; }
-};
-
-// Reads all of a field but its bytes.
-bool read_head(ByteCursor& in, Field& field) {
-  field.key = in.varint();
-  switch (field.key & 7U) {
-    case kVarint:
-    case kBytes:
-      field.number = in.varint();
-      break;
-    case kFixed64:
-      field.number = in.little_endian(8);
-      break;
-    case kFixed32:
-      field.number = in.little_endian(4);
-      break;
-    default:
-      return false;
-  }
-  return !in.failed();
-}
-
-// Returns false if the message is malformed.
-template <typename Visit>
-bool for_each_field(std::string_view message, const Visit& visit) {
-  for (ByteCursor in(message); in.remaining() > 0;) {
-    Field field;
-    if (!read_head(in, field)) return false;
-    if (field.has_bytes()) field.bytes = in.bytes(field.number);
-    if (in.failed()) return false;
-    visit(field);
-  }
-  return true;
-}
-
-Field last_field(std::string_view message, std::uint64_t key) {
-  Field last;
-  for_each_field(message, [&](const Field& field) {
-    if (field.key == key) last = field;
-  });
-  return last;
-}
 
 // Calls `visit` with the offsets of each field that has this key, and reads only the fields' heads.
 template <typename Visit>
@@ -163,13 +116,19 @@ std::optional<double> scalar_of(std::string_view tensor) {
 bool EventParser::parse(std::string_view event) {
   scalars_.clear();
   std::int64_t step = 0;
+  std::int64_t time_ms = 0;
   bool is_valid = true;
+  bool starts_session = false;
   const bool is_whole = for_each_field(event, [&](const Field& field) {
+    if (field.key == kEventTime) time_ms = as_time_ms(std::bit_cast<double>(field.number));
+    if (field.key == kEventSession) starts_session = last_field(field.bytes, kSessionStatus).number == 1;
     if (field.key == kEventStep) step = static_cast<std::int64_t>(field.number);
     if (field.key == kEventSummary) is_valid &= parse_summary(field.bytes);
   });
   if (!is_whole || !is_valid) return false;
-  for (const auto& [tag, value] : scalars_) sink_(tag, step, value, model::Axis::unstated);
+  sink_.head.note_time(time_ms);
+  if (starts_session && sink_.on_purge) sink_.on_purge(step);
+  for (const auto& [tag, value] : scalars_) sink_.on_scalar(tag, {step, value, time_ms}, model::Axis::unstated);
   return true;
 }
 

@@ -14,7 +14,7 @@ namespace ckptdb::logs {
 // Finds the scalars in the protobuf `Event` messages of one file.
 class EventParser {
  public:
-  explicit EventParser(const Sink& sink) : sink_(sink) {}
+  explicit EventParser(Sink& sink) : sink_(sink) {}
 
   // Gives the event's scalars to the sink. Returns false, and gives none, if it is not valid protobuf.
   bool parse(std::string_view event);
@@ -27,7 +27,7 @@ class EventParser {
   bool parse_value(std::string_view value);
   Result<> parse_small_values(Window& window, std::int64_t begin, std::int64_t end);
 
-  const Sink& sink_;
+  Sink& sink_;
   std::vector<std::pair<std::string_view, double>> scalars_;  // Of the current event.
   std::set<std::string, std::less<>> other_plugins_tags_;     // A writer need name a tag's plugin only once.
 };

@@ -30,7 +30,7 @@ bool is_checked(std::string_view bytes, std::size_t length) {
 
 class EventFile {
  public:
-  EventFile(const Input& input, const Sink& sink) : size_(input.size), window_(input), events_(sink) {}
+  EventFile(const Input& input, Sink& sink) : size_(input.size), window_(input), events_(sink) {}
 
   Result<Found> read() && {
     for (std::int64_t at = 0; size_ - at >= kHeadBytes + kChecksumBytes;) {
@@ -73,6 +73,6 @@ class EventFile {
 
 }  // namespace
 
-Result<Found> read_events(const Input& input, const Sink& sink) { return EventFile(input, sink).read(); }
+Result<Found> read_events(const Input& input, Sink& sink) { return EventFile(input, sink).read(); }
 
 }  // namespace ckptdb::logs

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "decode/json/json.h"
 #include "decode/logs/log.h"
+#include "decode/logs/rows.h"
 #include "decode/logs/text_log.h"
 #include "util/text.h"
 
@@ -13,57 +15,25 @@ namespace ckptdb::logs {
 namespace {
 
 constexpr std::int64_t kLargestWholeLog = 64 * limits::kMiB;
-constexpr std::size_t kLongestNestedName = 1024;
 
-// `json.dump(..., default=str)` writes a JAX scalar as a string.
-std::optional<double> logged_number(json::Value value) {
-  const std::optional<std::string_view> text = value.string();
-  return text ? parse_real(*text) : value.number();
-}
-
-void give_numbers(json::Value value, std::string_view name, std::int64_t step, model::Axis axis, const Sink& sink) {
-  if (const std::optional<double> number = logged_number(value)) return sink(name, step, *number, axis);
-  if (name.size() > kLongestNestedName) return;
-  for (const json::Member& member : value.members()) {
-    give_numbers(member.value, fmt::format("{}/{}", name, member.name), step, axis, sink);
-  }
-}
-
-// Gives the numbers in the records of one file, whose steps are all in one unit.
 class Records {
  public:
-  explicit Records(const Sink& sink) : sink_(sink) {}
+  explicit Records(Sink& sink) : rows_(sink) {}
 
-  [[nodiscard]] bool found_steps() const { return best_rank_ > 0; }
+  [[nodiscard]] bool found_steps() const { return rows_.found_steps(); }
 
   // A record with no step, such as a run's summary, is left out. Returns false if its step is not a whole number.
   bool add(json::Value record, bool is_whole_file = false) {
-    int rank = 0;
-    json::Member step_member;
-    for (const json::Member& member : record.members()) {
-      if (const int own = step_rank(member.name); own > rank) {
-        rank = own;
-        step_member = member;
-      }
-    }
-    // Where other records have steps, one that has only an epoch cannot be placed among them. Nor can a lone one,
-    // which is a file of final results.
-    const model::Axis axis = axis_of(rank);
-    const bool is_other_unit = axis == model::Axis::epochs && (rank < best_rank_ || is_whole_file);
-    if (rank == 0 || is_other_unit || step_member.value.type() == json::Type::null) return true;
-    const std::optional<double> number = logged_number(step_member.value);
-    const std::optional<std::int64_t> step = number ? as_step(*number) : std::nullopt;
-    if (!step) return false;
-    best_rank_ = std::max(best_rank_, rank);
-    for (const json::Member& member : record.members()) {
-      if (member.name != step_member.name) give_numbers(member.value, member.name, *step, axis, sink_);
-    }
-    return true;
+    row_.clear();
+    for (const json::Member& member : record.members()) rows_.append_cells(member.name, member.value, row_);
+    // A lone record that has only an epoch is a file of final results.
+    const Cell* step = is_whole_file ? rows_.step_cell(row_) : nullptr;
+    return (step != nullptr && step->role.kind == Role::epoch) || rows_.add(row_);
   }
 
  private:
-  const Sink& sink_;
-  int best_rank_ = 0;
+  Rows rows_;
+  std::vector<Cell> row_;
 };
 
 constexpr auto is_line_break = [](char c) { return c == '\n' || c == '\r'; };
@@ -95,11 +65,11 @@ std::string_view read_line(std::string_view line, bool is_first, bool is_last, R
 bool starts_list_of_records(std::string_view head) {
   head = trimmed(head);
   return head.starts_with('[') && trimmed(head.substr(1)).starts_with('{') &&
-         std::ranges::any_of(split(head, '"'), [](std::string_view part) { return step_rank(part) > 0; });
+         std::ranges::any_of(split(head, '"'), [](std::string_view part) { return role_of(part).step_rank > 0; });
 }
 
 // Reads a file that is a list of records, or that has one in the member `log_history`.
-Result<Found> read_whole(const Input& input, const Sink& sink) {
+Result<Found> read_whole(const Input& input, Sink& sink) {
   if (input.size > kLargestWholeLog) return fail(Cause::limit, "The file is over the limit of 64 MiB, and is left out");
   const Buffer text = CKPTDB_TRY(input.read(0, input.size));
   const json::Document document = CKPTDB_TRY(json::Document::parse(text));
@@ -112,7 +82,7 @@ Result<Found> read_whole(const Input& input, const Sink& sink) {
 
 }  // namespace
 
-Result<Found> read_json_lines(const Input& input, const Sink& sink) {
+Result<Found> read_json_lines(const Input& input, Sink& sink) {
   Window window(input);
   Records records(sink);
   std::optional<Error> first_fault;
@@ -132,6 +102,6 @@ Result<Found> read_json_lines(const Input& input, const Sink& sink) {
   return Found::log;
 }
 
-Result<Found> read_trainer_state(const Input& input, const Sink& sink) { return read_whole(input, sink); }
+Result<Found> read_trainer_state(const Input& input, Sink& sink) { return read_whole(input, sink); }
 
 }  // namespace ckptdb::logs

@@ -1,29 +1,14 @@
 #include "decode/logs/text_log.h"
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <utility>
 
-#include "model/words.h"
 #include "util/lfs.h"
 #include "util/text.h"
 
 namespace ckptdb::logs {
-
-int step_rank(std::string_view name) {
-  // Letters alone are compared, so `global_step`, `Global Step` and `globalStep` are one name.
-  static const std::vector<std::string_view> worst_first = words::kStepOfLog.list();
-  constexpr std::size_t kLongestName = 24;
-  if (name.size() > kLongestName) return 0;
-  std::string letters;
-  for (const unsigned char c : name) {
-    if (std::isalnum(c) != 0) letters += static_cast<char>(std::tolower(c));
-  }
-  const auto found = std::ranges::find(worst_first, letters);
-  return found == worst_first.end() ? 0 : static_cast<int>(found - worst_first.begin()) + 1;
-}
 
 std::optional<std::int64_t> as_step(double number) {
   constexpr double kLargestExact = 0x1p53;

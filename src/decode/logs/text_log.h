@@ -11,19 +11,13 @@
 #include "model/experiment.h"
 #include "util/limits.h"
 
-// What the readers of text logs share: finding the step, parsing numbers and splitting CSV.
+// What the readers of text logs share: parsing numbers and splitting CSV.
 namespace ckptdb::logs {
 
 constexpr std::int64_t kLongestLine = 1 * limits::kMiB;
 
 // A file counts as a log only if a step is named within this many bytes of its start.
 constexpr std::int64_t kLogHeadBytes = 64 * limits::kKiB;
-
-// How well a key or column serves as the step: higher is better, and 0 is not at all.
-int step_rank(std::string_view name);
-
-// Whether a key or column of that rank counts epochs or steps.
-inline model::Axis axis_of(int rank) { return rank == step_rank("epoch") ? model::Axis::epochs : model::Axis::steps; }
 
 // None unless the number is a whole one, as MaxText's `20.0` is.
 std::optional<std::int64_t> as_step(double number);

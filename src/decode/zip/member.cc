@@ -129,4 +129,6 @@ Result<> stream_member(RangedReader& file, const Member& member, const Sink& sin
   return {};
 }
 
+std::uint32_t crc32(std::string_view bytes) { return crc32_gzip_refl(0, isal_bytes(bytes), bytes.size()); }
+
 }  // namespace ckptdb::zip

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <string_view>
 
 #include "decode/zip/directory.h"
 
@@ -19,5 +21,8 @@ using Sink = std::function<Result<>(std::string_view piece)>;
 // Passes all of a member to `sink` in order, and then checks its length and its CRC. A CRC of 0 is not checked, because
 // PyTorch can be told to leave it out.
 Result<> stream_member(RangedReader& file, const Member& member, const Sink& sink);
+
+// The CRC-32 of zip and zlib.
+std::uint32_t crc32(std::string_view bytes);
 
 }  // namespace ckptdb::zip

@@ -69,14 +69,15 @@ export async function experimentPage(report, state, backLink) {
       emptyState("This report has no such experiment", why),
     );
   }
-  const { path, number, owner, framework } = experiment;
+  const { path, number, owner, framework, state: job } = experiment;
   const lists = [report.checkpoints, report.curves, report.layers, report.settings, report.documents];
   const [detail, curves, layers, settings, documents] = await Promise.all(lists.map((list) => list.at(number)));
   const [checkpoints, models, items] = ["checkpoints", "models", "items"].map((name) =>
     detail ? rowsOf(detail[name]) : [],
   );
   const colourOf = seriesColours(models, curves?.curves ?? []);
-  const facts = [...experiment.labels, ["owner", owner], ["framework", framework]].filter(([, value]) => value);
+  const own = Object.entries({ owner, framework, state: job });
+  const facts = [...experiment.labels, ...own].filter(([, value]) => value);
   const tags = facts.map(([name, value]) => badge("label", `${name}: ${value}`));
   return el(
     "div",

@@ -66,6 +66,7 @@ function experimentColumns({ experiments, baseline }) {
       .map((label) => text(`label:${label}`, label, (one) => one.labels.get(label))),
     varies((one) => one.owner) && text("owner", "Owner", (one) => one.owner),
     { key: "status", title: "Health", value: severityOf, cell: (one) => healthBadges(one, 1) },
+    experiments.some((one) => one.state) && text("state", "State", (one) => one.state),
     varies(family) && text("format", "Format", family),
     field("checkpoints", "Checkpoints", "checkpoint_count", commas),
     number("step", "Last good step", step, (one) => commas(step(one))),

@@ -3,9 +3,10 @@
 import { nearestAbove } from "./paths.js";
 
 function wordsOf(experiment) {
-  const { title, owner, framework, formats, labels, statuses, findings } = experiment;
+  const { title, owner, framework, state, formats, labels, statuses, findings } = experiment;
   const causes = findings.flatMap(({ severity, code }) => [severity, code]);
-  return [title, owner, framework, ...formats, ...labels.values(), ...statuses, ...causes].join(" ").toLowerCase();
+  const words = [title, owner, framework, state, ...formats, ...labels.values(), ...statuses, ...causes];
+  return words.join(" ").toLowerCase();
 }
 
 // `name=value` must be exact if `name` is a label. Otherwise it may be part of a directory's name, such as `lr=0.1`.

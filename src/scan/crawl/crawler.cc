@@ -6,7 +6,6 @@
 #include "checkpoint/experiment/reading.h"
 #include "checkpoint/grouping.h"
 #include "checkpoint/locate.h"
-#include "model/words.h"
 #include "scan/crawl/link_plan.h"
 #include "scan/crawl/reporters.h"
 #include "scan/crawl/shard_share.h"
@@ -36,9 +35,9 @@ struct Parent {
   std::unique_ptr<Directory> directory;
   std::optional<std::string> run_directory;
   std::shared_ptr<void> sweep;
-  experiment::Outline outline;
-  std::shared_ptr<Parent> above;  // The parent, kept only if it may be this directory's experiment.
-  bool is_ours = true;            // False above --shard-depth, where every shard lists the directory.
+  Outline outline;
+  std::shared_ptr<Parent> above;
+  bool is_ours = true;  // False above --shard-depth, where every shard lists the directory.
   std::atomic<bool> is_known_as_run = false;
 };
 
@@ -53,7 +52,7 @@ class Crawler {
 
   Gaps run() && {
     job_.executor.run(guarded(job_.scope, [this] { start(); }), job_.jobs);
-    if (!job_.stop && !job_.shard) experiments_.report_above_scope();
+    if (!job_.stop && !job_.shard) records_.report_around_scope();
     for (std::vector<model::Link> links; !(links = links_.next_round()).empty();) {
       job_.executor.run(guarded(job_.scope, [&] { follow(links); }), job_.jobs);
     }
@@ -146,7 +145,11 @@ class Crawler {
       here->sweep = expect_walk(*directory);
     }
 
-    if (!directory->open()) return gaps_.add(directory->open().error());
+    if (!directory->open()) {
+      if (is_this_shards && experiment::may_hold_logs(directory->location()))
+        records_.report_unlisted(directory->location(), directory->open().error());
+      return gaps_.add(directory->open().error());
+    }
     const Result<bool> is_checkpoint = checkpoint::starts_checkpoint(layout_.facts_of(*directory));
     if (!is_checkpoint) return note_undecided(directory->location(), is_checkpoint.error());
     const bool is_mount_point =
@@ -157,7 +160,7 @@ class Crawler {
     if (is_mount_point && !is_this_shards) report_folder({.location = directory->location(), .is_mount_point = true});
     if (!*is_checkpoint) {
       here->directory = std::move(directory);
-      if (words::kCheckpointsDirectory.has(here->directory->name())) here->above = parent;
+      here->above = parent;
       return visit_folder(here, is_this_shards, is_mount_point);
     }
     if (!is_this_shards) return;
@@ -185,9 +188,9 @@ class Crawler {
     }
     const formats::Claims& files = layout_.facts_of(directory).files();
     for (const Error& error : files.errors) gaps_.add(error);
-    here->outline = experiment::outline_of(directory);
+    here->outline = Outline::of(directory);
     std::vector<Place> file_checkpoints = checkpoint::take_places(directory, files.found);
-    for (const Place& place : file_checkpoints) here->outline.taken_files.emplace_back(name_of(place.location));
+    records_.visit(here->outline, is_this_shards);
     if (is_this_shards) tally_folder(directory, is_mount_point);
     offer_links(directory);
     here->run_directory = checkpoint::run_directory_in(directory);
@@ -236,6 +239,7 @@ class Crawler {
     const std::string run(parent_of(place.location));
     checkpoint::Survey survey = checkpoint::survey(std::move(place), layout_);
     if (report_checkpoint(survey)) report_run(run, parent.get());
+    records_.report_inside(survey);
     if (survey.nested.empty()) return;
     auto holder = std::make_shared<Parent>();
     if (parent) holder->sweep = parent->sweep;
@@ -270,8 +274,10 @@ class Crawler {
       runs_.report_unlisted(location);
     } else if (!parent->is_known_as_run.exchange(true)) {
       runs_.report(*parent->directory, parent->run_directory);
-      const bool has_above = parent->above && parent->above->directory;
-      experiments_.report(parent->outline, has_above ? &parent->above->outline : nullptr);
+      std::vector<const Outline*> listed;
+      for (const Parent* one = parent; one != nullptr && one->directory; one = one->above.get())
+        listed.push_back(&one->outline);
+      records_.report_run(location, listed);
     }
   }
 
@@ -287,8 +293,8 @@ class Crawler {
   LinkPlan links_;
   GapLog gaps_;
   ShardShare share_{job_, gaps_};
-  ExperimentReporter experiments_{job_, layout_, gaps_};
-  RunReporter runs_{job_, layout_, gaps_, experiments_};
+  RecordReporter records_{job_, layout_, gaps_};
+  RunReporter runs_{job_, layout_, gaps_, records_};
 
   std::mutex mutex_;  // Guards folders_with_links_.
   std::vector<model::Folder> folders_with_links_;

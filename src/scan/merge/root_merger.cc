@@ -1,10 +1,12 @@
 #include "scan/merge/root_merger.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "checkpoint/survey.h"
 #include "db/connection/file_ops.h"
+#include "db/writers/readings.h"
 #include "db/writers/writer.h"
 #include "scan/crawl/crawler.h"
 #include "storage/open/open.h"
@@ -70,14 +72,14 @@ RootMerger::RootMerger(db::Update& update, const std::vector<ShardFile>& shards,
       own_folders_(own_folders),
       placement_(place_root(index_, shards, nth)),
       scan_(scan_of(shards, nth, placement_.root)),
-      known_(db::load_known(index_, scan_.scope, 0)),
+      known_(db::load_known(index_, scan_.scope, scan_.scope, 0)),
       coverage_(nth_roots(shards, nth), shards.front().record.depth, known_.anchors),
       root_id_(db::register_root(index_, placement_.root)) {}
 
 void RootMerger::take(const ShardFile& shard, db::ShardCopier& copier) {
   db::ShardPicks picks;
   pick_checkpoints(shard, copier.checkpoints_within(scan_.scope), picks);
-  pick_readings(shard, picks);
+  pick_readings(shard, copier.readings_within(scan_.scope), picks);
   pick_folders(shard, copier.folders_within(scan_.scope), picks);
   pick_sniffs(shard, copier.sniffs_within(scan_.scope), picks);
   if (picks.empty()) return;
@@ -109,7 +111,6 @@ void RootMerger::pick_checkpoints(const ShardFile& shard, db::Statement rows, db
     }
     // A run above --shard-depth is in several shards. The first shard that read it without a fault wins.
     const std::string run = rows.path(4);
-    shards_experiments_.emplace(model::experiment_of(run, placement_.root.location));
     if (runs_taken_.contains(hash_of(run))) continue;
     if (!rows.is_null(5)) runs_taken_.insert(hash_of(run));
     if (differs(known_.runs, run, rows.amount(5), shard)) picks.runs.push_back(rows.integer(3));
@@ -118,26 +119,21 @@ void RootMerger::pick_checkpoints(const ShardFile& shard, db::Statement rows, db
   picks.runs.erase(std::unique(picks.runs.begin(), picks.runs.end()), picks.runs.end());
 }
 
-// An experiment above --shard-depth is in several shards. The first shard that read it without a fault wins.
-void RootMerger::pick_readings(const ShardFile& shard, db::ShardPicks& picks) {
-  const db::KnownExperiments in_shard(index_, scan_.scope, "shard");
-  for (const std::string& experiment : std::exchange(shards_experiments_, {})) {
-    if (!is_within(experiment, scan_.scope)) continue;
-    for (const model::Subject subject : {model::Subject::configs, model::Subject::logs}) {
-      const db::KnownReading* theirs = in_shard.find(experiment, subject);
-      const db::KnownReading* ours = known_.experiments.find(experiment, subject);
-      const auto [taken, is_first] =
-          readings_taken_.try_emplace(Hasher().add(experiment).add(to_string(subject)).finish());
-      if (taken->second) continue;
-      taken->second = theirs == nullptr || theirs->fingerprint;
-      if (theirs == nullptr) {
-        db::drop_reading(index_, experiment, subject);
-        found_changes_ |= ours != nullptr;
-      } else if (!is_first || ours == nullptr || shard.record.full || !theirs->fingerprint ||
-                 ours->fingerprint != theirs->fingerprint || ours->sampled != theirs->sampled) {
-        picks.readings.push_back({experiment, subject, *theirs});
-      }
-    }
+// A folder above --shard-depth may be in several shards. The first shard that read it without a fault wins.
+void RootMerger::pick_readings(const ShardFile& shard, db::Statement rows, db::ShardPicks& picks) {
+  const std::array old = {noted(shard, NoteKind::old_configs), noted(shard, NoteKind::old_logs)};
+  while (rows.step()) {
+    model::Reading theirs = db::reading_in(rows);
+    if (old.at(static_cast<std::size_t>(theirs.subject)).contains(hash_of(theirs.folder))) continue;
+    const auto [taken, is_first] =
+        readings_taken_.try_emplace(Hasher().add(theirs.folder).add(to_string(theirs.subject)).finish());
+    if (std::exchange(taken->second, taken->second || theirs.fingerprint)) continue;
+    db::KnownRows& known = known_.readings.of(theirs.subject);
+    const bool is_changed = differs(known, theirs.folder, theirs.fingerprint, shard) || !is_first;
+    const model::SampledSteps* ours =
+        is_changed ? nullptr : known_.readings.sampled_steps(known.find(theirs.folder)->id);
+    if (is_changed || (ours != nullptr && *ours != theirs.sampled))
+      picks.readings.emplace_back(rows.integer(0), std::move(theirs));
   }
 }
 

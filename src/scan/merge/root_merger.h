@@ -49,7 +49,7 @@ class RootMerger {
 
   [[nodiscard]] Paths noted(const ShardFile& shard, db::ShardNote::Kind kind) const;
   void pick_checkpoints(const ShardFile& shard, db::Statement rows, db::ShardPicks& picks);
-  void pick_readings(const ShardFile& shard, db::ShardPicks& picks);
+  void pick_readings(const ShardFile& shard, db::Statement rows, db::ShardPicks& picks);
   void pick_folders(const ShardFile& shard, db::Statement rows, db::ShardPicks& picks);
   void pick_sniffs(const ShardFile& shard, db::Statement rows, db::ShardPicks& picks);
   bool recount_own_folder(const std::string& location);
@@ -65,7 +65,6 @@ class RootMerger {
   std::int64_t root_id_;
   Paths checkpoints_taken_;
   Paths runs_taken_;
-  std::set<std::string> shards_experiments_;  // The experiments with a checkpoint in the current shard.
   std::unordered_map<Hash, bool, HashOfHash> readings_taken_;  // True once taken from a shard that had no fault.
   bool found_changes_ = false;
 };

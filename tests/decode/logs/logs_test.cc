@@ -29,9 +29,10 @@ std::string scalars(logs::Reader reader, const std::string& file, Traffic* traff
     return Buffer(std::string_view(file).substr(offset, length));
   };
   std::string text;
-  const Result<logs::Found> found = reader(
-      {std::ssize(file), read},
-      [&](auto name, auto step, double value, auto /*axis*/) { text += fmt::format("{}@{}={} ", name, step, value); });
+  logs::Sink sink{[&](auto name, const model::Point& point, auto /*axis*/) {
+    text += fmt::format("{}@{}={} ", name, point.step, point.value);
+  }};
+  const Result<logs::Found> found = reader({std::ssize(file), read}, sink);
   return text + (!found ? found.error().message : *found == logs::Found::no_log ? "no log" : "");
 }
 
@@ -130,7 +131,7 @@ TEST(JsonLines, GiveNestedAndUnusualNumbers) {
           "\xef\xbb\xbf{\"epoch\": 0, \"step\": 20.0, \"eval\": {\"loss\": NaN}, \"host\": \"a\", \"ok\": true}\r\n\n"
           "Saving...\r{\"global_step\": 30, \"loss\": \"0.5\", \"lr\": null}\n{\"epoch\": 1, \"loss\": 9}\n"
           "{\"total\": 1}\n{\"step\": 40, \"lo"),
-      "epoch@20=0 eval/loss@20=nan loss@30=0.5 ");
+      "epoch@20=0 eval/loss@20=nan loss@30=0.5 loss@1=9 ");
 }
 
 TEST(JsonLines, NameTheFirstBadLineAndGoOn) {
@@ -177,9 +178,73 @@ TEST(Csv, IsReadAsPeopleSaveIt) {
   }
 }
 
+TEST(Csv, LeavesOutALastCellThatIsCutAndKeepsOneThatIsWhole) {
+  const auto ends_in = [](const std::string& above, const std::string& last) {
+    return contains(scalars(read_csv, fmt::format("step,a\n1,{0}\n2,{0}\n3,{1}", above, last)), "@3=");
+  };
+  for (const auto& [above, last] : {std::pair("0.61", "0."),
+                                    {"0.61", "0"},
+                                    {"0.6125", "0.41"},
+                                    {"1.2878234088420868", "1.28"},
+                                    {"1.5e-05", "1.4"},
+                                    {"0.5", "n"},
+                                    {"0.5", "-"}}) {
+    EXPECT_FALSE(ends_in(above, last)) << above << " " << last;
+  }
+  for (const auto& [above, last] : {std::pair("0.61", "0.4"),
+                                    {"0.6125", "0.4100"},
+                                    {"1.2878234088420868", "1.28782340884208"},
+                                    {"1.5e-05", "1.4e-05"},
+                                    {"0.5", "nan"},
+                                    {"12", "7"}}) {
+    EXPECT_TRUE(ends_in(above, last)) << above << " " << last;
+  }
+}
+
+TEST(Rows, KeepSplitsAndTheMetricsOfALongTableApart) {
+  EXPECT_EQ(scalars(read_csv, "step,Phase,loss\n1,train,5\n1,val,6\n"), "train/loss@1=5 val/loss@1=6 ");
+  EXPECT_EQ(scalars(read_csv, "step,metric,value\n1,loss,5\n1,acc,6\n"), "loss@1=5 acc@1=6 ");
+  EXPECT_EQ(scalars(read_json_lines, R"({"step": 1, "split": "test", "name": "f1", "value": 2, "epoch": 0})"),
+            "test/f1@1=2 epoch@1=0 ");
+}
+
+TEST(Wandb, TakesTheJobsOwnStepAndKeepsItForRowsThatLackIt) {
+  EXPECT_EQ(scalars(logs::read_wandb,
+                    wandb_file({wandb_row(0, {{"a", "1"}, {"_runtime", "3"}}), wandb_row(7, {{"a", "NaN"}})})),
+            "a@0=1 a@7=nan ");
+  EXPECT_EQ(scalars(logs::read_wandb,
+                    wandb_file({wandb_row(0, {{"trainer/global_step", "9"}, {"a", "1"}}), wandb_row(1, {{"b", "2"}})})),
+            "a@9=1 b@9=2 ");
+}
+
+TEST(Wandb, LeavesOutImagesAndHistograms) {
+  const std::string row = wandb_row(0, {{"old", R"({"_type": "image-file", "width": 8})"},
+                                        {"new/_type", R"("histogram")"},
+                                        {"new/count", "3"},
+                                        {"newer", "1"}});
+  EXPECT_EQ(scalars(logs::read_wandb, wandb_file({row})), "newer@0=1 ");
+}
+
+TEST(Wandb, JoinsARecordThatCrossesBlocksAndMayBeCutAnywhere) {
+  const std::string file = wandb_file(
+      {wandb_row(1, {{"a", "1"}}), wandb_row(2, {{"text", '"' + std::string(70'000, 'x') + '"'}, {"a", "2"}})});
+  EXPECT_EQ(scalars(logs::read_wandb, file), "a@1=1 a@2=2 ");
+  for (std::size_t size = 100; size < file.size(); size += 4093)
+    EXPECT_EQ(scalars(logs::read_wandb, file.substr(0, size)), "a@1=1 ") << size;
+}
+
+TEST(Wandb, LosesOnlyTheBlockThatIsDamaged) {
+  std::string file =
+      wandb_file({wandb_row(1, {{"a", "1"}}), wandb_row(2, {{"text", '"' + std::string(40'000, 'x') + '"'}}),
+                  wandb_row(3, {{"a", "3"}})});
+  file[20] ^= 1;
+  EXPECT_EQ(scalars(logs::read_wandb, file), "a@3=3 The record at byte 7 fails its checksum, and is left out");
+}
+
 std::optional<Cause> cause_in_csv(std::string_view file) {
   const auto read = [&](std::int64_t offset, std::int64_t length) { return Buffer(file.substr(offset, length)); };
-  const Result<logs::Found> found = read_csv({std::ssize(file), read}, [](auto... /*scalar*/) {});
+  logs::Sink sink{[](auto... /*scalar*/) {}};
+  const Result<logs::Found> found = read_csv({std::ssize(file), read}, sink);
   return found ? std::nullopt : std::optional(found.error().cause);
 }
 

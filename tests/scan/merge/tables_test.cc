@@ -27,14 +27,15 @@ class EveryTable : public ClusterTest {
   [[nodiscard]] Lines tables() const {
     return rows_of(db, R"(SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB '_*'
         AND name NOT GLOB '_shard*' AND name NOT GLOB '_value*' AND name NOT IN ('_meta', '_state', '_removed', '_checksum', '_finding',
-          '_former_item', '_table_checksum'))");
+          '_former_item', '_table_checksum', '_stale_place'))");
   }
 
   // Leaves out ids and the times of scans, which may differ between two indexes.
   static Lines content_of(const std::string& index_file, const std::string& table) {
     const std::string columns = joined(rows_of(index_file, "SELECT name FROM pragma_table_info('" + table + R"(')
         WHERE name NOT GLOB '*_id' AND name NOT GLOB 'started_*'
-          AND name NOT IN ('id', 'holder', 'seconds', 'scanned_at', 'succeeded_at', 'first_seen_at'))"),
+          AND name NOT IN ('id', 'holder', 'seconds', 'scanned_at', 'succeeded_at', 'first_seen_at')
+          AND (name != 'log' OR ')" + table + R"(' != '_metric'))"),
                                        ", ");
     return rows_of(index_file, "SELECT " + columns + " FROM " + table + " ORDER BY " + columns);
   }

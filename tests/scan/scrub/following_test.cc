@@ -63,7 +63,9 @@ class Following : public Scrubbing {
       file.execute("ATTACH ?1 AS newer", db);
       for (const std::string& table : rows_of(db, "SELECT name FROM sqlite_schema WHERE type = 'table'")) {
         db::Statement columns = file.prepare("SELECT group_concat(name) FROM pragma_table_info(?, 'main')");
-        if (!columns.with(table).step() || columns.is_null(0) || is_one_of(table, {"_checksum", "_meta"})) continue;
+        if (!columns.with(table).step() || columns.is_null(0) ||
+            is_one_of(table, {"_checksum", "_meta", "_reading", "_log", "_curve", "_point"}))
+          continue;
         file.execute(fmt::format("INSERT OR REPLACE INTO main.{0} SELECT {1} FROM newer.{0}", table, columns.text(0)));
       }
     }

@@ -1,4 +1,4 @@
-#include "model/health/log_match.h"
+#include "model/experiments/log_match.h"
 
 #include <algorithm>
 #include <string>
