@@ -145,8 +145,8 @@ GROUP BY lr ORDER BY lr;
 -- labels, such as a run's name. A setting that only one of the two has does not count.
 WITH chosen AS (SELECT experiment, name FROM experiments WHERE name GLOB 'trial_[0-3]'),
 own AS (
-  SELECT DISTINCT e.name AS trial, s.name, s.value FROM chosen AS e JOIN settings AS s USING (experiment)
-  WHERE s.name NOT GLOB '*run_name' AND s.name NOT GLOB '*_dir')
+  SELECT e.name AS trial, s.name, max(s.value) AS value FROM chosen AS e JOIN settings AS s USING (experiment)
+  WHERE s.name NOT GLOB '*run_name' AND s.name NOT GLOB '*_dir' GROUP BY 1, 2)
 SELECT a.trial, b.trial AS other, a.name AS setting, a.value, b.value AS other_value
 FROM own AS a JOIN own AS b ON a.name = b.name AND a.trial < b.trial AND a.value IS NOT b.value
 GROUP BY a.trial, b.trial HAVING count(*) = 1 ORDER BY setting, a.trial;

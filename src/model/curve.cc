@@ -54,16 +54,18 @@ bool repeats(const Curve& earlier, const Curve& later) {
          has_point(longer, shorter.last());
 }
 
-// Evaluations may finish in any order, but they do not write a step twice.
-bool is_restart(const Curve& earlier, const Curve& later) {
+// Evaluations may run in any order, but they do not write a step twice.
+bool is_restart(std::string_view name, const Curve& earlier, const Curve& later) {
   std::int64_t overlapping = 0;
+  bool was_logged = false;
   for (const Stretch& one : later.stretches) {
     if (one.first.step > earlier.last().step || overlapping > 2) break;
+    const Stretch* before = earlier.up_to(one.first.step);
+    was_logged |= before != nullptr && before->last.step >= one.first.step;
     overlapping += one.count;
   }
-  const Stretch* before = earlier.up_to(later.first().step);
-  const bool was_logged = before != nullptr && before->last.step >= later.first().step;
-  return earlier.axis == later.axis && overlapping >= (was_logged ? 2 : 3) && !repeats(earlier, later);
+  const bool goes_on = was_logged ? overlapping >= 2 : overlapping >= 3 && !names_a_validation(name);
+  return goes_on && earlier.axis == later.axis && !repeats(earlier, later);
 }
 
 bool rates_the_training(std::string_view name) { return names_a_rating(name) && !names_a_validation(name); }
@@ -81,7 +83,7 @@ std::optional<Restart> find_restart(const Curves& earlier, const Curves& later) 
   std::optional<Restart> found;
   for (const auto& [name, curve] : later) {
     const auto old = earlier.find(name);
-    if (old == earlier.end() || curve.is_epoch || !is_restart(old->second, curve)) continue;
+    if (old == earlier.end() || curve.is_epoch || !is_restart(name, old->second, curve)) continue;
     const Restart one{name, curve.first().step, old->second.last().step, curve.axis,
                       curve.first().step <= old->second.first().step};
     if (!found ||
@@ -119,7 +121,7 @@ void overlay_curve(Curve& curve, std::string_view name, Curve later, bool has_re
     if (later.last().step > curve.last().step) curve = std::move(later);
     return;
   }
-  if (has_restarted || is_restart(curve, later)) {
+  if (has_restarted || is_restart(name, curve, later)) {
     if (curve.splits_a_stretch(later.first().step)) wanted.push_back(later.first().step);
     curve.cut_from(later.first().step);
   }

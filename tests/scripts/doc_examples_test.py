@@ -65,7 +65,7 @@ def directory(program, page):
     # The transcripts depend on the length of this name. The suffix keeps it from being taken for a step.
     with tempfile.TemporaryDirectory(dir="/tmp", suffix="x") as name:
         directory = Path(name).resolve()
-        for archive in ("lab", "hub_lab", "sweep"):
+        for archive in ("lab", "hub_lab", "sweep", "tracked"):
             unpack(archive, directory)
         for folder in ("ckptdb", "shards", "Downloads"):
             (directory / folder).mkdir()

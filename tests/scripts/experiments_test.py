@@ -210,7 +210,9 @@ def test_the_state_says_which_jobs_died(lab):
         "live": "training",
     }
     assert {row["name"]: row["state"] for row in lab.ckptdb.json("ls")}["died"] == "stopped"
-    assert f'ckptdb_experiment_states{{root="{lab.root}",state="stopped"}} 3\n' in lab.ckptdb.run("export", "prometheus")
+    assert f'ckptdb_experiment_states{{root="{lab.root}",state="stopped"}} 3\n' in lab.ckptdb.run(
+        "export", "prometheus"
+    )
 
     # Only a scan that has seen the job fall silent may end its training.
     lab.ckptdb.rows("UPDATE _experiment SET active_until = active_until - 2 * ? - 600", HOUR)
@@ -258,7 +260,13 @@ def test_a_merge_makes_the_links_that_cross_shards(lab, scratch, depth):
             shard.run("index", lab.root, "--shard", f"{number}/3", "--shard-depth", str(depth))
         merged.run("merge", *(shard.db for shard in shards))
         lab.index()
-        for view in ("logs", "curves", "settings", "experiments", "(SELECT checkpoint, name, value, source FROM metrics)"):
+        for view in (
+            "logs",
+            "curves",
+            "settings",
+            "experiments",
+            "(SELECT checkpoint, name, value, source FROM metrics)",
+        ):
             rows = lab.ckptdb.rows(f"SELECT * FROM {view} ORDER BY 1, 2, 3")
             assert rows and merged.rows(f"SELECT * FROM {view} ORDER BY 1, 2, 3") == rows
         shutil.rmtree(lab / "tb_logs/two", ignore_errors=True)

@@ -10,7 +10,8 @@ OPTIONS = {
     "compare": "--best --setting --format",
     "index": """--jobs --exclude --one-file-system --follow-symlinks --label --role --no-documents --full --allow-empty
         --shard --shard-depth --batch --quiet --anonymous --format -j -x -q --no-one-file-system --no-follow-symlinks
-        --documents --no-anonymous --steps --formats --no-logs --logs --wait --timeout --keep-history --rebuild""",
+        --documents --no-anonymous --steps --formats --no-logs --logs --wait --timeout --keep-history --rebuild
+        --experiments --link""",
     "query": "-f --file --param --json-params --json-infinity --format",
     "ls": "--format --sort --metric --runs --checkpoints",
     "latest": "--series --deep --follow-symlinks --anonymous",
@@ -36,6 +37,7 @@ DESCRIPTION = """keys path role name slot layer pattern value_type dtype shape r
     write_shape min_elements mesh partition_spec"""
 VIEWS = {
     "meta": "name value",
+    "logs": "log kind experiment evidence",
     "roots": "root scanned_at succeeded_at checkpoint_count file_bytes other_bytes options status",
     "runs": """run root name owner checkpoint_count file_bytes first_step last_saved_at latest_checkpoint latest_step
         param_count architecture experiment last_good_checkpoint""",
@@ -63,7 +65,7 @@ VIEWS = {
     "run_history": "scan_id scanned_at run checkpoint_count file_bytes newly_read_bytes",
     "removed_checkpoints": "checkpoint run step file_bytes first_seen_at removed_at reason",
     "experiments": """experiment root name owner checkpoint_count file_bytes last_saved_at latest_checkpoint param_count
-        latest_step""",
+        latest_step state""",
     "settings": "experiment document name value",
     "curves": """experiment name point_count last_step last_value min_value min_step max_value max_step non_finite_step
         diverged_step""",

@@ -106,7 +106,9 @@ def mlflow_files(project, run_id, rows, started, config=(), name="", status=3):
     for key, value in dict(config).items():
         put(run / "params" / key, str(value), started)
     for metric in {name for _, _, values in rows for name in values}:
-        text = "".join(f"{int(time * 1000)} {values[metric]} {step}\n" for time, step, values in rows if metric in values)
+        text = "".join(
+            f"{int(time * 1000)} {values[metric]} {step}\n" for time, step, values in rows if metric in values
+        )
         put(run / "metrics" / metric, text, ended)
 
 

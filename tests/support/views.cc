@@ -28,9 +28,9 @@ Lines rows_of(const std::string& index_file, const std::string& sql) {
 Lines present_state(const std::string& index_file) {
   const auto index = db::open_for_reading(index_file);
   Lines state;
-  for (const std::string view :
-       {"roots", "runs", "checkpoints", "items", "leaves", "tree_tensors", "role_sizes", "metrics", "documents",
-        "labels", "aliases", "symlinks", "folders", "problems", "experiments", "settings", "curves", "curve_points"}) {
+  for (const std::string view : {"roots", "runs", "checkpoints", "items", "leaves", "tree_tensors", "role_sizes",
+                                 "metrics", "documents", "labels", "aliases", "symlinks", "folders", "problems",
+                                 "experiments", "settings", "logs", "curves", "curve_points"}) {
     const Lines columns = rows_in(*index, "SELECT name FROM pragma_table_info('" + view + R"(')
         WHERE name NOT GLOB '*_id' AND name NOT IN ('scanned_at', 'succeeded_at', 'first_seen_at'))");
     for (const std::string& row : rows_in(*index, "SELECT " + joined(columns, ", ") + " FROM " + view)) {

@@ -186,7 +186,12 @@ def test_the_cookbook_finds_the_pairs_in_a_trainers_grid(ckptdb, project):
     for name, rate, decay in (("a", 0.01, 0.0), ("b", 0.01, 0.1), ("c", 0.03, 0.0), ("d", 0.03, 0.1)):
         model = GPT2LMHeadModel(GPT2Config(vocab_size=8, n_positions=4, n_embd=4, n_layer=1, n_head=1))
         arguments = TrainingArguments(
-            f"grid/{name}", learning_rate=rate, weight_decay=decay, max_steps=2, logging_steps=1, report_to="tensorboard"
+            f"grid/{name}",
+            learning_rate=rate,
+            weight_decay=decay,
+            max_steps=2,
+            logging_steps=1,
+            report_to="tensorboard",
         )
         trainer = Trainer(model, arguments, train_dataset=data)
         trainer.train()

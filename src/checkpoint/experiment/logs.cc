@@ -222,7 +222,10 @@ class LogReader {
       const Result<> read = text ? take(text->view()) : fail(text.error());
       if (!read) note(found, {fail(read.error())});
     };
-    read_text(meta, [&](std::string_view text) { return mlflow::read_meta(text, run.sink.head); });
+    read_text(meta, [&](std::string_view text) {
+      return mlflow::read_meta(text, run.sink.head).map([&](logs::Found found) { run.found = found; });
+    });
+    if (run.found == logs::Found::no_log) return;
     const auto count = static_cast<std::size_t>(std::ranges::count(files_, FileKind::mlflow_metric, &FoundFile::kind));
     for (const FoundFile& found : files_) {
       const std::string_view name = std::string_view(found.name).substr(found.name.find('/') + 1);

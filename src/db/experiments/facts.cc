@@ -190,9 +190,11 @@ void ExperimentLoader::load_contents(std::int64_t reading_id, std::int64_t numbe
   const bool is_table = log.kind == LogKind::csv || log.kind == LogKind::jsonl;
   const std::string stem = is_table ? model::telling_stem(name_of(log.location)) : "";
   log.configs = log.is_tracker() ? std::vector<model::Config>() : configs_in(log.folder);
-  std::erase_if(log.configs, [&](const model::Config& config) {
-    return !stem.empty() && model::telling_stem(name_of(config.location)) != stem;
-  });
+  if (!stem.empty() && !log.configs.empty() &&
+      index_.cached("SELECT 1 FROM _log WHERE reading_id = ? AND log > 0").integer_for(reading_id)) {
+    std::erase_if(log.configs,
+                  [&](const model::Config& config) { return model::telling_stem(name_of(config.location)) != stem; });
+  }
   Statement& row = index_.cached(R"(
     SELECT curves, json_id FROM _log AS l LEFT JOIN _config_file AS f ON f.reading_id = l.reading_id AND f.name = l.name
     WHERE l.reading_id = ? AND log = ?)");

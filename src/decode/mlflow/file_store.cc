@@ -15,7 +15,7 @@ model::Ending ending_of(std::string_view status) {
   return is_one_of(status, {"4", "5", "FAILED", "KILLED"}) ? model::Ending::failed : model::Ending::unrecorded;
 }
 
-Result<> read_meta(std::string_view meta, model::LogHead& head) {
+Result<logs::Found> read_meta(std::string_view meta, model::LogHead& head) {
   const std::string text = CKPTDB_TRY(config::yaml_to_json(meta));
   const json::Document document = CKPTDB_TRY(json::Document::parse(text));
   const json::Value root = document.root();
@@ -23,7 +23,7 @@ Result<> read_meta(std::string_view meta, model::LogHead& head) {
   head.run_name = root.string_at("run_name").value_or("");
   head.ending = ending_of(json::to_canonical(root["status"]));
   for (const char* key : {"start_time", "end_time"}) head.note_time(logs::as_time_ms(root[key].number().value_or(0)));
-  return {};
+  return root.string_at("lifecycle_stage") == "deleted" ? logs::Found::no_log : logs::Found::log;
 }
 
 Result<> read_metric(const logs::Input& input, std::string_view name, logs::Sink& sink) {

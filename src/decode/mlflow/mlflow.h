@@ -9,8 +9,8 @@
 // Readers of MLflow's two stores. Neither reads a run's tags, which describe its environment.
 namespace ckptdb::mlflow {
 
-// The file store has a directory for each run. `meta` is the text of its `meta.yaml`.
-Result<> read_meta(std::string_view meta, model::LogHead& head);
+// The file store has a directory for each run. `meta` is the text of its `meta.yaml`. A deleted run is no log.
+Result<logs::Found> read_meta(std::string_view meta, model::LogHead& head);
 
 // A file in `metrics/` has a line `TIME VALUE STEP` for each point.
 Result<> read_metric(const logs::Input& input, std::string_view name, logs::Sink& sink);

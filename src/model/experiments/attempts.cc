@@ -333,7 +333,9 @@ void decide_divergence(Joined& joined) {
     Amount step = !figures.has_finite && !has_finite_loss ? figures.non_finite_step : figures.diverged_step;
     if (!step && norm_is_bad_from && curve.last().value == 0 && words::kLoss.has_word_of(name))
       restore_hidden_nan(curve, *(step = norm_is_bad_from));
-    if (step && can_condemn(name, finite_names)) joined.diverged_steps.emplace(name, *step);
+    // An upgraded index has no time for a log, and keeps its rows as they were until it reads the log again.
+    const bool is_upgraded = joined.times.at(curve.stretches.back().log).modified_ms == 0;
+    if (step && (is_upgraded || can_condemn(name, finite_names))) joined.diverged_steps.emplace(name, *step);
   }
 }
 

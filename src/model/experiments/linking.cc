@@ -241,6 +241,8 @@ class Weigher {
   [[nodiscard]] std::string objection_of_times() const {
     const LogHead& head = log_.head;
     const std::vector<SaveFacts>& saves = experiment_.saves;
+    // A file cannot be older than its records, so the storage's clock is wrong.
+    if (log_.modified_ms + kSkewMs < head.started_ms) return {};
     const bool is_inside = (claim_.weight & (kInside | kInProject)) != 0;
     // A zip or a file share may shift the times of files by a time zone.
     const std::int64_t slack = is_inside && reaches_last_save() ? kDayMs : kSkewMs;

@@ -78,6 +78,7 @@ TEST_P(Restarts, LeaveWhatAMapOfAllPointsWould) {
 
 TEST(Collector, KeepsPointsThatAreOnlyOutOfOrder) {
   EXPECT_EQ(curve_of({{100, 1}, {1000, 2}, {200, 3}, {2000, 4}, {300, 5}}).count(), 5);
+  EXPECT_EQ(curve_of({{100, 1}, {1000, 2}, {200, 3}, {300, 4}, {400, 5}}, {}, "eval/loss").count(), 5);
   EXPECT_EQ(curve_of({{3, 1}, {2, 2}, {1, 3}}).count(), 3);
   EXPECT_EQ(curve_of({{1, 1}, {2, 2}, {3, 3}, {1, 9}}).figures().highest.value().step, 1);
 }
