@@ -60,11 +60,18 @@ bool is_restart(std::string_view name, const Curve& earlier, const Curve& later)
   bool was_logged = false;
   for (const Stretch& one : later.stretches) {
     if (one.first.step > earlier.last().step || overlapping > 2) break;
-    const Stretch* before = earlier.up_to(one.first.step);
-    was_logged |= before != nullptr && before->last.step >= one.first.step;
+    const Stretch* around = earlier.up_to(one.first.step);
+    was_logged |= around != nullptr && around->last.step >= one.first.step;
     overlapping += one.count;
   }
-  const bool goes_on = was_logged ? overlapping >= 2 : overlapping >= 3 && !names_a_validation(name);
+  // In `100, 1000, 1100, 200, 300`, the later steps fill a gap that is wider than those after it.
+  const Stretch* before = earlier.up_to(later.first().step);
+  const auto gap_after = [](const Stretch* one) {
+    return static_cast<double>(one[1].first.step) - static_cast<double>(one->last.step);
+  };
+  const bool fills_a_gap =
+      before != nullptr && &earlier.stretches.back() - before >= 2 && gap_after(before) > 3 * gap_after(before + 1);
+  const bool goes_on = was_logged ? overlapping >= 2 : overlapping >= 3 && !names_a_validation(name) && !fills_a_gap;
   return goes_on && earlier.axis == later.axis && !repeats(earlier, later);
 }
 

@@ -22,6 +22,10 @@ inline constexpr Names kGlobalStep = "step globalstep";
 inline constexpr Names kSibling =
     "seed seeds fold trial rank version v run exp job task id rep repeat replica attempt member split shard part chunk "
     "worker process proc host node gpu device fsdp layer expert lr variant experiment of tp pp dp sdp mp";
+// One job may save or log these apart.
+inline constexpr Names kPartOfJob =
+    "actor critic policy value q qf target generator discriminator gen disc g d net encoder decoder ema swa avg opt "
+    "optim optimizer state scheduler head backbone adapter lora student teacher vae unet train full";
 // The number after one of these counts the processes of one job.
 inline constexpr Names kProcess = "rank worker process proc host node gpu";
 // The number after one of these counts the files of one save.
@@ -257,13 +261,17 @@ inline constexpr Names kNoLogDirectory =
 inline constexpr Names kTrackerDirectory = "wandb mlruns";
 // A file with a log's name is also read in a directory with one of these words, or a little below it.
 inline constexpr Names kResultsDirectory = "results result outputs output runs experiments exps reports";
+// So it is in these, whose words alone are too common.
+inline constexpr Names kWorkDirectory = "work_dirs work_dir workdir workdirs";
 // A file with one of these words is taken for a log even in a directory such as `train`, which may hold a data set.
 inline constexpr Names kPlainLog = "metrics log logs history progress scalars";
 // A name that has only such words does not tell one experiment from another.
-inline constexpr Names kFillerOfName = "lightning version my all work dirs dir data tf torch pytorch model run latest";
+inline constexpr Names kFillerOfName =
+    "lightning version vis my all work dirs dir data tf torch pytorch model run latest";
 // A setting may say where its job writes or what it is called, as `ckpt_dir`, `checkpoint/path` and `run_name` do.
 inline constexpr Names kWhereRunLies =
     "output out save dirpath checkpoint checkpoints ckpt workdir logdir savedir outdir log tb tensorboard";
+inline constexpr Names kWhereSavesGo = "output out save dirpath checkpoint checkpoints ckpt savedir outdir";
 inline constexpr Names kPlace = "dir path directory folder";
 inline constexpr Names kOfRun = "run exp experiment job work wandb mlflow logger logging";
 // With one of these words, such a setting names something that the job reads.

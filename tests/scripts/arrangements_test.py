@@ -190,7 +190,7 @@ def test_every_answer_is_right_or_unknown(ckptdb, scratch, seed):
         "SELECT checkpoint, min_value FROM checkpoints JOIN curves USING (experiment) WHERE name = 'val_loss'"
     )
     wrong = [(path, "metric") for path, value in found.items() if value != truth[path][1]]
-    # A folder with the saves of several runs is one experiment, which has the curves and settings of one of them.
+    # A folder with the saves of several runs is one experiment, whose settings and curves are not one run's.
     alone = {path: run for path, (run, _) in truth.items() if run.habits.place != "one folder of saves"}
     wrong += [(path, "setting") for path, rate in rates if path in alone and rate != alone[path].settings["lr"]]
     for path, value in lowest:

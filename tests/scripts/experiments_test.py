@@ -108,6 +108,70 @@ def test_a_log_that_contradicts_the_saves_is_not_theirs_however_near(lab, why):
     assert lab.ckptdb.column("SELECT DISTINCT value FROM settings") == [0.1]
 
 
+def test_saves_that_were_copied_in_later_keep_their_log(lab):
+    for number in (1, 2, 3):
+        torch_save(lab / f"run/step_{100 * number}.pt", weights(), 3.5 + number / 20)
+    loggers.events(lab / "run/tb", rows_from(1, 3), LONG_AGO)
+    assert val_losses(lab) == {100: 9, 200: 8, 300: 7}
+
+
+def test_a_short_job_that_saved_nothing_leaves_the_curves_alone(lab):
+    steps(lab / "run")
+    loggers.events(lab / "run/tb", rows_from(1, 3), LONG_AGO)
+    started = LONG_AGO + 3.05 * HOUR
+    loggers.events(lab / "run/tb", [(started + n, n, {"train_loss": n}) for n in (1, 2, 3)], started)
+    assert val_losses(lab) == {100: 9, 200: 8, 300: 7}
+
+
+@pytest.mark.parametrize("log", ["logs/resnet_large", "logs/cifar/resnet", "wandb"])
+def test_a_job_that_only_ran_beside_the_saves_is_not_theirs(lab, log):
+    rows = [(time + 0.4 * HOUR, step, values) for time, step, values in rows_from(1, 3)]
+    steps(lab / ("checkpoints" if log == "wandb" else "checkpoints/resnet"))
+    if log == "wandb":
+        loggers.wandb(lab.root, "abc123", rows, LONG_AGO, {"save_dir": "/scratch/another"})
+    else:
+        loggers.events(lab / log, rows, LONG_AGO)
+    assert links(lab) == [None]
+
+
+@pytest.mark.parametrize("logs", ["one for each", "overwritten", "appended", "side by side"])
+def test_jobs_that_share_a_folder_never_get_each_others_values(lab, logs):
+    all_rows = []
+    for number, name in enumerate(("fold0", "fold1")):
+        hours = 0 if logs == "side by side" else 4 * number
+        for step in (1, 2, 3):
+            torch_save(lab / f"run/{name}_step_{100 * step}.pt", weights(), hours + step + 0.001)
+        rows = rows_from(1, 3, 100 * number, LONG_AGO + hours * HOUR)
+        all_rows += rows
+        loggers.table(
+            lab / f"run/log_{name if logs == 'one for each' else 0}.csv", all_rows if logs == "appended" else rows
+        )
+    lab.index()
+    query = "SELECT instr(checkpoint, 'fold1') > 0, value > 100, count(*) FROM metrics WHERE name = 'val_loss'"
+    expected = {"one for each": [(0, 0, 3), (1, 1, 3)], "side by side": []}.get(logs, [(1, 1, 3)])
+    assert lab.ckptdb.rows(query + " GROUP BY 1, 2") == expected
+
+
+def test_an_old_save_does_not_get_a_later_attempts_value(lab):
+    steps(lab / "run", [1, 2, 3, 4])
+    loggers.lines(lab / "run/log.jsonl", rows_from(1, 4) + rows_from(3, 4, 0.5, LONG_AGO + 5 * HOUR), with_time=True)
+    assert val_losses(lab) == {100: 9, 200: 8}
+
+
+def test_a_log_that_a_shorter_rerun_overwrote_gives_old_saves_nothing(lab):
+    steps(lab / "run", [1, 2, 3, 4])
+    loggers.table(lab / "run/metrics.csv", rows_from(1, 2, start=LONG_AGO + 8 * HOUR))
+    assert val_losses(lab) == {}
+
+
+def test_best_and_last_together_show_where_the_epochs_start(lab):
+    for name, epoch in (("best", 3), ("last", 5)):
+        torch_save(lab / f"run/{name}.pt", {"model": weights(), "epoch": epoch}, epoch)
+    loggers.table(lab / "run/log.csv", [(LONG_AGO + HOUR * (e + 1), e, {"val_loss": e}) for e in range(5)], "epoch")
+    lab.index()
+    assert lab.ckptdb.column("SELECT value FROM metrics WHERE name = 'val_loss' ORDER BY checkpoint") == [2, 4]
+
+
 def test_a_restart_goes_on_from_an_attempt_whose_saves_are_gone(lab):
     steps(lab / "checkpoints/a", [7, 8])
     loggers.events(lab / "logs/a/version_0", rows_from(1, 6, start=LONG_AGO - 86400), LONG_AGO - 86400)

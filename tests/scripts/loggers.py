@@ -1,4 +1,4 @@
-"""Writes logs as TensorBoard, wandb, MLflow and hand-written loops do. tests/system/trackers_test.py uses the real ones.
+"""Writes logs as TensorBoard, wandb, MLflow and custom loops do. tests/system/trackers_test.py uses the real ones.
 
 A row is its Unix time, its step and a dict of values. A file's time is that of its last row.
 """

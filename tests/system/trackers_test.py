@@ -145,6 +145,7 @@ def test_lightning_with_two_optimizers_gets_each_epochs_own_loss(ckptdb, project
     class Gan(lightning.LightningModule):
         def __init__(self):
             super().__init__()
+            self.save_hyperparameters({"max_epochs": 100})
             self.automatic_optimization = False
             self.parts = torch.nn.ModuleList(torch.nn.Linear(2, 2) for _ in range(2))
 
@@ -161,14 +162,18 @@ def test_lightning_with_two_optimizers_gets_each_epochs_own_loss(ckptdb, project
 
     batches = torch.utils.data.DataLoader(torch.ones(4, 2))
     lightning.Trainer(
-        max_epochs=4,
+        max_epochs=100,
         logger=getattr(loggers, logger)("logs", name="gan"),
-        callbacks=callbacks.ModelCheckpoint("saves/gan", save_top_k=-1, save_weights_only=weights_only),
+        callbacks=[
+            callbacks.ModelCheckpoint("saves/gan", save_top_k=-1, save_weights_only=weights_only),
+            callbacks.EarlyStopping("val_loss", patience=3),
+        ],
         enable_progress_bar=False,
     ).fit(Gan(), batches, batches)
     ckptdb.run("index", project)
     found = ckptdb.rows("SELECT epoch, value FROM checkpoints JOIN metrics USING (checkpoint) WHERE name = 'val_loss'")
     assert sorted(found) == [(epoch, 10 + epoch) for epoch in range(4)]
+    assert weights_only or ckptdb.column("SELECT outcome FROM _experiment") == [None]
 
 
 def pairs_that_differ_in_one_setting(ckptdb):

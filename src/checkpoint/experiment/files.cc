@@ -80,7 +80,7 @@ struct Setting {
     for (int level = 0; level < kLevelsInLogTree && !is_top(folder); ++level, folder = parent_of(folder)) {
       const std::string_view name = name_of(folder);
       const bool is_for_logs = model::is_log_directory(name) && (name != "runs" || level == 0);
-      const bool is_for_results = words::kResultsDirectory.has_word_of(name);
+      const bool is_for_results = words::kResultsDirectory.has_word_of(name) || words::kWorkDirectory.has(name);
       if (!is_for_logs && !is_for_results && names_data(folder)) break;
       if (name_of(parent_of(folder)) == "data" && level == 0 && name != "runs") break;
       setting.is_among_results |= is_for_results || is_for_logs;

@@ -167,6 +167,10 @@ model::ExperimentFacts ExperimentLoader::load(const std::string& experiment) {
   model::ExperimentFacts facts{experiment};
   load_saves(facts);
   load_saved_settings(facts);
+  facts.may_stop_early =
+      facts.saves.back().framework == "lightning" &&
+      index_.cached("SELECT 1 FROM leaves WHERE checkpoint_id = ? AND role != 'param' AND path GLOB '*EarlyStopping*'")
+          .integer_for(facts.saves.back().id);
   std::set<std::string> folders = {experiment};
   for (const std::string& run : facts.runs) {
     for (std::string_view folder = run; folder.size() > experiment.size(); folder = parent_of(folder))

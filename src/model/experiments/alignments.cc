@@ -156,6 +156,12 @@ class Aligner {
     const std::optional<bool> agrees = agrees_with_epochs(alignment);
     alignment.is_shown = match != LogMatch::not_shown && !looks_like_epochs(ordered.back()) &&
                          (!has_other_count() || agrees || !is_lightning_);
+    // A log that ends with the last save, at a much higher number, counts more finely.
+    const std::int64_t pace_ms = (saves_.back()->time_ms - saves_.front()->time_ms) / std::ssize(saves_);
+    if (!kCountsGlobalSteps.has(saves_.front()->framework) && pace_ms >= kMinuteMs &&
+        grid_.last / 3 * 2 > ordered.back() && grid_.lead().last().time_ms == 0 &&
+        std::abs(grid_.modified_ms - saves_.back()->time_ms) <= pace_ms / 10)
+      alignment.is_shown = false;
     for (std::size_t i = 0; i < steps.size() && match == LogMatch::same_number; ++i)
       alignment.ranges[i] = {steps[i], steps[i]};
     const bool may_be_epochs = !is_recorded && epochs_ == named_steps_ && !alignment.is_shown && is_dense(ordered);
@@ -309,7 +315,8 @@ class Aligner {
       // Saves that count steps need the times only if the log counts in quite another unit.
       const double ratio = static_cast<double>(steps.back() + 1) / static_cast<double>(own.back() + 1);
       if (saves_.size() < 2 || !is_linear(own, steps, true) || (ratio > 0.7 && ratio < 1.4)) return;
-    } else if (!epochs_.empty() && saves_.size() > 1 && !is_linear(epochs_, steps, true)) {
+    } else if (!epochs_.empty() && !is_linear(epochs_, steps, true) &&
+               std::ranges::count(steps, steps.front()) < std::ssize(steps)) {
       return;
     }
     found_.push_back(std::move(alignment));
@@ -343,12 +350,19 @@ const Curve* epochs_for(const Grid& grid, const Curves& curves) {
 
 std::vector<Grid> grids_of(const Curves& curves) {
   std::map<std::tuple<Axis, std::int64_t, std::int64_t, std::int64_t>, Grid> by_shape;
+  const auto epochs = curves.find("epoch");
   for (const auto& named : curves) {
     const Curve& curve = named.second;
-    const bool is_stated = curve.axis != Axis::unstated;
-    Grid& grid = by_shape[{curve.axis, is_stated ? 0 : curve.first().step, is_stated ? 0 : curve.last().step,
+    // MMEngine puts the epoch under `step` in the rows of its validations.
+    const bool is_by_epoch = epochs != curves.end() && curve.axis == Axis::steps &&
+                             epochs->second.axis == Axis::steps && &curve != &epochs->second && curve.count() > 1 &&
+                             static_cast<double>(curve.last().step) <= epochs->second.last().value + 1 &&
+                             curve.last().step < epochs->second.last().step / 10;
+    const Axis axis = is_by_epoch ? Axis::epochs : curve.axis;
+    const bool is_stated = axis != Axis::unstated;
+    Grid& grid = by_shape[{axis, is_stated ? 0 : curve.first().step, is_stated ? 0 : curve.last().step,
                            is_stated ? 0 : curve.count()}];
-    grid.axis = curve.axis;
+    grid.axis = axis;
     grid.first = grid.curves.empty() ? curve.first().step : std::min(grid.first, curve.first().step);
     grid.last = grid.curves.empty() ? curve.last().step : std::max(grid.last, curve.last().step);
     grid.curves.push_back(&named);

@@ -23,6 +23,7 @@ struct Grid {
   const Curve* epochs = nullptr;  // It gives the epoch at each of their steps.
   Amount first_trained{};         // The number of the first epoch, if they count epochs and it is 0 or 1.
   std::int64_t modified_ms = 0;
+  bool is_of_evaluation = false;  // Its job may have logged each point long after the save.
 
   [[nodiscard]] const Curve& lead() const { return curves.front()->second; }
   [[nodiscard]] bool is_validated() const { return lead().width <= 1 && names_a_validation(curves.front()->first); }

@@ -46,7 +46,7 @@ bool has_split_prefix(std::string_view tag) {
 std::string split_of(const LogFacts& log, std::string_view experiment) {
   if (log.kind == LogKind::csv || log.kind == LogKind::jsonl) {
     for (const std::string& word : words_of(name_of(log.location))) {
-      if (words::kSplit.has(word)) return word;
+      if (words::kSplit.has(word) || words::kPartOfJob.has(word)) return word;
     }
   }
   const std::string name(name_of(log.folder));
@@ -91,7 +91,8 @@ class Joiner {
     std::vector<std::pair<std::string, Logs>> homes;
     std::map<std::string, std::size_t> places;
     for (ClaimedLog* one : logs) {
-      const auto [place, is_new] = places.try_emplace(home_of(one->log), homes.size());
+      const auto [place, is_new] =
+          places.try_emplace(home_of(one->log) + (has_saved_nothing(*one) ? "/later" : ""), homes.size());
       if (is_new) homes.emplace_back(place->first, Logs());
       homes[place->second].second.push_back(one);
     }
@@ -144,6 +145,11 @@ class Joiner {
     }
   }
 
+  // Such a job must not cost the saves before it their curves by starting from scratch.
+  [[nodiscard]] bool has_saved_nothing(const ClaimedLog& one) const {
+    return one.log.head.started_ms > experiment_.saves.back().time_ms && !one.log.head.purged_from;
+  }
+
   // The logs with one home are taken for one fit without any test.
   [[nodiscard]] std::string home_of(const LogFacts& log) const {
     if (log.is_tracker()) return log.head.run_id;
@@ -152,7 +158,8 @@ class Joiner {
     const bool is_of_rank = words::kProcess.has_word_of(name) && words_of(name).size() == 1;
     if (folder != experiment_.location && (is_split_directory(name) || is_of_rank)) folder = parent_of(folder);
     const std::string stem = log.kind == LogKind::tensorboard ? "" : telling_stem(name_of(log.location));
-    return std::string(folder) + '/' + (all_digits(stem) || words::kProcess.has_word_of(stem) ? "" : stem);
+    return std::string(folder) + '/' +
+           (all_digits(stem) || words::kProcess.has_word_of(stem) || names_parts_of_one_job(stem, "") ? "" : stem);
   }
 
   Curves named_curves(LogFacts& log) const {
@@ -205,7 +212,9 @@ class Joiner {
       load_(log);
       fit.is_evaluation &= is_evaluation(log);
       joined.times[log.id] = {is_evaluation(log) ? 0 : std::max(log.head.started_ms, log.head.not_before_ms),
-                              log.modified_ms};
+                              log.modified_ms, (one->claim.weight & kInside) != 0};
+      one->has_trained = (one->claim.weight & kOverlaps) != 0 ||
+                         std::ranges::any_of(log.curves, [](const auto& named) { return named.second.count() > 1; });
       Curves curves = named_curves(log);
       if (log.head.purged_from) purge_split(fit.curves, *log.head.purged_from, log);
       continue_count(fit.curves, curves);
@@ -339,15 +348,38 @@ void decide_divergence(Joined& joined) {
   }
 }
 
+// One folder may hold the saves of several jobs, as `vit_epoch_3.pt` and `mlp_epoch_3.pt`, with a log named for each.
+// The other logs are under the empty name.
+std::map<std::string, Logs> by_series_named(const ExperimentFacts& experiment, std::vector<ClaimedLog>& logs) {
+  std::set<std::string> series;
+  std::set<std::string_view> seen;
+  for (const SaveFacts& save : experiment.saves) {
+    if (!logs.empty() && seen.insert(save.series).second) series.insert(telling_series(name_of(save.series)));
+  }
+  series.erase("");
+  if (series.size() < 2 || names_parts_of_one_job(*series.begin(), *series.rbegin())) series.clear();
+  std::map<std::string, Logs> found;
+  for (ClaimedLog& one : logs) {
+    std::vector<std::string> names = names_of_log(one.log, common_ancestor(experiment.location, one.log.folder));
+    for (const std::string_view clue : split(one.log.clues, '\n')) names.emplace_back(clue);
+    const auto name = std::ranges::find_if(names, [&](const std::string& own) { return series.contains(own); });
+    found[name != names.end() ? *name : ""].push_back(&one);
+  }
+  return found;
+}
+
 }  // namespace
 
 Joined join_logs(const ExperimentFacts& experiment, std::vector<ClaimedLog>& logs,
                  const std::function<void(LogFacts&)>& load) {
   std::map<std::optional<LogKind>, Logs> by_kind;
-  for (ClaimedLog& one : logs) by_kind[one.log.kind].push_back(&one);
   Joiner joiner(experiment, load);
   Joined& joined = joiner.joined;
-  joined.last_saved_ms = experiment.saves.back().time_ms;
+  for (const auto& [series, members] : by_series_named(experiment, logs)) {
+    std::map<std::optional<LogKind>, Logs> own;
+    for (ClaimedLog* one : members) (series.empty() ? by_kind : own)[one->log.kind].push_back(one);
+    for (const auto& [kind, of_kind] : own) add_other_kind(joined.by_series[series], joiner.join_kind(of_kind));
+  }
   for (auto& [kind, members] : by_kind | std::views::reverse) {
     add_other_kind(joined.curves, joiner.join_kind(members));
     std::erase_if(members, [](const ClaimedLog* one) { return !one->is_linked; });
@@ -357,17 +389,15 @@ Joined join_logs(const ExperimentFacts& experiment, std::vector<ClaimedLog>& log
     if (with_configs != members.rend()) add_configs(joined.configs, (*with_configs)->log);
     for (const ClaimedLog* one : members) {
       const auto rank = [](const LogFacts& log) { return log.head.started_ms + (log.is_tracker() ? kSkewMs : 0); };
-      if (kind && (joined.newest == nullptr || rank(one->log) >= rank(*joined.newest))) joined.newest = &one->log;
-    }
-  }
-  for (const ClaimedLog& one : logs) {
-    std::vector<std::string> names = names_of_log(one.log, common_ancestor(experiment.location, one.log.folder));
-    for (const std::string_view clue : split(one.log.clues, '\n')) names.emplace_back(clue);
-    for (const std::string& name : names) {
-      if (!name.empty()) joined.names[name] |= one.is_linked;
+      if (kind && one->has_trained && (joined.newest == nullptr || rank(one->log) >= rank(*joined.newest)))
+        joined.newest = &one->log;
     }
   }
   decide_divergence(joined);
+  // These come after the divergence is decided, since one job's must not condemn the saves of another.
+  for (const auto& [series, curves] : joined.by_series) {
+    for (const auto& [name, curve] : curves) joined.curves.emplace(series + '/' + name, curve);
+  }
   return std::move(joined);
 }
 

@@ -16,8 +16,9 @@ struct ClaimedLog {
   LogFacts log;
   Claim claim;
 
-  // join_logs() sets these two.
+  // join_logs() sets the rest.
   bool is_linked = false;
+  bool has_trained = false;  // False for a job that only evaluated.
   std::string why_not{};
 };
 
@@ -31,11 +32,12 @@ struct Joined {
   struct Times {
     std::int64_t started_ms;
     std::int64_t modified_ms;
+    bool is_inside;  // It lies in the experiment's directory.
   };
   std::map<std::int64_t, Times> times{};
-  std::map<std::string, bool> names{};  // The telling names of the logs, and whether one of that name is linked.
+  // Where the saves of several jobs share a folder, the curves of each job that has a log named for its saves.
+  std::map<std::string, Curves> by_series{};
   const LogFacts* newest = nullptr;
-  std::int64_t last_saved_ms = 0;
 };
 
 // `load` fills in a log's configs and curves. Only a few logs have curves in memory at a time.

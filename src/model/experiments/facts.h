@@ -53,6 +53,7 @@ struct ExperimentFacts {
   std::vector<Config> saved{};                      // The distinct settings inside its saves, newest first.
   std::vector<Config> own{};                        // The configs in its directories.
   std::shared_ptr<const Settings> trainer_state{};  // Of the Trainer's highest step.
+  bool may_stop_early = false;                      // Its last save has the state of a callback that can end the job.
 
   // A copy gives all files nearly one time.
   [[nodiscard]] bool has_true_times() const { return saves.back().time_ms - saves.front().time_ms >= kMinuteMs; }

@@ -82,13 +82,15 @@ class Weigher {
     const NameFit fit = is_near ? fit_by_name(log_, experiment_.location) : NameFit::none;
     if (fit == NameFit::whole) add(kSameName, "It is named as the experiment is.");
     weigh_place();
-    if (is_in_project && fit == NameFit::partial && was_writing_during_saves())
-      add(kPartOfName, "Its name has the experiment's in it, and it was being written when the saves were.");
-    if ((is_in_project || claim_.weight > 0) && do_times_agree())
+    if (is_in_project && fit == NameFit::partial && do_times_agree(true))
+      add(kPartOfName, "Its name has the experiment's in it.");
+    if ((is_in_project || claim_.weight > 0) && do_times_agree(claim_.weight > 0))
       add(kTimesAgree, "The saves were written when it logged.");
     weigh_settings(claim_.weight > 0 || (is_in_project && !names_a_place_ &&
                                          names_of_log(log_, base_).size() <= (log_.is_tracker() ? 0 : 1)));
     if (claim_.weight > 0 && log_.head.started_ms != 0 && was_writing_during_saves()) claim_.weight |= kOverlaps;
+    if (!other_place_.empty() && (claim_.weight & ~(kOverlaps | kInProject | kInside)) == 0)
+      claim_.objection = fmt::format("Its setting {} names another place for the saves.", other_place_);
     if (claim_.objection.empty() && !has_equal_score_) claim_.objection = objection_of_times();
     return std::move(claim_);
   }
@@ -120,6 +122,10 @@ class Weigher {
       const auto is_named = [&](const std::string& place) { return names_the_place(path, place, base_); };
       if (is_named(experiment_.location) || std::ranges::any_of(experiment_.runs, is_named))
         add(kRecorded, fmt::format("Its setting {} names the place of the saves.", name));
+      const std::string last = telling_part(name_of(path));
+      if (log_.is_tracker() && contains(path, "/") && !last.empty() && words::kWhereSavesGo.has_word_of(name) &&
+          !words::kWeightsFile.has(last) && !contains(lowercase(experiment_.location), lowercase(name_of(path))))
+        other_place_ = name;
       names_a_place_ |= contains(path, "/") && !key_of_path(path).empty() && !words::kLogDirectory.has_word_of(name);
     });
     for (const std::vector<Config>* configs : {&experiment_.saved, &experiment_.own}) {
@@ -167,25 +173,24 @@ class Weigher {
   }
 
   [[nodiscard]] bool was_writing_during_saves() const {
-    const std::int64_t start = log_.head.started_ms;
-    const std::int64_t end = start != 0 ? log_.head.ended_ms : log_.modified_ms;
-    if (start == 0) return experiment_.has_true_times() && std::abs(end - experiment_.saves.back().time_ms) <= kSkewMs;
     return std::ranges::any_of(experiment_.saves, [&](const SaveFacts& save) {
-      return save.time_ms >= start && save.time_ms <= end + kSkewMs;
+      return save.time_ms >= log_.head.started_ms && save.time_ms <= log_.head.ended_ms + kSkewMs;
     });
   }
 
   // A job saves within moments of a validation, or of its end.
-  [[nodiscard]] bool do_times_agree() const {
+  [[nodiscard]] bool do_times_agree(bool has_other_evidence) const {
     const LogHead& head = log_.head;
     const std::int64_t lasted = head.ended_ms - head.started_ms;
+    if (head.started_ms == 0 && log_.kind && has_other_evidence && experiment_.has_true_times())
+      return std::abs(log_.modified_ms - experiment_.saves.back().time_ms) <= 30 * kSecondMs;
     if (head.started_ms == 0 || lasted < kMinuteMs) return false;
     std::vector<std::int64_t> times;
     for (const SaveFacts& save : experiment_.saves) {
       if (save.time_ms >= head.started_ms && save.time_ms <= head.ended_ms + kMinuteMs) times.push_back(save.time_ms);
     }
     // Among jobs that ran side by side, one or two moments may agree by chance.
-    const bool stands_alone = had_company_ && claim_.weight == 0;
+    const bool stands_alone = had_company_ && !has_other_evidence;
     times.erase(std::unique(times.begin(), times.end(), [](auto a, auto b) { return b - a < 5 * kSecondMs; }),
                 times.end());
     if (times.size() < (stands_alone ? 3 : 1)) return false;
@@ -252,7 +257,7 @@ class Weigher {
     const bool is_original = head.ended_ms != 0 && std::abs(log_.modified_ms - head.ended_ms) <= kSkewMs;
     if (!log_.kind || !experiment_.has_true_times() || (!is_original && (head.ended_ms != 0 || is_inside))) return {};
     const std::int64_t span = saves.back().time_ms - saves.front().time_ms;
-    const std::int64_t margin = (is_original ? kSkewMs : kDayMs) + span / (std::ssize(saves) - 1);
+    const std::int64_t margin = (is_original && !is_inside ? kSkewMs : kDayMs) + span / (std::ssize(saves) - 1);
     return log_.modified_ms + margin < saves.front().time_ms ? "It ended before the first save was written." : "";
   }
 
@@ -263,6 +268,7 @@ class Weigher {
   std::string_view base_;
   Claim claim_;
   bool has_equal_score_ = false;
+  std::string other_place_;     // The setting that says that the log's job saved somewhere else.
   bool names_a_place_ = false;  // The log's settings say where its job saved.
 };
 

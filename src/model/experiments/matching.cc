@@ -53,6 +53,7 @@ struct Test {
 struct Tested {
   Alignment alignment;
   std::vector<Test> tests{};
+  bool has_one_near = false;  // If no save is on time, the two clocks may differ.
 
   [[nodiscard]] std::int64_t count(bool Test::* flag) const { return std::ranges::count(tests, true, flag); }
   [[nodiscard]] bool is_refuted_by_scores() const {
@@ -87,15 +88,17 @@ class SeriesMatcher {
       all.push_back(test({By::other_curves, 0,
                           grid.last == anchor_grid_->last && grid.last > 2 * anchor_grid_->lead().count(), anchors_},
                          grid));
-    const bool is_doubted = is_contested_ || is_of_another_time(grid);
     const std::vector<const Tested*> chosen = choose(all, grid);
+    const bool is_doubted = (is_contested_ && !ends_with_log(grid)) || is_of_another_time(grid) ||
+                            (!chosen.empty() && is_of_another_job(*chosen.front(), grid));
     for (const Tested* one : chosen) {
       if (saves_.front()->counters.epoch) known_.emplace(&grid, one->alignment.by, one->alignment.offset);
     }
     const bool sets_anchors = anchor_grid_ == nullptr && !chosen.empty() && grid.is_validated();
     if (sets_anchors) anchor_grid_ = &grid;
     for (std::size_t i = 0; i < saves_.size() && !chosen.empty(); ++i) {
-      if (std::ranges::all_of(chosen, [&](const Tested* one) { return may_take(*one, i, is_doubted); }))
+      if (!is_left_from_earlier_attempt(i, grid) &&
+          std::ranges::all_of(chosen, [&](const Tested* one) { return may_take(*one, i, is_doubted); }))
         take(i, chosen, grid, sets_anchors);
     }
   }
@@ -108,6 +111,7 @@ class SeriesMatcher {
       if (!range) continue;
       test_scores(*saves_[i], *range, grid, tested.tests[i]);
       test_time(*saves_[i], *range, grid, tested.tests[i]);
+      tested.has_one_near |= tested.tests[i].is_on_time == true;
     }
     return tested;
   }
@@ -137,7 +141,7 @@ class SeriesMatcher {
     if (before == nullptr || before->last.time_ms == 0) return;
     const std::int64_t spacing = spacing_ms(lead, range.to);
     if (before->last.step >= range.from && spacing >= kShortestSpacingMs)
-      test.is_on_time = std::abs(save.time_ms - before->last.time_ms) <= spacing / 5;
+      test.is_on_time = std::abs(save.time_ms - before->last.time_ms) <= spacing / (grid.is_of_evaluation ? 30 : 5);
     test.is_on_the_dot = test.is_on_time == true && std::abs(save.time_ms - before->last.time_ms) <= spacing / 50;
     const Stretch& after =
         before == &lead.stretches.back() || before->last.step >= range.from ? *before : *std::next(before);
@@ -162,8 +166,8 @@ class SeriesMatcher {
 
     const auto is_shown = [&](const Tested* one) {
       const Alignment& way = one->alignment;
-      const bool follows =
-          saves_.size() == 1 && saves_.front()->counters.epoch && way.by != By::time && way.by != By::other_curves;
+      const bool follows = (saves_.size() == 1 || !saves_.front()->step) && saves_.front()->counters.epoch &&
+                           way.by != By::time && way.by != By::other_curves;
       return way.is_shown || (follows && known_.contains({&grid, way.by, way.offset}));
     };
     const bool has_true_times = std::ranges::any_of(left, &Tested::is_on_time);
@@ -193,12 +197,50 @@ class SeriesMatcher {
 
   // A log that has no times, and was last written days from the saves, may be another job's.
   [[nodiscard]] bool is_of_another_time(const Grid& grid) const {
-    if (grid.lead().last().time_ms != 0 || save_spacing_ms_ < kMinuteMs) return false;
+    if (grid.lead().last().time_ms != 0 || grid.modified_ms == 0 || save_spacing_ms_ < kMinuteMs) return false;
     const SaveFacts& last = *saves_.back();
     const std::int64_t margin = kDayMs + 10 * (last.time_ms - saves_.front()->time_ms);
     const Amount before = saves_[saves_.size() - 2]->step;
     const bool goes_on = last.step && before && grid.last - *last.step >= *last.step - *before;
-    return saves_.front()->time_ms > grid.modified_ms + margin || (goes_on && grid.modified_ms > last.time_ms + margin);
+    const auto is_past_log = [&](const SaveFacts* save) {
+      return save->step > grid.last + 1 && save->time_ms + save_spacing_ms_ < grid.modified_ms;
+    };
+    const bool ends_short =
+        grid.axis == Axis::steps && std::ranges::count_if(saves_, is_past_log) >= 2 && is_past_log(&last);
+    return ends_short || saves_.front()->time_ms > grid.modified_ms + margin ||
+           (goes_on && grid.modified_ms > last.time_ms + margin);
+  }
+
+  // A log that has no times was last written with the last save of this series.
+  [[nodiscard]] bool ends_with_log(const Grid& grid) const {
+    return grid.lead().last().time_ms == 0 && save_spacing_ms_ >= kMinuteMs &&
+           std::abs(grid.modified_ms - saves_.back()->time_ms) <= save_spacing_ms_ / 50;
+  }
+
+  // Saves that are far from their points were either copied, which has a pace of its own, or written by another job.
+  [[nodiscard]] bool is_of_another_job(const Tested& tested, const Grid& grid) const {
+    const auto& [first, last] = std::tie(tested.alignment.ranges.front(), tested.alignment.ranges.back());
+    if (save_spacing_ms_ < kMinuteMs || grid.is_of_evaluation ||
+        2 * tested.count(&Test::is_far) <= std::ssize(saves_) || !first || !last)
+      return false;
+    const Stretch* from = grid.lead().up_to(first->to);
+    const Stretch* to = grid.lead().up_to(last->to);
+    // A later job in the same directory would have overwritten the saves, so an earlier save shows a shifted clock.
+    if (from == nullptr || to == nullptr ||
+        (logs_.times.at(to->log).is_inside && saves_.back()->time_ms < to->last.time_ms))
+      return false;
+    const std::int64_t logged_ms = to->last.time_ms - from->last.time_ms;
+    const std::int64_t saved_ms = saves_.back()->time_ms - saves_.front()->time_ms;
+    return logged_ms > saved_ms * 4 / 5 && logged_ms < saved_ms * 5 / 4;
+  }
+
+  // A rerun overwrites the log and its first saves, and leaves the later saves of the run before it.
+  [[nodiscard]] bool is_left_from_earlier_attempt(std::size_t place, const Grid& grid) const {
+    const SaveFacts& save = *saves_[place];
+    const SaveFacts& newest = *saves_.back();
+    return grid.lead().last().time_ms == 0 && newest.step &&
+           std::tie(newest.epoch_in_name, newest.step) < std::tie(save.epoch_in_name, save.step) &&
+           newest.time_ms > save.time_ms + kSkewMs && grid.modified_ms > save.time_ms + kSkewMs;
   }
 
   [[nodiscard]] static bool may_take(const Tested& tested, std::size_t save, bool is_doubted) {
@@ -209,7 +251,18 @@ class SeriesMatcher {
     return !tested.is_on_time() || (tested.alignment.counts_steps() ? !test.is_far : test.is_on_time != false);
   }
 
+  // Such a point is of a later attempt, or of a later step.
+  [[nodiscard]] bool is_later_than_save(const Stretch& point, const Curve& curve, const SaveFacts& save) const {
+    const std::int64_t started_ms = logs_.times.at(point.log).started_ms;
+    if (started_ms == 0) return false;
+    // A validation may follow the save that it rates, and take a good part of the interval.
+    const std::int64_t margin = std::max(
+        kSkewMs, std::min(spacing_ms(curve, point.last.step), save_spacing_ms_ > 0 ? save_spacing_ms_ : kDayMs) / 2);
+    return save.time_ms + kSkewMs < started_ms || save.time_ms + margin < point.last.time_ms;
+  }
+
   void take(std::size_t save, const std::vector<const Tested*>& chosen, const Grid& grid, bool sets_anchors) {
+    const bool clocks_agree = chosen.front()->has_one_near;
     for (const Curves::value_type* named : grid.curves) {
       const auto point_by = [&](const Tested* one) {
         const std::optional<Alignment::Range>& range = one->alignment.ranges[save];
@@ -226,11 +279,8 @@ class SeriesMatcher {
         return other && other->last.step == point->last.step;
       };
       if (!point || !std::ranges::all_of(chosen, agrees)) continue;
-      const auto times = logs_.times.find(point->log);
-      // A save from before the log's job started is an earlier job's, unless all are, and the clocks differ.
-      const std::int64_t started_ms = times != logs_.times.end() ? times->second.started_ms : 0;
-      if (saves_[save]->time_ms + kSkewMs < started_ms && logs_.last_saved_ms > started_ms) continue;
-      matches_.metrics.push_back({saves_[save]->id, named->first, point->last.value, point->log});
+      if (clocks_agree && is_later_than_save(*point, named->second, *saves_[save])) continue;
+      matches_.metrics.push_back({saves_[save]->id, named->first, point->last.value, point->log, point->last.step});
       matches_.why.try_emplace(saves_[save]->id,
                                kWhyMatched.at(static_cast<std::size_t>(chosen.front()->alignment.by)));
       if (sets_anchors && named == grid.curves.front()) anchors_[save] = {point->last.step, point->last.step};
@@ -270,42 +320,90 @@ Amount step_of_final_model(const ExperimentFacts& experiment, const SaveFacts& m
   return std::nullopt;
 }
 
+std::vector<Grid> timed_grids_of(const Curves& curves, const Joined& logs) {
+  std::vector<Grid> grids = grids_of(curves);
+  for (Grid& grid : grids) {
+    const Joined::Times& times = logs.times.at(grid.lead().stretches.back().log);
+    grid.modified_ms = times.modified_ms;
+    grid.is_of_evaluation = times.started_ms == 0;
+  }
+  return grids;
+}
+
+struct NamedSeries {
+  std::string name;  // Its telling name.
+  std::vector<const SaveFacts*> saves;
+  bool has_rival = false;  // Another job's saves lie beside it.
+};
+
+// `best.pt` and `last.pt` together show more than either does alone.
+std::vector<NamedSeries> series_of(const std::vector<SaveFacts>& saves) {
+  std::map<std::string_view, std::string> names;
+  std::map<std::tuple<std::string, bool, bool>, NamedSeries> by_key;
+  for (const SaveFacts& save : saves) {
+    const auto [name, is_new] = names.try_emplace(save.series);
+    if (is_new) name->second = telling_series(name_of(save.series));
+    const bool is_pooled = !save.step && save.counters.epoch;
+    NamedSeries& series = by_key[{is_pooled ? '/' + name->second : save.series, save.counters.global_step.has_value(),
+                                  save.counters.epoch.has_value()}];
+    series.name = name->second;
+    series.saves.push_back(&save);
+  }
+  std::vector<NamedSeries> all;
+  for (auto& [key, series] : by_key) all.push_back(std::move(series));
+  std::ranges::stable_sort(all, std::greater(), [](const NamedSeries& one) { return one.saves.size(); });
+  // A name that changes with each save, as one with a date does, makes many series of one save and no rivals.
+  for (NamedSeries& one : all) {
+    for (const NamedSeries& other : all | std::views::take(kMostCurvesTested)) {
+      const auto repeats = [&](const SaveFacts* save) {
+        return save->step == one.saves.back()->step || save->step == one.saves.front()->step;
+      };
+      one.has_rival |= one.name != other.name &&
+                       one.saves.front()->step.has_value() == other.saves.front()->step.has_value() &&
+                       std::ranges::any_of(other.saves, repeats) && !names_parts_of_one_job(one.name, other.name);
+    }
+  }
+  return all;
+}
+
+// Two jobs that ran side by side may both seem to be on time. A value that both were given is neither's.
+void drop_shared_values(std::vector<LoggedMetric>& metrics, const std::map<std::int64_t, std::string_view>& rivals) {
+  const auto key_of = [](const LoggedMetric& one) { return std::tuple(one.name, one.log, one.step); };
+  std::map<decltype(key_of(metrics.front())), std::set<std::string_view>> takers;
+  for (const LoggedMetric& one : metrics) {
+    if (rivals.contains(one.save)) takers[key_of(one)].insert(rivals.at(one.save));
+  }
+  std::erase_if(metrics,
+                [&](const LoggedMetric& one) { return rivals.contains(one.save) && takers[key_of(one)].size() > 1; });
+}
+
 }  // namespace
 
 Matches match_saves(const ExperimentFacts& experiment, const Joined& logs) {
-  std::vector<Grid> grids = grids_of(logs.curves);
-  for (Grid& grid : grids) {
-    const auto times = logs.times.find(grid.lead().stretches.back().log);
-    if (times != logs.times.end()) grid.modified_ms = times->second.modified_ms;
+  std::vector<SaveFacts> saves;
+  for (SaveFacts save : experiment.saves) {
+    const bool is_final_model =
+        save.framework == "transformers" && !save.step_is_certain && save.location == experiment.location;
+    if (is_final_model) save.counters.global_step = step_of_final_model(experiment, save);
+    if (!is_final_model || save.counters.global_step) saves.push_back(std::move(save));
   }
-  std::vector<SaveFacts> saves = experiment.saves;
-  std::map<std::tuple<std::string_view, bool, bool>, std::vector<const SaveFacts*>> by_series;
-  for (SaveFacts& save : saves) {
-    if (save.framework == "transformers" && !save.step_is_certain && save.location == experiment.location) {
-      save.counters.global_step = step_of_final_model(experiment, save);
-      if (!save.counters.global_step) continue;
-    }
-    by_series[{save.series, save.counters.global_step.has_value(), save.counters.epoch.has_value()}].push_back(&save);
-  }
-  std::vector<SaveSeries> all;
-  for (const auto& [series, members] : by_series) all.emplace_back(members);
-  std::ranges::stable_sort(all, std::greater(), &SaveSeries::size);
+  std::map<std::string, std::vector<Grid>> grids;
+  for (const auto& [name, curves] : logs.by_series) grids[name] = timed_grids_of(curves, logs);
+  if (grids.empty()) grids[""] = timed_grids_of(logs.curves, logs);
 
-  // Where a log is named after some of the saves, the others may be another job's.
-  const auto log_named_for = [&](SaveSeries series) {
-    return logs.names.find(telling_series(name_of(series.front()->series)));
-  };
-  const auto is_named = [&](SaveSeries series) {
-    return log_named_for(series) != logs.names.end() && log_named_for(series)->second;
-  };
-  const bool has_named = std::ranges::any_of(all, is_named);
   Matches matches;
   SeriesMatcher::Known known;
-  for (const SaveSeries series : all) {
-    if (!is_named(series) && (log_named_for(series) != logs.names.end() || (logs.is_contested && has_named))) continue;
-    SeriesMatcher matcher(series, logs, has_named ? !is_named(series) : logs.is_contested, known, matches);
-    for (const Grid& grid : grids) matcher.match(grid);
+  std::map<std::int64_t, std::string_view> rivals;
+  const std::vector<NamedSeries> all = series_of(saves);
+  for (const NamedSeries& series : all) {
+    const bool has_own_log = !logs.by_series.empty();
+    SeriesMatcher matcher(series.saves, logs, logs.is_contested || (series.has_rival && !has_own_log), known, matches);
+    for (const Grid& grid : grids[has_own_log ? series.name : ""]) matcher.match(grid);
+    for (const SaveFacts* save : series.saves) {
+      if (series.has_rival) rivals.emplace(save->id, series.name);
+    }
   }
+  drop_shared_values(matches.metrics, rivals);
   return matches;
 }
 

@@ -16,6 +16,7 @@ struct LoggedMetric {
   std::string_view name;  // It points into the curves.
   double value;
   std::int64_t log;
+  std::int64_t step;
 };
 
 struct Matches {

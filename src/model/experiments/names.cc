@@ -79,7 +79,8 @@ std::vector<std::string_view> components_below(std::string_view location, std::s
 // One directory or file on the way to a log.
 struct Level {
   std::string name;
-  std::string bare;  // Without a date or a version. If it is empty, the level need not match.
+  std::string bare;     // Without a date or a version. If it is empty, the level need not match.
+  bool is_top = false;  // It lies directly in the project, so it may be the name of a whole tree.
 };
 
 std::vector<Level> levels_of(const LogFacts& log, std::string_view ancestor) {
@@ -88,7 +89,7 @@ std::vector<Level> levels_of(const LogFacts& log, std::string_view ancestor) {
     if (log.is_tracker() && (words::kTrackerDirectory.has(part) || contains(part, log.head.run_id))) return levels;
     std::string name = telling_part(without_date_and_host(part, name_of(log.location)));
     const bool is_version = match_pattern("version_#", part) || is_split_directory(part);
-    levels.push_back({name, is_version ? "" : without_date(name)});
+    levels.push_back({name, is_version ? "" : without_date(name), levels.empty()});
   }
   if (log.kind == LogKind::csv || log.kind == LogKind::jsonl) {
     const std::string stem = telling_stem(name_of(log.location));
@@ -99,7 +100,7 @@ std::vector<Level> levels_of(const LogFacts& log, std::string_view ancestor) {
 }
 
 // The first name on either side may be that of a whole tree, as `tbx` is in `tbx/NAME`.
-NameFit fit_of_levels(const std::vector<Level>& levels, const Tokens& names) {
+NameFit fit_of_levels(const std::vector<Level>& levels, const Tokens& names, bool may_skip_a_name) {
   auto name = names.rbegin();
   std::size_t strangers = 0;
   bool has_inner_stranger = false;
@@ -108,12 +109,13 @@ NameFit fit_of_levels(const std::vector<Level>& levels, const Tokens& names) {
       ++name;
     } else if (!level->bare.empty()) {
       ++strangers;
-      has_inner_stranger |= name == names.rbegin() || &*level != &levels.front();
+      has_inner_stranger |= name == names.rbegin() || !level->is_top;
     }
   }
   if (name == names.rbegin()) return NameFit::none;
   const std::size_t unmatched = strangers + (names.rend() - name);
-  return unmatched <= 1 && !has_inner_stranger ? NameFit::whole : NameFit::partial;
+  return unmatched <= 1 && !has_inner_stranger && (name == names.rend() || may_skip_a_name) ? NameFit::whole
+                                                                                            : NameFit::partial;
 }
 
 bool has_within(const std::string& name, const std::string& part) {
@@ -174,6 +176,16 @@ std::string telling_series(std::string_view series) {
   }));
 }
 
+bool names_parts_of_one_job(std::string_view one, std::string_view other) {
+  const Tokens a = tokens_of(one);
+  const Tokens b = tokens_of(other);
+  const auto is_shared_or_part = [&](const std::string& token) {
+    const bool is_shared = std::ranges::count(a, token) > 0 && std::ranges::count(b, token) > 0;
+    return is_shared || is_common_word(token) || words::kPartOfJob.has(token);
+  };
+  return std::ranges::all_of(a, is_shared_or_part) && std::ranges::all_of(b, is_shared_or_part);
+}
+
 std::string_view common_ancestor(std::string_view one, std::string_view other) {
   for (; !is_within(other, one); one = parent_of(one)) {
     if (is_top(one)) return {};
@@ -201,12 +213,13 @@ NameFit fit_by_name(const LogFacts& log, std::string_view experiment) {
   }
   if (names.empty()) return NameFit::none;
   std::vector<Level> levels = levels_of(log, base);
-  NameFit fit = fit_of_levels(levels, names);
+  const bool may_skip_a_name = log.is_tracker() || !telling_part(components_below(experiment, base).front()).empty();
+  NameFit fit = fit_of_levels(levels, names, may_skip_a_name);
   // A job may also be named by its tracker, or by a setting.
   for (const std::string_view clue : split(log.clues, '\n')) {
     if (clue.empty() || clue.starts_with('/')) continue;
     levels.push_back({std::string(clue), without_date(std::string(clue))});
-    if (levels.back().name == names.back()) fit = std::max(fit, fit_of_levels(levels, names));
+    if (levels.back().name == names.back()) fit = std::max(fit, fit_of_levels(levels, names, may_skip_a_name));
     if (has_within(levels.back().name, names.back())) fit = std::max(fit, NameFit::partial);
     levels.pop_back();
   }

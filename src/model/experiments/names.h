@@ -19,6 +19,9 @@ std::string telling_stem(std::string_view file_name);
 // The same for a series of saves: `expa` for `expA_epoch.pt`.
 std::string telling_series(std::string_view series);
 
+// Whether two telling names differ only as `actor` and `critic` do, and not as `fold1` and `fold2`.
+bool names_parts_of_one_job(std::string_view one, std::string_view other);
+
 // The nearest directory that holds both. Empty if they lie on different storage.
 std::string_view common_ancestor(std::string_view one, std::string_view other);
 

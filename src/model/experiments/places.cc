@@ -77,10 +77,9 @@ Home Places::home_of(std::string_view run, std::string_view root, const RootOpti
     if (!is_below_root(above)) break;
   }
   const std::string_view by_name = experiment_of(run, root);
-  const Home fallback{std::string(by_name),
-                      by_name == run
-                          ? "No directory above the run has the configs or logs of this run alone."
-                          : "A run that is called `checkpoints` or the like belongs to the directory above it."};
+  Home fallback{std::string(by_name),
+                by_name == run ? "No directory above the run has the configs or logs of this run alone."
+                               : "A run that is called `checkpoints` or the like belongs to the directory above it."};
   if (has_logs(by_name) || at(by_name).marks_a_job || words::kStartingPoint.has_word_of(name_of(run))) return fallback;
 
   const std::size_t highest = highest_home_of(run).size();

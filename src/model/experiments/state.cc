@@ -49,7 +49,7 @@ Amount active_until_ms(const ExperimentFacts& experiment, const Joined& logs) {
     if (curve.width <= 1) interval = std::max(interval, median_interval(times));
   }
   if (logged_at != 0) {
-    logged_at = std::max(logged_at, logs.newest->head.ended_ms);
+    if (logs.newest != nullptr) logged_at = std::max(logged_at, logs.newest->head.ended_ms);
     if (interval == 0) interval = save_interval;
     // Saves that are much newer than the log's records are copies.
     const bool is_later_save = last_save > logged_at && last_save < logged_at + kIntervalsOfSilence * interval;
@@ -119,6 +119,7 @@ class Judge {
     };
     const Distance& shown = epochs_.is_known() ? epochs_ : steps_;
     if (may_be_done(&steps_) || may_be_done(&epochs_) || !shown.is_known() || !shown.is_last_trace) return {};
+    if (experiment_.may_stop_early) return {};
     if (patience_ && (!epochs_.reached || *epochs_.reached >= *patience_)) return {};
     return {{}, kStopped, fmt::format("It got to about {} of {} {}.", *shown.reached, *shown.goal, shown.unit)};
   }
