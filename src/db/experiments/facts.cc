@@ -100,7 +100,9 @@ std::shared_ptr<const model::Settings> ExperimentLoader::settings_of(std::int64_
     for_each_setting(config->root(), [&](const std::string& name, json::Value value) {
       if (const auto truth = value.boolean()) settings->emplace(name, *truth ? 1.0 : 0.0);
       if (const auto number = value.number()) settings->emplace(name, *number);
-      if (const auto string = value.string()) settings->emplace(name, std::string(*string));
+      const std::string text(value.string().value_or(""));
+      if (value.string()) settings->emplace(name, text);
+      if (!text.empty() && model::may_name_its_run(name)) settings->namings.emplace_back(name, text);
     });
   }
   if (settings_.size() == kMostCachedSettings) settings_.clear();

@@ -46,13 +46,27 @@ struct WalChecksum {
 
 // The database as its last commit left it: the file, with the pages of the write-ahead log laid over it.
 struct ForeignDatabase::Pages {
-  logs::Window file;
+  const logs::Input& file;
   logs::Window wal;
   std::int64_t size;
   std::int64_t checks_left;
   std::int64_t page_size = 0;
   std::map<std::int64_t, std::int64_t> in_wal{};  // From a page's offset in the file to that in the log.
+  std::map<std::int64_t, Buffer> blocks{};
   std::optional<Error> fault{};
+
+  // SQLite jumps between a table and its index, and each jump would otherwise be a request to a bucket.
+  Result<std::string_view> bytes_at(std::int64_t offset) {
+    constexpr std::size_t kMostBlocks = 64;
+    const auto size_of_block = static_cast<std::int64_t>(file.is_remote ? limits::kMiB : 64 * limits::kKiB);
+    if (offset >= file.size) return std::string_view();
+    const std::int64_t start = offset - offset % size_of_block;
+    if (!blocks.contains(start)) {
+      if (blocks.size() == kMostBlocks) blocks.clear();
+      blocks.emplace(start, CKPTDB_TRY(file.read(start, std::min(size_of_block, file.size - start))));
+    }
+    return blocks.at(start).view().substr(offset - start);
+  }
 
   Result<> read_wal(std::int64_t wal_size) {
     if (wal_size < kWalHeader) return {};
@@ -75,11 +89,10 @@ struct ForeignDatabase::Pages {
     return {};
   }
 
-  int read(char* out, int length, std::int64_t offset, std::int64_t file_size) {
+  int read(char* out, int length, std::int64_t offset) {
     const auto newer = in_wal.empty() ? in_wal.end() : in_wal.find(offset - offset % page_size);
-    const Result<std::string_view> bytes = newer != in_wal.end() ? wal.at(newer->second + offset % page_size, length)
-                                           : offset < file_size  ? file.at(offset, length)
-                                                                 : std::string_view();
+    const Result<std::string_view> bytes =
+        newer != in_wal.end() ? wal.at(newer->second + offset % page_size, length) : bytes_at(offset);
     if (!bytes) {
       fault = bytes.error();
       return SQLITE_IOERR_READ;
@@ -94,7 +107,6 @@ namespace {
 struct OpenPages {
   sqlite3_file base;
   ForeignDatabase::Pages* pages;
-  std::int64_t file_size;
 };
 
 // SQLite calls xOpen on the thread that opens the database.
@@ -105,10 +117,8 @@ OpenPages& opened(sqlite3_file* file) { return *reinterpret_cast<OpenPages*>(fil
 constexpr sqlite3_io_methods kPageMethods = {
     .iVersion = 1,
     .xClose = [](sqlite3_file*) { return SQLITE_OK; },
-    .xRead =
-        [](sqlite3_file* file, void* out, int length, sqlite3_int64 offset) {
-          return opened(file).pages->read(static_cast<char*>(out), length, offset, opened(file).file_size);
-        },
+    .xRead = [](sqlite3_file* file, void* out, int length,
+                sqlite3_int64 offset) { return opened(file).pages->read(static_cast<char*>(out), length, offset); },
     .xWrite = [](sqlite3_file*, const void*, int, sqlite3_int64) { return SQLITE_READONLY; },
     .xTruncate = [](sqlite3_file*, sqlite3_int64) { return SQLITE_READONLY; },
     .xSync = [](sqlite3_file*, int) { return SQLITE_OK; },
@@ -155,9 +165,9 @@ Result<ForeignDatabase> ForeignDatabase::open(const logs::Input& file, const log
   ForeignDatabase database;
   // Reading every row twice takes less than one of SQLite's steps for each byte.
   const std::int64_t checks = 100 + 4 * (file.size + wal.size) / kStepsPerCheck;
-  database.pages_ = std::make_shared<Pages>(Pages{logs::Window(file), logs::Window(wal), file.size, checks});
+  database.pages_ = std::make_shared<Pages>(Pages{file, logs::Window(wal), file.size, checks});
   CKPTDB_TRY(database.pages_->read_wal(wal.size));
-  pages_to_open = {{&kPageMethods}, database.pages_.get(), file.size};
+  pages_to_open = {{&kPageMethods}, database.pages_.get()};
   sqlite3* handle = nullptr;
   const int status = sqlite3_open_v2("foreign", &handle, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, name_of_our_vfs());
   database.handle_.reset(handle);

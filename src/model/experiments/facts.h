@@ -23,7 +23,10 @@ constexpr std::int64_t kDayMs = 1440 * kMinuteMs;
 constexpr std::int64_t kSkewMs = 10 * kMinuteMs;
 
 // The numbers and texts of one config, by their names as the `settings` view has them. A boolean is 0 or 1.
-using Settings = std::map<std::string, std::variant<double, std::string>, std::less<>>;
+struct Settings : std::map<std::string, std::variant<double, std::string>, std::less<>> {
+  std::vector<std::pair<std::string, std::string>>
+      namings;  // Those that may say what the job is called or where it writes.
+};
 
 struct Config {
   std::string location;

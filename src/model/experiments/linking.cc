@@ -105,10 +105,7 @@ class Weigher {
   template <typename Visit>
   static void for_each_naming(const std::vector<Config>& configs, const Visit& visit) {
     for (const Config& config : configs) {
-      for (const auto& [name, value] : *config.settings) {
-        const auto* text = std::get_if<std::string>(&value);
-        if (text != nullptr && !text->empty() && may_name_its_run(name)) visit(name, *text);
-      }
+      for (const auto& [name, text] : config.settings->namings) visit(name, text);
     }
   }
 
@@ -212,6 +209,7 @@ class Weigher {
 
   // A job may adjust a setting after it has written its config, so strong evidence excuses a difference.
   void weigh_settings(bool may_link) {
+    if (!may_link) return;
     const bool is_outside = base_ != experiment_.location;
     const std::vector<Config>& theirs = experiment_.saved.empty() && is_outside ? experiment_.own : experiment_.saved;
     std::string different;
@@ -225,7 +223,7 @@ class Weigher {
         has_agreement |= found.has_equal_fraction || found.equal >= 3;
         const bool are_equal = found.equal >= 3 && found.has_equal_fraction &&
                                compare_settings(*own.settings, *other.settings, false).different.empty();
-        if (are_equal && may_link) add(kEqualSettings, "Its settings are those of the saves.");
+        if (are_equal) add(kEqualSettings, "Its settings are those of the saves.");
       }
     }
     const bool is_excused =
@@ -275,7 +273,10 @@ class Weigher {
 }  // namespace
 
 Neighbours::Neighbours(std::map<std::string, Outline, std::less<>> experiments) : experiments_(std::move(experiments)) {
-  for (const auto& [location, outline] : experiments_) by_key_.emplace(key_of_path(location), location);
+  for (const auto& [location, outline] : experiments_) {
+    by_key_.emplace(key_of_path(location), location);
+    in_order_.emplace_back(location, outline);
+  }
 }
 
 std::string_view Neighbours::around(std::string_view location) const {
@@ -346,11 +347,14 @@ std::vector<std::string> Neighbours::candidates_for(const LogFacts& log) const {
   const std::int64_t end = log.head.ended_ms != 0 ? log.head.ended_ms : log.modified_ms;
   const std::int64_t start = log.head.started_ms != 0 ? log.head.started_ms : end;
   const std::string prefix = child_of(project, "");
-  for (auto one = experiments_.lower_bound(prefix); one != experiments_.end() && one->first.starts_with(prefix);
-       ++one) {
-    if (all.size() <= kSmallProject) all.emplace_back(one->first);
-    if (one->second.first_saved_ms <= end + kSkewMs && one->second.last_saved_ms + kSkewMs >= start)
-      at_its_time.emplace_back(one->first);
+  const auto first = std::ranges::lower_bound(in_order_, prefix, {}, &decltype(in_order_)::value_type::first);
+  const auto last =
+      std::partition_point(first, in_order_.end(), [&](const auto& one) { return one.first.starts_with(prefix); });
+  for (const auto& [location, outline] : std::span(first, last)) {
+    if (all.size() <= kSmallProject) all.push_back(location);
+    if (outline.first_saved_ms <= end + kSkewMs && outline.last_saved_ms + kSkewMs >= start)
+      at_its_time.push_back(location);
+    if (at_its_time.size() > kMostCandidates) break;
   }
   // Where many jobs ran at once, times could fit by chance.
   if (at_its_time.size() > kMostCandidates) at_its_time.clear();

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "model/experiments/facts.h"
@@ -59,6 +60,8 @@ class Neighbours {
  private:
   std::map<std::string, Outline, std::less<>> experiments_;
   std::multimap<std::string, std::string_view, std::less<>> by_key_;
+  std::vector<std::pair<std::string_view, Outline>>
+      in_order_;  // Each log searches its whole project, which a map is slow at.
 };
 
 // The log needs its configs and curves.

@@ -13,6 +13,7 @@
 #include "model/experiments/names.h"
 #include "util/location.h"
 #include "util/text.h"
+#include "util/words.h"
 
 namespace ckptdb::model {
 namespace {
@@ -240,7 +241,7 @@ class SeriesMatcher {
     const SaveFacts& newest = *saves_.back();
     return grid.lead().last().time_ms == 0 && newest.step &&
            std::tie(newest.epoch_in_name, newest.step) < std::tie(save.epoch_in_name, save.step) &&
-           newest.time_ms > save.time_ms + kSkewMs && grid.modified_ms > save.time_ms + kSkewMs;
+           newest.time_ms > save.time_ms + kSkewMs && grid.modified_ms + kSkewMs > newest.time_ms;
   }
 
   [[nodiscard]] static bool may_take(const Tested& tested, std::size_t save, bool is_doubted) {
@@ -315,7 +316,13 @@ Amount step_of_final_model(const ExperimentFacts& experiment, const SaveFacts& m
     if (number(state, "global_step") != number(state, "max_steps") &&
         number(state, "stateful_callbacks/TrainerControl/args/should_training_stop") != 1)
       return std::nullopt;
-    return number(state, *loads_best == 1 ? "best_global_step" : "global_step");
+    if (*loads_best != 1) return number(state, "global_step");
+    // Older versions record only the path of the best save.
+    const auto best = state.find("best_model_checkpoint");
+    const auto* path = best != state.end() ? std::get_if<std::string>(&best->second) : nullptr;
+    const std::optional<std::string_view> step =
+        path != nullptr ? match_pattern("*checkpoint-(#)", *path) : std::nullopt;
+    return step ? parse_digits(*step) : number(state, "best_global_step");
   }
   return std::nullopt;
 }

@@ -1,3 +1,4 @@
+#include "db/connection/sqlite.h"
 #include "scan/scan.h"
 #include "storage/bucket/either_bucket.h"
 #include "support/event_writer.h"
@@ -29,6 +30,24 @@ TEST_P(ExperimentsInBucket, GiveTheSameRowsAsOnDiskAndNoGetToRescan) {
         << view;
   }
   EXPECT_EQ(index(at("sweep")).requests->gets, 0);
+}
+
+TEST_P(ExperimentsInBucket, ReadTheDatabaseOfMlflowInAFewRequests) {
+  write_file(work / "mlflow.db", "");
+  db::Connection(work / "mlflow.db", db::Access::read_write).execute(R"(
+    CREATE TABLE runs AS SELECT 'a1' AS run_uuid, 'trial' AS name, 'FAILED' AS status, 0 AS start_time, 0 AS end_time, 'active' AS lifecycle_stage;
+    CREATE TABLE params AS SELECT 'depth' AS key, '3' AS value, 'a1' AS run_uuid;
+    CREATE TABLE metrics AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 20000)
+      SELECT 'x' AS key, i AS step, i AS value, 0 AS is_nan, 0 AS timestamp, 'a1' AS run_uuid FROM n;
+    CREATE INDEX by_run ON metrics (run_uuid))");
+  const std::int64_t without = index(at("sweep")).requests->gets;
+  fs::remove(file);
+  bucket->put("sweep/mlflow.db", read_file(work / "mlflow.db"));
+  EXPECT_EQ(index(at("sweep")).requests->gets, without + 1);
+  EXPECT_EQ(
+      rows_of(file,
+              "SELECT point_count, state FROM curves JOIN experiments USING (experiment) WHERE curves.name = 'x'"),
+      Lines{"20000|stopped"});
 }
 
 TEST_P(ExperimentsInBucket, FollowALogThatIsReplacedByALongerOneAfterTheListing) {
