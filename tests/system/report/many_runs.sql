@@ -12,9 +12,9 @@ UPDATE _run SET experiment = path WHERE id IN (SELECT id FROM n);
 INSERT INTO _experiment (id, path, root_id, checkpoint_count, file_bytes, last_saved_at, latest_id)
 SELECT id, path, root_id, 1, file_bytes, last_saved_at, id FROM _run WHERE id IN (SELECT id FROM n);
 INSERT INTO _label SELECT id, 'team', 'team' || (id % 7) FROM n UNION ALL SELECT id, 'project', 'project' || (id % 90) FROM n;
-INSERT INTO _checkpoint (id, path, run_id, root_id, step, series, status, is_latest, saved_at, first_seen_at, file_count,
-                         file_bytes, tensor_count, param_count, min_param_count, added_in, changed_in, read_in)
-SELECT id, path || '/' || id, id, root_id, id, '', 'complete', 1, saved_at, saved_at, 20, bytes, 8, bytes / 4, bytes / 4, 1, 1, 1
+INSERT INTO _checkpoint (id, path, run_id, experiment, root_id, step, series, status, is_latest, saved_at, first_seen_at,
+                         file_count, file_bytes, tensor_count, param_count, min_param_count, added_in, changed_in, read_in)
+SELECT id, path || '/' || id, id, path, root_id, id, '', 'complete', 1, saved_at, saved_at, 20, bytes, 8, bytes / 4, bytes / 4, 1, 1, 1
 FROM n JOIN _run USING (id);
 INSERT INTO _metric (checkpoint_id, name, value, non_finite) SELECT id, column1, random() / 1e19, NULL FROM n, (VALUES ('loss'), ('accuracy'));
 
@@ -26,5 +26,3 @@ SELECT id, 0, 'param', 1, 'float32', '[' || id || ']', id, id, 4 * id FROM n;
 INSERT INTO _tree_leaf (tree_id, position, type, path)
 SELECT id, column1, 0, 'params/' || hex(randomblob(12)) FROM n, (VALUES (0), (1), (2), (3), (4), (5), (6), (7));
 ANALYZE;
-
-UPDATE _run SET experiment = path WHERE experiment IS NULL;
