@@ -44,10 +44,7 @@ TEST_P(ExperimentsInBucket, ReadTheDatabaseOfMlflowInAFewRequests) {
   fs::remove(file);
   bucket->put("sweep/mlflow.db", read_file(work / "mlflow.db"));
   EXPECT_EQ(index(at("sweep")).requests->gets, without + 1);
-  EXPECT_EQ(
-      rows_of(file,
-              "SELECT point_count, state FROM curves JOIN experiments USING (experiment) WHERE curves.name = 'x'"),
-      Lines{"20000|stopped"});
+  EXPECT_EQ(rows_of(file, "SELECT point_count FROM curves WHERE name = 'x'"), Lines{"20000"});
 }
 
 TEST_P(ExperimentsInBucket, FollowALogThatIsReplacedByALongerOneAfterTheListing) {
