@@ -87,6 +87,16 @@ def test_logs_that_fit_equally_stay_unlinked_until_the_user_settles_it(lab):
     assert links(lab, "--link", "") == [None, None]
 
 
+def test_a_name_from_the_clock_does_not_outweigh_the_times_of_another_job(lab):
+    for second, pace in ((0, 1), (1, 1.3)):
+        hours = {100 * n: n * pace for n in range(1, 5)}
+        for step, hour in hours.items():
+            torch_save(lab / f"saves/20260601_10000{second}/step_{step}.pt", {"model": weights()}, hour=hour)
+        rows = [(LONG_AGO + HOUR * hour, step, {"val_loss": hour}) for step, hour in hours.items()]
+        loggers.events(lab / f"logs/20260601_10000{second + 1}", rows, LONG_AGO + second)
+    assert links(lab) == [None, "saves/20260601_100001"]
+
+
 def test_a_link_with_a_name_finds_configs_and_tables_that_no_rule_would(lab):
     steps(lab / "w/lr=1")
     loggers.table(lab / "elsewhere/lr=1/numbers.csv", rows_from(1, 3))

@@ -270,6 +270,17 @@ class Weigher {
   bool names_a_place_ = false;  // The log's settings say where its job saved.
 };
 
+// A job may read the clock or a counter twice, so its log can get the number that another job gave its saves.
+const Claim* rival_of_a_number(std::span<const Claim> strongest_first) {
+  const Claim& best = strongest_first.front();
+  const auto is_letter = [](unsigned char c) { return std::isalpha(c) != 0; };
+  if ((best.weight & ~kOverlaps) != kSameName || std::ranges::any_of(name_of(best.experiment), is_letter))
+    return nullptr;
+  const auto rival =
+      std::ranges::find_if(strongest_first, [](const Claim& one) { return (one.weight & kTimesAgree) != 0; });
+  return rival == strongest_first.end() ? nullptr : &*rival;
+}
+
 }  // namespace
 
 Neighbours::Neighbours(std::map<std::string, Outline, std::less<>> experiments) : experiments_(std::move(experiments)) {
@@ -383,6 +394,10 @@ Claim choose_experiment(const LogFacts& log, std::span<const ExperimentFacts* co
     return std::tuple(std::bit_width(claim.weight), claim.objection.empty(), claim.weight);
   };
   std::ranges::stable_sort(claims, std::greater(), rank);
+  if (const Claim* rival = rival_of_a_number(claims)) {
+    return {.why = fmt::format("It has the number of {}, but the times of {}. --link can settle it.",
+                               claims[0].experiment, rival->experiment)};
+  }
   if (claims.size() == 1 || rank(claims[0]) != rank(claims[1])) return std::move(claims[0]);
   return {.why = fmt::format("It fits {} and {} equally. --link can settle it.", claims[0].experiment,
                              claims[1].experiment)};
