@@ -93,9 +93,9 @@ model::LogFacts log_in(const Statement& row) {
 std::shared_ptr<const model::Settings> ExperimentLoader::settings_of(std::int64_t json_id) {
   if (const auto known = settings_.find(json_id); known != settings_.end()) return known->second;
   auto settings = std::make_shared<model::Settings>();
-  Statement& text = index_.cached("SELECT json FROM _json WHERE id = ?");
-  for (text.with(json_id); text.step();) {
-    const Result<json::Document> config = json::Document::parse(text.text(0));
+  Statement& select_json = index_.cached("SELECT json FROM _json WHERE id = ?");
+  for (select_json.with(json_id); select_json.step();) {
+    const Result<json::Document> config = json::Document::parse(select_json.text(0));
     if (!config) continue;
     for_each_setting(config->root(), [&](const std::string& name, json::Value value) {
       if (const auto truth = value.boolean()) settings->emplace(name, *truth ? 1.0 : 0.0);
