@@ -97,6 +97,24 @@ def test_a_name_from_the_clock_does_not_outweigh_the_times_of_another_job(lab):
     assert links(lab) == [None, "saves/20260601_100001"]
 
 
+@pytest.mark.parametrize(("interval", "expected"), [(400, {400 * n: n for n in range(1, 7)}), (490, {})])
+def test_a_row_of_wandb_without_a_step_takes_the_last_one_only_if_the_job_stood_still(lab, interval, expected):
+    rows, hour = [], 0
+    for step in range(1, 2401):
+        hour += 1 / 400
+        if step % 100 == 0:
+            rows.append((LONG_AGO + HOUR * hour, len(rows), {"step": step, "loss": 1 / step}))
+        if step % interval == 0:
+            hour += 0.1
+            rows.append((LONG_AGO + HOUR * hour, len(rows), {"val_loss": step // interval}))
+        if step % 400 == 0:
+            torch_save(lab / f"out/step_{step}.pt", {"model": weights()}, hour=hour)
+    loggers.wandb(lab / "", "abc1defg", rows, LONG_AGO, {"out_dir": "out"})
+    assert val_losses(lab) == expected
+    assert lab.ckptdb.value("SELECT count(*) FROM metrics WHERE name = 'loss'") == 6
+    assert lab.ckptdb.value("SELECT point_count FROM curves WHERE name = 'val_loss'") == 2400 // interval
+
+
 def test_a_link_with_a_name_finds_configs_and_tables_that_no_rule_would(lab):
     steps(lab / "w/lr=1")
     loggers.table(lab / "elsewhere/lr=1/numbers.csv", rows_from(1, 3))

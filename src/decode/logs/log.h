@@ -20,8 +20,9 @@ struct Input {
 
 // What the rows of a table turned out to need. If a reader sets one of these, the log must be read again with it.
 struct RowLayout {
-  bool step_restarts = false;  // The step starts again with each epoch, so it cannot place a row.
-  bool has_many_runs = false;  // The rows are those of several runs, folds or seeds.
+  bool step_restarts = false;   // The step starts again with each epoch, so it cannot place a row.
+  bool has_many_runs = false;   // The rows are those of several runs, folds or seeds.
+  bool has_loose_rows = false;  // The job trained on between a row with a step and the next row without one.
 
   bool operator==(const RowLayout&) const = default;
 };

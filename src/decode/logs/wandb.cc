@@ -63,6 +63,40 @@ struct WandbItem {
   }
 };
 
+// Tells whether the rows without a step belong to the step before them. After such a row, the job must still need its
+// usual time to reach the next step that it logs.
+class Pace {
+ public:
+  void note_row(Amount step, double time) {
+    if (!step) {
+      unplaced_time_ = time;
+      return;
+    }
+    if (step_ && *step > *step_) {
+      const double steps = static_cast<double>(*step) - static_cast<double>(*step_);
+      if (!unplaced_time_) {
+        seconds_a_step_ = (time - time_) / steps;
+      } else if (const double usual = seconds_a_step_ * steps; usual > 0) {
+        ++timed_;
+        if (*unplaced_time_ - time_ > 0.1 * usual && time - *unplaced_time_ < 0.8 * usual) ++loose_;
+      }
+    }
+    step_ = step;
+    time_ = time;
+    unplaced_time_.reset();
+  }
+
+  [[nodiscard]] bool has_loose_rows() const { return 4 * loose_ > timed_; }
+
+ private:
+  Amount step_;
+  double time_ = 0;
+  double seconds_a_step_ = 0;
+  std::optional<double> unplaced_time_;
+  std::int64_t timed_ = 0;
+  std::int64_t loose_ = 0;
+};
+
 class WandbRun {
  public:
   explicit WandbRun(Sink& sink) : sink_(sink), rows_(sink) {}
@@ -79,6 +113,7 @@ class WandbRun {
   }
 
   void finish() {
+    sink_.layout.has_loose_rows |= pace_.has_loose_rows();
     for (const auto& [key, value] : config_) {
       sink_.settings += sink_.settings.empty() ? '{' : ',';
       append_json_string(sink_.settings, valid_utf8(key));
@@ -117,7 +152,7 @@ class WandbRun {
   }
 
   // `_step` counts the calls of `log` unless the job gives it, so a step among the logged keys is better. A row that
-  // lacks that key belongs to the last step that had it, as on wandb's own charts.
+  // lacks that key belongs to the last step that had it, as on wandb's own charts, unless the times refute that.
   void add_history(std::string_view history) {
     std::int64_t count = 0;
     text_ = "{";
@@ -139,7 +174,9 @@ class WandbRun {
     drop_media();
     const Cell* cell = rows_.step_cell(row_);
     if (cell != nullptr && (cell->role.kind != Role::step || !cell->number || !as_step(*cell->number))) cell = nullptr;
-    if (cell != nullptr) step_ = as_step(*cell->number);
+    const Amount own_step = cell != nullptr ? as_step(*cell->number) : std::nullopt;
+    pace_.note_row(own_step, document->root()["_timestamp"].number().value_or(0));
+    if (own_step || sink_.layout.has_loose_rows) step_ = own_step;
     rows_.add(row_, cell, step_.value_or(count), step_ ? model::Axis::steps : model::Axis::unstated);
   }
 
@@ -162,6 +199,7 @@ class WandbRun {
   std::map<std::string, std::string> config_;
   std::size_t config_bytes_ = 0;
   Amount step_;
+  Pace pace_;
   std::string text_;
   std::vector<Cell> row_;
 };
