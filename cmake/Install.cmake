@@ -1,7 +1,7 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-install(TARGETS ckptdb_program)
+install(TARGETS ckptdb_program ckptdb_prune)
 install(PROGRAMS tools/deploy/ckptdb-slurm TYPE BIN)
 
 set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/ckptdb)
@@ -22,14 +22,16 @@ add_custom_command(
   DEPENDS ckptdb_program
   COMMENT "Writing the man page and completions")
 add_custom_target(ckptdb_generated ALL DEPENDS ${generated}/ckptdb.1)
-install(FILES ${generated}/ckptdb.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+file(WRITE ${generated}/ckptdb-prune.1 ".so man1/ckptdb.1\n")
+install(FILES ${generated}/ckptdb.1 ${generated}/ckptdb-prune.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${generated}/ckptdb DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 # Debian's zsh looks in vendor-completions under /usr, and in site-functions under /usr/local.
 foreach(directory vendor-completions site-functions)
   install(FILES ${generated}/_ckptdb DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/${directory})
 endforeach()
 
-install(FILES tools/deploy/ckptdb.service tools/deploy/ckptdb.timer DESTINATION lib/systemd/system)
+install(FILES tools/deploy/ckptdb.service tools/deploy/ckptdb.timer tools/deploy/ckptdb-prune.service
+        DESTINATION lib/systemd/system)
 install(DIRECTORY tools/deploy tools/dashboards DESTINATION ${CMAKE_INSTALL_DATADIR}/ckptdb USE_SOURCE_PERMISSIONS
         PATTERN __pycache__ EXCLUDE)
 install(FILES README.md CONTRIBUTING.md TYPE DOC)

@@ -23,11 +23,17 @@ file(GLOB cli_sources CONFIGURE_DEPENDS cli/*/*.cc)
 add_library(ckptdb_cli STATIC EXCLUDE_FROM_ALL ${cli_sources})
 target_link_libraries(ckptdb_cli PUBLIC ckptdb ckptdb_internal PRIVATE CLI11::CLI11 tomlplusplus::tomlplusplus)
 ckptdb_share_headers(ckptdb_cli cli)
+target_compile_definitions(ckptdb_cli PRIVATE CKPTDB_BUNDLED=$<BOOL:${CKPTDB_BUNDLED}>)
 
 add_executable(ckptdb_program cli/main.cc)
 target_link_libraries(ckptdb_program PRIVATE ckptdb_cli)
-target_compile_definitions(ckptdb_program PRIVATE CKPTDB_BUNDLED=$<BOOL:${CKPTDB_BUNDLED}>)
 set_target_properties(ckptdb_program PROPERTIES OUTPUT_NAME ckptdb RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# Only this program links the code that moves and deletes. Building `ckptdb` builds it too.
+file(GLOB prune_sources CONFIGURE_DEPENDS prune/*.cc)
+add_executable(ckptdb_prune ${prune_sources})
+target_link_libraries(ckptdb_prune PRIVATE ckptdb_cli)
+set_target_properties(ckptdb_prune PROPERTIES OUTPUT_NAME ckptdb-prune RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_dependencies(ckptdb_program ckptdb_prune)
 # These two include CLI11 and toml++, so they are slow to compile. They must still be optimised in a release, because the
 # linker gives their copies of the standard library's inline functions to the whole program.
 set_source_files_properties(cli/options/parser.cc cli/options/config.cc
@@ -53,10 +59,10 @@ target_link_options(ckptdb_library PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(ckptdb_library PROPERTIES OUTPUT_NAME ckptdb EXPORT_NAME ckptdb VERSION ${PROJECT_VERSION}
                                                 SOVERSION 1.0)
 if(NOT PROJECT_IS_TOP_LEVEL)
-  set_target_properties(ckptdb_program PROPERTIES EXCLUDE_FROM_ALL ON)
+  set_target_properties(ckptdb_program ckptdb_prune PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
 
 # These spend their time in SQLite and in printing, so more optimisation would only slow the build.
-foreach(target ckptdb_analysis ckptdb_cli)
+foreach(target ckptdb_analysis ckptdb_cli ckptdb_prune)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()

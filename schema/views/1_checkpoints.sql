@@ -22,7 +22,11 @@ SELECT
     WHEN EXISTS (SELECT 1 FROM gaps WHERE location = path
                  OR (location >= rtrim(path, '/') || '/' AND location < rtrim(path, '/') || '0')) THEN 'partial'
     ELSE 'ok'
-  END AS status  -- `failed` if it cannot be read, `partial` until every part of it has been read, else `ok`.
+  END AS status,  -- `failed` if it cannot be read, `partial` until every part of it has been read, else `ok`.
+  (SELECT coalesce(sum(file_bytes), 0) FROM _folder WHERE root_id = _root.id AND instr(path, '/.ckptdb-trash/')) AS trash_bytes,  -- The part of `other_bytes` that is in the `trash`.
+  capacity_bytes,  -- The size of its file system. NULL in a bucket.
+  free_bytes,  -- What users could still write to that file system at the last scan.
+  days_until_full  -- From that scan, if free space falls as fast as over the week before. NULL if it did not fall, or until two scans lie 12 hours apart.
 FROM _root;
 
 DROP VIEW IF EXISTS runs;
@@ -32,7 +36,7 @@ SELECT
   r.path AS run,  -- Its path or URL.
   t.path AS root,  -- The root that it is in.
   r.name,  -- Its path from the root: `.` for the root itself, `..` if the root is one of its checkpoints.
-  r.owner,  -- The directory's owner. NULL in a bucket.
+  coalesce(r.owner, (SELECT value FROM _label WHERE run_id = r.id AND name = 'owner')) AS owner,  -- The directory's owner. In a bucket, its label `owner`.
   r.checkpoint_count,  -- Checkpoints in it, whatever their status.
   r.file_bytes,  -- Length of their files.
   r.first_step,  -- Their lowest step.
@@ -59,7 +63,7 @@ SELECT
   c.series,  -- Its name without the step: `actor` for `actor_100`, empty for `100`.
   c.status,  -- `complete`, `metadata_only`, `unreadable`, `damaged` or `incomplete`.
   c.is_latest,  -- 1 for the complete checkpoint with the highest step in its run and series.
-  c.owner,  -- The owner of its directory or file. NULL in a bucket.
+  coalesce(c.owner, (SELECT value FROM _label WHERE run_id = c.run_id AND name = 'owner')) AS owner,  -- The owner of its directory or file. In a bucket, its run's label `owner`.
   c.saved_at,  -- The commit time, else the newest file's modification time.
   c.save_seconds,  -- From the start of the save to its commit.
   c.first_seen_at,  -- When the scan that first found it started.
@@ -108,7 +112,8 @@ SELECT
   i.param_count,  -- Elements of the tensors whose role is `param`, with packed weights as if unpacked.
   i.min_param_count,  -- `param_count` if that is known, else the best lower bound.
   i.logical_bytes,  -- Size of all its tensors in memory.
-  i.stored_bytes  -- Size of their chunks, as compressed. NULL if any is inside msgpack.
+  i.stored_bytes,  -- Size of their chunks, as compressed. NULL if any is inside msgpack.
+  i.file_id  -- The same for items whose files are hard links of one another. NULL in a bucket.
 FROM _item AS i
 JOIN _checkpoint AS c ON c.id = i.checkpoint_id
 JOIN _run AS r ON r.id = c.run_id

@@ -5,7 +5,7 @@ SELECT
   e.path AS experiment,  -- Its path or URL.
   t.path AS root,  -- The root that it is in.
   CASE WHEN e.path = t.path THEN '.' WHEN length(e.path) < length(t.path) THEN '..' ELSE substr(e.path, length(rtrim(t.path, '/')) + 2) END AS name,  -- Its path from the root, as in `runs`.
-  e.owner,  -- The owner of its run. NULL in a bucket.
+  coalesce(e.owner, (SELECT min(value) FROM _run AS r CROSS JOIN _label ON run_id = r.id AND _label.name = 'owner' WHERE r.experiment = e.path)) AS owner,  -- The owner of its run. In a bucket, its label `owner`.
   e.checkpoint_count,  -- Checkpoints in its runs, whatever their status.
   e.file_bytes,  -- Length of their files.
   e.last_saved_at,  -- Their newest `saved_at`.

@@ -21,7 +21,7 @@ FROM _link;
 
 DROP VIEW IF EXISTS folders;
 CREATE VIEW folders AS
--- One row per directory that has files outside any checkpoint. They add up to `roots.other_bytes`.
+-- One row per directory that has files outside any checkpoint. They add up to `roots.other_bytes`. A row of `trash` counts as one.
 SELECT
   f.path AS folder,  -- Its path or URL.
   t.path AS root,  -- The root that it is in.
@@ -32,3 +32,17 @@ SELECT
 FROM _folder AS f
 JOIN _root AS t ON t.id = f.root_id
 WHERE f.file_count > 0;
+
+DROP VIEW IF EXISTS trash;
+CREATE VIEW trash AS
+-- One row per checkpoint that `ckptdb-prune` has moved to a trash, whole or only its optimizer state, as of the last scan.
+SELECT
+  f.path AS location,  -- Where it lies now.
+  holder || substr(rest, instr(rest, '/')) AS checkpoint,  -- The checkpoint's path before.
+  t.path AS root,  -- The root that it is in.
+  f.owner,  -- The owner of its directory or file.
+  CAST(strftime('%s', substr(rest, 1, 13) || ':' || substr(rest, 14, 2) || ':' || substr(rest, 16, 2)) AS INTEGER) AS trashed_at,  -- When it was moved.
+  f.file_bytes  -- The length of its files.
+FROM (SELECT *, substr(path, 1, instr(path, '/.ckptdb-trash/') - 1) AS holder, substr(path, instr(path, '/.ckptdb-trash/') + 15) AS rest
+      FROM _folder WHERE instr(path, '/.ckptdb-trash/')) AS f
+JOIN _root AS t ON t.id = f.root_id;

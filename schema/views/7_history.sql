@@ -15,7 +15,9 @@ SELECT
   file_bytes,  -- Length of their files.
   scope,  -- What was crawled: the root, or a part of it.
   is_lower_bound,  -- 1 if some part of the whole root was unread afterwards, so that the totals may lack it.
-  newly_read_bytes  -- The part of `file_bytes` that was there before, and that earlier scans could not read.
+  newly_read_bytes,  -- The part of `file_bytes` that was there before, and that earlier scans could not read.
+  capacity_bytes,  -- The size of the root's file system. NULL in a bucket.
+  free_bytes  -- What users could still write to it.
 FROM _scan;
 
 DROP VIEW IF EXISTS run_history;
@@ -41,5 +43,5 @@ SELECT
   file_bytes,  -- Length of its files when last seen.
   first_seen_at,  -- When the scan that first found it started.
   removed_at,  -- When the scan that found it gone started.
-  reason  -- `vanished`, or `excluded` by an option.
+  reason  -- `vanished`, `excluded` by an option, or `pruned` into the `trash`.
 FROM _removed;

@@ -17,7 +17,8 @@ constexpr std::int64_t kFilesPerHash = 64;
 std::string linked_file_line(const storage::Entry& file) {
   const std::string id = short_hex(Hasher().add(file.inode).add(file.size).add(file.modified_ns).finish());
   const std::string_view target = file.is_link() ? parent_of(file.detail->link_target) : "";
-  return fmt::format("{} {} {}\n", id, file.disk_bytes, printable(target));
+  return fmt::format("{}:{}:{} {} {}\n", id, file.size, file.is_link() ? 0 : file.hard_links, file.disk_bytes,
+                     printable(target));
 }
 
 }  // namespace

@@ -67,7 +67,8 @@ struct FileTotals {
   std::int64_t count = 0;
   std::int64_t bytes = 0;
   std::int64_t disk_bytes = 0;
-  // A line for each hard link or symlink: an id of the file, its disk bytes, and for a symlink its target's directory.
+  // A line for each hard link or symlink: `id:length:names disk_bytes directory`. A symlink has 0 for `names`, and only
+  // a symlink has its target's directory.
   std::string linked{};
 };
 

@@ -131,6 +131,9 @@ inline constexpr Names kEpochThenStep = "ep#-ba#*";
 inline constexpr Names kDeletedStep = "*-%%%%%%%%-%%%%%%-%%%%%%";
 // The numbers in the name of one of Megatron's ranks are in parentheses.
 inline constexpr Names kMegatronRank = "mp_rank_(#) mp_rank_(#_#) mp_rank_(#_#_#)";
+// Accelerate names its directory so, and fails to save or load if any name in it has no number.
+inline constexpr std::string_view kRunWithoutTrash = "checkpoints";
+inline constexpr std::string_view kFailsBesideTrash = "accelerate";
 // `reclaim` lists only these frameworks' checkpoints, unless it is given --all-formats.
 inline constexpr Names kReclaimedByDefault = "orbax flax";
 

@@ -33,6 +33,12 @@ struct Folder {
   [[nodiscard]] bool needs_row() const { return files.count > 0 || !links.empty() || is_mount_point; }
 };
 
+// The file system that holds a root.
+struct DiskSpace {
+  std::int64_t capacity_bytes;
+  std::int64_t free_bytes;  // Without the blocks that are reserved for root.
+};
+
 // Whether a file turned out to be an item of one format. The index keeps it, so that the file is not opened again.
 struct SniffResult {
   std::string location;  // The file's, followed by `/` and the format's id.

@@ -46,7 +46,7 @@ std::string experiments_entry(db::Connection& index, std::int64_t entry) {
     SELECT e.experiment AS path, e.root, e.owner, e.checkpoint_count, e.last_saved_at, e.state, k.last_good, k.errors, k.warnings,
            CAST(e.latest_step AS TEXT) AS latest_step, CAST(k.last_good_step AS TEXT) AS last_good_step, k.growth,
            m.param_count, m.min_param_count, k.bytes, k.other_bytes, k.is_lower_bound,
-           total(x.file_bytes) AS reclaimable, group_concat(DISTINCT l.status) AS statuses,
+           total(x.freed_bytes) AS reclaimable, group_concat(DISTINCT l.status) AS statuses,
            (SELECT framework FROM checkpoints WHERE checkpoint_id = m.checkpoint_id) AS framework,
            (SELECT group_concat(DISTINCT format) FROM models AS o CROSS JOIN items USING (checkpoint_id)
             WHERE o.number = k.number) AS formats
@@ -56,8 +56,10 @@ std::string experiments_entry(db::Connection& index, std::int64_t entry) {
     WHERE k.number >= ?1 AND k.number < ?1 + ?2 GROUP BY k.number ORDER BY k.number)");
   db::Statement& parts = index.cached(R"(
     SELECT number - ?1 AS row, owner, total(file_bytes) AS bytes, max(is_lower_bound) AS is_lower_bound,
+           count(*) AS checkpoint_count, total(freed_bytes) AS reclaimable,
            (SELECT json_group_object(name, value) FROM labels WHERE run = l.run) AS labels
-    FROM listed AS l WHERE number >= ?1 AND number < ?1 + ?2 GROUP BY number, run, owner)");
+    FROM listed AS l LEFT JOIN reclaimable USING (checkpoint_id)
+    WHERE number >= ?1 AND number < ?1 + ?2 GROUP BY number, run, owner)");
   return JsonObject()
       .add("experiments", json_table(experiments.with(entry * kRowsPerEntry, kRowsPerEntry)))
       .add("parts", json_table(parts.with(entry * kRowsPerEntry, kRowsPerEntry)))
@@ -78,6 +80,12 @@ std::string folders_entry(db::Connection& index, std::int64_t entry) {
   return json_table(folders.with(entry * kRowsPerEntry, kRowsPerEntry));
 }
 
+std::string paths_entry(db::Connection& index, std::int64_t entry) {
+  db::Statement& paths =
+      index.cached("SELECT path, owner FROM ranked_paths WHERE number >= ?1 AND number < ?1 + ?2 ORDER BY number");
+  return json_table(paths.with(entry * kRowsPerEntry, kRowsPerEntry));
+}
+
 std::vector<std::string> metric_columns(db::Connection& index, std::int64_t number) {
   db::Statement& select = index.cached(
       "SELECT DISTINCT m.name FROM listed AS l CROSS JOIN metrics AS m USING (checkpoint_id) WHERE l.number = ?");
@@ -92,7 +100,7 @@ std::string checkpoints_entry(db::Connection& index, std::int64_t number, std::i
   db::Statement& checkpoints = index.cached(R"(
     SELECT l.name, l.series, CAST(l.step AS TEXT) AS step, l.status, l.is_good, c.not_good_because, l.saved_at,
            c.save_seconds, c.file_count, l.file_bytes AS bytes, l.is_lower_bound,
-           l.checkpoint_id IN (SELECT checkpoint_id FROM reclaimable) AS is_reclaimable,
+           l.checkpoint_id IN (SELECT checkpoint_id FROM reclaimable WHERE is_whole) AS is_reclaimable,
            (SELECT coalesce(value, non_finite) FROM metrics WHERE checkpoint_id = l.checkpoint_id AND name = ?3) AS metric_0,
            (SELECT coalesce(value, non_finite) FROM metrics WHERE checkpoint_id = l.checkpoint_id AND name = ?4) AS metric_1,
            (SELECT coalesce(value, non_finite) FROM metrics WHERE checkpoint_id = l.checkpoint_id AND name = ?5) AS metric_2
@@ -194,6 +202,7 @@ void add_details(JsonObject& data, db::Connection& index, bool with_documents, s
   packer.add_rows("findings", 15, findings_entry);
   const std::int64_t experiments = packer.add_rows("experiments", 45, experiments_entry);
   packer.add_rows("folders", 15, folders_entry);
+  packer.add_rows("paths", 10, paths_entry);
   const std::int64_t opened = packer.add_shared("checkpoints", 50, experiments, kCheckpointRows, checkpoints_entry);
   packer.add_shared("curves", 55, opened, kCurvePoints, curves_json);
   packer.add("settings", 35, with_documents ? opened : 0, settings_entry);

@@ -14,7 +14,8 @@ namespace {
 constexpr std::string_view kGaugeTables = R"(
   CREATE TEMP TABLE by_root AS
   SELECT root AS path, iif(row_number() OVER (ORDER BY r.bytes - r.other_bytes DESC, root) <= ?1, root, '(other)') AS root,
-         r.succeeded_at, r.other_bytes, r.state, r.is_lower_bound, s.started_at, s.seconds, s.status
+         r.succeeded_at, r.other_bytes, r.state, r.is_lower_bound, s.started_at, s.seconds, s.status,
+         r.trash_bytes, r.capacity_bytes, r.free_bytes, r.days_until_full
   FROM root_states AS r
   LEFT JOIN (SELECT root, started_at, seconds, status, max(scan_id) FROM scans WHERE scope = root GROUP BY root) AS s
     USING (root);
@@ -32,7 +33,7 @@ constexpr std::string_view kGaugeTables = R"(
   UNION ALL SELECT root, column1, 0, 0, NULL FROM by_root, (VALUES (0), (1));
 
   CREATE TEMP TABLE by_reclaimable AS
-  SELECT b.root, 1 AS checkpoints, x.file_bytes AS bytes
+  SELECT b.root, x.is_whole AS checkpoints, x.freed_bytes AS bytes
   FROM reclaimable AS x CROSS JOIN checkpoints AS c USING (checkpoint_id) JOIN by_root AS b ON b.path = c.root
   UNION ALL SELECT root, 0, 0 FROM by_root;
 
@@ -113,7 +114,16 @@ constexpr std::array kGauges = std::to_array<Gauge>({
     {"reclaimable_checkpoints",
      "What `ckptdb reclaim` would list under the same rules, if storage is still as indexed.",
      "SELECT root, sum(checkpoints) FROM by_reclaimable GROUP BY 1"},
-    {"reclaimable_bytes", "Length of their files.", "SELECT root, total(bytes) FROM by_reclaimable GROUP BY 1"},
+    {"reclaimable_bytes", "What deleting them, and any optimizer state that it would list, would free.",
+     "SELECT root, total(bytes) FROM by_reclaimable GROUP BY 1"},
+    {"trash_bytes", "Length of the files that `ckptdb-prune purge` has yet to delete.",
+     "SELECT root, total(trash_bytes) FROM by_root GROUP BY root"},
+    {"capacity_bytes", "The size of the root's file system. Absent for a bucket.",
+     "SELECT root, capacity_bytes FROM by_root WHERE root = path"},
+    {"free_bytes", "What users could still write to it at the last scan.",
+     "SELECT root, free_bytes FROM by_root WHERE root = path"},
+    {"days_until_full", "Days from the last scan until it is full, at its recent rate. Absent if it is not filling up.",
+     "SELECT root, min(days_until_full) FROM by_root GROUP BY root"},
 });
 
 std::string label_text(std::string_view value) {

@@ -22,7 +22,7 @@ struct Section {
 constexpr std::array kSections = std::to_array<Section>({
     {"totals", R"(
       SELECT *, (SELECT count(*) FROM ranked_experiments) AS experiments, (SELECT count(*) FROM ranked_folders) AS folders
-      FROM (SELECT count(*) AS roots, total(state != 'ok') AS failing_roots,
+      FROM (SELECT count(*) AS roots, total(state != 'ok') AS failing_roots, total(trash_bytes) AS trash_bytes,
                    iif(count(*) = count(succeeded_at), min(succeeded_at), NULL) AS succeeded_at FROM root_states),
            (SELECT total(is_good) AS good, total(status = 'complete' AND tensor_count > 0) AS scrubbable,
                    total(status = 'complete' AND tensor_count > 0 AND is_scrubbed) AS scrubbed FROM listed))"},
@@ -30,6 +30,11 @@ constexpr std::array kSections = std::to_array<Section>({
       SELECT r.*, s.started_at, s.seconds FROM root_states AS r
       LEFT JOIN (SELECT root, started_at, seconds, max(scan_id) FROM scans GROUP BY root) AS s USING (root)
       ORDER BY r.state = 'ok', r.succeeded_at, root LIMIT 500)"},
+    {"owners", R"(
+      SELECT owner, count(*) AS paths, total(freed_bytes) AS bytes FROM ranked_paths GROUP BY owner ORDER BY bytes DESC, owner)"},
+    {"fullest", R"(
+      SELECT root, capacity_bytes, free_bytes, days_until_full FROM root_states WHERE capacity_bytes AND state != 'failed'
+      ORDER BY days_until_full NULLS LAST, 1.0 * free_bytes / capacity_bytes LIMIT 1)"},
     {"causes", R"(
       SELECT severity, code, count(*) AS findings FROM ranked_findings GROUP BY severity, code ORDER BY min(number))"},
 });

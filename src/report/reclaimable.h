@@ -7,7 +7,8 @@
 
 namespace ckptdb::report {
 
-// Fills temp.reclaimable (checkpoint_id, file_bytes) with the planner's estimate.
+// Fills temp.ranked_paths with the planner's estimate, largest first, and
+// temp.reclaimable (checkpoint_id, is_whole, freed_bytes) with its sums.
 void list_reclaimable(db::Connection& index, const analysis::ReclaimPlanner& planner,
                       const analysis::ReclaimRequest& request);
 

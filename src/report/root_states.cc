@@ -12,7 +12,8 @@ void list_root_states(db::Connection& index) {
     CREATE TEMP TABLE root_states AS
     SELECT root, coalesce(r.status, 'failed') AS state, r.succeeded_at, r.checkpoint_count AS checkpoints,
            coalesce(c.bytes, 0.0) + coalesce(r.other_bytes, 0) AS bytes, r.other_bytes,
-           coalesce(r.status != 'ok', 0) AS is_lower_bound
+           coalesce(r.status != 'ok', 0) AS is_lower_bound,
+           r.trash_bytes, r.capacity_bytes, r.free_bytes, r.days_until_full
     FROM (SELECT root FROM scans UNION SELECT root FROM roots)
     LEFT JOIN roots AS r USING (root)
     LEFT JOIN (SELECT root, total(file_bytes) AS bytes FROM checkpoints GROUP BY root) AS c USING (root))");

@@ -18,6 +18,7 @@
 #include "scan/reconcile.h"
 #include "scan/scopes.h"
 #include "scan/shard_recorder.h"
+#include "storage/disk_space.h"
 #include "storage/watchdog.h"
 #include "util/clock.h"
 #include "util/limits.h"
@@ -179,6 +180,8 @@ class Scanner {
     std::optional<Reconciliation> reconciliation;
     while (!reconciliation) reconciliation = try_to_scan(scope, record);
     reconciliation->scan.seconds = stopwatch.seconds();
+    const auto measure = [root = scope.root.location] { return storage::disk_space_at(root); };
+    if (const auto space = watchdog_->hand_over(scope.root.location, measure)) reconciliation->scan.space = *space;
     return std::move(*reconciliation);
   }
 

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "checkpoint/locate.h"
+#include "model/trash.h"
 #include "storage/timed_source.h"
 #include "util/location.h"
 
@@ -114,6 +115,8 @@ std::vector<std::string> resolve_roots(const std::vector<std::string>& typed, st
     const std::string as_typed = location_as_typed(root);
     const auto resolve = [root] { return Result<std::string>(resolve_location(root)); };
     locations.push_back(is_url(root) ? as_typed : watchdog.hand_over(as_typed, resolve).value_or(as_typed));
+    if (model::is_in_trash(locations.back()))
+      throw Fatal(fmt::format("{} lies in a trash. To use it, put it back with `ckptdb-prune undo`", root));
   }
   return locations;
 }

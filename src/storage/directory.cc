@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "model/frameworks.h"
+#include "model/trash.h"
 #include "util/limits.h"
 #include "util/location.h"
 #include "util/text.h"
@@ -101,6 +102,10 @@ Result<> Directory::list() {
   subdirectories_.reserve(std::ranges::count(listing_.entries, Kind::directory, &Entry::kind));
   auto kept = listing_.entries.begin();
   for (Entry& entry : listing_.entries) {
+    if (entry.kind == Kind::directory && is_same_text(entry.name, model::kTrashName) && !entry.is_link()) {
+      has_trash_ = !reason_to_skip(entry);
+      continue;
+    }
     name_bits_ |= bit_of(entry.name);
     first_letter_bits_ |= first_letter_bit_of(entry.name);
     if (const auto why = reason_to_skip(entry)) {

@@ -51,6 +51,8 @@ class Directory {
   [[nodiscard]] std::int64_t changed_ns() const { return listing_.changed_ns; }
   [[nodiscard]] bool is_mount_point() const { return listing_.is_mount_point; }
   [[nodiscard]] bool is_read_only() const { return listing_.is_read_only; }
+  // The trash of `ckptdb-prune` is none of a directory's entries, so that nothing in it is ever taken for a save.
+  [[nodiscard]] bool has_trash() const { return has_trash_; }
   [[nodiscard]] bool was_listed_empty() const { return was_listed_empty_; }
 
   // All sorted by name.
@@ -108,6 +110,7 @@ class Directory {
   std::size_t depth_;
   bool lists_afresh_ = false;
   bool was_listed_empty_ = false;
+  bool has_trash_ = false;
   std::uint64_t name_bits_ = 0;
   std::uint64_t first_letter_bits_ = 0;
   std::optional<Result<>> opened_;

@@ -46,7 +46,8 @@ def copy_libraries(prefix: Path, package: Path) -> set[Path]:
         patchelf("--force-rpath", "--set-rpath", search_path, file)
 
     (package / "lib").mkdir()
-    link(package / "bin/ckptdb", "$ORIGIN/../lib")
+    for program in (package / "bin").iterdir():
+        link(program, "$ORIGIN/../lib")
     for name in LOADED_ON_DEMAND:
         add(name, name)
     return copied

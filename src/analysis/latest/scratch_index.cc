@@ -2,37 +2,19 @@
 
 #include <fmt/format.h>
 
-#include <cerrno>
-#include <cstdlib>
-#include <filesystem>
-#include <system_error>
-
 #include "db/connection/schema.h"
 #include "db/queries/values.h"
 #include "db/update/update.h"
 #include "model/experiment.h"
 #include "scan/scan.h"
-#include "util/descriptor.h"
-#include "util/environment.h"
 #include "util/location.h"
 #include "util/result.h"
 
 namespace ckptdb::analysis {
 
-ScratchIndex::ScratchIndex(db::Connection* users_index) : users_index_(users_index) {
-  const std::string chosen = environment("TMPDIR");
-  const std::string parent = chosen.empty() ? "/tmp" : chosen;
-  directory_ = parent + "/ckptdb-XXXXXX";
-  if (::mkdtemp(directory_.data()) == nullptr) {
-    throw Fatal(
-        fmt::format("cannot make a temporary index in {} (TMPDIR chooses the place): {}", parent, errno_text(errno)));
-  }
-}
-
-// Delegating makes the destructor run if this body throws.
 ScratchIndex::ScratchIndex(db::Connection* users_index, const std::string& location,
                            const model::OptionChanges& choices)
-    : ScratchIndex(users_index) {
+    : users_index_(users_index) {
   // The root includes the experiment, whose logs may show that the run diverged.
   root_ = root_for_path(users_index, location, choices);
   const std::string experiment(model::highest_home_of(location));
@@ -40,11 +22,6 @@ ScratchIndex::ScratchIndex(db::Connection* users_index, const std::string& locat
   db::Update update(file(), "");
   db::register_root(update.connection(), root_);
   update.publish();
-}
-
-ScratchIndex::~ScratchIndex() {
-  std::error_code ignored;
-  std::filesystem::remove_all(directory_, ignored);
 }
 
 std::optional<std::string> ScratchIndex::scan(const std::vector<std::string>& locations, const std::string& project) {

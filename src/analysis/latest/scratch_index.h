@@ -8,19 +8,16 @@
 #include "analysis/values/sampler.h"
 #include "db/update/roots.h"
 #include "model/health/run_facts.h"
+#include "util/temporary_directory.h"
 
 namespace ckptdb::analysis {
 
-// A temporary index of one path and its experiment, for commands that work without the user's index. It lives in its
-// own directory under TMPDIR, which the destructor removes.
+// A temporary index of one path and its experiment, for commands that work without the user's index.
 class ScratchIndex {
  public:
   // The root is the experiment of `location`, or the indexed root around it. Nothing is scanned yet. `users_index`,
   // which may be null, gives the options and what `scrub` has found. Throws Fatal.
   ScratchIndex(db::Connection* users_index, const std::string& location, const model::OptionChanges& choices);
-  ~ScratchIndex();
-  ScratchIndex(const ScratchIndex&) = delete;
-  ScratchIndex& operator=(const ScratchIndex&) = delete;
 
   [[nodiscard]] const db::Root& root() const { return root_; }
 
@@ -35,11 +32,10 @@ class ScratchIndex {
   [[nodiscard]] std::optional<std::string> known_fault_in_values(const model::CheckpointFacts& checkpoint) const;
 
  private:
-  explicit ScratchIndex(db::Connection* users_index);
-  [[nodiscard]] std::string file() const { return directory_ + "/index.sqlite"; }
+  [[nodiscard]] std::string file() const { return directory_.path() + "/index.sqlite"; }
 
   db::Connection* users_index_;
-  std::string directory_;
+  TemporaryDirectory directory_;
   db::Root root_;
   std::unique_ptr<db::Connection> views_;
   std::optional<Sampler> sampler_;

@@ -21,17 +21,18 @@ namespace {
 using model::Status;
 using Rows = std::span<const CheckpointRow>;
 
+constexpr std::string_view kKeptAsLast = "it is among the last good steps";
+constexpr std::string_view kKeptAsMultiple = "its step is a multiple of keep-every";
+constexpr std::string_view kKeptAsBest = "it is the best by keep-best";
+
 class CandidateChooser {
  public:
-  CandidateChooser(db::Connection& index, Rows checkpoints, std::span<const db::StepFacts* const> facts,
-                   const ReclaimRequest& request)
-      : checkpoints_(checkpoints),
-        facts_(facts),
-        context_{index, request, resolve_location(request.index_file)},
-        decisions_(checkpoints.size()) {}
+  CandidateChooser(db::Connection& index, Selection& selection, const ReclaimRequest& request)
+      : selection_(selection), context_{index, request.now, resolve_location(request.index_file)} {}
 
-  std::vector<Decision> choose() && {
-    for (const Rows run : by_run(checkpoints_)) {
+  void choose(Rows runs) {
+    for (const Rows run : by_run(runs)) {
+      rules_ = step_of(run.front()).rules;
       const std::vector<Rows> all_series = by_series(run);
       for (const Rows series : all_series) apply_keep_rules(series);
       for (const CheckpointRow& row : run) apply_holds_in_index(row);
@@ -39,12 +40,11 @@ class CandidateChooser {
       hold_last_shared_steps(all_series);
       for (const Rows series : all_series) require_survivors(series);
     }
-    return std::move(decisions_);
   }
 
  private:
-  [[nodiscard]] Step step_of(const CheckpointRow& row) const { return {&row, facts_[&row - checkpoints_.data()]}; }
-  Decision& decision_for(const CheckpointRow& row) { return decisions_[&row - checkpoints_.data()]; }
+  [[nodiscard]] Step step_of(const CheckpointRow& row) const { return selection_.step_of(row); }
+  Decision& decision_for(const CheckpointRow& row) { return selection_.decision_for(row); }
 
   void hold_if(const CheckpointRow& row, std::optional<Held> held) {
     if (held) decision_for(row) = {.held = std::move(held)};
@@ -58,7 +58,7 @@ class CandidateChooser {
 
   [[nodiscard]] SavedStep saved_step_of(const CheckpointRow& row) const {
     SavedStep saved{.step = *row.step, .epoch = row.epoch_in_name};
-    for (const BestRule& rule : context_.request.rules.best) {
+    for (const BestRule& rule : rules_->keep.best) {
       saved.metrics.push_back(db::metric_of(context_.index, row.id, rule.metric));
     }
     return saved;
@@ -67,19 +67,22 @@ class CandidateChooser {
   // For a checkpoint that the keep rules do not count. An unfinished save that has its final name and a whole item may
   // be a real step that lost only its commit marker.
   [[nodiscard]] Decision decide_uncounted(const CheckpointRow& row) const {
-    const KeepRules& rules = context_.request.rules;
+    const KeepRules& rules = rules_->keep;
     const bool is_unfinished = row.status == Status::incomplete;
     if (is_unfinished && (!step_of(row).facts->has_whole_item || checkpoint::is_temporary(name_of(row.location)))) {
       return {.is_candidate = true};
     }
-    if (rules.empty()) return {.held = is_unfinished ? std::optional(Held{Hold::restorable}) : std::nullopt};
+    if (rules.empty() && is_unfinished) return {.held = Held{Hold::restorable}};
+    if (rules.empty()) return {.kept_for = "only abandoned saves go without keep-last, keep-every or keep-best"};
     // Any rule would keep the latest good checkpoint if its step were certain, so it is not reported as held back.
     const bool is_highest = row.is_latest && step_of(row).facts->is_good;
-    return {.is_candidate = !row.step || !(is_highest || rules.keeps_multiple(*row.step))};
+    if (row.step && is_highest) return {.kept_for = kKeptAsLast};
+    if (row.step && rules.keeps_multiple(*row.step)) return {.kept_for = kKeptAsMultiple};
+    return {.is_candidate = true};
   }
 
   void apply_keep_rules(Rows series) {
-    KeepRules rules = context_.request.rules;
+    KeepRules rules = rules_->keep;
     std::vector<SavedStep> steps;
     std::vector<const CheckpointRow*> counted;
     for (const CheckpointRow& row : series) {
@@ -94,7 +97,9 @@ class CandidateChooser {
     const std::vector<bool> kept = kept_by(rules, steps);
     const std::vector<bool> kept_for_its_step = kept_by({rules.last, rules.every}, steps);
     for (std::size_t i = 0; i < steps.size(); ++i) {
-      decision_for(*counted[i]).is_candidate = !kept[i];
+      const std::string_view for_step = rules.keeps_multiple(steps[i].step) ? kKeptAsMultiple : kKeptAsLast;
+      decision_for(*counted[i]) = {.is_candidate = !kept[i]};
+      if (kept[i]) decision_for(*counted[i]).kept_for = kept_for_its_step[i] ? for_step : kKeptAsBest;
       const bool lacks_metric = std::ranges::count(steps[i].metrics, std::optional<double>()) > 0;
       if (!kept_for_its_step[i] && lacks_metric) hold_if(*counted[i], Held{Hold::lacks_metric});
       // The best checkpoint is sampled too, because if its values are bad the next best must stay.
@@ -138,7 +143,7 @@ class CandidateChooser {
 
   void hold_best_scores(Rows series) {
     const auto is_candidate = [&](const CheckpointRow& row) { return decision_for(row).is_candidate; };
-    if (context_.request.overruled.contains(Hold::best_score) || std::ranges::none_of(series, is_candidate)) return;
+    if (rules_->overruled.contains(Hold::best_score) || std::ranges::none_of(series, is_candidate)) return;
     for (const auto& [name, scores] : scores_to_choose_by(series)) {
       for (const int sign : {1, -1}) {
         if (scores.values.empty() || scores.direction == -sign) continue;
@@ -186,7 +191,7 @@ class CandidateChooser {
 
   // Works from the highest step down, since a good checkpoint that is held back may supersede lower steps.
   void require_survivors(Rows series) {
-    std::set<Hold> overruled = context_.request.overruled;
+    std::set<Hold> overruled = rules_->overruled;
     std::vector<model::Written> times;
     for (const CheckpointRow& row : series) times.push_back({row.location, row.written_at, row.file_bytes});
     const bool was_copied = model::has_times_of_a_copy(std::move(times));
@@ -199,6 +204,7 @@ class CandidateChooser {
       const tl::expected<std::size_t, Held> found = find_survivor(step, survivors, last_used, overruled);
       if (!found) return found.error();
       last_used = *found;
+      decision_for(*step.row).survivor = survivors[last_used].row;
       decision_for(*survivors[last_used].row).is_relied_on = true;
       decision_for(*survivors.front().row).is_relied_on = true;
       return std::nullopt;
@@ -206,7 +212,7 @@ class CandidateChooser {
     for (auto row = series.rbegin(); row != series.rend(); ++row) {
       if (row->status == Status::incomplete) continue;
       if (decision_for(*row).is_candidate) hold_if(*row, why_not_superseded(step_of(*row)));
-      const bool is_among_last = row->resume_place && row->resume_place <= context_.request.rules.last.value_or(1);
+      const bool is_among_last = row->resume_place && row->resume_place <= rules_->keep.last.value_or(1);
       if (decision_for(*row).is_candidate && is_among_last && heeds_times) hold_if(*row, Held{Hold::resumed_from});
       if (!decision_for(*row).is_candidate && is_good_step(*row)) survivors.push_back(step_of(*row));
     }
@@ -221,17 +227,24 @@ class CandidateChooser {
     }
   }
 
-  Rows checkpoints_;
-  std::span<const db::StepFacts* const> facts_;
+  Selection& selection_;
   HoldContext context_;
-  std::vector<Decision> decisions_;
+  const ReclaimRules* rules_ = nullptr;  // Those of the run at hand.
 };
 
 }  // namespace
 
-std::vector<Decision> choose_candidates(db::Connection& index, std::span<const CheckpointRow> checkpoints,
-                                        std::span<const db::StepFacts* const> facts, const ReclaimRequest& request) {
-  return CandidateChooser(index, checkpoints, facts, request).choose();
+void Selection::add(const CheckpointRow& original, const db::StepFacts* its_facts, const ReclaimRules* its_rules,
+                    bool is_in_scope) {
+  rows.emplace_back(original).is_in_scope = is_in_scope;
+  originals.push_back(&original);
+  facts.push_back(its_facts);
+  rules.push_back(its_rules);
+  decisions.emplace_back();
+}
+
+void choose_candidates(db::Connection& index, Selection& selection, Rows runs, const ReclaimRequest& request) {
+  CandidateChooser(index, selection, request).choose(runs);
 }
 
 }  // namespace ckptdb::analysis

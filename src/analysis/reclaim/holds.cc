@@ -22,8 +22,7 @@ constexpr std::array kHolds = std::to_array<HoldInfo>({
     {Hold::other_format, "not written by Orbax or Flax", "Add --all-formats."},
     {Hold::lacks_metric, "without the --keep-best metric",
      "A logged metric counts only where the log is shown to count the same steps as the checkpoints. Choose a metric "
-     "that "
-     "these have, or drop --keep-best."},
+     "that these have, or drop --keep-best."},
     {Hold::damaged_or_no_data, "damaged or without data",
      "See `ckptdb check`. If what is left is of no use, delete by hand."},
     {Hold::unreadable, "not fully readable", "Mend what `ckptdb check` reports, and run `ckptdb index`."},
@@ -64,6 +63,10 @@ constexpr std::array kHolds = std::to_array<HoldInfo>({
     {Hold::contains_root, "with a root at or inside it", "Index the run's directory instead."},
     {Hold::contains_mount_point, "with a mount point at or inside it", "Unmount it, and run `ckptdb index`."},
     {Hold::contains_excluded, "with excluded files", "Move those out, or index without that --exclude."},
+    {Hold::optimizer_not_separate, "with other things in the optimizer's file or item",
+     "No file is ever rewritten. Save the optimizer as a file or an item of its own."},
+    {Hold::optimizer_is_needed, "that would not be whole without the optimizer's files",
+     "Those may hold the weights, as under ZeRO stage 3. Export the weights first."},
     {Hold::contains_index, "with the index inside", "Move the index."},
 });
 

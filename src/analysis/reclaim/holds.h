@@ -43,6 +43,8 @@ enum class Hold : std::uint8_t {
   contains_root,
   contains_mount_point,
   contains_excluded,
+  optimizer_not_separate,
+  optimizer_is_needed,
   contains_index,
 };
 

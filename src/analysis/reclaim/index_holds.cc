@@ -31,8 +31,8 @@ bool is_reclaimed_by_default(const Step& step) {
   return !step.facts->items.empty() && std::ranges::all_of(step.facts->items, is_theirs);
 }
 
-bool is_of_other_format(const Step& step, const HoldContext& context) {
-  return !context.request.all_formats && !is_reclaimed_by_default(step);
+bool is_of_other_format(const Step& step, const HoldContext& /*context*/) {
+  return !step.rules->all_formats && !is_reclaimed_by_default(step);
 }
 
 bool is_unreadable(const Step& step, const HoldContext& /*context*/) { return step.row->status == Status::unreadable; }
@@ -42,7 +42,7 @@ bool is_damaged_or_has_no_data(const Step& step, const HoldContext& /*context*/)
 }
 
 bool was_written_recently(const Step& step, const HoldContext& context) {
-  return is_too_recent(*step.row, step.row->written_at, context.request);
+  return is_too_recent(step, step.row->written_at, context.now);
 }
 
 bool has_error(const Step& step, const HoldContext& /*context*/) { return step.facts->has_error; }
@@ -105,9 +105,9 @@ std::optional<Hold> first_hold_in_index(const Step& step, const HoldContext& con
   return std::nullopt;
 }
 
-bool is_too_recent(const CheckpointRow& checkpoint, std::int64_t written_at, const ReclaimRequest& request) {
-  return model::is_recent(written_at, request.now, request.older_than_seconds.value_or(model::kRecentSeconds)) ||
-         (checkpoint.status == Status::incomplete && !model::is_abandoned(written_at, request.now));
+bool is_too_recent(const Step& step, std::int64_t written_at, std::int64_t now) {
+  return model::is_recent(written_at, now, step.rules->older_than_seconds.value_or(model::kRecentSeconds)) ||
+         (step.row->status == Status::incomplete && !model::is_abandoned(written_at, now));
 }
 
 }  // namespace ckptdb::analysis

@@ -14,9 +14,10 @@ Hold hold_for(const db::Pointer& pointer) {
 
 }  // namespace
 
-void hold_what_is_pointed_at(std::span<const db::Pointer> pointers, std::span<const CheckpointRow> checkpoints,
-                             const std::set<Hold>& overruled, std::span<Decision> decisions) {
+void hold_what_is_pointed_at(std::span<const db::Pointer> pointers, Selection& selection) {
   using enum model::MentionKind;
+  const std::vector<CheckpointRow>& checkpoints = selection.rows;
+  std::vector<Decision>& decisions = selection.decisions;
   std::unordered_map<std::int64_t, Decision*> by_id;
   for (std::size_t i = 0; i < checkpoints.size() && !pointers.empty(); ++i)
     by_id.emplace(checkpoints[i].id, &decisions[i]);
@@ -43,8 +44,9 @@ void hold_what_is_pointed_at(std::span<const db::Pointer> pointers, std::span<co
     for (const db::Pointer& pointer : pointers) {
       const auto target = by_id.find(pointer.target_id);
       const Hold hold = hold_for(pointer);
-      if (target == by_id.end() || !target->second->is_candidate || overruled.contains(hold) || !counts(pointer))
-        continue;
+      if (target == by_id.end() || !target->second->is_candidate || !counts(pointer)) continue;
+      const ReclaimRules& rules = *selection.rules[target->second - decisions.data()];
+      if (rules.overruled.contains(hold) || !rules.heeds(pointer.kind)) continue;
       for (auto [same, end] = by_step.equal_range(step_of(target->second)); same != end; ++same) {
         if (same->second->is_candidate) *same->second = {.held = Held{hold, pointer.source}};
       }

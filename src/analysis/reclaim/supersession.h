@@ -5,7 +5,7 @@
 #include <span>
 
 #include "analysis/common/checkpoint_row.h"
-#include "analysis/reclaim/holds.h"
+#include "analysis/reclaim/policy.h"
 #include "db/queries/checkpoints.h"
 
 // Proves that a checkpoint can be deleted. The proof is a survivor: a good checkpoint of the same series that stays,
@@ -15,6 +15,7 @@ namespace ckptdb::analysis {
 struct Step {
   const CheckpointRow* row;
   const db::StepFacts* facts;
+  const ReclaimRules* rules;
 };
 
 // Returns the position of a survivor that supersedes `step`, trying `preferred` first, or else the hold. `survivors`

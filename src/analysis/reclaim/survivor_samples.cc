@@ -6,108 +6,107 @@
 #include <atomic>
 #include <ranges>
 
+#include "analysis/check/deep_check.h"
+#include "analysis/values/value_reader.h"
 #include "checkpoint/cold_storage.h"
-#include "checkpoint/owned_files.h"
 #include "util/location.h"
 
 namespace ckptdb::analysis {
+namespace {
 
 using Outcome = SampleVerdict::Outcome;
 
-SurvivorSamples::SurvivorSamples(db::Connection& index, Rows checkpoints, std::vector<const db::StepFacts*> facts,
-                                 const ReclaimRequest& request, Storages& storages)
-    : index_(index),
-      checkpoints_(checkpoints),
-      facts_(std::move(facts)),
-      request_(request),
-      storages_(storages),
-      sampler_(index) {}
-
-std::vector<Decision> SurvivorSamples::choose_candidates() {
-  std::vector<Decision> decisions = analysis::choose_candidates(index_, checkpoints_, facts_, request_);
-  for (std::vector<Rows> runs = by_run(checkpoints_); !runs.empty();) {
-    // Opens the roots first, since suitable_jobs() depends on which are open.
-    for (const Rows run : runs) {
-      if (!relied_on_in(run, decisions).empty()) storages_.of(run.front().location);
-    }
-    std::vector<Verdicts> found(runs.size());
-    std::atomic<std::size_t> done = 0;
-    const auto sample_one = [&](std::size_t i) {
-      found[i] = sample_run(runs[i], decisions);
-      ++done;
-    };
-    Workers().run(runs.size(), storages_.suitable_jobs(), sample_one, [&] {
-      if (request_.on_progress) request_.on_progress(done, runs.size());
-    });
-
-    std::vector<Rows> changed_runs;
-    for (std::size_t i = 0; i < runs.size(); ++i) {
-      const std::size_t bad_count = facts_of_bad_.size();
-      for (const auto& [position, verdict] : found[i]) {
-        if (verdict.outcome != Outcome::bad) continue;
-        facts_of_bad_.push_back(*facts_[position]);
-        facts_of_bad_.back().is_good = false;
-        facts_[position] = &facts_of_bad_.back();
-      }
-      verdicts_.merge(found[i]);
-      if (facts_of_bad_.size() == bad_count) continue;
-      const std::size_t first = position_of(runs[i].front());
-      const auto facts = std::span(facts_).subspan(first, runs[i].size());
-      std::ranges::move(analysis::choose_candidates(index_, runs[i], facts, request_), decisions.begin() + first);
-      changed_runs.push_back(runs[i]);
-    }
-    runs = std::move(changed_runs);
-  }
-
-  for (const Rows series : by_series(checkpoints_)) note_unproved(series, decisions);
-  for (const auto& [position, verdict] : verdicts_) {
-    if (verdict.outcome != Outcome::bad || !checkpoints_[position].is_in_scope) continue;
-    decisions[position] = {.held = Held{Hold::bad_sample, verdict.why}};
-  }
-  return decisions;
-}
-
-void SurvivorSamples::note_unproved(Rows series, std::span<const Decision> decisions) {
-  for (const std::size_t relied_on : relied_on_in(series, decisions)) {
-    const auto verdict = verdicts_.find(relied_on);
-    if (verdict == verdicts_.end() || verdict->second.outcome == Outcome::sound) continue;
-    for (const CheckpointRow& row : series) {
-      if (decisions[position_of(row)].is_candidate) unproved_.emplace(position_of(row), relied_on);
-    }
-    return;
-  }
-}
-
-void SurvivorSamples::hold_what_is_not_proved(std::span<Decision> decisions) const {
-  for (const auto& [position, relied_on] : unproved_) {
-    if (!decisions[position].is_candidate) continue;
-    const std::string detail =
-        fmt::format("{}: {}", name_of(checkpoints_[relied_on].location), verdicts_.at(relied_on).why);
-    decisions[position] = {.held = Held{Hold::survivor_not_sampled, detail}};
-  }
-}
-
-// Sorted from the highest step down. Empty if `rows` has no candidate.
-std::vector<std::size_t> SurvivorSamples::relied_on_in(Rows rows, std::span<const Decision> decisions) const {
+// The positions are sorted from the highest step down. There are none if `rows` has no candidate.
+std::vector<std::size_t> relied_on_in(const Selection& selection, std::span<const CheckpointRow> rows) {
   std::vector<std::size_t> positions;
   bool has_candidate = false;
   for (const CheckpointRow& row : std::views::reverse(rows)) {
-    const Decision& decision = decisions[position_of(row)];
+    const Decision& decision = selection.decisions[selection.position_of(row)];
     has_candidate |= decision.is_candidate;
-    if (decision.is_relied_on) positions.push_back(position_of(row));
+    if (decision.is_relied_on) positions.push_back(selection.position_of(row));
   }
   return has_candidate ? positions : std::vector<std::size_t>();
 }
 
+SampleVerdict verdict_for(Outcome outcome, const model::Problem& problem) {
+  return {outcome, fmt::format("{}: {}", name_of(problem.location), problem.message)};
+}
+
+}  // namespace
+
+void SurvivorSamples::choose_candidates(Selection& selection) {
+  analysis::choose_candidates(index_, selection, selection.rows, request_);
+  for (std::vector<Rows> runs = by_run(selection.rows); !runs.empty();) {
+    // Opens the roots first, since suitable_jobs() depends on which are open.
+    for (const Rows run : runs) {
+      if (!relied_on_in(selection, run).empty()) storages_.of(run.front().location);
+    }
+    std::vector<Verdicts> found(runs.size());
+    std::atomic<std::size_t> done = 0;
+    const auto sample_one = [&](std::size_t i) {
+      found[i] = sample_run(selection, runs[i]);
+      ++done;
+    };
+    if (request_.reads_in_full) {
+      // A full reading has workers of its own.
+      for (std::size_t i = 0; i < runs.size(); sample_one(i++)) {
+        if (request_.on_progress) request_.on_progress(i, runs.size());
+      }
+    } else {
+      Workers().run(runs.size(), storages_.suitable_jobs(), sample_one, [&] {
+        if (request_.on_progress) request_.on_progress(done, runs.size());
+      });
+    }
+    for (Verdicts& more : found) verdicts_.merge(more);
+
+    std::erase_if(runs, [&](Rows run) {
+      const std::size_t bad_count = facts_of_bad_.size();
+      for (const CheckpointRow& row : run) {
+        const auto verdict = verdicts_.find(row.id);
+        const db::StepFacts*& facts = selection.facts[selection.position_of(row)];
+        if (verdict == verdicts_.end() || verdict->second.outcome != Outcome::bad || !facts->is_good) continue;
+        facts_of_bad_.emplace_back(*facts).is_good = false;
+        facts = &facts_of_bad_.back();
+      }
+      return facts_of_bad_.size() == bad_count;
+    });
+    for (const Rows run : runs) analysis::choose_candidates(index_, selection, run, request_);
+  }
+
+  for (const CheckpointRow& row : selection.rows) {
+    const auto verdict = verdicts_.find(row.id);
+    if (verdict != verdicts_.end() && verdict->second.outcome == Outcome::bad && row.is_in_scope)
+      selection.decision_for(row) = {.held = Held{Hold::bad_sample, verdict->second.why}};
+  }
+}
+
+void SurvivorSamples::hold_what_is_not_proved(Selection& selection) const {
+  for (const Rows series : by_series(selection.rows)) {
+    for (const std::size_t position : relied_on_in(selection, series)) {
+      const CheckpointRow& relied_on = selection.rows[position];
+      const auto verdict = verdicts_.find(relied_on.id);
+      if (verdict == verdicts_.end() || verdict->second.outcome == Outcome::sound) continue;
+      const Held held{Hold::survivor_not_sampled,
+                      fmt::format("{}: {}", name_of(relied_on.location), verdict->second.why)};
+      for (const CheckpointRow& row : series) {
+        if (selection.decision_for(row).is_candidate) selection.decision_for(row) = {.held = held};
+      }
+    }
+  }
+}
+
 // Training does not recover from NaN, so after a bad sample, earlier steps are sampled until one is not bad.
-SurvivorSamples::Verdicts SurvivorSamples::sample_run(Rows run, std::span<const Decision> decisions) {
+SurvivorSamples::Verdicts SurvivorSamples::sample_run(const Selection& selection, Rows run) {
   Verdicts found;
   for (const Rows series : by_series(run)) {
-    for (const std::size_t relied_on : relied_on_in(series, decisions)) {
-      for (std::size_t i = relied_on + 1; i-- > position_of(series.front());) {
-        if (!facts_[i]->is_good) continue;
-        if (facts_[i]->has_checked_values || verdicts_.contains(i) || found.contains(i)) break;
-        if (found.emplace(i, sample(checkpoints_[i])).first->second.outcome != Outcome::bad) break;
+    for (const std::size_t relied_on : relied_on_in(selection, series)) {
+      for (std::size_t i = relied_on + 1; i-- > selection.position_of(series.front());) {
+        const db::StepFacts& facts = *selection.facts[i];
+        const CheckpointRow& row = selection.rows[i];
+        if (!facts.is_good) continue;
+        const bool is_known = facts.has_checked_values && (facts.is_scrubbed || !request_.reads_in_full);
+        if (is_known || verdicts_.contains(row.id) || found.contains(row.id)) break;
+        if (found.emplace(row.id, sample(row)).first->second.outcome != Outcome::bad) break;
       }
     }
   }
@@ -123,7 +122,23 @@ SampleVerdict SurvivorSamples::sample(const CheckpointRow& row) {
   if (checkpoint::is_cold(*survey)) {
     return {Outcome::not_read, "Reading it is billed, so only `scrub --cold` does that."};
   }
-  return sampler_.sample(row.id, *survey, storage.layout());
+  const SampleVerdict verdict = sampler_.sample(row.id, *survey, storage.layout());
+  return verdict.outcome == Outcome::sound && request_.reads_in_full ? read_in_full(row) : verdict;
+}
+
+// Checksums show a changed byte that is still a finite number, and only the values show a NaN.
+SampleVerdict SurvivorSamples::read_in_full(CheckpointRow row) {
+  DeepProgress progress;
+  const DeepResult deep = check_deeply(index_, {&row}, {}, progress).front();
+  if (deep.is_gone || deep.health.status != model::Status::complete) {
+    const auto worst = std::ranges::max_element(deep.health.problems, {}, &model::Problem::severity);
+    const Outcome outcome = deep.health.status == model::Status::damaged ? Outcome::bad : Outcome::not_read;
+    return worst != deep.health.problems.end() ? verdict_for(outcome, *worst) : SampleVerdict{outcome, "It is gone."};
+  }
+  const CheckpointRead read = read_values_at(row.location, row.location, storages_.of(row.location).context().options);
+  const std::optional<model::Problem> problem = first_value_problem(read);
+  if (!problem) return {Outcome::sound};
+  return verdict_for(read && first_value_fault(*read) ? Outcome::bad : Outcome::not_read, *problem);
 }
 
 }  // namespace ckptdb::analysis

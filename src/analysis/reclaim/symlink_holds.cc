@@ -37,9 +37,9 @@ std::vector<std::string> paths_needed_by(const std::string& symlink) {
 
 }  // namespace
 
-SymlinkHolds::SymlinkHolds(std::span<const CheckpointRow> checkpoints, std::span<Decision> decisions) {
-  for (std::size_t i = 0; i < checkpoints.size(); ++i) {
-    if (decisions[i].is_candidate) candidates_.emplace(checkpoints[i].location, &decisions[i]);
+SymlinkHolds::SymlinkHolds(Selection& selection) {
+  for (const CheckpointRow& row : selection.rows) {
+    if (selection.decision_for(row).is_candidate) candidates_.emplace(row.location, &selection.decision_for(row));
   }
 }
 

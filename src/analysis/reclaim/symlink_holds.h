@@ -2,7 +2,6 @@
 
 #include <map>
 #include <set>
-#include <span>
 #include <string>
 #include <string_view>
 
@@ -10,10 +9,10 @@
 
 namespace ckptdb::analysis {
 
-// Holds back each candidate whose deletion would break a symlink outside it. It changes `decisions` in place.
+// Holds back each candidate whose deletion would break a symlink outside it. It changes the decisions in place.
 class SymlinkHolds {
  public:
-  SymlinkHolds(std::span<const CheckpointRow> checkpoints, std::span<Decision> decisions);
+  explicit SymlinkHolds(Selection& selection);
 
   // Uses the targets that the last scan recorded, and does not touch storage. Returns the symlinks that it considered.
   std::set<std::string> apply_indexed_targets(db::Connection& index);

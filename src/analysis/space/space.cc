@@ -7,8 +7,10 @@
 #include <set>
 #include <unordered_set>
 
+#include "analysis/common/freed_bytes.h"
 #include "analysis/common/tensor_bytes.h"
 #include "db/queries/files.h"
+#include "model/trash.h"
 #include "normalise/labels.h"
 #include "util/location.h"
 #include "util/result.h"
@@ -78,9 +80,13 @@ class SpaceMeter {
  private:
   using Kind = SpaceKey::Kind;
 
-  void add(const std::optional<std::string>& value, std::string_view note_if_none, const SpaceShare& amount) {
+  // `amount` is of the checkpoint or folder at `place_`.
+  void add(const std::optional<std::string>& value, std::string_view note_if_none, SpaceShare amount) {
     const std::string_view note = value ? "" : note_if_none;
-    shares_.try_emplace({value, note}, SpaceShare{value, note}).first->second.add(amount);
+    SpaceShare& share = shares_.try_emplace({value, note}, SpaceShare{value, note}).first->second;
+    const bool is_part = key_.is_of_tensors() || key_.kind == Kind::format;
+    amount.freed_bytes = is_part ? std::nullopt : Amount(freed_[&share].by_deleting(index_, place_, amount.file_bytes));
+    share.add(amount);
   }
 
   void add_checkpoints() {
@@ -93,6 +99,7 @@ class SpaceMeter {
       const SpaceShare amount{.checkpoint_count = 1,
                               .file_bytes = select.integer(4),
                               .is_lower_bound = failures_.checkpoint_ids.contains(select.integer(0))};
+      place_ = select.path(7);
       space_.total.add(amount);
       space_.disk_bytes = saturating_plus(space_.disk_bytes, select.integer(5));
       if (key_.kind == Kind::run) add(select.path(1), "", amount);
@@ -171,12 +178,13 @@ class SpaceMeter {
 
   // Files outside checkpoints, such as logs and data sets, also have an owner and labels.
   void add_outside(const std::string& folder, const std::optional<std::string>& owner, const SpaceShare& amount) {
+    place_ = amount.is_lower_bound ? "" : folder;
     space_.total.add(amount);
-    if (key_.kind == Kind::owner) return add(owner, "no owner", amount);
+    if (key_.kind == Kind::owner) return add(owner ? owner : label_of(folder), "no owner", amount);
     if (key_.kind == Kind::label) return add(label_of(folder), "no label", amount);
     if (key_.kind == Kind::dir) return add(directory_of(folder), "", amount);
     if (key_.kind == Kind::experiment) return add(experiment_around(folder), "outside experiments", amount);
-    add(std::nullopt, kOutsideNote, amount);
+    add(std::nullopt, model::is_in_trash(folder) ? "in the trash" : kOutsideNote, amount);
   }
 
   [[nodiscard]] std::optional<std::string> label_of(const std::string& folder) const {
@@ -195,6 +203,8 @@ class SpaceMeter {
   std::map<std::pair<std::optional<std::string>, std::string_view>, SpaceShare> shares_;
   db::ListingFailures failures_ = db::load_listing_failures(index_);
   TensorBytes tensors_{index_};
+  std::map<const SpaceShare*, FreedBytes> freed_;
+  std::string place_;
   Space space_;
 };
 
@@ -204,6 +214,7 @@ void SpaceShare::add(const SpaceShare& more) {
   checkpoint_count = plus(checkpoint_count, more.checkpoint_count);
   file_bytes = saturating_plus(file_bytes, more.file_bytes);
   other_bytes = saturating_plus(other_bytes, more.other_bytes);
+  freed_bytes = plus(freed_bytes, more.freed_bytes);
   is_lower_bound |= more.is_lower_bound;
 }
 

@@ -29,6 +29,7 @@ struct SpaceShare {
   Amount checkpoint_count = 0;
   std::int64_t file_bytes = 0;
   std::int64_t other_bytes = 0;  // The part of `file_bytes` that is in no checkpoint.
+  Amount freed_bytes = 0;        // What deleting all of it would free. Null for a part of a checkpoint.
   bool is_lower_bound = false;   // Some of it could not be listed.
 
   void add(const SpaceShare& more);

@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "analysis/common/opened_checkpoint.h"
 #include "analysis/inspect/listing.h"
 #include "analysis/space/space.h"
@@ -51,13 +53,14 @@ void keep_largest(std::vector<SpaceShare>& shares, std::size_t count, const Spac
 
 void print_space_rows(const analysis::Space& space, const SpaceKey& key, RowFormat format) {
   RowPrinter rows(format, {key.kind == SpaceKey::Kind::label ? "label" : key.name, "checkpoint_count", "file_bytes",
-                           "other_bytes", "share", "is_lower_bound", "note"});
+                           "other_bytes", "share", "is_lower_bound", "note", "freed_bytes"});
   for (const SpaceShare& share : space.shares) {
     db::Value value;
     if (share.value) value = key.is_location() ? escape_bytes(*share.value) : *share.value;
     rows.add({value, share.checkpoint_count ? db::Value(*share.checkpoint_count) : db::Value(), share.file_bytes,
               share.other_bytes, part_of(share, space.total), std::int64_t{share.is_lower_bound ? 1 : 0},
-              share.value ? db::Value() : std::string(share.note)});
+              share.value ? db::Value() : std::string(share.note),
+              share.freed_bytes ? db::Value(*share.freed_bytes) : db::Value()});
   }
   rows.finish();
 }
@@ -66,17 +69,24 @@ void print_space_table(const analysis::Space& space, const SpaceKey& key, db::Co
                        const analysis::Scope& scope) {
   const Terminal terminal = Terminal::of(STDOUT_FILENO);
   const std::size_t bar_width = terminal.width.value_or(100) >= 100 ? 20 : 10;
-  Table table({{key.name}, {"checkpoints", Align::right}, {"size", Align::right}, {"share", Align::right}, {""}});
+  const bool has_links = std::ranges::any_of(
+      space.shares, [](const SpaceShare& share) { return share.freed_bytes && share.freed_bytes < share.file_bytes; });
+  std::vector<Column> columns = {
+      {key.name}, {"checkpoints", Align::right}, {"size", Align::right}, {"share", Align::right}, {""}};
+  if (has_links) columns.insert(columns.begin() + 3, {"frees", Align::right});
+  Table table(std::move(columns));
   for (const SpaceShare& share : space.shares) {
     std::string name = share.value.value_or("");
     if (share.value && key.kind == SpaceKey::Kind::run) name = analysis::run_or_experiment(index, name);
     if (share.value && key.is_location()) name = pasteable_name(name, scope);
     const double part = part_of(share, space.total);
-    table.add({share.value ? Cell{name} : Cell{fmt::format("({})", share.note), Style::dim},
-               {share.checkpoint_count > 0 ? with_commas(*share.checkpoint_count) : ""},
-               {size_of_share(share)},
-               {part > 0 && part < 0.0005 ? "<0.1%" : fmt::format("{:.1f}%", 100 * part)},
-               {share_bar(part, bar_width), share.value ? Style::cyan : Style::dim}});
+    std::vector<Cell> cells = {share.value ? Cell{name} : Cell{fmt::format("({})", share.note), Style::dim},
+                               {share.checkpoint_count > 0 ? with_commas(*share.checkpoint_count) : ""},
+                               {size_of_share(share)},
+                               {part > 0 && part < 0.0005 ? "<0.1%" : fmt::format("{:.1f}%", 100 * part)},
+                               {share_bar(part, bar_width), share.value ? Style::cyan : Style::dim}};
+    if (has_links) cells.insert(cells.begin() + 3, {human_bytes(share.freed_bytes.value_or(0))});
+    table.add(std::move(cells));
   }
   if (table.row_count() > 0) print(table.draw(terminal) + "\n");
 

@@ -5,8 +5,10 @@
 #include <algorithm>
 
 #include "analysis/latest/latest.h"
+#include "analysis/reclaim/explanation.h"
 #include "cli/options/arguments.h"
 #include "cli/options/checkpoint_options.h"
+#include "cli/options/keep_options.h"
 #include "cli/output/cells.h"
 #include "cli/output/rows.h"
 #include "cli/output/terminal.h"
@@ -41,7 +43,10 @@ ExitCode run(const Arguments& arguments) {
   const std::shared_ptr<db::Connection> index = index_if_any(arguments);
   analysis::refuse_broken_symlinks(arguments.get(kPath));
   const std::string location = analysis::CheckpointOpener(index, choices).locate(arguments.get(kPath));
-  const std::vector<analysis::Explanation> rows = analysis::explain(location, choices, index.get());
+  const analysis::ReclaimRequest request = reclaim_request_from(arguments);
+  std::vector<analysis::Explanation> rows = analysis::explain(location, choices, index.get());
+  if (has_keep_options(arguments))
+    std::ranges::move(analysis::explain_reclaim(index.get(), location, request), std::back_inserter(rows));
   if (format == RowFormat::table) {
     print_explanations(rows);
     return kDone;
@@ -60,10 +65,11 @@ Command describe() {
   return {.name = "explain",
           .summary = "Say what ckptdb takes a path for, and why. Needs no index",
           .operands = {kPath},
-          .options = {kSteps, kFollowSymlinksOption, kAnonymousOption, kFormatOption},
+          .options = with_keep_options({kSteps, kFollowSymlinksOption, kAnonymousOption, kFormatOption}),
           .examples =
               "ckptdb explain /data/checkpoints/vision/cifar/convnet/17500\n"
-              "ckptdb explain /data/checkpoints/language/tinylm/high-lr --format csv",
+              "ckptdb explain /data/checkpoints/language/tinylm/high-lr --format csv\n"
+              "ckptdb explain /data/checkpoints/language/tinylm/base/4000 --policy lab.toml",
           .run = run};
 }
 

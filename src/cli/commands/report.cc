@@ -5,6 +5,7 @@
 #include "cli/options/arguments.h"
 #include "cli/options/keep_options.h"
 #include "cli/output/output_file.h"
+#include "cli/output/reclaim_summary.h"
 #include "cli/output/terminal.h"
 #include "db/connection/schema.h"
 #include "util/human.h"
@@ -36,6 +37,7 @@ ExitCode run(const Arguments& arguments) {
       .reclaim = reclaim_request_from(arguments),
       .reclaim_words = keep_options_as_typed(arguments),
   };
+  note_idle_rules(*index, options.reclaim.policy);
   const std::string html = report::report_html(*index, options);
   file.write(html);
   if (!file.is_stream() && !arguments.get(kQuiet)) {
@@ -50,11 +52,10 @@ Command describe() {
   return {.name = "report",
           .summary = "Write a dashboard as one HTML file that works offline",
           .operands = {},
-          .options = {kOutput, kTitle, kMaxSize, kNoConfigs, kKeepLastOption, kKeepEveryOption, kKeepBestOption,
-                      kOlderThanOption, kAllFormatsOption, kOverruleOption, kQuiet},
+          .options = with_keep_options({kOutput, kTitle, kMaxSize, kNoConfigs, kQuiet}),
           .examples =
               "ckptdb report -o report.html\n"
-              "ckptdb report -o /srv/www/storage.html --title 'Lab storage' --keep-last 3 --older-than 30d",
+              "ckptdb report -o /srv/www/storage.html --title 'Lab storage' --policy lab.toml",
           .run = run};
 }
 

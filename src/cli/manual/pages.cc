@@ -5,6 +5,7 @@
 #include <array>
 
 #include "cli/options/help.h"
+#include "cli/options/prune_commands.h"
 #include "model/problem_codes.h"
 #include "util/text.h"
 
@@ -19,12 +20,20 @@ Terms exit_codes() {
            "Findings: check found something, diff found differences, find found nothing, or latest found nothing to "
            "resume from"},
           {"2", "Failed, or bad usage. The index is unchanged"},
-          {"3", "Done in part: some of the storage could not be read, or diff could not compare everything"},
+          {"3",
+           "Done in part: some of the storage could not be read, diff could not compare everything, or ckptdb-prune "
+           "skipped something"},
           {"75", "Another process is updating this index"}};
 }
 
 Terms common_terms() {
   return {{spelling_of(kDbOption), kDbOption.help}, {spelling_of(kConfigOption), kConfigOption.help}};
+}
+
+std::vector<Command> of_both_programs(Commands commands) {
+  std::vector<Command> all = prune_commands::describe();
+  all.insert(all.begin(), commands.begin(), commands.end());
+  return all;
 }
 
 Terms terms_of(const Command& command) {
@@ -91,7 +100,7 @@ constexpr auto kCodeSections = std::to_array<CodeSection>({
 std::string man_page(Commands commands) {
   std::string text = fmt::format(R"(.TH CKPTDB 1 "" "ckptdb {}"
 .SH NAME
-ckptdb \- index checkpoint archives into SQLite
+ckptdb, ckptdb-prune \- index checkpoint archives into SQLite
 .SH SYNOPSIS
 .B ckptdb
 .I COMMAND
@@ -99,13 +108,15 @@ ckptdb \- index checkpoint archives into SQLite
 .SH DESCRIPTION
 .B ckptdb
 crawls directories and buckets of JAX and PyTorch checkpoints, and records their tensors, sizes, metrics and health in one SQLite
-file. It never changes or deletes a checkpoint. Results go to standard output, and messages to standard error.
+file. It never changes or deletes a checkpoint. Only
+.B ckptdb-prune
+does that. Results go to standard output, and messages to standard error.
 .SH OPTIONS
-Every command takes these.
+Every command takes these, except that ckptdb-prune reads no config file.
 {}.SH COMMANDS
 )",
                                  CKPTDB_VERSION, roff_list(common_terms()));
-  for (const Command& command : commands) {
+  for (const Command& command : of_both_programs(commands)) {
     text += fmt::format(".SS {}\n{}.\n{}.PP\n.EX\n{}\n.EE\n", roff(usage_of(command)), roff(command.summary),
                         roff_list(terms_of(command)), roff(command.examples));
   }
@@ -122,13 +133,15 @@ std::string markdown_reference(Commands commands) {
 <!-- Made by `ckptdb generate markdown` from src/cli/. Edit those, not this. -->
 
 Results go to standard output; messages, and progress on a terminal, to standard error. Later releases may add commands
-and options, and never rename or remove them. Every command takes:
+and options, and never rename or remove them. Every command takes these options, except that `ckptdb-prune` reads no config file:
 
 {}
 {})",
                                  markdown_table("Option", common_terms()), markdown_table("Exit code", exit_codes()));
-  for (const Command& command : commands) {
-    text += fmt::format("\n## {}\n\n{}: `{}`\n\n{}\n```sh\n{}\n```\n", command.name, command.summary, usage_of(command),
+  for (const Command& command : of_both_programs(commands)) {
+    const std::string title = command.program == kMainProgram ? std::string(command.name)
+                                                              : fmt::format("{} {}", command.program, command.name);
+    text += fmt::format("\n## {}\n\n{}: `{}`\n\n{}\n```sh\n{}\n```\n", title, command.summary, usage_of(command),
                         markdown_table("Argument", terms_of(command)), command.examples);
   }
   return text;

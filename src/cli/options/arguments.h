@@ -110,7 +110,7 @@ struct ListOperand {
   constexpr operator Operand() const { return {name, help, is_required, true, "", config_key}; }
 };
 
-// Every command takes these two.
+// Every command of `ckptdb` takes these two.
 constexpr TextOption kDbOption{"db", "FILE", "The index (default: $CKPTDB_DB, else ckptdb.sqlite)"};
 constexpr TextOption kConfigOption{"config", "FILE", "Read options from a TOML file; the command line overrides it"};
 
@@ -162,6 +162,8 @@ class Arguments {
   std::map<std::string, std::optional<Values>, std::less<>> values_;
 };
 
+constexpr std::string_view kMainProgram = "ckptdb";
+
 // The parser, --help, the man page and the completions are all made from this description of a command.
 struct Command {
   std::string_view name;
@@ -170,10 +172,15 @@ struct Command {
   std::vector<Option> options;        // --db and --config are added to these.
   std::string_view examples;          // Each line is one example.
   ExitCode (*run)(const Arguments&);  // Throws Fatal.
+  std::string_view program = kMainProgram;
+
+  // A key such as `older-than` that was meant for `reclaim` must never reach `ckptdb-prune purge`.
+  [[nodiscard]] bool takes_config() const { return program == kMainProgram; }
 
   [[nodiscard]] std::vector<Option> all_options() const {
     std::vector<Option> all = options;
-    all.insert(all.end(), {kDbOption, kConfigOption});
+    all.push_back(kDbOption);
+    if (takes_config()) all.push_back(kConfigOption);
     return all;
   }
 };

@@ -33,10 +33,71 @@ std::string_view argument_name(const Command& command, std::string_view key) {
   return key;
 }
 
+class KeyReader {
+ public:
+  explicit KeyReader(const std::string& file) : file_(file) {}
+
+  [[nodiscard]] toml::table parse(const std::string& text) const {
+    try {
+      return toml::parse(text);
+    } catch (const toml::parse_error& error) {
+      throw Fatal(fmt::format("{}:{}: not valid TOML: {}", file_, error.source().begin.line, error.description()));
+    }
+  }
+
+  [[noreturn]] void reject(const toml::node& node, std::string_view why) const {
+    throw Fatal(fmt::format("{}:{}: {}", file_, node.source().begin.line, why));
+  }
+
+  // Returns the key as an option spells it. It must name one of `allowed`.
+  [[nodiscard]] std::string checked(std::string_view written, const toml::node& node,
+                                    const std::vector<Option>& allowed) const {
+    std::string key(written);
+    std::ranges::replace(key, '_', '-');
+    if (!key.empty() && option_for(key, allowed) != nullptr) return key;
+    std::vector<std::string> names;
+    names.reserve(allowed.size());
+    for (const Option& option : allowed) names.emplace_back(option.name);
+    reject(node, fmt::format("there is no option '{}' here.{}", written, did_you_mean(lowercase(key), names)));
+  }
+
+  static const Option* option_for(std::string_view key, const std::vector<Option>& options) {
+    const auto found =
+        std::ranges::find_if(options, [&](const Option& one) { return one.name == key || one.opposite == key; });
+    return found != options.end() ? &*found : nullptr;
+  }
+
+  [[nodiscard]] std::vector<std::string> values_of(const toml::node& node, const Option& option,
+                                                   std::string_view key) const {
+    if (option.value_name.empty()) {
+      if (!node.is_boolean()) reject(node, fmt::format("{} must be true or false", key));
+      return {node.value_or(false) == (key == option.name) ? "true" : "false"};
+    }
+    std::vector<std::string> values;
+    if (node.is_table() && contains(option.value_name, "=")) {
+      for (const auto& [name, member] : *node.as_table())
+        values.push_back(fmt::format("{}={}", name.str(), text_of(member, name.str())));
+      return values;
+    }
+    if (!node.is_array() || !option.repeats) return {text_of(node, key)};
+    for (const toml::node& element : *node.as_array()) values.push_back(text_of(element, key));
+    return values;
+  }
+
+ private:
+  [[nodiscard]] std::string text_of(const toml::node& node, std::string_view key) const {
+    if (node.is_integer()) return std::to_string(node.value_or(std::int64_t{0}));
+    if (!node.is_string()) reject(node, fmt::format("{} must be a string or a whole number", key));
+    return node.as_string()->get();
+  }
+
+  const std::string& file_;
+};
+
 class ConfigReader {
  public:
-  ConfigReader(const std::string& file, Commands commands, const Command& command, Arguments& arguments)
-      : file_(file), commands_(commands), command_(command), arguments_(arguments) {}
+  ConfigReader(const KeyReader& keys, Commands commands, const Command& command, Arguments& arguments)
+      : keys_(keys), commands_(commands), command_(command), arguments_(arguments) {}
 
   void read(const toml::table& top) {
     for (const auto& [key, node] : top) {
@@ -47,59 +108,30 @@ class ConfigReader {
       for (const Option& option : options_of(command)) of_any_command.push_back(option);
     }
     for (const auto& [key, node] : top) {
-      if (!node.is_table()) read_key(key.str(), node, of_any_command, true);
+      if (!node.is_table()) apply(keys_.checked(key.str(), node, of_any_command), node);
     }
   }
 
  private:
-  [[noreturn]] void reject(const toml::node& node, std::string_view why) const {
-    throw Fatal(fmt::format("{}:{}: {}", file_, node.source().begin.line, why));
-  }
-
   void read_section(std::string_view name, const toml::table& table) {
-    const auto named =
-        std::find_if(commands_.begin(), commands_.end(), [&](const auto& one) { return one.name == name; });
-    if (named == commands_.end()) reject(table, fmt::format("there is no command '{}'", name));
-    for (const auto& [key, node] : table) read_key(key.str(), node, options_of(*named), named->name == command_.name);
+    const auto named = std::ranges::find(commands_, name, &Command::name);
+    if (named == commands_.end()) keys_.reject(table, fmt::format("there is no command '{}'", name));
+    for (const auto& [written, node] : table) {
+      const std::string key = keys_.checked(written.str(), node, options_of(*named));
+      if (named->name == command_.name) apply(key, node);
+    }
   }
 
-  void read_key(std::string_view written, const toml::node& node, const std::vector<Option>& allowed, bool may_apply) {
-    std::string key(written);
-    std::replace(key.begin(), key.end(), '_', '-');
-    const auto is_named = [&](const Option& option) { return option.name == key || option.opposite == key; };
-    if (key.empty() || std::none_of(allowed.begin(), allowed.end(), is_named)) {
-      std::vector<std::string> names;
-      names.reserve(allowed.size());
-      for (const Option& option : allowed) names.emplace_back(option.name);
-      reject(node, fmt::format("there is no option '{}' here.{}", written, did_you_mean(key, names)));
-    }
+  void apply(const std::string& key, const toml::node& node) {
     const std::vector<Option> ours = options_of(command_);
-    const auto option = std::find_if(ours.begin(), ours.end(), is_named);
-    if (!may_apply || option == ours.end()) return;
+    const Option* option = KeyReader::option_for(key, ours);
+    if (option == nullptr) return;
     const std::string_view name = argument_name(command_, option->name);
-    std::vector<std::string> values = values_of(node, *option, key);
+    std::vector<std::string> values = keys_.values_of(node, *option, key);
     if (!arguments_.has(name)) arguments_.set(name, std::move(values));
   }
 
-  [[nodiscard]] std::vector<std::string> values_of(const toml::node& node, const Option& option,
-                                                   std::string_view key) const {
-    if (option.value_name.empty()) {
-      if (!node.is_boolean()) reject(node, fmt::format("{} must be true or false", key));
-      return {node.value_or(false) == (key == option.name) ? "true" : "false"};
-    }
-    if (!node.is_array() || !option.repeats) return {text_of(node, key)};
-    std::vector<std::string> values;
-    for (const toml::node& element : *node.as_array()) values.push_back(text_of(element, key));
-    return values;
-  }
-
-  [[nodiscard]] std::string text_of(const toml::node& node, std::string_view key) const {
-    if (node.is_integer()) return std::to_string(node.value_or(std::int64_t{0}));
-    if (!node.is_string()) reject(node, fmt::format("{} must be a string or a whole number", key));
-    return node.as_string()->get();
-  }
-
-  const std::string& file_;
+  const KeyReader& keys_;
   Commands commands_;
   const Command& command_;
   Arguments& arguments_;
@@ -107,14 +139,15 @@ class ConfigReader {
 
 }  // namespace
 
-std::string read_text_file(const std::string& file) {
+std::string read_text_file(const std::string& file, std::size_t most_mib) {
   const Descriptor handle(file == "-" ? ::dup(STDIN_FILENO) : ::open(file.c_str(), O_RDONLY | O_CLOEXEC));
   std::string text;
   std::array<char, 65536> block{};
   for (ssize_t length = 1; length > 0; text.append(block.data(), length)) {
     length = handle ? ::read(handle.get(), block.data(), block.size()) : -1;
     if (length < 0) throw Fatal(fmt::format("cannot read {}: {}", file, errno_text()));
-    if (text.size() > 16 * limits::kMiB) throw Fatal(fmt::format("{} is over 16 MiB. Is it the right file?", file));
+    if (text.size() > most_mib * limits::kMiB)
+      throw Fatal(fmt::format("{} is over {} MiB. Is it the right file?", file, most_mib));
   }
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
   if (text.find('\0') != std::string::npos) throw Fatal(fmt::format("{} is not text. Save it as UTF-8", file));
@@ -122,11 +155,36 @@ std::string read_text_file(const std::string& file) {
 }
 
 void apply_config(const std::string& file, Commands commands, const Command& command, Arguments& arguments) {
-  try {
-    ConfigReader(file, commands, command, arguments).read(toml::parse(read_text_file(file)));
-  } catch (const toml::parse_error& error) {
-    throw Fatal(fmt::format("{}:{}: not valid TOML: {}", file, error.source().begin.line, error.description()));
+  const KeyReader keys(file);
+  ConfigReader(keys, commands, command, arguments).read(keys.parse(read_text_file(file)));
+}
+
+std::vector<OptionTable> read_option_tables(const std::string& file, const std::string& text, std::string_view name,
+                                            const std::vector<Option>& options,
+                                            const std::function<void(const Arguments&)>& check) {
+  const KeyReader keys(file);
+  const toml::table top = keys.parse(text);
+  for (const auto& [key, node] : top) {
+    if (key.str() != name || !node.is_array_of_tables())
+      keys.reject(node, fmt::format("expected the line [[{0}]] before each {0}, and found '{1}'", name, key.str()));
   }
+  if (top.empty()) throw Fatal(fmt::format("{} has no [[{}]]", file, name));
+  std::vector<OptionTable> tables;
+  for (const toml::node& table : *top[name].as_array()) {
+    Arguments& arguments = tables.emplace_back(OptionTable{{options, {}}, table.source().begin.line}).arguments;
+    for (const auto& [written, node] : *table.as_table()) {
+      const std::string key = keys.checked(written.str(), node, options);
+      if (arguments.has(key)) keys.reject(node, fmt::format("{} is given twice", key));
+      arguments.set(key, keys.values_of(node, *KeyReader::option_for(key, options), key));
+      try {
+        check(arguments);
+      } catch (const Fatal& error) {
+        const std::string_view why = error.what();
+        keys.reject(node, why.substr(why.starts_with("--") ? 2 : 0));
+      }
+    }
+  }
+  return tables;
 }
 
 }  // namespace ckptdb::cli

@@ -19,7 +19,7 @@ std::string help_entry(std::string_view term, std::string_view help, std::size_t
 }  // namespace
 
 std::string usage_of(const Command& command) {
-  std::string usage = fmt::format("ckptdb {} [OPTIONS]", command.name);
+  std::string usage = fmt::format("{} {} [OPTIONS]", command.program, command.name);
   for (const Operand& operand : command.operands) {
     const std::string name = fmt::format("{}{}", operand.name, operand.repeats ? "..." : "");
     usage += operand.is_required ? ' ' + name : " [" + name + ']';
@@ -36,15 +36,18 @@ std::string spelling_of(const Option& option) {
 }
 
 std::string overview(Commands commands) {
-  std::string text = "Index checkpoint archives into SQLite.\n\nUsage: ckptdb COMMAND [OPTIONS]\n\nCommands:\n";
+  const std::string_view program = commands.front().program;
+  const bool is_main = program == kMainProgram;
+  std::string text = fmt::format("{}\n\nUsage: {} COMMAND [OPTIONS]\n\nCommands:\n",
+                                 is_main ? "Index checkpoint archives into SQLite."
+                                         : "Move what `ckptdb reclaim` lists to a trash, and delete it later.",
+                                 program);
   for (const Command& command : commands) text += help_entry(command.name, command.summary, 12);
-  return text + R"(
-Examples:
-  ckptdb index /data/checkpoints
-  ckptdb query "SELECT name, latest_step, param_count FROM runs"
-
-`ckptdb COMMAND --help` shows a command's options, with examples.
-)";
+  const std::string_view examples =
+      is_main ? "ckptdb index /data/checkpoints\n  ckptdb query \"SELECT name, latest_step, param_count FROM runs\""
+              : "ckptdb reclaim --policy lab.toml --plan plan.json\n  ckptdb-prune apply plan.json";
+  return text + fmt::format("\nExamples:\n  {}\n\n`{} COMMAND --help` shows a command's options, with examples.\n",
+                            examples, program);
 }
 
 std::string help_for(const Command& command) {

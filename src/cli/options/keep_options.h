@@ -1,31 +1,26 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "analysis/reclaim/reclaim.h"
 #include "cli/options/arguments.h"
 
-// The options that `reclaim`, `report` and `export` share.
+// The options that choose what `reclaim` keeps, and the policy files that hold them.
 namespace ckptdb::cli {
 
-constexpr NumberOption kKeepLastOption{
-    .name = "keep-last",
-    .value_name = "N",
-    .help = "Keep the N highest good steps of each run. With no --keep rule, only abandoned saves are listed",
-    .min = 0};
-constexpr ListOption kKeepEveryOption{"keep-every", "STEPS", "Also keep the steps that are multiples of this"};
-constexpr ListOption kKeepBestOption{"keep-best", "METRIC:min|max",
-                                     "Also keep the best checkpoint by this metric, and all that lack the metric"};
-constexpr AgeOption kOlderThanOption{"older-than",
-                                     "Keep whatever was written within this time, like 30d (default: 24h)"};
-constexpr Flag kAllFormatsOption{"all-formats", "Also list checkpoints that neither Orbax nor Flax wrote"};
-constexpr ListOption kOverruleOption{"overrule", "HOLD",
-                                     "Lift one kind of hold: best, config, extra-files, pointers or write-order"};
+// Returns `others`, followed by --policy and the options that a rule of a policy takes.
+std::vector<Option> with_keep_options(std::vector<Option> others);
 
-// Warns on standard error about an age in minutes.
+bool has_keep_options(const Arguments& arguments);
+
+// Warns on standard error about an age in minutes. Throws Fatal.
 analysis::ReclaimRequest reclaim_request_from(const Arguments& arguments);
 
-// Returns the options above that were given, quoted for a shell.
+// Throws Fatal with the line at fault. `file` is only for messages.
+analysis::Policy parse_policy(const std::string& file, std::string text);
+
+// Returns the keep options that were given, quoted for a shell.
 std::string keep_options_as_typed(const Arguments& arguments);
 
 // Throws Fatal, naming the option, unless `text` is `METRIC:min` or `METRIC:max`.

@@ -89,7 +89,8 @@ const Command* take_command(Commands commands, std::vector<std::string>& words) 
     words.erase(word);
     return &command;
   }
-  throw Fatal(fmt::format("there is no command '{}'.{} See `ckptdb --help`", *word, did_you_mean(*word, names)));
+  throw Fatal(fmt::format("there is no command '{}'.{} See `{} --help`", *word, did_you_mean(*word, names),
+                          commands.front().program));
 }
 
 std::string usage_error(const CLI::ParseError& error, const Command& command, const std::vector<std::string>& words) {
@@ -116,7 +117,7 @@ std::optional<Invocation> parse_command_line(Commands commands, std::vector<std:
   const auto options_end = std::find(words.begin(), words.end(), "--");
   const auto asks = [&](std::string_view flag) { return std::find(words.begin(), options_end, flag) != options_end; };
   if (asks("--version")) {
-    print(fmt::format("ckptdb {} (schema version {})\n", CKPTDB_VERSION, db::schema_version()));
+    print(fmt::format("{} {} (schema version {})\n", commands.front().program, CKPTDB_VERSION, db::schema_version()));
     return std::nullopt;
   }
   if (asks("--help") || asks("-h")) {
@@ -125,7 +126,7 @@ std::optional<Invocation> parse_command_line(Commands commands, std::vector<std:
   }
   if (command == nullptr) throw Fatal("name a command.\n\n" + overview(commands));
 
-  const std::string see_help = fmt::format("See `ckptdb {} --help`", command->name);
+  const std::string see_help = fmt::format("See `{} {} --help`", command->program, command->name);
   Invocation invocation = [&] {
     try {
       return Invocation{command, parse_arguments(*command, words)};
@@ -133,7 +134,7 @@ std::optional<Invocation> parse_command_line(Commands commands, std::vector<std:
       throw Fatal(fmt::format("{} {}", usage_error(error, *command, words), see_help));
     }
   }();
-  if (const auto file = invocation.arguments.get(kConfigOption)) {
+  if (const auto file = command->takes_config() ? invocation.arguments.get(kConfigOption) : std::nullopt) {
     apply_config(*file, commands, *command, invocation.arguments);
   }
   for (const Operand& operand : command->operands) {

@@ -63,7 +63,7 @@ std::string for_stream(int descriptor, std::string_view content) {
 OutputFile::OutputFile(const std::string& typed, db::Connection& index, const std::string& index_file)
     : typed_(typed), index_file_(index_file), is_stream_(typed == "-" || typed == "/dev/stdout") {
   if (is_stream_) return;
-  if (typed.empty() || is_url(typed)) throw Fatal(fmt::format("--output '{}': expected a local file, or -", typed));
+  if (typed.empty() || is_url(typed)) throw Fatal(fmt::format("cannot write '{}': expected a local file, or -", typed));
   struct stat status{};
   const bool exists = ::stat(typed.c_str(), &status) == 0;
   if (!exists && errno != ENOENT) refuse_output(typed, errno_text());

@@ -4,6 +4,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <climits>
+#include <map>
+#include <ranges>
+#include <set>
 
 #include "cli/output/cells.h"
 #include "cli/output/terminal.h"
@@ -31,15 +35,56 @@ class ReclaimSummary {
     if (plan_.reclaimable.empty()) return say("Nothing to reclaim.", Style::bold);
     std::int64_t size = 0;
     std::int64_t freed = 0;
+    std::set<const analysis::CheckpointRow*> whole;
+    std::set<const analysis::CheckpointRow*> stripped;
     for (const analysis::Reclaimable& one : plan_.reclaimable) {
+      (one.reason == analysis::Reason::optimizer ? stripped : whole).insert(one.checkpoint);
       size = saturating_plus(size, one.file_bytes);
       freed = saturating_plus(freed, one.freed_bytes);
     }
     const std::string linked =
         freed < size ? fmt::format(" of their {}; the rest is shared through links", human_bytes(size)) : "";
-    say(fmt::format("Deleting {} would free {}{}. ckptdb deletes nothing itself.",
-                    counted(std::ssize(plan_.reclaimable), "checkpoint"), human_bytes(freed), linked),
+    std::vector<std::string> what;
+    if (!whole.empty()) what.push_back(counted(std::ssize(whole), "checkpoint"));
+    if (!stripped.empty()) what.push_back("the optimizer state of " + counted(std::ssize(stripped), "checkpoint"));
+    say(fmt::format("Deleting {} would free {}{}. ckptdb deletes nothing itself.", joined(what, " and "),
+                    human_bytes(freed), linked),
         Style::bold);
+  }
+
+  void say_owners() const {
+    std::map<std::string, std::int64_t> freed;
+    for (const analysis::Reclaimable& one : plan_.reclaimable)
+      freed[one.checkpoint->owner.value_or("no owner")] += one.freed_bytes;
+    std::vector<std::pair<std::string, std::int64_t>> largest(freed.begin(), freed.end());
+    std::ranges::stable_sort(largest, std::greater(), [](const auto& one) { return one.second; });
+    std::vector<std::string> shares;
+    for (const auto& [owner, bytes] : largest | std::views::take(shows_all_ ? INT_MAX : 10))
+      shares.push_back(fmt::format("{} {}", owner, human_bytes(bytes)));
+    if (shares.size() < largest.size()) shares.emplace_back("… (see --all)");
+    if (shares.size() > 1) say(fmt::format("By owner: {}.", joined(shares, ", ")));
+  }
+
+  void say_unknown_names(const analysis::ReclaimRequest& request, db::Connection& index,
+                         const analysis::Scope& scope) const {
+    std::set<std::string> asked;
+    for (const auto& [location, choice] : plan_.choices) {
+      if (choice.rule == nullptr || !choice.rule->rules) continue;
+      for (const analysis::BestRule& best : choice.rule->rules->keep.best) asked.insert(best.metric);
+    }
+    const auto metrics =
+        asked.empty() ? std::vector<std::string>() : analysis::names_in(index, scope, "name", "metrics");
+    for (const std::string& metric : asked) {
+      if (std::ranges::count(metrics, metric) > 0) continue;
+      say(fmt::format("No checkpoint here has the metric '{}', so all are kept.{}", metric,
+                      did_you_mean(metric, metrics)),
+          Style::yellow);
+    }
+    if (!request.owner) return;
+    const std::vector<std::string> owners = analysis::names_in(index, scope, "owner", "checkpoints");
+    if (std::ranges::count(owners, *request.owner) > 0) return;
+    say(fmt::format("No checkpoint here has the owner '{}'.{}", *request.owner, did_you_mean(*request.owner, owners)),
+        Style::yellow);
   }
 
   void say_held() const {
@@ -78,14 +123,14 @@ class ReclaimSummary {
           Style::yellow);
     }
     const auto needs_quoting = [](const analysis::Reclaimable& one) {
-      return printable(one.location) != one.location || one.location.find_first_of(" \"'\\*?[") != std::string::npos;
+      return printable(one.path) != one.path || one.path.find_first_of(" \"'\\*?[") != std::string::npos;
     };
     if (std::any_of(plan_.reclaimable.begin(), plan_.reclaimable.end(), needs_quoting)) {
       say("Some paths have characters that a shell would split or expand. Pass them on only with --print0 and xargs "
           "-0.",
           Style::yellow);
     }
-    if (std::ranges::any_of(plan_.reclaimable, is_url, &analysis::Reclaimable::location)) {
+    if (std::ranges::any_of(plan_.reclaimable, is_url, &analysis::Reclaimable::path)) {
       say("Some paths are URLs. `rm -rf` leaves those in place and still exits with 0. Pass them to `gcloud storage rm "
           "-r` or `aws s3 rm --recursive`.",
           Style::yellow);
@@ -105,7 +150,8 @@ class ReclaimSummary {
 
  private:
   [[nodiscard]] std::string describe(const analysis::HeldCheckpoint& one) const {
-    return shorten_(one.location) + (one.detail.empty() ? "" : fmt::format(" ({})", shorten_(one.detail)));
+    return (one.is_optimizer ? "the optimizer state of " : "") + shorten_(one.location) +
+           (one.detail.empty() ? "" : fmt::format(" ({})", shorten_(one.detail)));
   }
 
   const analysis::ReclaimPlan& plan_;
@@ -117,29 +163,31 @@ class ReclaimSummary {
 }  // namespace
 
 void note_reclaim_summary(const analysis::ReclaimPlan& plan, const analysis::ReclaimRequest& request,
-                          const std::vector<std::string>& metrics, const analysis::Scope& scope, bool shows_all) {
+                          db::Connection& index, const analysis::Scope& scope, bool shows_all) {
   const ShortPaths shorten(scope);
   const ReclaimSummary summary(plan, shorten, shows_all);
   summary.say_total();
+  summary.say_owners();
   summary.say_held();
   summary.say_doubted();
   summary.say_warnings(request.now);
   summary.say_unsearched(scope.roots);
-  for (const analysis::BestRule& rule : request.rules.best) {
-    if (std::find(metrics.begin(), metrics.end(), rule.metric) != metrics.end()) continue;
-    summary.say(fmt::format("No checkpoint here has the metric '{}', so all are kept.{}", rule.metric,
-                            did_you_mean(rule.metric, metrics)),
-                Style::yellow);
-  }
+  summary.say_unknown_names(request, index, scope);
   if (plan.optimizer_bytes > 0) {
-    summary.say(fmt::format("Optimizer state takes {} in {} that {}. It is needed only to resume from {}.",
-                            human_bytes(plan.optimizer_bytes), counted(plan.optimizer_checkpoints, "older checkpoint"),
-                            plan.optimizer_checkpoints == 1 ? "stays" : "stay",
-                            plan.optimizer_checkpoints == 1 ? "it" : "them"));
+    summary.say(fmt::format(
+        "Optimizer state takes {} in {} that {}. It is needed only to resume from {}: see --keep-optimizer.",
+        human_bytes(plan.optimizer_bytes), counted(plan.optimizer_checkpoints, "older checkpoint"),
+        plan.optimizer_checkpoints == 1 ? "stays" : "stay", plan.optimizer_checkpoints == 1 ? "it" : "them"));
   }
-  if (request.rules.empty()) {
+  const analysis::PolicyRule& first = request.policy.rules.front();
+  if (request.policy.file.empty() && first.rules->keep.empty() && !first.rules->keep_optimizer) {
     summary.say("With no --keep rule, only abandoned saves are listed. Try --keep-last 3.", Style::dim);
   }
+}
+
+void note_idle_rules(db::Connection& index, const analysis::Policy& policy) {
+  const analysis::Rulebook rulebook(index, policy);
+  for (const std::string& warning : rulebook.warnings()) note("warning: " + printable(warning));
 }
 
 }  // namespace ckptdb::cli

@@ -4,9 +4,11 @@
 
 namespace ckptdb::cli {
 
-// Prints to standard error how much would be freed, and what was held back and why. `metrics` names the metrics that
-// exist in the scope, so that a mistyped --keep-best gets a warning.
+// Prints to standard error how much would be freed, what was held back and why, and what may have been mistyped.
 void note_reclaim_summary(const analysis::ReclaimPlan& plan, const analysis::ReclaimRequest& request,
-                          const std::vector<std::string>& metrics, const analysis::Scope& scope, bool shows_all);
+                          db::Connection& index, const analysis::Scope& scope, bool shows_all);
+
+// Prints a warning to standard error for each rule of the policy that decides nothing.
+void note_idle_rules(db::Connection& index, const analysis::Policy& policy);
 
 }  // namespace ckptdb::cli

@@ -29,8 +29,8 @@ std::vector<CheckpointSummary> load_checkpoint_summaries(Connection& index,
                                                          const std::optional<std::string>& location) {
   Statement select = index.prepare(fmt::format(R"(
     SELECT c.id, c.path, c.series, c.step, c.status, c.is_latest, coalesce(c.saved_at, c.first_seen_at), c.file_bytes,
-           c.fingerprint, c.epoch_in_name, c.global_step, c.resume_place
-    FROM _checkpoint AS c JOIN _run AS r ON r.id = c.run_id
+           c.fingerprint, c.epoch_in_name, c.global_step, c.resume_place, v.owner, v.experiment
+    FROM _checkpoint AS c JOIN _run AS r ON r.id = c.run_id CROSS JOIN checkpoints AS v ON v.checkpoint_id = c.id
     WHERE c.run_id IN (SELECT run_id FROM _checkpoint WHERE {})
     ORDER BY r.path, c.series, c.epoch_in_name, c.step, c.saved_at, c.path)",
                                                location ? within("path") : "TRUE"));
@@ -39,7 +39,8 @@ std::vector<CheckpointSummary> load_checkpoint_summaries(Connection& index,
   while (select.step()) {
     checkpoints.push_back({select.integer(0), select.path(1), std::string(select.text(2)), select.amount(3),
                            status_named(select.text(4)), select.integer(5) != 0, select.integer(6), select.integer(7),
-                           select.amount(8), select.amount(9), select.amount(10), select.amount(11)});
+                           select.amount(8), select.amount(9), select.amount(10), select.amount(11),
+                           select.optional_text(12), select.path(13)});
   }
   return checkpoints;
 }
@@ -49,7 +50,7 @@ StepFacts step_facts_of(Connection& index, std::int64_t checkpoint_id) {
   Statement& row = index.cached(R"(
     SELECT v.is_good, v.step_is_certain, c.is_read_only, c.has_whole_item, c.framework, c.architecture, c.extra_files,
            (SELECT has_unread_logs FROM _experiment WHERE path = v.experiment),
-           v.non_finite_count NOT NULL, c.has_optimizer
+           v.non_finite_count NOT NULL, c.has_optimizer, v.scrubbed_at NOT NULL
     FROM checkpoints AS v JOIN _checkpoint AS c ON c.id = v.checkpoint_id WHERE v.checkpoint_id = ?)");
   for (row.with(checkpoint_id); row.step();) {
     facts.is_good = row.integer(0) != 0;
@@ -61,6 +62,7 @@ StepFacts step_facts_of(Connection& index, std::int64_t checkpoint_id) {
     facts.has_unread_logs = row.integer(7) != 0;
     facts.has_checked_values = row.integer(8) != 0;
     facts.has_optimizer = row.integer(9) != 0;
+    facts.is_scrubbed = row.integer(10) != 0;
     if (row.is_null(6)) continue;
     facts.extra_files.emplace();
     for (const std::string_view path : split(row.text(6), '\n')) {
@@ -78,6 +80,16 @@ StepFacts step_facts_of(Connection& index, std::int64_t checkpoint_id) {
   }
   facts.items = item_facts_of(index, checkpoint_id);
   return facts;
+}
+
+std::vector<SizedItem> optimizer_items_of(Connection& index, std::int64_t checkpoint_id) {
+  Statement& select = index.cached(R"(
+    SELECT i.path, coalesce(i.stored_bytes, i.logical_bytes, 0) FROM _item AS i CROSS JOIN _role_size AS s ON s.item_id = i.id
+    WHERE i.checkpoint_id = ? AND s.tensor_count > 0 GROUP BY i.id
+    HAVING max(role = 'optimizer') AND min(role IN ('optimizer', 'counter', 'rng')) ORDER BY i.path)");
+  std::vector<SizedItem> items;
+  for (select.with(checkpoint_id); select.step();) items.push_back({select.path(0), select.integer(1)});
+  return items;
 }
 
 std::vector<Pointer> load_pointers(Connection& index) {

@@ -30,6 +30,8 @@ struct CheckpointSummary {
   Amount epoch_in_name{};
   Amount global_step{};
   Amount resume_place{};  // From 1, if its series resumes in another order than that of its steps.
+  std::optional<std::string> owner{};
+  std::string experiment{};
 
   // As in model::CheckpointFacts.
   [[nodiscard]] std::pair<Amount, Amount> position() const { return {epoch_in_name, step}; }
@@ -62,6 +64,7 @@ struct StepFacts {
   bool is_read_only = false;
   bool has_whole_item = false;      // An item may be restorable, even if the save never finished.
   bool has_checked_values = false;  // `scrub` has decoded its weights.
+  bool is_scrubbed = false;         // It did so from these very files, and not from their original.
   bool has_error = false;
   bool has_unread_logs = false;  // A log of its experiment could not be read, and might show a divergence.
   bool lacks_tree_metadata = false;
@@ -76,6 +79,14 @@ struct StepFacts {
 };
 
 StepFacts step_facts_of(Connection& index, std::int64_t checkpoint_id);
+
+struct SizedItem {
+  std::string location;
+  std::int64_t file_bytes;
+};
+
+// The items that hold optimizer state, and nothing else that is needed except to resume.
+std::vector<SizedItem> optimizer_items_of(Connection& index, std::int64_t checkpoint_id);
 
 // A row of the `pointers` view whose target exists.
 struct Pointer {

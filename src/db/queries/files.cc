@@ -11,6 +11,22 @@ bool has_row(Connection& index, std::string_view sql, std::string_view location)
   return index.cached(sql).integer_for(Path{location}).has_value();
 }
 
+// See FileTotals in model/checkpoint.h for the lines. Format version 2 has only the id before the first space.
+void visit_linked_files(Statement& select, const std::function<void(const LinkedFile&)>& visit) {
+  while (select.step()) {
+    for (const std::string_view line : split(select.text(0), '\n')) {
+      const std::size_t first = line.find(' ');
+      const std::size_t second = line.find(' ', first + 1);
+      if (second == std::string_view::npos) continue;
+      const std::int64_t disk_bytes = parse_digits(line.substr(first + 1, second - first - 1)).value_or(0);
+      std::vector<std::string_view> file = split(line.substr(0, first), ':');
+      file.resize(3);
+      visit({file[0], disk_bytes, line.substr(second + 1), parse_digits(file[1]).value_or(0),
+             parse_digits(file[2]).value_or(0)});
+    }
+  }
+}
+
 }  // namespace
 
 bool is_root(Connection& index, std::string_view location) {
@@ -27,6 +43,10 @@ bool has_root_within(Connection& index, std::string_view location) {
 
 bool has_checkpoint_within(Connection& index, std::string_view location) {
   return has_row(index, "SELECT 1 FROM _checkpoint WHERE " + within("path"), location);
+}
+
+bool has_trash_within(Connection& index, std::string_view location) {
+  return has_row(index, "SELECT 1 FROM trash WHERE " + within("location"), location);
 }
 
 bool has_checkpoint_below(Connection& index, std::string_view location) {
@@ -56,15 +76,15 @@ void for_each_linked_file(Connection& index, const std::optional<std::string>& l
     UNION ALL SELECT linked_files FROM _folder WHERE linked_files NOT NULL AND {0})",
                                                location ? within("path") : "TRUE"));
   if (location) select.with(Path{*location});
-  while (select.step()) {
-    for (const std::string_view line : split(select.text(0), '\n')) {
-      const std::size_t first = line.find(' ');
-      const std::size_t second = line.find(' ', first + 1);
-      if (second == std::string_view::npos) continue;
-      visit({line.substr(0, first), parse_digits(line.substr(first + 1, second - first - 1)).value_or(0),
-             line.substr(second + 1)});
-    }
-  }
+  visit_linked_files(select, visit);
+}
+
+void for_each_linked_file_of(Connection& index, std::string_view location,
+                             const std::function<void(const LinkedFile&)>& visit) {
+  Statement& select = index.cached(
+      "SELECT linked_files FROM _checkpoint WHERE path = ?1 UNION ALL SELECT linked_files FROM _folder WHERE path = "
+      "?1");
+  visit_linked_files(select.with(Path{location}), visit);
 }
 
 ListingFailures load_listing_failures(Connection& index) {

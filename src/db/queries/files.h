@@ -18,6 +18,7 @@ bool is_root(Connection& index, std::string_view location);
 bool is_indexed_run(Connection& index, std::string_view location);
 bool has_root_within(Connection& index, std::string_view location);
 bool has_checkpoint_within(Connection& index, std::string_view location);
+bool has_trash_within(Connection& index, std::string_view location);
 bool has_checkpoint_below(Connection& index, std::string_view location);
 
 // Looks for a root, a checkpoint, a folder or a problem.
@@ -31,7 +32,13 @@ struct LinkedFile {
   std::string_view id;  // The same for all names of the file.
   std::int64_t disk_bytes;
   std::string_view target_directory;  // Empty for a hard link.
+  std::int64_t bytes;
+  std::int64_t names;  // How many hard links it has, or 0 if this is a symlink.
 };
+
+// Visits the linked files of the checkpoint or folder that is at exactly this location.
+void for_each_linked_file_of(Connection& index, std::string_view location,
+                             const std::function<void(const LinkedFile&)>& visit);
 
 // Visits the linked files at or under `location`, or in the whole index if there is no location.
 void for_each_linked_file(Connection& index, const std::optional<std::string>& location,

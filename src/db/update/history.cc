@@ -18,6 +18,20 @@ std::string_view table_name(Table table) {
   return kNames[static_cast<std::size_t>(table)];
 }
 
+// The rate is that since the newest scan that is a week old, or else since the oldest. A scan from before the file
+// system was resized does not count.
+void record_space(Connection& index, const ScanRecord& scan, std::int64_t scan_id) {
+  index.execute_cached(R"(
+    UPDATE _scan SET capacity_bytes = ?3, free_bytes = ?4 WHERE id = ?2;
+    UPDATE _root SET capacity_bytes = ?3, free_bytes = ?4, days_until_full = iif(?4 = 0, 0, (
+      SELECT iif(free_bytes > ?4, round(?4 * ((?5 - started_at) / 86400.0) / (free_bytes - ?4), 1), NULL) FROM _scan
+      WHERE root = ?1 AND started_at <= ?5 - 12 * 3600 AND abs(capacity_bytes - ?3) <= ?3 / 20
+      ORDER BY max(started_at, ?5 - 7 * 86400), started_at DESC LIMIT 1))
+    WHERE path = ?1)",
+                       Path{scan.root}, scan_id, scan.space->capacity_bytes, scan.space->free_bytes,
+                       scan.started_ns / kNanosecondsPerSecond);
+}
+
 }  // namespace
 
 ScanTimes::ScanTimes(Connection& index) {
@@ -60,7 +74,10 @@ bool remove_checkpoint(Connection& index, std::int64_t id, Removal reason, std::
   const std::int64_t changes_before = index.total_changes();
   index
       .cached(R"(
-    INSERT INTO _removed SELECT c.path, r.path, c.step, c.file_bytes, c.first_seen_at, ?2, ?3
+    INSERT INTO _removed SELECT c.path, r.path, c.step, c.file_bytes, c.first_seen_at, ?2, iif(?3 = 'vanished' AND EXISTS (
+      SELECT 1 FROM trash WHERE (location > r.path || '/.ckptdb-trash/' AND location < r.path || '/.ckptdb-trash0'
+                                 OR location > r.experiment || '/.ckptdb-trash/' AND location < r.experiment || '/.ckptdb-trash0')
+        AND checkpoint = c.path AND trash.file_bytes = c.file_bytes), 'pruned', ?3)
     FROM _checkpoint AS c JOIN _run AS r ON r.id = c.run_id WHERE c.id = ?1 AND c.added_in < ?4)")
       .run(id, at, std::string_view(reason == Removal::vanished ? "vanished" : "excluded"), serial);
   const bool was_published = index.total_changes() != changes_before;
@@ -128,6 +145,7 @@ std::int64_t record_scan(Connection& index, const ScanRecord& scan, std::int64_t
       is_lower_bound = status != 'ok' OR EXISTS (SELECT 1 FROM roots WHERE root = ?1 AND status != 'ok')
     WHERE id = ?2)",
                        Path{scan.root}, id, started_at, scan.status == ScanStatus::ok && scan.scope == scan.root);
+  if (scan.space && scan.status != ScanStatus::failed) record_space(index, scan, id);
   return id;
 }
 

@@ -8,6 +8,7 @@
 
 #include "db/connection/sqlite.h"
 #include "model/problem.h"
+#include "model/records.h"
 
 // The history of scans, and the last steps of a scan: removing what is gone and recording what happened.
 namespace ckptdb::db {
@@ -71,6 +72,7 @@ struct ScanRecord {
   ScanStatus status = ScanStatus::ok;
   std::int64_t seen = 0;  // The number of checkpoints that the crawl found.
   std::int64_t removed = 0;
+  std::optional<model::DiskSpace> space{};
 };
 
 // Adds the row in `scans`, and brings the root and its runs up to date. Returns the scan's id.

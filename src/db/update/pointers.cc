@@ -321,13 +321,15 @@ void refresh_pointers(Connection& index, bool have_runs_changed) {
 }
 
 // An old save names what was best at its time, which its trainer has since deleted. A base among the settings may have
-// been only a starting point. A target outside the roots was forgotten, and may still exist.
+// been only a starting point. A target outside the roots was forgotten, and may still exist. A pruned one went on
+// purpose.
 std::vector<LostTarget> lost_targets(Connection& index) {
   Statement row = index.prepare(R"(
     SELECT max(source), last_target, kind, experiment, name FROM _pointer AS p
     WHERE target_id IS NULL AND last_target NOT NULL
       AND CASE kind WHEN ?1 THEN source_id IS NULL OR source_id IN (SELECT last_good_id FROM _run WHERE experiment = p.experiment)
                     WHEN ?2 THEN source_id NOT NULL END
+      AND NOT EXISTS (SELECT 1 FROM _removed WHERE path = p.last_target AND reason = 'pruned')
       AND EXISTS (SELECT 1 FROM _root WHERE instr(p.last_target || '/', rtrim(path, '/') || '/') = 1)
     GROUP BY experiment, last_target, kind, name)");
   std::vector<LostTarget> all;

@@ -26,7 +26,7 @@ void save_shard_record(Connection& shard, const ShardRecord& record) {
                 record.given_options);
   shard.execute("INSERT OR REPLACE INTO _meta VALUES ('shard', ?)", fmt::format("{}/{}", record.index, record.count));
   Statement add_note = shard.prepare("INSERT INTO _shard_note VALUES (?, ?, ?, ?, ?)");
-  for (const auto& [root, met_storage_fault, notes] : record.roots) {
+  for (const auto& [root, met_storage_fault, notes, space] : record.roots) {
     shard.execute("INSERT INTO _shard_root VALUES (NULL, ?, ?, ?)", Path{root.location},
                   Path{model::encode(root.options)}, met_storage_fault);
     const std::int64_t root_id = shard.last_id();
@@ -52,11 +52,14 @@ std::optional<ShardRecord> load_shard_record(Connection& index) {
                      .full = row.integer(7) != 0,
                      .allow_empty = row.integer(8) != 0,
                      .given_options = std::string(row.text(9))};
-  Statement roots = index.prepare("SELECT id, path, options, met_storage_fault FROM _shard_root ORDER BY path");
+  Statement roots = index.prepare(R"(
+    SELECT r.id, path, options, met_storage_fault, capacity_bytes, free_bytes FROM _shard_root AS r
+    LEFT JOIN _scan AS s ON s.id = (SELECT max(id) FROM _scan WHERE root = path) ORDER BY path)");
   while (roots.step()) {
     record.roots.push_back({{roots.path(1), model::decode_options(roots.path(2))},
                             roots.integer(3) != 0,
                             load_notes(index, roots.integer(0))});
+    if (!roots.is_null(4)) record.roots.back().space = {roots.integer(4), roots.integer(5)};
   }
   return record;
 }

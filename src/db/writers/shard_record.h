@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "db/update/roots.h"
+#include "model/records.h"
 #include "util/result.h"
 
 // A shard's file is an ordinary index that also holds a record of the scan that last wrote it.
@@ -40,6 +41,7 @@ struct ShardRoot {
   Root root;
   bool met_storage_fault = false;
   std::vector<ShardNote> notes{};
+  std::optional<model::DiskSpace> space{};  // It is loaded from the row in `scans`.
 };
 
 struct ShardRecord {

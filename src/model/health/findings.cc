@@ -64,6 +64,7 @@ class FindingList {
     bool is_unfinished = false;
     for (const Problem& problem : checkpoint.problems) {
       is_unfinished |= problem.code == Code::unfinished_save;
+      if (problem.code == Code::item_removed && checkpoint.is_stripped) continue;
       if (problem.code != Code::unfinished_save) add_about(checkpoint, problem);
     }
     if (is_unfinished) add_about(checkpoint, describe_unfinished_save(checkpoint));

@@ -55,6 +55,7 @@ struct CheckpointFacts {
   // add_evidence_of_siblings() sets these.
   std::string_view why_step_is_confirmed{};  // A sentence, if it was the run's other saves that made the step certain.
   bool is_tracked = false;                   // A tracker names it as the save to resume from.
+  bool is_stripped = false;                  // It has no optimizer, and a later save of its series has one.
   bool has_optimizer_beside = false;         // Another file of the same step holds its optimizer.
 
   std::vector<Problem> problems;

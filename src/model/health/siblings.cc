@@ -113,11 +113,13 @@ bool has_lost_weights(const CheckpointFacts& one, const CheckpointFacts& before,
          (one.optimizer_tensors > 0 || !one.is_committed);
 }
 
-void find_partial_saves_in(Series series, Reasons& reasons) {
+template <typename Test>
+Reasons find_partial_among(Series series, const Test& is_compared) {
   std::vector<const CheckpointFacts*> saves;
   std::ranges::copy_if(series, std::back_inserter(saves),
-                       [](auto* one) { return is_complete_step(*one) && one->step_is_certain; });
-  if (saves.size() < 2) return;
+                       [&](auto* one) { return is_complete_step(*one) && one->step_is_certain && is_compared(*one); });
+  Reasons reasons;
+  if (saves.size() < 2) return reasons;
   const CheckpointFacts* before = saves.front();
   std::size_t fewest_parts = before->parts.size();
   const auto saved_params = [](const CheckpointFacts& one) {
@@ -141,6 +143,19 @@ void find_partial_saves_in(Series series, Reasons& reasons) {
       before = &one;
     }
   }
+  return reasons;
+}
+
+// Optimizer state is often deleted from older saves. That does not make them partial, and nor does it excuse a new
+// save.
+void find_partial_saves_in(Series series, Reasons& reasons) {
+  Reasons found = find_partial_among(series, [](const CheckpointFacts&) { return true; });
+  if (std::ranges::any_of(series, &CheckpointFacts::is_stripped)) {
+    std::erase_if(found, [](const auto& one) { return one.first->is_stripped; });
+    found.merge(find_partial_among(series, [](const CheckpointFacts& one) { return one.is_stripped; }));
+    found.merge(find_partial_among(series, [](const CheckpointFacts& one) { return one.has_optimizer; }));
+  }
+  reasons.merge(found);
 }
 
 // The name without the numbers of its parts, which all the files of one save share. Empty if it has no such number.
@@ -258,7 +273,12 @@ void add_evidence_of_siblings(RunFacts& run) {
       one.is_tracked |= names_own_checkpoint(tracker->value, name_of(one.location), one.step);
     one.is_committed |= one.is_tracked;
   }
-  for (const auto& [name, saves] : all_series) confirm_rising_steps(saves);
+  for (const auto& [name, saves] : all_series) {
+    confirm_rising_steps(saves);
+    const auto last = std::ranges::find_if(saves.rbegin(), saves.rend(), &CheckpointFacts::has_optimizer);
+    for (auto one = last; one != saves.rend(); ++one)
+      (*one)->is_stripped = (*one)->has_weights && !(*one)->has_optimizer;
+  }
   pair_weights_with_optimizers(run);
 }
 

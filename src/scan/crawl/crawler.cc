@@ -10,6 +10,7 @@
 #include "scan/crawl/reporters.h"
 #include "scan/crawl/shard_share.h"
 #include "scan/crawl/sniffer.h"
+#include "scan/crawl/trash_tally.h"
 #include "storage/local.h"
 #include "storage/open_directories.h"
 #include "util/location.h"
@@ -208,6 +209,12 @@ class Crawler {
   void tally_folder(const Directory& directory, bool is_mount_point) {
     model::Folder folder = folder_of(directory, layout_, is_mount_point);
     if (folder.needs_row()) report_folder(std::move(folder), &directory);
+    report_trash(directory);
+  }
+
+  void report_trash(const Directory& directory) {
+    if (!directory.has_trash()) return;
+    for (model::Folder& folder : tally_trash(directory)) report_folder(std::move(folder));
   }
 
   void report_folder(model::Folder folder, const Directory* directory = nullptr) {
@@ -240,6 +247,7 @@ class Crawler {
     checkpoint::Survey survey = checkpoint::survey(std::move(place), layout_);
     if (report_checkpoint(survey)) report_run(run, parent.get());
     records_.report_inside(survey);
+    for (const frameworks::SaveDirectory& own : survey.directories) report_trash(*own.listing);
     if (survey.nested.empty()) return;
     auto holder = std::make_shared<Parent>();
     if (parent) holder->sweep = parent->sweep;

@@ -24,6 +24,7 @@ db::ScanRecord scan_of(const std::vector<ShardFile>& shards, std::size_t nth, co
   for (const ShardFile& shard : shards) {
     scan.started_ns = std::min(scan.started_ns, shard.record.started_ns);
     scan.seconds = std::max(scan.seconds, shard.record.seconds);
+    if (!scan.space) scan.space = shard.record.roots[nth].space;
   }
   return scan;
 }

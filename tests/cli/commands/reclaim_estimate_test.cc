@@ -24,8 +24,9 @@ class ReclaimEstimate : public AgedArchive {
     const auto connection = ckptdb::db::open_for_reading(db);
     const analysis::ReclaimPlanner planner(*connection, analysis::Scope{});
     Lines paths;
-    for (const analysis::CheckpointRow* checkpoint : planner.estimate({{.last = 1}, {}, unix_seconds(), db})) {
-      paths.push_back(checkpoint->location.substr(root.size() + 1));
+    const analysis::ReclaimRequest request{{{{analysis::ReclaimRules{.keep = {.last = 1}}}}}, unix_seconds(), db};
+    for (const analysis::Reclaimable& row : planner.estimate(request)) {
+      paths.push_back(row.path.substr(root.size() + 1));
     }
     return paths;
   }

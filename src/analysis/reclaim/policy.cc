@@ -1,0 +1,120 @@
+#include "analysis/reclaim/policy.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "util/location.h"
+#include "util/text.h"
+
+namespace ckptdb::analysis {
+namespace {
+
+std::vector<std::string> names_in_path(std::string_view path) {
+  std::vector<std::string> names;
+  for (const std::string_view name : split(path, '/')) {
+    if (!name.empty() && name != ".") names.emplace_back(name);
+  }
+  return names;
+}
+
+class RuleMatcher {
+ public:
+  explicit RuleMatcher(db::Connection& index)
+      : index_(index), runs_(index.prepare(R"(
+          SELECT run, r.root, coalesce(e.owner, r.owner) FROM runs AS r LEFT JOIN experiments AS e USING (experiment))")) {
+    for (db::Statement row = index.prepare("SELECT run, name, value FROM labels"); row.step();)
+      labels_[row.path(0)].emplace(row.text(1), row.text(2));
+  }
+
+  bool next_run() {
+    if (!runs_.step()) return false;
+    run_ = runs_.path(0);
+    root_ = runs_.path(1);
+    return true;
+  }
+
+  [[nodiscard]] const std::string& run() const { return run_; }
+
+  bool matches(const PolicyRule& rule) {
+    return (rule.owners.empty() || std::ranges::count(rule.owners, runs_.optional_text(2)) > 0) &&
+           std::ranges::includes(labels_[run_], rule.labels) &&
+           (rule.paths.empty() || fits(rule, run_) || (!rule.rules && fits_a_checkpoint(rule)));
+  }
+
+ private:
+  [[nodiscard]] bool fits(const PolicyRule& rule, std::string_view location) const {
+    return std::ranges::any_of(rule.paths, [&](const std::string& glob) {
+      if (glob.starts_with('/') || is_url(glob)) return covers(glob, location);
+      return covers(glob, is_within(location, root_) ? relative_to(location, root_) : ".");
+    });
+  }
+
+  // Someone who writes a checkpoint's path into a rule that keeps all must not lose that checkpoint.
+  bool fits_a_checkpoint(const PolicyRule& rule) {
+    if (checkpoints_.empty() || parent_of(checkpoints_.front()) != run_) {
+      checkpoints_.clear();
+      db::Statement& row = index_.cached("SELECT checkpoint FROM checkpoints WHERE run = ?");
+      for (row.with(db::Path{run_}); row.step();) checkpoints_.push_back(row.path(0));
+    }
+    return std::ranges::any_of(checkpoints_, [&](const std::string& location) { return fits(rule, location); });
+  }
+
+  db::Connection& index_;
+  db::Statement runs_;
+  std::map<std::string, std::map<std::string, std::string>> labels_;  // By run.
+  std::string run_;
+  std::string root_;
+  std::vector<std::string> checkpoints_;
+};
+
+}  // namespace
+
+std::string Policy::place_of(const PolicyRule& rule) const { return fmt::format("{}:{}", file, rule.line); }
+
+bool covers(std::string_view glob, std::string_view path) {
+  const std::vector<std::string> names = names_in_path(path);
+  // reached[n] is true if the patterns so far can match the first n names.
+  std::vector<bool> reached(names.size() + 1);
+  reached[0] = true;
+  for (const std::string& pattern : names_in_path(glob)) {
+    std::vector<bool> next = {pattern == "**" && reached[0]};
+    for (std::size_t n = 0; n < names.size(); ++n) {
+      // A name with brackets is also matched as it is written.
+      const auto fits = [&] { return pattern == names[n] || glob_matches(pattern, names[n]); };
+      next.push_back(pattern == "**" ? next[n] || reached[n + 1] : reached[n] && fits());
+    }
+    reached = std::move(next);
+  }
+  return std::ranges::count(reached, true) > 0;
+}
+
+Rulebook::Rulebook(db::Connection& index, const Policy& policy) {
+  if (policy.file.empty()) {
+    for_all_ = &policy.rules.at(0);
+    return;
+  }
+  std::set<const PolicyRule*> deciding;
+  std::set<const PolicyRule*> matching;
+  for (RuleMatcher matcher(index); matcher.next_run();) {
+    for (const PolicyRule& rule : policy.rules) {
+      const bool is_decided = by_run_.contains(matcher.run());
+      if ((is_decided && matching.contains(&rule)) || !matcher.matches(rule)) continue;
+      matching.insert(&rule);
+      if (by_run_.emplace(matcher.run(), &rule).second) deciding.insert(&rule);
+    }
+  }
+  for (const PolicyRule& rule : policy.rules) {
+    if (deciding.contains(&rule)) continue;
+    warnings_.push_back(fmt::format("{}: this rule {}.", policy.place_of(rule),
+                                    matching.contains(&rule) ? "matches nothing that an earlier rule does not decide"
+                                                             : "matches nothing in the index"));
+  }
+}
+
+const PolicyRule* Rulebook::rule_for(const CheckpointRow& checkpoint) const {
+  const auto found = by_run_.find(checkpoint.run());
+  return found != by_run_.end() ? found->second : for_all_;
+}
+
+}  // namespace ckptdb::analysis
