@@ -1,6 +1,6 @@
 // Reads what src/report/ packed into the page.
 
-import { commonAncestor, lastPart, pathBelow } from "./paths.js";
+import { commonAncestor, lastPart, nearestAbove, pathBelow } from "./paths.js";
 
 async function unpack(base64) {
   const text = atob(base64);
@@ -48,7 +48,7 @@ function labelsIn(json) {
 function experimentsOf(entry) {
   const experiments = rowsOf(entry.experiments);
   for (const experiment of experiments) {
-    Object.assign(experiment, { parts: [], findings: [], labels: new Map() });
+    Object.assign(experiment, { parts: [], folders: [], findings: [], labels: new Map() });
     experiment.statuses = experiment.statuses.split(",");
     experiment.formats = experiment.formats?.split(",").sort() ?? [];
   }
@@ -67,14 +67,17 @@ function linkToExperiments(report) {
     experiment.title = report.titleOf(experiment.path);
   });
   report.experimentByPath = new Map(report.experiments.map((experiment) => [experiment.path, experiment]));
+  for (const folder of report.folders) nearestAbove(report.experimentByPath, folder.path)?.folders.push(folder);
   for (const finding of report.findings) report.experimentByPath.get(finding.experiment)?.findings.push(finding);
 }
 
 export async function loadReport() {
   const packed = JSON.parse(document.getElementById("data").textContent);
-  const [report, experiments, findings, folders] = await Promise.all([
+  const [report, experiments, findings, folders, paths] = await Promise.all([
     unpack(packed.overview),
-    ...[packed.experiments, packed.findings, packed.folders].map((groups) => new PackedList(groups).all()),
+    ...[packed.experiments, packed.findings, packed.folders, packed.paths].map((groups) =>
+      new PackedList(groups).all(),
+    ),
   ]);
   for (const [name, value] of Object.entries(report)) {
     if (value?.columns) report[name] = rowsOf(value);
@@ -85,6 +88,7 @@ export async function loadReport() {
   report.totals = { ...report.totals[0], trees: packed.tree_count };
   report.findings = findings.flatMap(rowsOf); // Worst first.
   report.folders = folders.flatMap(rowsOf).map((folder) => ({ ...folder, labels: labelsIn(folder.labels) }));
+  report.paths = paths.flatMap(rowsOf); // What could be reclaimed, largest first.
   report.experiments = experiments.flatMap(experimentsOf); // Largest first.
 
   // Titles leave out what all roots have in common.

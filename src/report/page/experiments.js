@@ -3,7 +3,7 @@
 import { badge, breakable, card, el, emptyState, setChildren } from "./dom.js";
 import { findingBadge } from "./findings.js";
 import { commas, counted, dateOf, humanBytes, parametersOf, signed, sizeOf, sumOf, timeOf } from "./format.js";
-import { labelNames, zoomOf } from "./groups.js";
+import { labelNames, ownerIn, ownersOf, sharesOf, zoomOf } from "./groups.js";
 import { amendState, currentState, linkToExperiment, linkWith } from "./route.js";
 import { searchExperiments } from "./search.js";
 import { dataTable, numberColumn, sortedRows } from "./table.js";
@@ -41,7 +41,8 @@ function choiceBox(experiment) {
   return el("label", { class: "choice" }, box);
 }
 
-function experimentColumns({ experiments, baseline }) {
+function experimentColumns(report) {
+  const { experiments, baseline } = report;
   const number = (key, title, value, cell, more) => numberColumn(title, cell, { key, value, isMinor: true, ...more });
   const field = (key, title, name, format, more) =>
     number(
@@ -58,13 +59,13 @@ function experimentColumns({ experiments, baseline }) {
   const step = (one) => one.last_good_step && BigInt(one.last_good_step);
   const family = (one) =>
     [...new Set(one.formats.map((format) => (format.includes("zarr") ? "orbax" : format)))].join(", ");
-  const change = (bytes) => bytes !== 0 && signed(bytes, humanBytes);
+  const change = (bytes) => Boolean(bytes) && signed(bytes, humanBytes);
   return [
     { key: "name", title: "Experiment", isName: true, value: (one) => one.title, cell: name },
     ...labelNames(experiments)
       .slice(0, 1)
       .map((label) => text(`label:${label}`, label, (one) => one.labels.get(label))),
-    varies((one) => one.owner) && text("owner", "Owner", (one) => one.owner),
+    ownersOf(report).length > 1 && text("owner", "Owner", (one) => one.owner),
     { key: "status", title: "Health", value: severityOf, cell: (one) => healthBadges(one, 1) },
     experiments.some((one) => one.state) && text("state", "State", (one) => one.state),
     varies(family) && text("format", "Format", family),
@@ -111,17 +112,16 @@ export function experimentsCard(report) {
     const { q = "", sort = "-size", pick } = state;
     const { trail } = zoomOf(report, state);
     const group = trail.length > 1 && trail.at(-1);
-    const found = sortedRows(
-      searchExperiments(group ? group.experiments : report.experiments, q, labels),
-      columns,
-      sort,
-    );
+    const owner = ownerIn(report, state);
+    const all = group ? group.experiments : report.experiments;
+    const found = sortedRows(searchExperiments(owner ? sharesOf(all, owner) : all, q, labels), columns, sort);
     if (search.value !== q) search.value = q;
     const size = sizeOf({ bytes: sumOf(found, "bytes"), is_lower_bound: found.some((one) => one.is_lower_bound) });
     setChildren(
       tally,
       found.length < report.totals.experiments && `${commas(found.length)} of `,
       `${counted(report.totals.experiments, "experiment")}, ${size}`,
+      owner && !group && ` owned by ${owner}`,
       group && [`, in ${group.name}. `, el("a", { href: linkWith({ in: null, at: "experiments" }) }, "Show all")],
     );
     setChildren(actions, compareActions(pick, found));

@@ -21,11 +21,29 @@ function partsOf(report) {
   return [...report.experiments.flatMap((experiment) => experiment.parts), ...report.folders];
 }
 
+export function ownersOf(report) {
+  return [...new Set(partsOf(report).map((part) => part.owner))].filter(Boolean);
+}
+
+// Each experiment with only this owner's figures. Those in which the owner has no checkpoint are left out.
+export function sharesOf(experiments, owner) {
+  return experiments.flatMap((experiment) => {
+    const [parts, folders] = [experiment.parts, experiment.folders].map((all) =>
+      all.filter((one) => one.owner === owner),
+    );
+    if (!parts.length) return [];
+    const own = [...parts, ...folders];
+    const isWhole = own.length === experiment.parts.length + experiment.folders.length;
+    const sums = ["bytes", "checkpoint_count", "reclaimable"].map((name) => [name, sumOf(own, name)]);
+    return { ...experiment, ...(isWhole ? {} : { ...Object.fromEntries(sums), growth: null }), owner };
+  });
+}
+
 // Returns the ways to group the disk, as `[by, title]` pairs.
 export function groupings(report) {
   const parts = partsOf(report);
   const labels = labelNames(parts).map((name) => [`label:${name}`, name]);
-  const hasOwners = new Set(parts.map((part) => part.owner).filter(Boolean)).size > 1;
+  const hasOwners = ownersOf(report).length > 1;
   return [["directory", "Directory"], ...labels, ...(hasOwners ? [["owner", "Owner"]] : [])];
 }
 
@@ -97,6 +115,16 @@ function buildTree(report, by) {
 }
 
 const builtTrees = new Map();
+
+// The owner that a state narrows the page to, by the map's zoom or by `owner=NAME` in the search. It may be undefined.
+export function ownerIn(report, state) {
+  const { by, trail } = zoomOf(report, state);
+  const owners = ownersOf(report);
+  const words = (state.q ?? "").toLowerCase().split(/\s+/);
+  const isNamed = (owner) =>
+    words.includes(`owner=${owner.toLowerCase()}`) || (owners.length > 1 && words.includes(owner.toLowerCase()));
+  return owners.find((owner) => by === "owner" && owner === trail[1]?.key) ?? owners.find(isNamed);
+}
 
 // The grouping that a state asks for, and the groups from the top to the one that it is zoomed to.
 export function zoomOf(report, state) {

@@ -2,7 +2,7 @@
 
 import { el } from "./dom.js";
 import { ago, commas, counted, duration, humanBytes, percent, signed, sizeOf, sumOf, timeOf } from "./format.js";
-import { isStale } from "./roots.js";
+import { isStale, timeUntilFull } from "./roots.js";
 import { linkWith } from "./route.js";
 
 export function headline({ id, title, value, lines, tone, section }) {
@@ -88,10 +88,29 @@ function reclaimHeadline({ reclaim }) {
     title: "Reclaimable",
     value: humanBytes(chosen.bytes),
     lines: [
-      counted(chosen.checkpoints, chosen.rules ? "checkpoint" : "abandoned save"),
+      counted(chosen.checkpoints, chosen.rules ? "checkpoint" : "abandoned save") +
+        (chosen.optimizers ? `, ${counted(chosen.optimizers, "optimizer state")}` : ""),
       chosen.rules || (most && [`${humanBytes(most.bytes)} with `, el("span", { class: "rules" }, most.rules)]),
     ],
     section: "reclaim",
+  });
+}
+
+// Of several roots, it shows the one that will be full first, or else the fullest.
+function freeHeadline({ fullest: [root], totals, titleOf }) {
+  if (!root) return null;
+  const days = root.days_until_full;
+  return headline({
+    id: "total-free",
+    title: "Free",
+    value: humanBytes(root.free_bytes),
+    lines: [
+      `${percent(root.free_bytes, root.capacity_bytes)} of ${totals.roots > 1 ? titleOf(root.root) : humanBytes(root.capacity_bytes)}`,
+      days !== null && timeUntilFull(days),
+      totals.trash_bytes > 0 && `${humanBytes(totals.trash_bytes)} in the trash`,
+    ],
+    tone: days !== null && days < 14 ? "bad" : null,
+    section: "roots",
   });
 }
 
@@ -111,6 +130,6 @@ function freshnessHeadline({ totals }) {
 }
 
 export function headlines(report) {
-  const all = [errorsHeadline, spaceHeadline, checkpointsHeadline, reclaimHeadline, freshnessHeadline];
+  const all = [errorsHeadline, spaceHeadline, freeHeadline, checkpointsHeadline, reclaimHeadline, freshnessHeadline];
   return headlineRow(all.map((make) => make(report)));
 }

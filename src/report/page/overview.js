@@ -4,8 +4,9 @@ import { findingsCard } from "./findings.js";
 import { commas, sumOf } from "./format.js";
 import { changesCard, historyCard } from "./growth.js";
 import { headlines } from "./headlines.js";
+import { reclaimCard } from "./reclaim.js";
 import { rootsCard } from "./roots.js";
-import { contentsCard, reclaimCard } from "./space.js";
+import { contentsCard } from "./space.js";
 import { mapCard } from "./treemap.js";
 
 function omissions(report) {
@@ -40,7 +41,7 @@ function noExperimentsCard() {
 // The page is built once. Call `update` when the URL's fragment changes.
 export function overviewPage(report) {
   const pair = (...cards) => el("div", { class: "pair" }, cards);
-  const [findings, map] = [findingsCard(report), mapCard(report)];
+  const [findings, map, reclaim] = [findingsCard(report), mapCard(report), reclaimCard(report)];
   const experiments = report.totals.experiments ? experimentsCard(report) : noExperimentsCard();
   // Until there is a history to draw, the contents fill its place beside the findings.
   const contents = contentsCard(report);
@@ -53,11 +54,11 @@ export function overviewPage(report) {
     pair(findings.node, el("div", { class: "stack" }, beside)),
     map.node,
     experiments.node,
-    report.baseline ? pair(contents, reclaimCard(report)) : reclaimCard(report),
+    report.baseline ? pair(contents, reclaim.node) : reclaim.node,
     rootsCard(report),
   );
   function update(state) {
-    for (const part of [findings, map, experiments]) part.update?.(state);
+    for (const part of [findings, map, experiments, reclaim]) part.update?.(state);
   }
   return { node, update };
 }

@@ -12,6 +12,7 @@ function wordsOf(experiment) {
 // `name=value` must be exact if `name` is a label. Otherwise it may be part of a directory's name, such as `lr=0.1`.
 function matcherFor(word, labels) {
   const [, name, value] = word.match(/^([^=]+)=(.*)$/) ?? [];
+  if (name === "owner") return (experiment) => experiment.parts.some((part) => part.owner?.toLowerCase() === value);
   const label = labels.find((one) => one.toLowerCase() === name);
   if (label) return (experiment) => experiment.labels.get(label)?.toLowerCase() === value;
   return (experiment) => {

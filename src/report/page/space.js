@@ -1,8 +1,8 @@
-// What the space holds, and what could be reclaimed.
+// What the space holds.
 
 import { breakable, buttonGroup, card, code, el, emptyState, hue, note, setChildren } from "./dom.js";
-import { commas, humanBytes, percent, sizeOf } from "./format.js";
-import { dataTable, numberColumn, pagedList } from "./table.js";
+import { percent, sizeOf } from "./format.js";
+import { pagedList } from "./table.js";
 
 // Bytes that have no value for the key, such as those outside checkpoints, have a note instead of a name.
 function shareBar(share, total) {
@@ -27,24 +27,4 @@ export function contentsCard({ shares, space }) {
     setChildren(body, list, footer, note("Bytes on storage, as ", code(`ckptdb du --by ${by}`), " counts them."));
   });
   return card("contents", "What it holds", switcher, body);
-}
-
-export function reclaimCard({ reclaim, space }) {
-  const columns = [
-    { title: "To list them", isName: true, cell: (row) => code(`ckptdb reclaim ${row.rules}`.trim()) },
-    numberColumn("Count", (row) => commas(row.checkpoints)),
-    numberColumn("Size", (row) => humanBytes(row.bytes)),
-    numberColumn("Share", (row) => percent(row.bytes, space.bytes), { isMinor: true }),
-  ];
-  return card(
-    "reclaim",
-    "What could be reclaimed",
-    null,
-    dataTable("Ways to reclaim space", columns, reclaim),
-    note(
-      "With no rule, only abandoned saves count. By default, nothing from the last 24 hours does. These figures come ",
-      "from the index: they assume that storage is as it was scanned, and that no file is hard-linked elsewhere. ",
-      "The command checks both, and may list less.",
-    ),
-  );
 }

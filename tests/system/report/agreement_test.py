@@ -83,7 +83,7 @@ def assert_same_space(demo, page, gauges):
 def assert_same_reclaimable(demo, page, gauges):
     rows = page.rows("#reclaim")
     listed = [demo.json(*command.split()[1:], codes=ANY_OUTCOME) for command, *_ in rows]
-    sizes = [sum(checkpoint["file_bytes"] for checkpoint in checkpoints) for checkpoints in listed]
+    sizes = [sum(checkpoint["freed_bytes"] for checkpoint in checkpoints) for checkpoints in listed]
     assert [row[1:3] for row in rows] == [[str(len(a)), size(b)] for a, b in zip(listed, sizes, strict=True)]
     assert page.text("#total-reclaimable strong") == size(sizes[0])
     assert total(gauges, "reclaimable_checkpoints") == len(listed[0])
