@@ -221,10 +221,12 @@ WHERE earlier > 0
 ORDER BY bad > 0 DESC, growth DESC, 1, step, 2 LIMIT 3;
 
 -- ### Duplicates, and what they waste
--- Tensors that are stored more than once, in any format. The waste is their size in memory, less one copy's.
+-- Tensors that are stored more than once, in any format. The waste is their size in memory, less one copy's. A hard link
+-- is no copy.
 SELECT role, count(*) AS distinct_tensors, sum(copies - 1) AS extra_copies,
        sum((copies - 1) * logical_bytes) / 1024 AS wasted_kib
-FROM (SELECT role, count(*) AS copies, logical_bytes FROM tensor_values GROUP BY role, digest HAVING copies > 1)
+FROM (SELECT v.role, count(DISTINCT coalesce(i.file_id, item_id) || ' ' || v.keys) AS copies, v.logical_bytes
+      FROM tensor_values AS v JOIN items AS i USING (item_id) GROUP BY v.role, v.digest HAVING copies > 1)
 GROUP BY role ORDER BY wasted_kib DESC, role LIMIT 3;
 
 -- ### Is my backup the same?

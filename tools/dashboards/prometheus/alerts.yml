@@ -79,6 +79,16 @@ groups:
           summary: "Damaged checkpoints in {{ $labels.root }} rose by {{ $value }} in the last day"
           description: They will not restore. `ckptdb check` names them, and the cause.
 
+      # Two weeks leave time to send a plan round, and to wait for the purge.
+      - alert: CkptdbDiskFilling
+        expr: ckptdb_days_until_full < 14
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The disk of {{ $labels.root }} will be full in {{ $value }} days, at its recent rate"
+          description: "`ckptdb reclaim` lists what could go, and `ckptdb-prune purge` empties the trash."
+
       # Both over 100 GiB and over a tenth, so that neither a small root nor a large one alerts on an ordinary day.
       - alert: CkptdbFastGrowth
         expr: |
