@@ -35,6 +35,10 @@ class Ckptdb:
     def json(self, *words, codes=(0,)):
         return json.loads(self.run(*words, "--format", "json", codes=codes))
 
+    def pruner(self):
+        """ckptdb-prune, with the same index."""
+        return Ckptdb(Path(f"{self.program}-prune"), self.db, self.environment)
+
     @contextmanager
     def connect(self):
         with closing(sqlite3.connect(self.db)) as db, db:

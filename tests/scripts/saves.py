@@ -79,9 +79,9 @@ def torch_save(path, tree, hour=0):
     pickled, archive = io.BytesIO(), io.BytesIO()
     Pickler(pickled, 2).dump(tree)
     with zipfile.ZipFile(archive, "w") as members:
-        members.writestr("archive/data.pkl", pickled.getvalue())
+        members.writestr(zipfile.ZipInfo("archive/data.pkl"), pickled.getvalue())
         for key, values in enumerate(storages):
-            members.writestr(f"archive/data/{key}", struct.pack(f"<{len(values)}f", *values))
+            members.writestr(zipfile.ZipInfo(f"archive/data/{key}"), struct.pack(f"<{len(values)}f", *values))
     write(path, archive.getvalue(), hour)
 
 
@@ -103,6 +103,11 @@ def trainer_step(run, step, hour, log=(), **recorded):
     torch_save(directory / "training_args.bin", {"learning_rate": 0.01}, hour)
     write(directory / "trainer_state.json", {"global_step": step, "log_history": list(log), **recorded}, hour)
     return directory
+
+
+def trainer_run(run, steps=(10, 20, 30, 40)):
+    for hour, step in enumerate(steps):
+        trainer_step(run, step, hour)
 
 
 class Lab:
@@ -129,6 +134,32 @@ class Lab:
         self.index()
         rows = self.ckptdb.json("reclaim", "--all-formats", *(options or ("--keep-last", "1")))
         return sorted(self.relative(row["checkpoint"]) for row in rows)
+
+    def plan(self, policy, *options):
+        """Indexes, and writes plan.json beside the root. Returns each listed path with its reason."""
+        write(self.root.parent / "policy.toml", policy)
+        self.index()
+        files = "--policy", self.root.parent / "policy.toml", "--plan", self.root.parent / "plan.json"
+        return {self.relative(row["path"]): row["reason"] for row in self.ckptdb.json("reclaim", *files, *options)}
+
+    def prune(self, command, path="", *options, code=0):
+        """Returns each path's status. `apply` takes the last plan."""
+        operand = self.root.parent / "plan.json" if command == "apply" else self.root / path
+        rows = self.ckptdb.pruner().json(command, operand, *options, codes=(code,))
+        return {self.relative(row["path"]): row["status"] for row in rows}
+
+    def contents(self):
+        """All that `undo` must restore."""
+        return {
+            self.relative(path): (
+                status.st_mode,
+                status.st_uid,
+                status.st_mtime_ns,
+                path.is_file() and path.read_bytes(),
+            )
+            for path in self.root.rglob("*")
+            for status in [path.lstat()]
+        }
 
     def column(self, name):
         self.index()

@@ -26,4 +26,8 @@ check_main_job() {
   expect '^330432$' "$@" query --format csv "SELECT param_count FROM runs WHERE name = 'language/tinylm/base'"
   quietly "$@" scrub --latest
   quietly "$@" report -o report.html
+  quietly "$@" reclaim --keep-last 1 --older-than 0 --plan plan.json
+  local prune=("${@:1:$#-1}" "${*: -1}-prune")
+  expect '/base/1000 +superseded' "${prune[@]}" apply plan.json
+  quietly "${prune[@]}" undo lab
 }

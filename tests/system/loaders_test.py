@@ -1,11 +1,10 @@
-"""The frameworks' own loaders resume from what `latest` prints, after a kill and after `reclaim`.
+"""The frameworks' own loaders resume from what `latest` prints, after a kill and after `ckptdb-prune`.
 
 Run it with the Python of tools/packages/loaders-conda.txt, as tools/test --all does.
 """
 
 import importlib
 import importlib.util
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +24,7 @@ JOBS = [
     "lightning.LightningAcrossDevices",
     "dcp.Dcp",
     "orbax.Orbax",
+    "orbax.OrbaxWithItems",
 ]
 
 
@@ -112,19 +112,35 @@ def check_kills(ckptdb, job, kills):
         pytest.fail("\n".join([f"{len(faults)} of {len(results)} kills:", *faults]), pytrace=False)
 
 
-def test_the_job_resumes_and_loads_its_best_after_reclaim(ckptdb, job):
+def prune(ckptdb, job, *rules):
     job.recording.restore()
-    assert job.load_best(job.newest()) == job.saved[BEST_STEP]["weights"]
-
     ckptdb.run("index", job.run)
-    done = ckptdb.call("reclaim", "--keep-last", "1", "--older-than", "0s", "--all-formats", "--print0")
-    listed = [Path(name) for name in done.stdout.split("\0")[:-1]]
-    assert listed, done.stderr
-    for path in listed:
-        assert job.run in path.parents
-        print("Deleting", path.relative_to(job.run))
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    plan = ckptdb.db.with_name("plan.json")
+    listed = ckptdb.json("reclaim", *rules, "--older-than", "0s", "--all-formats", "--plan", plan)
+    ckptdb.pruner().run("apply", plan)
+    assert not any(Path(row["path"]).exists() for row in listed)
+    return listed
 
+
+def check_after_pruning(ckptdb, job):
+    ckptdb.run("index", job.run)
+    assert ckptdb.json("check") == []
     latest = Path(ckptdb.run("latest", job.run).removesuffix("\n"))
-    assert try_resume(job, latest) == Verdict(step=STEPS[-1])
-    assert job.load_best(latest) == job.saved[BEST_STEP]["weights"]
+    for path in {latest, job.found_by_itself()}:
+        assert try_resume(job, path) == Verdict(step=STEPS[-1])
+    return latest
+
+
+def test_the_job_resumes_and_loads_its_best_beside_the_trash_and_after_the_purge(ckptdb, job):
+    assert prune(ckptdb, job, "--keep-last", "1")
+    assert job.load_best(check_after_pruning(ckptdb, job)) == job.saved[BEST_STEP]["weights"]
+    ckptdb.pruner().run("purge", job.run, "--older-than", "0")
+    assert job.load_best(check_after_pruning(ckptdb, job)) == job.saved[BEST_STEP]["weights"]
+
+
+def test_the_weights_still_load_without_their_optimizer(ckptdb, job):
+    listed = prune(ckptdb, job, "--keep-optimizer", "1")
+    stripped = sorted({Path(row["checkpoint"]) for row in listed})
+    check_after_pruning(ckptdb, job)
+    expected = [job.saved[step]["weights"] for step in STEPS[:-1]] if job.has_separate_optimizer else []
+    assert [job.load_weights(path) for path in stripped] == expected

@@ -14,7 +14,7 @@ check_install() {
   expect '^--follow-symlinks$' bash -c "source '$prefix/share/bash-completion/completions/ckptdb'
     COMP_WORDS=(ckptdb index --fol) COMP_CWORD=2; _ckptdb; echo \"\${COMPREPLY[@]}\""
   zsh -n "$prefix/share/zsh/vendor-completions/_ckptdb"
-  for file in lib/systemd/system/ckptdb.{service,timer} share/ckptdb/dashboards/{grafana,datasette,prometheus} \
+  for file in lib/systemd/system/ckptdb{.service,.timer,-prune.service} share/ckptdb/dashboards/{grafana,datasette,prometheus} \
     share/ckptdb/deploy share/doc/ckptdb/docs/views.md; do
     [ -e "$prefix/$file" ] || { echo "FAILED: $prefix/$file is not installed" >&2 && exit 1; }
   done

@@ -131,3 +131,17 @@ tests:
             exp_annotations:
               summary: Only 25% of /behind has been scrubbed
               description: "`ckptdb scrub` is not running, or needs a larger budget."
+
+  - name: a disk that will be full within two weeks
+    interval: 5m
+    input_series:
+      - { series: 'ckptdb_days_until_full{root="/soon"}', values: 9.5x12 }
+      - { series: 'ckptdb_days_until_full{root="/later"}', values: 40x12 }
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: CkptdbDiskFilling
+        exp_alerts:
+          - exp_labels: { root: /soon, severity: warning }
+            exp_annotations:
+              summary: The disk of /soon will be full in 9.5 days, at its recent rate
+              description: "`ckptdb reclaim` lists what could go, and `ckptdb-prune purge` empties the trash."

@@ -27,6 +27,8 @@ def state_of(step, **parts):
 
 
 class Job(ABC):
+    has_separate_optimizer = False
+
     def __init__(self, recording):
         self.recording, self.run = recording, recording.run
         self.saved = {}
@@ -38,6 +40,14 @@ class Job(ABC):
     def looks_finished(self):
         """Whether the first save, as it is on disk now, has just the files of another kind of finished save."""
         return False
+
+    def found_by_itself(self):
+        """The save that the framework would choose, if it has a way to."""
+        return self.newest()
+
+    def load_weights(self, path):
+        """Returns the digest of the weights alone. Only a job with a separate optimizer has to."""
+        raise NotImplementedError
 
     @abstractmethod
     def train(self):

@@ -3,9 +3,9 @@
 import json
 import zipfile
 
-from accelerate import Accelerator
+from accelerate import Accelerator, load_checkpoint_in_model
 from accelerate.utils import ProjectConfiguration
-from loaders.job import LOSSES, STEPS, Job, state_of
+from loaders.job import LOSSES, STEPS, Job, digest, state_of
 from loaders.tiny_torch import make_model, make_optimizer, take_step
 
 
@@ -33,6 +33,8 @@ class Loop:
 
 
 class Accelerate(Job):
+    has_separate_optimizer = True
+
     def train(self):
         loop, best = Loop(self.run), float("inf")
         for step in range(1, STEPS[-1] + 1):
@@ -52,6 +54,16 @@ class Accelerate(Job):
 
     def load_best(self, path):
         return self.resume(json.loads((self.run / "best.json").read_text())["checkpoint"])["weights"]
+
+    def load_weights(self, path):
+        model = make_model()
+        load_checkpoint_in_model(model, str(path))
+        return digest(model.state_dict())
+
+    def found_by_itself(self):
+        loop = Loop(self.run)
+        loop.accelerator.load_state()
+        return self.run / f"checkpoints/checkpoint_{STEPS.index(loop.progress.step)}"
 
     def newest(self):
         return self.run / f"checkpoints/checkpoint_{len(STEPS) - 1}"

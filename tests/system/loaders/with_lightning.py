@@ -5,6 +5,7 @@ import logging
 import shutil
 import tempfile
 import warnings
+from pathlib import Path
 from unittest import mock
 
 import lightning
@@ -80,6 +81,9 @@ class Lightning(Job):
     def load_best(self, path):
         best = self.start_from(path).checkpoint_callback.best_model_path
         return digest(Module.load_from_checkpoint(best).state_dict())
+
+    def found_by_itself(self):
+        return Path(self.start_from("last").ckpt_path)
 
     def newest(self):
         return self.run / "checkpoints/last.ckpt"

@@ -1,5 +1,7 @@
 """The Trainer of Transformers, with `load_best_model_at_end`."""
 
+from pathlib import Path
+
 import torch
 import transformers
 from loaders.job import LOSSES, STEPS, Job, digest, state_of
@@ -13,6 +15,8 @@ def state_of_trainer(trainer):
 
 
 class Trainer(Job):
+    has_separate_optimizer = True
+
     def make_trainer(self):
         sizes = {"hidden_size": 8, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
         arguments = transformers.TrainingArguments(
@@ -70,6 +74,12 @@ class Trainer(Job):
 
     def load_best(self, path):
         return digest(self.train_one_step(path)[1].state_dict())
+
+    def load_weights(self, path):
+        return digest(transformers.LlamaForCausalLM.from_pretrained(path).state_dict())
+
+    def found_by_itself(self):
+        return Path(transformers.trainer_utils.get_last_checkpoint(self.run))
 
     def newest(self):
         return self.run / f"checkpoint-{STEPS[-1]}"
