@@ -110,6 +110,17 @@ FROM checkpoints AS c JOIN problems AS p USING (checkpoint_id) JOIN runs AS r US
 WHERE c.status != 'complete'
 ORDER BY r.name, c.step, p.code;
 
+-- ### Checkpoints that `torch.load` refuses
+-- Since PyTorch 2.6, `torch.load` refuses names that it does not know. If you trust the file, pass those in `allow` to
+-- `torch.serialization.add_safe_globals`. That is not enough where there is an [obstacle](pytorch.md#will-it-load). This
+-- result comes from five PyTorch files outside the demo archive.
+SELECT r.name AS run, i.name AS item, group_concat(iif(is_allowed, NULL, m.name), ' ') AS allow, obstacle
+FROM (SELECT * FROM imports ORDER BY item_id, name) AS m
+JOIN items AS i USING (item_id) JOIN runs AS r USING (run)
+WHERE i.format = 'torch'
+GROUP BY item_id HAVING allow IS NOT NULL OR obstacle IS NOT NULL
+ORDER BY 1, 2;
+
 -- ## Sweeps
 
 -- These results come from the demo's two sweeps. [Experiments](experiments.md) says where settings and curves come from.

@@ -48,7 +48,8 @@ def leaves_with_values(truth):
 
 
 def test_the_items_are_those_that_were_saved_and_no_data(indexed, root, truths):
-    assert set(indexed.rows("SELECT item, format FROM items")) == {(str(root / t["item"]), t["format"]) for t in truths}
+    saved = {(t["item"], t["format"]) for t in truths} | {("data/scripted_model.pt", "torchscript")}
+    assert set(indexed.rows("SELECT item, format FROM items")) == {(str(root / item), kind) for item, kind in saved}
 
 
 def test_no_item_has_a_problem(indexed):

@@ -26,6 +26,14 @@ constexpr Flag kValues{"values",
 constexpr ListOption kRole{"role", "ROLE",
                            "Show only this role. GLOB=ROLE instead assigns ROLE to the leaves whose path matches"};
 
+std::string shortened(std::vector<std::string> names, std::size_t most) {
+  if (names.size() > most && names.size() - most > 1) {
+    names[most] = fmt::format("and {} more", names.size() - most);
+    names.resize(most + 1);
+  }
+  return joined(names, ", ");
+}
+
 std::string shown_metrics(const analysis::OpenedCheckpoint& opened, bool shows_all) {
   constexpr std::size_t kMostShown = 8;
   db::Statement row = opened.views->prepare("SELECT name, value, non_finite FROM metrics WHERE checkpoint_id = ?");
@@ -34,11 +42,18 @@ std::string shown_metrics(const analysis::OpenedCheckpoint& opened, bool shows_a
     metrics.push_back(fmt::format("{}={}", row.text(0), metric_cell(db::metric_in(row, 1)).text));
   }
   std::sort(metrics.begin(), metrics.end(), natural_less);
-  if (!shows_all && metrics.size() > kMostShown + 1) {
-    metrics[kMostShown] = fmt::format("and {} more", metrics.size() - kMostShown);
-    metrics.resize(kMostShown + 1);
+  return shortened(std::move(metrics), shows_all ? SIZE_MAX : kMostShown);
+}
+
+std::string shown_imports(const analysis::OpenedCheckpoint& opened, bool shows_all) {
+  constexpr std::size_t kMostShown = 12;
+  std::vector<std::string> names;
+  for (db::Statement row = opened.select("SELECT DISTINCT name FROM imports WHERE {} AND NOT is_allowed ORDER BY name");
+       row.step();) {
+    names.emplace_back(row.text(0));
   }
-  return joined(metrics, ", ");
+  if (names.empty()) return "";
+  return shortened(std::move(names), shows_all ? SIZE_MAX : kMostShown) + " (not allowed by weights_only)";
 }
 
 std::string shown_items(const analysis::Contents& contents) {
@@ -59,11 +74,7 @@ std::string shown_relatives(const std::vector<analysis::Relative>& all, bool are
   for (const analysis::Relative& one : all) {
     if (one.is_origin == are_origins) names.push_back(short_location(one.location));
   }
-  if (!shows_all && names.size() > kMostShown + 1) {
-    names[kMostShown] = fmt::format("and {} more", names.size() - kMostShown);
-    names.resize(kMostShown + 1);
-  }
-  return joined(names, ", ");
+  return shortened(std::move(names), shows_all ? SIZE_MAX : kMostShown);
 }
 
 // The counters that the number in the name does not tell already.
@@ -105,6 +116,7 @@ void print_checkpoint_facts(const analysis::OpenedCheckpoint& opened, const anal
   print_fact("items", {is_own_item ? "" : shown_items(contents)});
   print_fact("mesh", {meshes_text(contents.leaves)});
   print_fact("metrics", {shown_metrics(opened, shows_all)});
+  print_fact("imports", {shown_imports(opened, shows_all), Style::yellow});
   print_fact("values", values_fact(opened, index));
   const auto relatives = index ? analysis::relatives_of(*index, opened.checkpoint) : std::vector<analysis::Relative>();
   print_fact("from", {shown_relatives(relatives, true, shows_all)});

@@ -34,6 +34,7 @@ std::span<const OwnedTable> owned_tables() {
        .owner = Owner::item,
        .keys = {{"id", "({id} << 20) + (s.id & 0xfffff)"}},
        .condition = "s.id >= {id} << 20 AND s.id < ({id} + 1) << 20"},
+      {.name = "_item_imports", .owner = Owner::item, .keys = {{"item_id"}}, .shared = {"set_id", "_import_set"}},
 
       {.name = "_leaf_type", .owner = Owner::tree, .keys = {{"tree_id"}}},
       {.name = "_tree_leaf", .owner = Owner::tree, .keys = {{"tree_id"}}},

@@ -46,6 +46,28 @@ void add_stored_bytes(Connection& index, std::int64_t item_id, std::span<const A
   }
 }
 
+Borrowed unless_empty(std::string_view text) { return {text.empty() ? std::nullopt : std::optional(text)}; }
+
+void add_imports(Connection& index, std::int64_t item_id, const model::Imports& imports) {
+  if (imports.is_allowed.empty()) return;
+  std::string names;
+  for (const auto& [name, is_allowed] : imports.is_allowed) {
+    names += names.empty() ? '{' : ',';
+    append_json_string(names, name);
+    names += is_allowed ? ":1" : ":0";
+  }
+  names += '}';
+  const std::string_view obstacle = to_string(imports.obstacle);
+  const std::string identity = identity_text(Hasher().add(names).add(obstacle).finish());
+  Amount set_id = index.cached("SELECT id FROM _import_set WHERE identity = ?").integer_for(identity);
+  if (!set_id) {
+    index.cached("INSERT INTO _import_set VALUES (NULL, ?, ?, ?)")
+        .run(identity, Borrowed{names}, unless_empty(obstacle));
+    set_id = index.last_id();
+  }
+  index.cached("INSERT INTO _item_imports VALUES (?, ?)").run(item_id, set_id);
+}
+
 void add_item(Connection& index, std::int64_t checkpoint_id, const model::Item& item) {
   const Amount tree_id = item.tree ? Amount(store_tree(index, *item.tree)) : std::nullopt;
   const model::Sizes sizes = item.sizes();
@@ -54,9 +76,10 @@ void add_item(Connection& index, std::int64_t checkpoint_id, const model::Item& 
            Borrowed{item.format}, tree_id, sizes.tensor_count, sizes.param_count, sizes.min_param_count,
            sizes.logical_bytes, sizes.stored_bytes, item.stamp, item.data_files.stamp, item.data_files.id,
            item.data_files.modified_ns);
+  const std::int64_t item_id = index.last_id();
+  add_imports(index, item_id, item.imports);
   if (!item.tree) return;
 
-  const std::int64_t item_id = index.last_id();
   add_stored_bytes(index, item_id, item.stored_bytes);
   for (std::size_t role = 0; role < item.stored_by_role.size(); ++role) {
     const model::RoleTotal& total = item.tree->totals[role];
@@ -70,8 +93,6 @@ void add_item(Connection& index, std::int64_t checkpoint_id, const model::Item& 
 std::optional<std::string> as_utf8(const std::optional<std::string>& text) {
   return text ? std::optional(valid_utf8(*text)) : std::nullopt;
 }
-
-Borrowed unless_empty(std::string_view text) { return {text.empty() ? std::nullopt : std::optional(text)}; }
 
 template <typename T>
 std::pair<std::string_view, T> column(std::string_view name, T value) {

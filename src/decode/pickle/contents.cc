@@ -44,7 +44,7 @@ class Walker {
     contents_.tensors.reserve(contents_.storages.size());
     const Value root = document_.root();
     visit(root);
-    check_sizes();
+    check_sizes(contents_);
     contents_.has_optimizer = optimizer_count_ > 0;
     const Value top = root.entries();
     for (std::size_t i = 0; i < top.entry_count() && contents_.text_keys.size() < kMostTextKeys; ++i) {
@@ -62,15 +62,6 @@ class Walker {
     Value key;  // It is absent in a sequence.
     std::size_t position;
   };
-
-  void check_sizes() {
-    for (const Tensor& tensor : contents_.tensors) {
-      if (!tensor.is_strided || fits_its_storage(tensor, contents_.storages[*tensor.storage])) continue;
-      contents_.damage = {Cause::corrupt,
-                          fmt::format("The tensor {} needs more data than was saved for it", joined(tensor.keys, "/"))};
-      return;
-    }
-  }
 
   bool spend(std::int64_t steps) {
     steps_left_ -= steps;
@@ -290,6 +281,15 @@ class Walker {
 };
 
 }  // namespace
+
+void check_sizes(Contents& contents) {
+  for (const Tensor& tensor : contents.tensors) {
+    if (!tensor.is_strided || fits_its_storage(tensor, contents.storages[*tensor.storage])) continue;
+    contents.damage = {Cause::corrupt,
+                       fmt::format("The tensor {} needs more data than was saved for it", joined(tensor.keys, "/"))};
+    return;
+  }
+}
 
 Contents list_contents(const Document& document) { return Walker(document).walk(); }
 

@@ -97,4 +97,7 @@ struct Contents {
 // buffers are, each under the dotted key that it has in a state dict.
 Contents list_contents(const Document& document);
 
+// Sets `damage` if a tensor reaches past its storage.
+void check_sizes(Contents& contents);
+
 }  // namespace ckptdb::pickle

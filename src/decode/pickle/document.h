@@ -99,6 +99,12 @@ class Value {
   [[nodiscard]] std::string_view module() const { return child_if(Kind::global, 0).text(); }
   [[nodiscard]] std::string_view name() const { return child_if(Kind::global, 1).text(); }
 
+  // False for a global that is known by a number, by the result of a call, or by a text that was not kept whole.
+  [[nodiscard]] bool has_plain_name() const {
+    const auto is_plain = [](Value part) { return part.kind() == Kind::text && part.extent().length <= kKeptBytes; };
+    return is_plain(child_if(Kind::global, 0)) && is_plain(child_if(Kind::global, 1));
+  }
+
   // Of a tuple or list.
   [[nodiscard]] std::size_t size() const { return kind() == Kind::tuple || kind() == Kind::list ? node().size : 0; }
   [[nodiscard]] Value at(std::size_t index) const { return index < size() ? child(index) : absent(); }

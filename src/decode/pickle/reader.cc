@@ -39,12 +39,12 @@ class Machine {
       for (; count > 0 && !is_done_ && !input_.error(); --count) step(static_cast<Opcode>(input_.byte()));
     }
     if (input_.error()) gather_unfinished();
-    return {std::move(document_), input_.position(), input_.error()};
+    return {std::move(document_), input_.position(), input_.error(), std::move(globals_), opcodes_};
   }
 
  private:
   bool is_within_limits() {
-    const std::size_t refs = document_.slots.size() + stack_.size() + memo_.size() + marks_.size();
+    const std::size_t refs = document_.slots.size() + stack_.size() + memo_.size() + marks_.size() + globals_.size();
     const std::size_t bytes = document_.nodes.size() * sizeof(Node) + refs * sizeof(Ref) + document_.text.size();
     if (bytes > kMostDocumentBytes) input_.fail({Cause::limit, "The pickle's objects are over the limit of 256 MiB"});
     if (opcodes_left_ <= 0) input_.fail({Cause::limit, "The pickle has more opcodes than the limit"});
@@ -54,6 +54,7 @@ class Machine {
 
   [[gnu::always_inline]] void step(Opcode opcode) {
     using enum Opcode;
+    opcodes_[static_cast<std::uint8_t>(opcode)] = true;
     // clang-format off
     switch (opcode) {
       case proto:            return read_protocol();
@@ -111,7 +112,7 @@ class Machine {
       case setitems:         return insert(Kind::dict, close_mark());
 
       case global:           return read_global();
-      case stack_global:     return gather(Kind::global, start_of_last(2));
+      case stack_global:     return gather_global();
       case ext1:             return read_extension(1);
       case ext2:             return read_extension(2);
       case ext4:             return read_extension(4);
@@ -247,14 +248,19 @@ class Machine {
       push(add({Kind::text, static_cast<std::uint32_t>(document_.text.size()), std::ssize(line), offset}));
       document_.text += line;
     }
-    gather(Kind::global, start_of_last(2));
+    gather_global();
   }
 
   // An extension is a global that is known only by a number.
   void read_extension(std::uint64_t width) {
     input_.skip(width);
     stack_.insert(stack_.end(), 2, Document::kNone);
+    gather_global();
+  }
+
+  void gather_global() {
     gather(Kind::global, start_of_last(2));
+    if (!input_.error()) globals_.push_back(stack_.back());
   }
 
   // Containers and objects.
@@ -331,6 +337,8 @@ class Machine {
   Document document_;
   std::vector<Ref> stack_;
   std::vector<Ref> memo_;
+  std::vector<Ref> globals_;
+  OpcodeSet opcodes_{};
   std::vector<std::uint32_t> marks_;  // The floors that open marks have replaced.
   std::uint32_t floor_ = 0;           // The stack below the latest mark is out of reach.
 };

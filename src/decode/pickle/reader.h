@@ -1,9 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "decode/pickle/document.h"
 #include "util/ranged_reader.h"
@@ -14,12 +16,16 @@ namespace ckptdb::pickle {
 constexpr std::size_t kMostDocumentBytes = std::size_t{256} << 20U;
 constexpr std::int64_t kMostOpcodes = std::int64_t{1} << 27;
 
+using OpcodeSet = std::array<bool, 256>;
+
 struct Pickle {
   // After an error, its root is a dict of the containers and objects that were not yet in their places, each under the
   // text that came before it. That tells what kind of thing the pickle holds, but not the true path to anything.
   Document document;
   std::int64_t end = 0;
   std::optional<Error> error;
+  std::vector<Ref> globals{};  // All that it names, even if the root does not lead to them.
+  OpcodeSet opcodes{};         // Those that it uses.
 };
 
 // Protocols 2 to 5 say so in their first two bytes.

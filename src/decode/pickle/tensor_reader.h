@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <unordered_map>
 
 #include "decode/pickle/contents.h"
@@ -11,8 +12,9 @@ namespace ckptdb::pickle {
 // unknown shape, so that no total leaves it out unnoticed.
 class TensorReader {
  public:
-  // Adds the storages of all the document's persistent ids to `contents`.
-  TensorReader(const Document& document, Contents& contents);
+  // Adds the storages of all the document's persistent ids to `contents`. Where two documents number their storages
+  // alike, `key_prefix` tells them apart.
+  TensorReader(const Document& document, Contents& contents, std::string_view key_prefix = {});
 
   // The tensor that `value` is, without its keys.
   std::optional<Tensor> read(Value value) { return read(value, kMostWrappers); }
@@ -31,6 +33,7 @@ class TensorReader {
   std::optional<Tensor> read(Value value, int wrappers_left);
 
   // torch_tensors.cc
+  [[nodiscard]] std::string key_of(Value id) const;
   std::optional<Tensor> read_torch(Value callable, Value arguments, int wrappers_left);
   Tensor read_strided(Value arguments, bool has_dtype);
   Tensor read_sparse(Value arguments, int wrappers_left);
@@ -44,6 +47,7 @@ class TensorReader {
   std::uint32_t inline_storage(Value owner, const Storage& storage);
 
   Contents& contents_;
+  std::string_view key_prefix_;
   std::unordered_map<Ref, std::uint32_t> inline_storages_;
 };
 

@@ -64,14 +64,17 @@ bool is_distributed(Value type) {
 
 }  // namespace
 
-TensorReader::TensorReader(const Document& document, Contents& contents) : contents_(contents) {
+TensorReader::TensorReader(const Document& document, Contents& contents, std::string_view key_prefix)
+    : contents_(contents), key_prefix_(key_prefix) {
   for (Ref ref = 0; ref < document.nodes.size(); ++ref) {
     if (document.nodes[ref].kind != Kind::persistent_id) continue;
     const Value id = Value(document, ref).id();
-    if (!is_storage_id(id) || contents.storages.find(id.at(kKey).text())) continue;
-    contents.storages.add({.key = contents.text.keep(id.at(kKey).text()), .bytes = bytes_of(id)});
+    if (!is_storage_id(id) || contents.storages.find(key_of(id))) continue;
+    contents.storages.add({.key = contents.text.keep(key_of(id)), .bytes = bytes_of(id)});
   }
 }
+
+std::string TensorReader::key_of(Value id) const { return std::string(key_prefix_).append(id.at(kKey).text()); }
 
 std::optional<Tensor> TensorReader::read(Value value, int wrappers_left) {
   if (value.kind() == Kind::persistent_id) {
@@ -160,7 +163,7 @@ std::optional<TensorReader::StorageRef> TensorReader::read_storage(Value storage
   if (storage.callable().name() == "_load_from_bytes") return read_embedded_storage(storage.arguments().at(0));
   const Value id = storage.id();
   if (!is_storage_id(id)) return std::nullopt;
-  StorageRef found{.index = contents_.storages.find(id.at(kKey).text()).value()};
+  StorageRef found{.index = contents_.storages.find(key_of(id)).value()};
   if (const StorageType* type = type_of(id)) {
     found.dtype = type->dtype;
     found.item_bytes = type->item_bytes;
@@ -173,13 +176,7 @@ std::optional<TensorReader::StorageRef> TensorReader::read_storage(Value storage
 std::optional<TensorReader::StorageRef> TensorReader::read_embedded_storage(Value payload) {
   const bool is_text = payload.kind() == Kind::object;
   const Value string = is_text ? payload.arguments().at(0) : payload;
-  std::string head;
-  if (is_text) {
-    append_latin1(head, string.text());
-  } else {
-    head = string.text();
-  }
-  RangedReader input{Buffer(head)};
+  RangedReader input{Buffer(kept_bytes(payload))};
   Pickle pickle;
   for (int i = 0; i < 4 && !pickle.error; ++i) pickle = read_pickle(input, pickle.end);
   const Value id = pickle.document.root().id();

@@ -57,4 +57,11 @@ std::size_t append_latin1(std::string& out, std::string_view text) {
   return at;
 }
 
+std::string kept_bytes(Value payload) {
+  if (payload.kind() != Kind::object) return std::string(payload.text());
+  std::string bytes;
+  append_latin1(bytes, payload.arguments().at(0).text());
+  return bytes;
+}
+
 }  // namespace ckptdb::pickle

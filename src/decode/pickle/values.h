@@ -24,4 +24,7 @@ model::Text torch_dtype(Value global, Arena& arena);
 // character that is incomplete or that stands for no byte.
 std::size_t append_latin1(std::string& out, std::string_view text);
 
+// The start of a byte string, whether it was written as bytes or as a call that encodes text.
+std::string kept_bytes(Value payload);
+
 }  // namespace ckptdb::pickle

@@ -61,6 +61,11 @@ Result<> read_either_form(RangedReader& file, Archive& archive) {
   const Form form = form_of(head);
   if (form == Form::zip) return read_zip(file, archive);
   if (form == Form::legacy) return read_legacy(file, archive);
+  // `torch.load` unpickles the start of any other file before it looks for the magic number.
+  if (const pickle::Pickle start = pickle::read_pickle(file); !start.globals.empty()) {
+    archive.imports.add(start);
+    archive.imports.all.add(model::Obstacle::format);
+  }
   if (file.size() < kSignatureBytes) return fail(Cause::truncated, "The file ends within its first header");
   return fail(Cause::corrupt, "The file does not start as those of torch.save do");
 }
@@ -75,6 +80,7 @@ Form form_of(std::string_view head) {
 }
 
 Result<> list_saved_object(const pickle::Pickle& saved, Archive& archive) {
+  archive.imports.add(saved);
   if (saved.error) return fail(*saved.error);
   archive.contents = pickle::list_contents(saved.document);
   if (archive.contents.has_other_values)

@@ -11,7 +11,7 @@ Result<std::optional<pickle::Pickle>> preview_zip(RangedReader& file, pickle::Bo
 Result<> read_legacy(RangedReader& file, Archive& archive);
 Result<std::optional<pickle::Pickle>> preview_legacy(RangedReader& file, pickle::Bounds bounds);
 
-// Fills in the archive's contents from the saved object.
+// Fills in the archive's contents and imports from the saved object.
 Result<> list_saved_object(const pickle::Pickle& saved, Archive& archive);
 
 }  // namespace ckptdb::torch

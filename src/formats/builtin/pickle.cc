@@ -50,8 +50,10 @@ Result<bool> surely_holds_model(RangedReader& file, std::string_view name) {
   return shows_nothing ? false : answer;
 }
 
-Result<Contents> read_contents(RangedReader& file) {
+Result<Contents> read_contents(RangedReader& file, FileImports& imports) {
   const Pickle saved = read_pickle(file);
+  imports.add(saved);
+  imports.all.add(model::Obstacle::format);
   if (saved.error) return fail(*saved.error);
   Contents contents = list_contents(saved.document);
   if (contents.has_other_values) contents.plain_values = plain_values_as_json(saved.document.root());
@@ -63,13 +65,15 @@ Result<Contents> read_contents(RangedReader& file) {
   }
   if (saved.end < file.size() && starts_like_pickle(CKPTDB_TRY(file.up_to(saved.end, 2)))) {
     contents.error = {Cause::unsupported, "The file holds several pickles, and only the first is indexed"};
+    imports.mark_unknown("Only the first of its pickles was read");
   }
   return contents;
 }
 
 Result<> read_values_of(const storage::File& file, formats::ValueSink& sink) {
   RangedReader reader = CKPTDB_TRY(formats::open_reader(file, formats::Reach::scattered));
-  torch::Archive archive{.contents = CKPTDB_TRY(read_contents(reader))};
+  torch::Archive archive;
+  archive.contents = CKPTDB_TRY(read_contents(reader, archive.imports));
   return pickled::read_values(file, reader, archive, sink);
 }
 
@@ -82,7 +86,7 @@ bool has_dotted_keys(const Contents& contents) {
 class PickleFormat final : public formats::FileFormat {
  public:
   [[nodiscard]] std::string_view id() const override { return "pickle"; }
-  [[nodiscard]] std::uint32_t version() const override { return 2; }
+  [[nodiscard]] std::uint32_t version() const override { return 3; }
 
   void claim_files(formats::Claimer& claimer) const override {
     claimer.claim_series(likelihood_of, formats::counting_damage(holds_model));
@@ -100,13 +104,14 @@ class PickleFormat final : public formats::FileFormat {
 
   formats::Reading read(const formats::ItemPlace& place, const model::ItemHints& hints) override {
     Result<RangedReader> reader = formats::open_reader(*place.file, formats::Reach::scattered);
-    Result<Contents> read = reader ? read_contents(*reader) : fail(reader.error());
+    FileImports imports;
+    Result<Contents> read = reader ? read_contents(*reader, imports) : fail(reader.error());
     Contents contents = read ? std::move(*read) : Contents{.error = read.error()};
     formats::ItemBuilder& builder = has_dotted_keys(contents) ? dotted_builder_ : nested_builder_;
     if (!reader)
       return builder.build(pickled::to_leaves(std::move(contents), *place.file, hints, prover_), place, hints);
-    return builder.build(pickled::to_leaves(*reader, {.contents = std::move(contents)}, *place.file, hints, prover_),
-                         place, hints);
+    torch::Archive archive{.contents = std::move(contents), .imports = std::move(imports)};
+    return builder.build(pickled::to_leaves(*reader, std::move(archive), *place.file, hints, prover_), place, hints);
   }
 
   void read_values(const formats::ItemPlace& place, formats::ValueSink& sink) const override {

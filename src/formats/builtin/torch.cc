@@ -1,4 +1,4 @@
-// Files of `torch.save`, in the zip or the legacy form, alone or as the shards of a model.
+// Files of `torch.save`, in the zip or the legacy form, alone or as the shards of a model, and TorchScript programs.
 #include <algorithm>
 #include <array>
 #include <string>
@@ -62,6 +62,15 @@ formats::Likelihood likelihood_of_unusual(std::string_view name) {
 
 constexpr std::string_view kShardExtension = ".bin";
 
+// A program may have no weights, and libtorch saves bare tensors as a module whose attributes are numbers.
+Result<bool> script_holds_model(RangedReader& file) {
+  const pickle::Contents contents = read_archive(file).contents;
+  if (contents.error)
+    return model::is_storage_fault(contents.error->cause) ? Result<bool>(fail(*contents.error)) : true;
+  return std::ranges::any_of(
+      contents.tensors, [](const pickle::Tensor& tensor) { return !tensor.is_buffer && !all_digits(tensor.keys[0]); });
+}
+
 Result<bool> holds_model(RangedReader& file, std::string_view name) {
   const std::string_view head = CKPTDB_TRY(file.up_to(0, kSignatureBytes));
   const Form form = form_of(head);
@@ -76,9 +85,23 @@ Result<bool> holds_model(RangedReader& file, std::string_view name) {
   if (model::is_known_for(model::kNeeded, name)) return is_only_cut_short();
   // A loader takes such a file for the weights even if it is empty.
   if (formats::is_pretrained_file(name)) return true;
+  if (form == Form::zip && CKPTDB_TRY(is_script(file))) return script_holds_model(file);
   const auto read_start = [&](pickle::Bounds bounds) { return preview(file, bounds); };
   if (!model::is_known_for(model::kTorchItem, name)) return pickled::holds_weights(read_start, name);
   return CKPTDB_TRY(pickled::holds_tensors(read_start)) ? Result<bool>(true) : is_only_cut_short();
+}
+
+// `torch.load` runs any pickle that it is given. The format `pickle` takes the others that have code in place of
+// weights.
+Result<bool> is_bare_pickle_with_code(RangedReader& file, std::string_view name) {
+  const std::string_view head = CKPTDB_TRY(file.up_to(0, kSignatureBytes));
+  if (pickle::starts_like_pickle(head) ? !formats::is_pretrained_file(name)
+                                       : likelihood_of(name) != formats::Likelihood::likely)
+    return false;
+  constexpr pickle::Bounds kGlance{.opcodes = 192, .fetches = 1};
+  pickle::FileImports imports;
+  imports.add(pickle::read_pickle(file, 0, kGlance));
+  return !imports.runners.empty();
 }
 
 // Other programs use these extensions too, so an unknown header counts as damage only if it is cut short or all zeros.
@@ -86,8 +109,9 @@ Result<bool> surely_holds_model(RangedReader& file, std::string_view name) {
   const std::string_view head = CKPTDB_TRY(file.up_to(0, kSignatureBytes));
   const bool is_stump = file.size() < kSignatureBytes && (head.starts_with('P') || head.starts_with('\x80'));
   const bool is_blank = head.find_first_not_of('\0') == std::string_view::npos;
-  if (form_of(head) == Form::unknown && !is_stump && !is_blank && !model::is_known_for(model::kTorchItem, name))
-    return false;
+  if (form_of(head) != Form::unknown) return holds_model(file, name);
+  if (CKPTDB_TRY(is_bare_pickle_with_code(file, name))) return true;
+  if (!is_stump && !is_blank && !model::is_known_for(model::kTorchItem, name)) return false;
   return holds_model(file, name);
 }
 
@@ -104,7 +128,7 @@ Result<Form> read_form(const storage::File& file) {
 class TorchFormat final : public formats::FileFormat {
  public:
   [[nodiscard]] std::string_view id() const override { return "torch"; }
-  [[nodiscard]] std::uint32_t version() const override { return 2; }
+  [[nodiscard]] std::uint32_t version() const override { return 3; }
 
   void claim_files(formats::Claimer& claimer) const override {
     formats::claim_shard_sets(claimer, kShardExtension);
@@ -136,13 +160,16 @@ class TorchFormat final : public formats::FileFormat {
   }
 
   formats::Reading read(const formats::ItemPlace& place, const model::ItemHints& hints) override {
+    bool is_script = false;
     const auto read_file = [&](const storage::File& file) {
       Result<RangedReader> reader = formats::open_reader(file);
       if (!reader) return pickled::to_leaves({.error = reader.error()}, file, hints, prover_);
       Archive archive = read_archive(*reader);
+      is_script = archive.is_script;
       return pickled::to_leaves(*reader, std::move(archive), file, hints, prover_);
     };
-    return builder_.build(formats::read_file_or_shards(place, read_file), place, hints);
+    formats::FileLeaves leaves = formats::read_file_or_shards(place, read_file);
+    return (is_script ? script_builder_ : builder_).build(std::move(leaves), place, hints);
   }
 
   // The legacy form has no checksums.
@@ -168,6 +195,7 @@ class TorchFormat final : public formats::FileFormat {
  private:
   pickled::RoleProver prover_;
   formats::ItemBuilder builder_{"torch", normalise::KeyStyle::dotted};
+  formats::ItemBuilder script_builder_{"torchscript", normalise::KeyStyle::dotted};
 };
 
 }  // namespace

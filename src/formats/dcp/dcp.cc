@@ -8,6 +8,7 @@
 
 #include "formats/dcp/pieces.h"
 #include "formats/item_builder.h"
+#include "formats/pickled/leaves.h"
 #include "model/problem_codes.h"
 
 namespace ckptdb::dcp {
@@ -57,7 +58,7 @@ void add_leaves(const Metadata& metadata, formats::FileLeaves& leaves) {
 class DcpFormat final : public formats::DirectoryFormat {
  public:
   [[nodiscard]] std::string_view id() const override { return "dcp"; }
-  [[nodiscard]] std::uint32_t version() const override { return 1; }
+  [[nodiscard]] std::uint32_t version() const override { return 2; }
 
   Result<Fit> fit(storage::Directory& directory, bool is_below_item, formats::Sniffer& sniffer) const override {
     if (directory.first_of(kRankFiles)) return Fit::item;
@@ -89,6 +90,7 @@ class DcpFormat final : public formats::DirectoryFormat {
     check_files(*place.directory, metadata, leaves.health);
     check_coverage(metadata, place.location(), leaves.health);
     add_leaves(metadata, leaves);
+    pickled::add_imports(std::move(metadata.imports), place.location(), leaves);
     return builder_.build(std::move(leaves), place, hints);
   }
 

@@ -1,5 +1,7 @@
 #include "formats/pickled/leaves.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <string>
 #include <utility>
@@ -7,6 +9,7 @@
 
 #include "formats/file_names.h"
 #include "formats/pickled/values.h"
+#include "model/problem_codes.h"
 #include "util/location.h"
 #include "util/text.h"
 
@@ -90,7 +93,24 @@ formats::FileLeaves to_leaves(RangedReader& reader, torch::Archive archive, cons
   if (hints.wants_scalars) scalars = read_scalars(file, reader, archive);
   formats::FileLeaves leaves = to_leaves(std::move(archive.contents), file, hints, prover);
   leaves.tree.scalars = std::move(scalars);
+  add_imports(std::move(archive.imports), file.location(), leaves);
   return leaves;
+}
+
+void add_imports(pickle::FileImports imports, const std::string& location, formats::FileLeaves& leaves) {
+  constexpr std::size_t kMostNamed = 5;
+  leaves.imports.add(std::move(imports.all));
+  if (imports.runners.empty() && imports.why_unknown.empty()) return;
+  std::vector<std::string> names(imports.runners.begin(), imports.runners.end());
+  if (names.size() > kMostNamed) {
+    names.resize(kMostNamed);
+    names.back() = "and more";
+  }
+  const std::string what =
+      names.empty() ? imports.why_unknown + ", so loading it may run anything."
+                    : fmt::format("Its pickle names {}, which can run commands or code.", joined(names, ", "));
+  leaves.health.add(model::Code::runs_code, location,
+                    fmt::format("{} {}", what, model::info_of(model::Code::runs_code).remedy));
 }
 
 }  // namespace ckptdb::pickled

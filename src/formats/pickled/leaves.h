@@ -17,8 +17,11 @@ namespace ckptdb::pickled {
 formats::FileLeaves to_leaves(pickle::Contents contents, const storage::File& file, const model::ItemHints& hints,
                               RoleProver& prover);
 
-// The same, with the values of the counters and scores, which are read from `reader`.
+// The same, with its imports and with the values of the counters and scores, which are read from `reader`.
 formats::FileLeaves to_leaves(RangedReader& reader, torch::Archive archive, const storage::File& file,
                               const model::ItemHints& hints, RoleProver& prover);
+
+// Adds the imports of the file at `location`, and warns if it may run code.
+void add_imports(pickle::FileImports imports, const std::string& location, formats::FileLeaves& leaves);
 
 }  // namespace ckptdb::pickled

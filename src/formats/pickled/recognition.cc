@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "decode/pickle/contents.h"
+#include "decode/pickle/imports.h"
 #include "formats/file_names.h"
 #include "util/text.h"
 
@@ -56,15 +57,26 @@ bool shows_weights(const pickle::Contents& contents, std::string_view file_name,
                                   [&] { return holds_columns(contents.tensors); });
 }
 
+// Someone will load such a file for its name, so it must be indexed for its warning to be seen.
+bool has_code_for_weights(const pickle::Pickle& start, const pickle::Contents& contents, std::string_view file_name) {
+  const bool may_hold_more = start.error && start.error->cause == Cause::limit;
+  if (may_hold_more || contents.has_closed_objects || !formats::is_named_for_weights(file_name)) return false;
+  pickle::FileImports imports;
+  imports.add(start);
+  return !imports.runners.empty();
+}
+
+using IsWanted = std::function<bool(const pickle::Pickle&, const pickle::Contents&, Seen)>;
+
 // The first look settles nearly every file. The second gets past a long config or a few large arrays.
-Result<bool> look_for(const Preview& preview, const std::function<bool(const pickle::Contents&, Seen)>& is_wanted) {
+Result<bool> look_for(const Preview& preview, const IsWanted& is_wanted) {
   constexpr pickle::Bounds kGlance{.opcodes = 192, .fetches = 1};
   constexpr pickle::Bounds kLongLook{.opcodes = 200'000, .fetches = 16};
   for (const Seen seen : {Seen::start, Seen::much}) {
     const std::optional<pickle::Pickle> start = CKPTDB_TRY(preview(seen == Seen::start ? kGlance : kLongLook));
     if (!start) return false;
     const pickle::Contents contents = pickle::list_contents(start->document);
-    if (is_wanted(contents, start->error ? seen : Seen::all)) return true;
+    if (is_wanted(*start, contents, start->error ? seen : Seen::all)) return true;
     if (!start->error) return false;
     if (start->error->cause != Cause::limit) return fail(*start->error);
     // A vocabulary may come before the weights.
@@ -76,12 +88,15 @@ Result<bool> look_for(const Preview& preview, const std::function<bool(const pic
 }  // namespace
 
 Result<bool> holds_weights(const Preview& preview, std::string_view file_name) {
-  return look_for(
-      preview, [&](const pickle::Contents& contents, Seen seen) { return shows_weights(contents, file_name, seen); });
+  return look_for(preview, [&](const pickle::Pickle& start, const pickle::Contents& contents, Seen seen) {
+    return shows_weights(contents, file_name, seen) || has_code_for_weights(start, contents, file_name);
+  });
 }
 
 Result<bool> holds_tensors(const Preview& preview) {
-  return look_for(preview, [](const pickle::Contents& contents, Seen /*seen*/) { return !contents.tensors.empty(); });
+  return look_for(preview, [](const pickle::Pickle& /*start*/, const pickle::Contents& contents, Seen /*seen*/) {
+    return !contents.tensors.empty();
+  });
 }
 
 }  // namespace ckptdb::pickled
