@@ -108,18 +108,6 @@ Inventory inventory_of(const Result<checkpoint::Survey>& survey, const ComparedS
   return inventory;
 }
 
-Result<bool> have_same_bytes(const storage::File& a, const storage::File& b) {
-  constexpr std::int64_t kPieceBytes = 8 * limits::kMiB;
-  if (a.size() != b.size()) return false;
-  for (std::int64_t offset = 0; offset < a.size(); offset += kPieceBytes) {
-    const std::int64_t length = std::min(kPieceBytes, a.size() - offset);
-    const Buffer first = CKPTDB_TRY(a.read(offset, length));
-    const Buffer second = CKPTDB_TRY(b.read(offset, length));
-    if (first.view() != second.view()) return false;
-  }
-  return true;
-}
-
 template <typename Map>
 std::set<std::string> keys_of(const Map& map) {
   std::set<std::string> keys;
@@ -227,9 +215,22 @@ class InventoryComparer {
 }  // namespace
 
 std::string_view to_string(PathChangeKind kind) {
-  constexpr std::array<std::string_view, 5> kNames = {"checkpoint_removed", "checkpoint_added", "file_removed",
-                                                      "file_added", "file_changed"};
+  constexpr std::array kNames = {"checkpoint_removed", "checkpoint_added",   "file_removed",       "file_added",
+                                 "file_changed",       "checkpoint_changed", "checkpoint_damaged", "not_compared"};
   return kNames[static_cast<std::size_t>(kind)];
+}
+
+Result<bool> have_same_bytes(const storage::File& a, const storage::File& b, std::atomic<std::int64_t>* progress) {
+  constexpr std::int64_t kPieceBytes = 4 * limits::kMiB;
+  if (a.size() != b.size()) return false;
+  for (std::int64_t offset = 0; offset < a.size(); offset += kPieceBytes) {
+    const std::int64_t length = std::min(kPieceBytes, a.size() - offset);
+    const Buffer first = CKPTDB_TRY(a.read(offset, length));
+    const Buffer second = CKPTDB_TRY(b.read(offset, length));
+    if (first.view() != second.view()) return false;
+    if (progress != nullptr) *progress += length;
+  }
+  return true;
 }
 
 Surroundings compare_surroundings(const ComparedSide& before, const ComparedSide& after, SideFiles depth) {

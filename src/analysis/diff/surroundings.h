@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,7 +21,10 @@ enum class PathChangeKind : std::uint8_t {
   checkpoint_added,
   file_removed,
   file_added,
-  file_changed
+  file_changed,
+  checkpoint_changed,
+  checkpoint_damaged,
+  not_compared,
 };
 
 std::string_view to_string(PathChangeKind kind);
@@ -28,6 +33,10 @@ std::string_view to_string(PathChangeKind kind);
 struct PathChange {
   PathChangeKind kind;
   std::string path;
+  std::string detail{};
+  bool is_difference = true;              // False if the two sides may well be equal.
+  std::optional<model::Status> before{};  // A checkpoint's statuses.
+  std::optional<model::Status> after{};
 };
 
 struct Surroundings {
@@ -43,6 +52,10 @@ enum class SideFiles : std::uint8_t {
   names,  // Compares names, if both sides have the same items.
   bytes,  // Compares content too, including the files of items that hold more than tensors.
 };
+
+// Adds what it has compared so far to `progress`, unless that is null.
+Result<bool> have_same_bytes(const storage::File& a, const storage::File& b,
+                             std::atomic<std::int64_t>* progress = nullptr);
 
 // Compares nothing if either side came from the index, which does not have the files.
 Surroundings compare_surroundings(const ComparedSide& before, const ComparedSide& after, SideFiles depth);

@@ -2,12 +2,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <memory>
 
 #include "analysis/diff/diff_lines.h"
 #include "cli/commands/value_options.h"
 #include "cli/options/checkpoint_options.h"
 #include "cli/output/cells.h"
 #include "cli/output/diff_caveats.h"
+#include "cli/output/diff_paths.h"
 #include "cli/output/terminal.h"
 #include "util/human.h"
 #include "util/location.h"
@@ -20,12 +22,13 @@ namespace {
 using analysis::ChangeKind;
 using analysis::Comparison;
 
-constexpr RequiredOperand kBefore{"A", "A checkpoint, one of its items, or a _METADATA file"};
+constexpr RequiredOperand kBefore{"A",
+                                  "A checkpoint, one of its items, a _METADATA file, or a run, directory or archive"};
 constexpr RequiredOperand kAfter{
     "B", "The one to compare A with. The exit code is 1 if they differ, and 3 if a part was not compared"};
 constexpr ListOption kRole{"role", "ROLE",
                            "Compare only this role. GLOB=ROLE instead assigns ROLE to the leaves whose path matches"};
-constexpr Flag kValues{"values", "Also read both from storage, and say how far each tensor moved"};
+constexpr Flag kValues{"values", "Also read all data, to say how far each tensor moved or to prove a copy"};
 constexpr Flag kAll{"all", "Print one line for each change, instead of grouping similar ones", 'a'};
 
 std::string status_of(const analysis::OpenedCheckpoint& opened, const analysis::Contents& contents) {
@@ -61,12 +64,14 @@ db::Value side_of_change(const analysis::LeafRow* tensor, ChangeKind kind) {
   return tensor->dtype.value_or("") + tensor->shape.whole.value_or("");
 }
 
-void print_change_rows(const DiffResult& result, RowFormat format) {
-  const std::optional<analysis::ValueComparison>& values = result.values;
+std::vector<std::string> change_columns(bool with_values) {
   std::vector<std::string> columns = {"change", "item",  "role", "slot",    "name",
                                       "before", "after", "path", "renamed", "transposed"};
-  if (values) columns.insert(columns.end(), {"rms_change", "relative_change"});
-  RowPrinter printer(format, columns);
+  if (with_values) columns.insert(columns.end(), {"rms_change", "relative_change"});
+  return columns;
+}
+
+void add_tensor_rows(const DiffResult& result, std::size_t width, RowPrinter& printer) {
   for (const analysis::Change& change : result.tensors.changes) {
     if (change.kind == ChangeKind::unsure) continue;
     const analysis::LeafRow& tensor = change.tensors.either();
@@ -80,30 +85,10 @@ void print_change_rows(const DiffResult& result, RowFormat format) {
                                   tensor.path,
                                   change.renamed != nullptr ? db::Value(change.renamed->name_or_path()) : db::Value(),
                                   std::int64_t{change.is_transposed() ? 1 : 0}};
-    row.resize(columns.size());
+    row.resize(width);
     printer.add(row);
   }
-  if (values) add_value_rows(*values, printer);
-  for (const auto& [kind, path] : result.surroundings.changes) {
-    std::vector<db::Value> row = {
-        std::string(to_string(kind)), {}, {}, {}, {}, {}, {}, escape_bytes(path), {}, std::int64_t{0}};
-    row.resize(columns.size());
-    printer.add(row);
-  }
-  printer.finish();
-}
-
-void print_path_table(const std::vector<analysis::PathChange>& changes, bool shows_all) {
-  constexpr std::size_t kMostShown = 20;
-  if (changes.empty()) return;
-  const std::size_t shown = shows_all ? changes.size() : std::min(changes.size(), kMostShown);
-  Table table({{"change"}, {"path"}});
-  for (const auto& [kind, path] : std::span(changes).first(shown))
-    table.add({{std::string(to_string(kind)), Style::yellow}, {escape_bytes(path)}});
-  print(table.draw(Terminal::of(STDOUT_FILENO)) + "\n");
-  print_paragraph(fmt::format("Besides their tensors, A and B differ in {}.{}", counted(std::ssize(changes), "path"),
-                              shown < changes.size() ? " --all shows every one." : ""),
-                  Style::bold);
+  if (result.values) add_value_rows(*result.values, width, printer);
 }
 
 void print_change_table(const Comparison& comparison, bool shows_all) {
@@ -213,47 +198,70 @@ void print_report(const DiffResult& result, const DiffSide& before, const DiffSi
   print_change_table(comparison, shows_all);
   if (result.values) print_value_table(*result.values, shows_all);
   print_path_table(result.surroundings.changes, shows_all);
+  if (const std::int64_t paths = std::ssize(result.surroundings.changes); paths > 0)
+    print_paragraph(fmt::format("Besides their tensors, A and B differ in {}.", counted(paths, "path")), Style::bold);
   for (const std::string& remark : stacking_remarks(comparison)) print_paragraph(remark, Style::bold);
   if (!comparison.matched.empty() || !comparison.changes.empty()) {
     const auto has_other_keys = [](const analysis::TensorPair& pair) { return pair.before->keys != pair.after->keys; };
     print_paragraph(summary_sentence(comparison, std::ranges::any_of(comparison.matched, has_other_keys),
                                      result.values.has_value()));
-    if (result.values) print_value_summary(*result.values);
+    if (result.values) print_paragraph(value_summary(*result.values));
   }
   for (const std::string& caveat : caveats) print_paragraph(caveat, Style::yellow);
   for (const std::string& remark : restore_remarks(comparison, before, after)) print_paragraph(remark, Style::dim);
 }
 
-// The result points into `before` and `after`.
-DiffResult compare_sides(DiffSide& before, DiffSide& after, const std::vector<model::Role>& roles, bool with_values) {
-  DiffResult result{.selection = analysis::select_roles(before.contents, after.contents, roles)};
-  result.tensors = analysis::compare(before.contents.leaves, after.contents.leaves);
-  if (with_values) result.values = diff_values(result.tensors, before, after, result.selection.roles_to_read);
-  // Side files matter only where the answer would otherwise be "the same", and --role asks about tensors alone.
-  analysis::SideFiles depth = with_values ? analysis::SideFiles::bytes : analysis::SideFiles::names;
-  if (result.tensors_differ() || !roles.empty()) depth = analysis::SideFiles::ignored;
-  result.surroundings = analysis::compare_surroundings(before, after, depth);
-  return result;
-}
+// What the user asked for.
+struct Question {
+  const analysis::CheckpointOpener& reader;
+  std::vector<model::Role> roles;
+  bool with_values;
+  RowFormat format;
+  bool shows_all;
 
-ExitCode run(const Arguments& arguments) {
-  const RowFormat format = arguments.format();
-  const std::vector<model::Role> roles = selected_roles(arguments, kRole);
-  const analysis::CheckpointOpener reader(index_if_any(arguments), read_choices(arguments, kRole));
-  const std::string a = reader.locate(arguments.get(kBefore));
-  const std::string b = reader.locate(arguments.get(kAfter));
   // Both sides get the same role rules. Otherwise a tensor could seem to be removed from one role and added to another.
-  std::vector<std::string> rules = reader.options_for(a).roles;
-  for (const std::string& rule : reader.options_for(b).roles) rules.push_back(rule);
-  DiffSide before = read_side(reader, a, rules);
-  DiffSide after = read_side(reader, b, rules);
+  [[nodiscard]] std::vector<std::string> role_rules(const std::string& a, const std::string& b) const {
+    std::vector<std::string> rules = reader.options_for(a).roles;
+    for (const std::string& rule : reader.options_for(b).roles) rules.push_back(rule);
+    return rules;
+  }
+};
 
-  const DiffResult result = compare_sides(before, after, roles, arguments.get(kValues));
-  const std::vector<std::string> caveats = diff_caveats(result, before, after);
-  if (format == RowFormat::table) {
-    print_report(result, before, after, caveats, arguments.get(kAll));
+// Two checkpoints, with their tensors compared. `result` points into the sides, so the pair cannot be moved.
+struct ComparedPair {
+  ComparedPair(const Question& question, const std::string& a, const std::string& b)
+      : before(read_side(question.reader, a, question.role_rules(a, b))),
+        after(read_side(question.reader, b, question.role_rules(a, b))),
+        result{.selection = analysis::select_roles(before.contents, after.contents, question.roles)} {
+    result.tensors = analysis::compare(before.contents.leaves, after.contents.leaves);
+    if (question.with_values)
+      result.values = diff_values(result.tensors, before, after, result.selection.roles_to_read);
+  }
+  ComparedPair(const ComparedPair&) = delete;
+  ComparedPair& operator=(const ComparedPair&) = delete;
+
+  DiffSide before;
+  DiffSide after;
+  DiffResult result;
+};
+
+ExitCode diff_checkpoints(const Question& question, const std::string& a, const std::string& b) {
+  ComparedPair pair(question, a, b);
+  DiffResult& result = pair.result;
+  // Side files matter only where the answer would otherwise be "the same", and --role asks about tensors alone.
+  analysis::SideFiles depth = question.with_values ? analysis::SideFiles::bytes : analysis::SideFiles::names;
+  if (result.tensors_differ() || !question.roles.empty()) depth = analysis::SideFiles::ignored;
+  result.surroundings = analysis::compare_surroundings(pair.before, pair.after, depth);
+
+  const std::vector<std::string> caveats = diff_caveats(result, pair.before, pair.after);
+  if (question.format == RowFormat::table) {
+    print_report(result, pair.before, pair.after, caveats, question.shows_all);
   } else {
-    print_change_rows(result, format);
+    const std::vector<std::string> columns = change_columns(question.with_values);
+    RowPrinter printer(question.format, columns);
+    add_tensor_rows(result, columns.size(), printer);
+    add_path_rows(result.surroundings.changes, columns.size(), false, printer);
+    printer.finish();
     for (const std::string& remark : stacking_remarks(result.tensors)) note(printable(remark));
     for (const std::string& caveat : caveats) note(printable(caveat));
   }
@@ -261,16 +269,86 @@ ExitCode run(const Arguments& arguments) {
   return caveats.empty() ? kDone : kPartial;
 }
 
+analysis::TensorVerdict verdict_on(const ComparedPair& pair) {
+  const DiffResult& result = pair.result;
+  if (result.tensors.has_differences())
+    return {analysis::Likeness::different, summary_sentence(result.tensors, false, false)};
+  if (result.tensors_differ()) return {analysis::Likeness::different, value_summary(*result.values)};
+  const std::vector<std::string> caveats = diff_caveats(result, pair.before, pair.after);
+  return {caveats.empty() ? analysis::Likeness::same : analysis::Likeness::not_compared, joined(caveats, " ")};
+}
+
+// `top` is the pair of checkpoints that A and B themselves are, if their tensors had to be compared.
+void print_trees(const Question& question, const analysis::TreeComparison& comparison, const ComparedPair* top) {
+  if (question.format == RowFormat::table) {
+    if (top != nullptr) print_change_table(top->result.tensors, question.shows_all);
+    if (top != nullptr && top->result.values) print_value_table(*top->result.values, question.shows_all);
+    return print_path_table(comparison.changes, question.shows_all);
+  }
+  std::vector<std::string> columns = change_columns(question.with_values);
+  columns.emplace_back("detail");
+  RowPrinter printer(question.format, columns);
+  if (top != nullptr) add_tensor_rows(top->result, columns.size(), printer);
+  add_path_rows(comparison.changes, columns.size(), true, printer);
+  printer.finish();
+}
+
+ExitCode diff_trees(const Question& question, const analysis::ListedTree& a, const analysis::ListedTree& b) {
+  const auto say = [&](const std::string& sentence, Style style) {
+    question.format == RowFormat::table ? print_paragraph(sentence, style) : note(printable(sentence));
+  };
+  for (const analysis::ListedTree* side : {&a, &b}) {
+    if (question.with_values && side->has_cold_files())
+      note(printable(side->top + " has files in cold storage, so reading them is billed."));
+  }
+  ProgressLine line(true);
+  std::unique_ptr<ComparedPair> top;
+  const auto compare_tensors = [&](const std::string& first, const std::string& second) -> analysis::TensorVerdict {
+    line.wipe();
+    try {
+      auto pair = std::make_unique<ComparedPair>(question, first, second);
+      return verdict_on(first == a.top ? *(top = std::move(pair)) : *pair);
+    } catch (const Fatal& error) {
+      return {analysis::Likeness::not_compared, fmt::format("The tensors were not compared: {}.", error.what())};
+    }
+  };
+  const analysis::TreeRequest request{question.with_values, !question.roles.empty(), compare_tensors,
+                                      [&](std::int64_t bytes) { line.show("Comparing: " + human_bytes(bytes)); }};
+  const analysis::TreeComparison comparison = analysis::compare_trees(a, b, request);
+  line.wipe();
+
+  say("--- " + short_location(a.top), Style::bold);
+  say("+++ " + short_location(b.top), Style::bold);
+  if (question.format == RowFormat::table) print("\n");
+  print_trees(question, comparison, top.get());
+  for (const std::string& sentence : tree_summary(comparison, request)) say(sentence, Style::plain);
+  if (comparison.has_differences()) return kFindings;
+  return comparison.is_same() ? kDone : kPartial;
+}
+
+ExitCode run(const Arguments& arguments) {
+  const RowFormat format = arguments.format();
+  const std::vector<model::Role> roles = selected_roles(arguments, kRole);
+  const analysis::CheckpointOpener reader(index_if_any(arguments), read_choices(arguments, kRole));
+  const Question question{reader, roles, arguments.get(kValues), format, arguments.get(kAll)};
+  const std::string a = reader.locate(arguments.get(kBefore));
+  const std::string b = reader.locate(arguments.get(kAfter));
+  if (const auto trees = analysis::list_if_trees(a, reader.options_for(a), b, reader.options_for(b)))
+    return diff_trees(question, *trees->first, *trees->second);
+  return diff_checkpoints(question, a, b);
+}
+
 }  // namespace
 
 Command describe() {
   return {.name = "diff",
-          .summary = "Compare the names, shapes, dtypes or values of two checkpoints' tensors. Needs no index",
+          .summary = "Compare the tensors of two checkpoints, or all of two runs or archives. Needs no index",
           .operands = {kBefore, kAfter},
           .options = {kValues, kRole, kAll, kFollowSymlinksOption, kAnonymousOption, kFormatOption},
           .examples =
               "ckptdb diff vision/cifar/finetune/1500 vision/cifar/finetune/2000\n"
               "ckptdb diff --values vision/cifar/convnet/17500 vision/cifar/finetune/500\n"
+              "ckptdb diff --values vision/cifar/convnet /backup/convnet.tar\n"
               "ckptdb diff language/tinylm/base/6000 language/tinylm/nnx-port/3000/model --role param\n"
               "ckptdb diff gs://my-bucket/run/1000 ~/Downloads/_METADATA --format json",
           .run = run};

@@ -44,12 +44,23 @@ analysis::ValueComparison diff_values(const analysis::Comparison& comparison, co
                                   read_with_progress(after.opened, after.options, roles, sketch_size));
 }
 
-void add_value_rows(const analysis::ValueComparison& values, RowPrinter& printer) {
+void add_value_rows(const analysis::ValueComparison& values, std::size_t width, RowPrinter& printer) {
   for (const analysis::ValueChange& change : values.changes) {
     const analysis::LeafRow& tensor = *change.tensors.after;
-    printer.add({"values", tensor.item, std::string(to_string(tensor.role)), or_null(tensor.slot), or_null(tensor.name),
-                 fmt::format("{:016x}", change.before.digest), fmt::format("{:016x}", change.after.digest), tensor.path,
-                 db::Value(), std::int64_t{0}, or_null(change.rms_change), or_null(change.relative_change)});
+    std::vector<db::Value> row = {"values",
+                                  tensor.item,
+                                  std::string(to_string(tensor.role)),
+                                  or_null(tensor.slot),
+                                  or_null(tensor.name),
+                                  fmt::format("{:016x}", change.before.digest),
+                                  fmt::format("{:016x}", change.after.digest),
+                                  tensor.path,
+                                  db::Value(),
+                                  std::int64_t{0},
+                                  or_null(change.rms_change),
+                                  or_null(change.relative_change)};
+    row.resize(width);
+    printer.add(row);
   }
 }
 
@@ -89,9 +100,9 @@ void print_value_table(const analysis::ValueComparison& values, bool shows_all) 
   if (is_cut) print_paragraph("These moved most, with parameters first. --all shows every one.", Style::dim);
 }
 
-void print_value_summary(const analysis::ValueComparison& values) {
-  print_paragraph(fmt::format("Values: {} changed, and {} the same bit for bit.",
-                              counted(std::ssize(values.changes), "tensor"), with_commas(values.identical)));
+std::string value_summary(const analysis::ValueComparison& values) {
+  return fmt::format("Values: {} changed, and {} the same bit for bit.", counted(std::ssize(values.changes), "tensor"),
+                     with_commas(values.identical));
 }
 
 }  // namespace ckptdb::cli

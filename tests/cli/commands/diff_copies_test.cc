@@ -71,15 +71,20 @@ TEST_F(DiffOfCopies, AWholeCopyInAnyFormatIsTheSame) {
   }
 }
 
-TEST_F(DiffOfCopies, StepsBelowATrainersDirectoryAreNeverTheSame) {
+TEST_F(DiffOfCopies, StepsBelowATrainersDirectoryAreComparedToo) {
   for (const char* step : {"a/checkpoint-1", "a/checkpoint-2"}) save_model(step, 2);
   save_model("b/checkpoint-2", 3);
   EXPECT_EQ(exit_codes(), std::pair(1, 1));
-  EXPECT_EQ(changes(), Lines{"checkpoint_removed|checkpoint-1"});
+  EXPECT_EQ(changes(), (Lines{"checkpoint_removed|checkpoint-1", "checkpoint_changed|checkpoint-2"}));
   EXPECT_EQ(exit_codes({"b", "a"}), std::pair(1, 1));
-  EXPECT_EQ(exit_codes({"a", "b", "--role=param"}), std::pair(3, 3));
+  EXPECT_EQ(exit_codes({"a", "b", "--role=param"}), std::pair(1, 1));
   save_model("b/checkpoint-1", 3);
-  EXPECT_EQ(exit_codes(), std::pair(3, 3));
+  EXPECT_EQ(exit_codes(), std::pair(0, 1));
+  for (const char* step : {"b/checkpoint-1", "b/checkpoint-2"}) save_model(step, 2);
+  EXPECT_EQ(exit_codes(), std::pair(0, 0));
+  save_model("b", 4);
+  EXPECT_THAT(changes(), testing::IsSupersetOf({"values|layers.0.weight", "checkpoint_changed|."}));
+  save_model("b", 1);
   EXPECT_EQ(exit_codes({"a/model.safetensors", "b/model.safetensors"}), std::pair(0, 0));
 }
 
