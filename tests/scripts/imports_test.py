@@ -195,7 +195,9 @@ def as_version_2(index, older):
         for script in sorted(TOP.glob("schema/migrations/000[12]_*.sql")):
             db.executescript(script.read_text())
         db.execute("ATTACH ? AS new", [str(index)])
-        for (table,) in db.execute("SELECT name FROM sqlite_schema WHERE type = 'table' AND name != '_checksum'").fetchall():
+        for (table,) in db.execute(
+            "SELECT name FROM sqlite_schema WHERE type = 'table' AND name != '_checksum'"
+        ).fetchall():
             old, new = ({row[1] for row in db.execute(f"PRAGMA {one}.table_info({table})")} for one in ("main", "new"))
             if old <= new:
                 db.execute(f"REPLACE INTO main.{table} ({', '.join(old)}) SELECT {', '.join(old)} FROM new.{table}")

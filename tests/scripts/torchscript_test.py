@@ -70,7 +70,9 @@ def test_digests_are_those_of_the_state_dict(indexed, root, item):
 
 def test_freezing_keeps_the_digests(indexed, root):
     query = "SELECT digest FROM tensor_values WHERE item = ? ORDER BY digest"
-    assert indexed.column(query, str(root / "frozen/model.pt")) == indexed.column(query, str(root / "extra/detector.pt"))
+    assert indexed.column(query, str(root / "frozen/model.pt")) == indexed.column(
+        query, str(root / "extra/detector.pt")
+    )
 
 
 def test_packed_weights_count(indexed, root):

@@ -10,6 +10,7 @@
 #include "checkpoint/names.h"
 #include "checkpoint/owned_files.h"
 #include "util/location.h"
+#include "util/text.h"
 
 namespace ckptdb::analysis {
 namespace {
@@ -18,6 +19,18 @@ template <typename Map>
 bool has_key_within(const Map& map, const std::string& location) {
   const auto below = map.lower_bound(child_of(location, ""));
   return map.contains(location) || (below != map.end() && is_within(below->first, location));
+}
+
+// An archive gives a link's target as it was written, which may be relative to the link's directory.
+std::string target_of(const storage::Entry& entry, std::string directory) {
+  if (!entry.is_link()) return "";
+  const std::string& written = entry.detail->link_target;
+  if (written.starts_with('/')) return written;
+  for (const std::string_view part : split(written, '/')) {
+    if (part.empty() || part == ".") continue;
+    directory = part == ".." ? std::string(parent_of(directory)) : child_of(directory, part);
+  }
+  return directory;
 }
 
 // The top, and each folder below it that holds all that the tree has.
@@ -184,7 +197,7 @@ void ListedTree::add_links(const storage::Directory& directory) {
   }
   for (const auto& [why, entry] : directory.skipped()) {
     links.emplace(child_of(directory.location(), entry.name),
-                  Link{entry.is_link() ? entry.detail->link_target : "", directory.subdirectory(entry.name) != nullptr,
+                  Link{target_of(entry, directory.location()), directory.subdirectory(entry.name) != nullptr,
                        why == storage::Skipped::Why::special && !entry.is_link()});
   }
 }

@@ -46,7 +46,7 @@ bool is_bad(const model::Checkpoint& record) { return record.health.status >= St
 std::string why_bad(const model::Checkpoint& record, char side) {
   const std::vector<model::Problem>& problems = record.health.problems;
   const auto error = std::ranges::find(problems, model::Severity::error, &model::Problem::severity);
-  const std::string status = fmt::format("It is {} in {}.", to_string(record.health.status), side);
+  std::string status = fmt::format("It is {} in {}.", to_string(record.health.status), side);
   if (problems.empty()) return status;
   const model::Problem& first = error != problems.end() ? *error : problems.front();
   return fmt::format("{} {}: {}", status, escape_bytes(name_of(first.location)), first.message);
@@ -179,7 +179,7 @@ class TreeComparer {
   void judge_links(const ListedTree& side, const ListedTree& other) {
     for (const auto& [location, link] : side.links) {
       const std::string path = side.path_of(location);
-      if (!link.target.empty() && is_within(link.target, other.top) &&
+      if (!link.target.empty() && is_within(link.target, other.top) && !is_same_link(path) &&
           (!is_within(link.target, side.top) || other.top.size() > side.top.size())) {
         add_doubt(path,
                   fmt::format("In {} it is a symlink into {}, and so is no copy.", letter_of(side), letter_of(other)));
@@ -196,7 +196,8 @@ class TreeComparer {
     if (first == a_.links.end() || second == b_.links.end()) return false;
     const ListedTree::Link& a = first->second;
     const ListedTree::Link& b = second->second;
-    return (a.is_special && b.is_special) || (!a.target.empty() && a_.path_of(a.target) == b_.path_of(b.target));
+    if (a.target.empty()) return a.is_special && b.is_special;
+    return a.target == b.target || a_.path_of(a.target) == b_.path_of(b.target);
   }
 
   void judge_unfollowed_link(const std::string& path, const ListedTree::Link& link, const ListedTree& side,

@@ -307,7 +307,9 @@ ExitCode diff_trees(const Question& question, const analysis::ListedTree& a, con
     line.wipe();
     try {
       auto pair = std::make_unique<ComparedPair>(question, first, second);
-      return verdict_on(first == a.top ? *(top = std::move(pair)) : *pair);
+      analysis::TensorVerdict verdict = verdict_on(*pair);
+      if (first == a.top) top = std::move(pair);
+      return verdict;
     } catch (const Fatal& error) {
       return {analysis::Likeness::not_compared, fmt::format("The tensors were not compared: {}.", error.what())};
     }

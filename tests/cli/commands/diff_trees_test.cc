@@ -130,6 +130,10 @@ TEST_F(DiffOfTrees, SymlinksAreTheSameIfTheyLeadToTheSamePath) {
   fs::remove(scratch / "b/orbax/latest");
   fs::create_directory_symlink("2", scratch / "b/orbax/latest");
   EXPECT_EQ(answer(), Lines{"0"});
+  // `cp -a` keeps an absolute target, and the step that it names has its own copy.
+  for (const std::string side : {"a", "b"})
+    fs::create_directory_symlink(scratch / "a/orbax/1", scratch / (side + "/best"));
+  EXPECT_EQ(answer(), Lines{"0"});
 }
 
 TEST_F(DiffOfTrees, StepsBehindASymlinkAreComparedOnlyIfItIsFollowed) {
