@@ -76,6 +76,7 @@ Reading ItemBuilder::build(FileLeaves leaves, const ItemPlace& place, const mode
                   .has_optimizer = leaves.has_optimizer,
                   .has_unlisted_values = leaves.has_unlisted_values};
   reading.item.format = format_;
+  reading.item.imports = std::move(leaves.imports);
   if (leaves.tree.leaves.empty() && (leaves.is_partial || reading.health.status != model::Status::complete)) {
     return reading;
   }

@@ -91,6 +91,7 @@ void FileLeaves::append(FileLeaves other) {
   if (plain_values.empty()) plain_values = std::move(other.plain_values);
   std::ranges::move(other.tree.scalars, std::back_inserter(tree.scalars));
   health.add(std::move(other.health));
+  imports.add(std::move(other.imports));
   if (!custom_metadata) custom_metadata = std::move(other.custom_metadata);
 }
 

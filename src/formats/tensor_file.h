@@ -51,6 +51,7 @@ struct FileLeaves {
   bool has_optimizer = false;        // This and the next are as in a Reading too.
   std::string plain_values;
   model::Health health;
+  model::Imports imports;
   std::optional<std::string> custom_metadata;  // Redacted JSON.
   std::vector<Arena> appended_text;            // Owns what the views of appended leaves point to.
 

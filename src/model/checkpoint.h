@@ -7,6 +7,7 @@
 
 #include "model/evidence.h"
 #include "model/frameworks.h"
+#include "model/imports.h"
 #include "model/problem.h"
 #include "model/recorded.h"
 #include "model/tree.h"
@@ -39,6 +40,7 @@ struct Item {
   PerRole<Amount> stored_by_role{};  // Set by sum_stored_bytes().
   Amount stamp;                      // A hash of its files' names, sizes and modification times.
   DataFiles data_files;
+  Imports imports{};
 
   // Visits every leaf, so call it only once, when the roles are final.
   void sum_stored_bytes();

@@ -86,6 +86,11 @@ constexpr auto code_table() {
       {Code::in_trash, "in_trash", notice, info, complete, "Steps in the trash",
        "Its manager deleted it by moving it aside, so it is no part of a live run.",
        "Empty the trash to free the space."},
+      {Code::runs_code, "runs_code", notice, warning, complete, "Pickles that may run code",
+       "A pickle names something that runs commands or code, such as `posix.system` or `builtins.eval`, or not all "
+       "that it names could be read. The absence of this warning is [no proof of "
+       "safety](pytorch.md#what-would-it-run).",
+       "Unless you trust its source, load it only with `torch.load(weights_only=True)`."},
       {Code::abandoned_save, "abandoned_save", check, error, complete, "Abandoned saves",
        "An unfinished save had not been written to for 24 hours when it was last seen.",
        "See `reclaim` for what can be deleted."},

@@ -213,9 +213,9 @@ inline constexpr Names kOtherExtension =
     "pbtxt pdb pdf ply png py pyc pyi rst safetensors sh so sqlite stl svg tar tex tfrecord tfrecords tgz tif tiff "
     "toml tsv txt wandb wav webm webp xml xz yaml yml zip zst";
 // The extensions of PyTorch checkpoints: first those that little else uses, then shared ones, then rare ones.
-inline constexpr Names kTorchFile = "(*).pth.tar (*).pt.tar (*).pt (*).pth (*).ckpt";
+inline constexpr Names kTorchFile = "(*).pth.tar (*).pt.tar (*).pt (*).pth (*).ckpt (*).torchscript (*).ptl";
 inline constexpr Names kSharedTorchFile = "(*).th (*).torch (*).bin (*).pkl (*).tar";
-inline constexpr Names kRareTorchExtension = "pt pth pyth pytorch t7 mdl chkpt chk cpt pickle state";
+inline constexpr Names kRareTorchExtension = "pt pth pyth pytorch jit t7 mdl chkpt chk cpt pickle state";
 inline constexpr Names kPickleExtension = "pkl pickle p pk";
 inline constexpr Names kRarePickleExtension = "ckpt pt pth params model";
 inline constexpr Names kFlaxExtension = "msgpack mpack flax";

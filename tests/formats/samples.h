@@ -37,6 +37,8 @@ inline std::vector<Sample> format_samples() {
       {"torch_deflated", "torch", "pytorch/deflated", "model.pt", "model.pt"},
       {"torch_legacy", "torch", "pytorch/legacy", "model_100.pt", "model_100.pt"},
       {"torch_sharded", "torch", "pytorch/sharded", "", "pytorch_model-"},
+      {"torchscript", "torch", "torchscript/scripted", "model.pt", "model.pt"},
+      {"torchscript_frozen", "torch", "torchscript/frozen", "model.pt", "model.pt"},
       {"dcp", "dcp", "pytorch/dcp/step-10", "", "__"},
       {"pickle", "pickle", "pytorch/pickles/protocol-4", "params.pkl", "params.pkl"},
   };

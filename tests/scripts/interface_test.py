@@ -72,6 +72,7 @@ VIEWS = {
     "curve_points": "experiment name step value non_finite",
     "findings": "severity code location checkpoint run experiment last_good message first_seen_at checkpoint_id root",
     "gaps": "location checkpoint_id code",
+    "imports": "item_id item checkpoint name is_allowed obstacle checkpoint_id",
 }
 
 BASE = "lab/language/tinylm/base/6000"

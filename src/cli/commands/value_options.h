@@ -37,9 +37,9 @@ ExitCode show_values(const analysis::OpenedCheckpoint& with_values, const std::v
 // For `diff --values`.
 analysis::ValueComparison diff_values(const analysis::Comparison& comparison, const analysis::ComparedSide& before,
                                       const analysis::ComparedSide& after, const std::vector<model::Role>& roles);
-void add_value_rows(const analysis::ValueComparison& values, RowPrinter& printer);
+void add_value_rows(const analysis::ValueComparison& values, std::size_t width, RowPrinter& printer);
 void print_value_table(const analysis::ValueComparison& values, bool shows_all);
-void print_value_summary(const analysis::ValueComparison& values);
+std::string value_summary(const analysis::ValueComparison& values);
 
 // For `find --same-weights` and `--near`, among the checkpoints that its other options leave.
 enum class WeightsQuestion : std::uint8_t { same, near };

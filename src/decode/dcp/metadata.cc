@@ -154,6 +154,8 @@ bool starts_like_metadata(std::string_view head) {
 
 Result<> read_metadata(RangedReader& file, Metadata& metadata) {
   const pickle::Pickle saved = pickle::read_pickle(file);
+  metadata.imports.add(saved);
+  metadata.imports.all.add(model::Obstacle::format);
   if (saved.error) return fail(*saved.error);
   return MetadataReader(metadata).read(saved.document.root());
 }

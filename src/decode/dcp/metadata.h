@@ -6,6 +6,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "decode/pickle/imports.h"
 #include "model/tree.h"
 #include "util/ranged_reader.h"
 
@@ -38,7 +39,8 @@ struct Metadata {
   std::vector<Piece> pieces;
   std::vector<std::string_view> files;       // Paths from the checkpoint.
   std::unordered_set<std::uint64_t> chunks;  // A hash of each chunk's tensor and origin.
-  Arena text;                                // Owns what the views point to.
+  pickle::FileImports imports;
+  Arena text;  // Owns what the views point to.
 };
 
 // Whether the first bytes of a file name the class that it should hold.

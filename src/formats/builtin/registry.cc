@@ -16,6 +16,7 @@ namespace {
 std::string id_for(std::string_view typed) {
   const std::string name = lowercase(trimmed(typed));
   if (is_one_of(name, {"ocdbt+zarr2", "ocdbt+zarr3", "zarr2", "zarr3"})) return "orbax";
+  if (name == "torchscript") return "torch";
   return name == "msgpack" ? "flax" : name;
 }
 

@@ -12,6 +12,7 @@ class EveryTable : public ClusterTest {
     put_archive();
     put("team_0/flax/checkpoint_2", "flax-msgpack/checkpoint_2");
     put("team_1/custom/model", "custom-metadata/model");
+    copy_tree(fixture("imports/namespace"), at("team_1/pickled"));
     damage("team_0/run_0/1");
     link("team_0/run_0/latest", at("team_0/run_0/2"));
     write_file(at("team_0/run_0/config.json"), R"({"lr": 0.1})");
@@ -37,6 +38,7 @@ class EveryTable : public ClusterTest {
           AND name NOT IN ('id', 'holder', 'seconds', 'scanned_at', 'succeeded_at', 'first_seen_at')
           AND (name != 'log' OR ')" + table + R"(' != '_metric'))"),
                                        ", ");
+    if (columns.empty()) return rows_of(index_file, "SELECT 1 FROM " + table);
     return rows_of(index_file, "SELECT " + columns + " FROM " + table + " ORDER BY " + columns);
   }
 
