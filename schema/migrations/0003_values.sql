@@ -3,6 +3,7 @@ ALTER TABLE _item ADD COLUMN data_stamp INTEGER;
 ALTER TABLE _item ADD COLUMN file_id INTEGER;
 ALTER TABLE _item ADD COLUMN modified_ns INTEGER;
 ALTER TABLE _item ADD COLUMN found_in INTEGER;  -- The update that first found its files. NULL: the checkpoint's read_in.
+ALTER TABLE _item ADD COLUMN file_bytes INTEGER;  -- NULL until the next scan.
 UPDATE _checkpoint SET fingerprint = NULL;
 
 -- What is left of a deleted item, so that its values and its age can follow its files: see src/db/values/former_items.h.

@@ -40,6 +40,7 @@ struct Item {
   PerRole<Amount> stored_by_role{};  // Set by sum_stored_bytes().
   Amount stamp;                      // A hash of its files' names, sizes and modification times.
   DataFiles data_files;
+  std::int64_t file_bytes = 0;  // The length of all its files.
   Imports imports{};
 
   // Visits every leaf, so call it only once, when the roles are final.

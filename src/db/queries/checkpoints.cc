@@ -84,7 +84,7 @@ StepFacts step_facts_of(Connection& index, std::int64_t checkpoint_id) {
 
 std::vector<SizedItem> optimizer_items_of(Connection& index, std::int64_t checkpoint_id) {
   Statement& select = index.cached(R"(
-    SELECT i.path, coalesce(i.stored_bytes, i.logical_bytes, 0) FROM _item AS i CROSS JOIN _role_size AS s ON s.item_id = i.id
+    SELECT i.path, coalesce(i.file_bytes, 0) FROM _item AS i CROSS JOIN _role_size AS s ON s.item_id = i.id
     WHERE i.checkpoint_id = ? AND s.tensor_count > 0 GROUP BY i.id
     HAVING max(role = 'optimizer') AND min(role IN ('optimizer', 'counter', 'rng')) ORDER BY i.path)");
   std::vector<SizedItem> items;

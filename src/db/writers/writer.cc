@@ -71,11 +71,11 @@ void add_imports(Connection& index, std::int64_t item_id, const model::Imports& 
 void add_item(Connection& index, std::int64_t checkpoint_id, const model::Item& item) {
   const Amount tree_id = item.tree ? Amount(store_tree(index, *item.tree)) : std::nullopt;
   const model::Sizes sizes = item.sizes();
-  index.cached("INSERT INTO _item VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)")
+  index.cached("INSERT INTO _item VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?)")
       .run(checkpoint_id, Path{item.location}, Borrowed{item.name}, Borrowed{to_string(item.status)},
            Borrowed{item.format}, tree_id, sizes.tensor_count, sizes.param_count, sizes.min_param_count,
            sizes.logical_bytes, sizes.stored_bytes, item.stamp, item.data_files.stamp, item.data_files.id,
-           item.data_files.modified_ns);
+           item.data_files.modified_ns, item.file_bytes);
   const std::int64_t item_id = index.last_id();
   add_imports(index, item_id, item.imports);
   if (!item.tree) return;
