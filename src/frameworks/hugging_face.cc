@@ -17,7 +17,7 @@
 namespace ckptdb::frameworks {
 namespace {
 
-constexpr std::string_view kTrainerState = "trainer_state.json";
+using model::kTrainerState;
 constexpr std::string_view kModelConfig = "config.json";
 
 // The log has an entry for the training loss and another for each evaluation.

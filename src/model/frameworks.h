@@ -113,6 +113,12 @@ inline constexpr Names kFsdpModel = "pytorch_model_fsdp.bin pytorch_model_fsdp_0
 inline constexpr Names kArrayStore = ".zgroup .zarray zarr.json manifest.ocdbt";
 // The files beside a `.zarray` are the chunks of one array, in any directory.
 inline constexpr std::string_view kArrayOfChunks = ".zarray";
+// The Trainer's record of its progress, its settings, and the key in that record that is set when training has ended.
+inline constexpr std::string_view kTrainerState = "trainer_state.json";
+inline constexpr std::string_view kTrainerArguments = "training_args.bin";
+inline constexpr std::string_view kTrainerHasStopped = "stateful_callbacks/TrainerControl/args/should_training_stop";
+// Lightning saves this callback's state under its name.
+inline constexpr std::string_view kEarlyStopping = "EarlyStopping";
 // These number both their saves and their logs by the global step.
 inline constexpr Names kCountsGlobalSteps = "lightning transformers";
 // These cannot resume from a save that lacks the file that they write last.

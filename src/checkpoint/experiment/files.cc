@@ -10,6 +10,7 @@
 #include "decode/json/secret_names.h"
 #include "model/experiments/names.h"
 #include "model/experiments/places.h"
+#include "model/frameworks.h"
 #include "model/words.h"
 #include "util/location.h"
 #include "util/text.h"
@@ -23,7 +24,7 @@ using storage::Directory;
 // Raise it when the same configs or logs would give other rows.
 constexpr std::string_view kReadersVersion = "3";
 
-constexpr std::string_view kTrainerState = "trainer_state.json";
+using model::kTrainerState;
 constexpr std::size_t kMostConfigs = 32;
 constexpr std::size_t kMostLogs = 10'000;
 constexpr int kLevelsInLogTree = 4;

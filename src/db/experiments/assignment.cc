@@ -3,6 +3,7 @@
 #include <string>
 
 #include "db/experiments/experiments.h"
+#include "model/frameworks.h"
 #include "model/words.h"
 #include "util/location.h"
 
@@ -47,10 +48,10 @@ void assign_final_models(Connection& index, const model::Places& places, const P
   std::vector<std::pair<std::int64_t, std::string>> changed;
   Statement row = index.prepare(R"(
     SELECT c.id, c.path, c.experiment, r.experiment, framework IS 'transformers' AND EXISTS (
-        SELECT 1 FROM _document WHERE run_id = r.id AND checkpoint_id = c.id AND name IN ('training_args.bin', 'trainer_state.json'))
+        SELECT 1 FROM _document WHERE run_id = r.id AND checkpoint_id = c.id AND name IN (?, ?))
       AND NOT EXISTS (SELECT 1 FROM _checkpoint WHERE run_id = r.id AND step NOT NULL AND step_is_certain), step_is_certain
     FROM _checkpoint AS c CROSS JOIN _run AS r ON r.id = c.run_id WHERE NOT step_is_certain OR c.experiment = c.path)");
-  while (row.step()) {
+  for (row.with(model::kTrainerArguments, model::kTrainerState); row.step();) {
     const std::string location = row.path(1);
     const bool is_of_its_run =
         words::kChosenStep.has_word_of(name_of(location)) && places.at(parent_of(location)).configs;

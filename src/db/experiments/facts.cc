@@ -6,6 +6,7 @@
 
 #include "decode/json/canonical.h"
 #include "model/experiments/names.h"
+#include "model/frameworks.h"
 #include "util/location.h"
 #include "util/text.h"
 
@@ -57,7 +58,7 @@ model::Places load_places(Connection& index) {
   while (log.step()) {
     model::Places::Holds& holds = places.folders[log.path(0)];
     const auto kind = static_cast<LogKind>(log.integer(1));
-    const bool is_table = kind == LogKind::csv || kind == LogKind::jsonl;
+    const bool is_table = model::is_table(kind);
     const bool is_one_of_many =
         is_table ? !model::telling_stem(log.text(2)).empty() : kind == LogKind::mlflow && !log.text(2).empty();
     (kind == LogKind::trainer ? holds.trainer_state : is_one_of_many ? holds.other_logs : holds.logs) = true;
@@ -158,7 +159,7 @@ void ExperimentLoader::load_saved_settings(model::ExperimentFacts& experiment) {
     WHERE c.experiment = ? ORDER BY c.global_step DESC, c.saved_at DESC, c.path DESC, d.name)");
   for (row.with(Path{experiment.location}); row.step();) {
     const std::int64_t id = row.integer(2);
-    if (row.text(1) == "trainer_state.json" && !experiment.trainer_state) experiment.trainer_state = settings_of(id);
+    if (row.text(1) == model::kTrainerState && !experiment.trainer_state) experiment.trainer_state = settings_of(id);
     if (experiment.saved.size() < kMostSavedSettings &&
         std::ranges::count(experiment.saved, id, &model::Config::id) == 0 && model::names_a_config(row.text(1)))
       experiment.saved.push_back({child_of(row.path(0), row.path(1)), id, settings_of(id)});
@@ -171,8 +172,8 @@ model::ExperimentFacts ExperimentLoader::load(const std::string& experiment) {
   load_saved_settings(facts);
   facts.may_stop_early =
       facts.saves.back().framework == "lightning" &&
-      index_.cached("SELECT 1 FROM leaves WHERE checkpoint_id = ? AND role != 'param' AND path GLOB '*EarlyStopping*'")
-          .integer_for(facts.saves.back().id);
+      index_.cached("SELECT 1 FROM leaves WHERE checkpoint_id = ? AND role != 'param' AND instr(path, ?)")
+          .integer_for(facts.saves.back().id, model::kEarlyStopping);
   std::set<std::string> folders = {experiment};
   for (const std::string& run : facts.runs) {
     for (std::string_view folder = run; folder.size() > experiment.size(); folder = parent_of(folder))
@@ -193,7 +194,7 @@ model::ExperimentFacts ExperimentLoader::load(const std::string& experiment) {
 
 void ExperimentLoader::load_contents(std::int64_t reading_id, std::int64_t number, model::LogFacts& log) {
   // A tracker's database serves a whole project, and one folder of tables may serve many runs.
-  const bool is_table = log.kind == LogKind::csv || log.kind == LogKind::jsonl;
+  const bool is_table = model::is_table(log.kind);
   const std::string stem = is_table ? model::telling_stem(name_of(log.location)) : "";
   log.configs = log.is_tracker() ? std::vector<model::Config>() : configs_in(log.folder);
   if (!stem.empty() && !log.configs.empty() &&

@@ -4,6 +4,7 @@
 
 #include "db/experiments/experiments.h"
 #include "db/writers/readings.h"
+#include "model/frameworks.h"
 #include "util/text.h"
 
 namespace ckptdb::db {
@@ -12,7 +13,7 @@ namespace {
 model::LogKind kind_by_name(std::string_view name) {
   using enum model::LogKind;
   if (contains(name, ".tfevents.")) return tensorboard;
-  if (name.ends_with("trainer_state.json")) return trainer;
+  if (name.ends_with(model::kTrainerState)) return trainer;
   return lowercase(name).ends_with("sv") ? csv : jsonl;
 }
 

@@ -44,7 +44,7 @@ bool has_split_prefix(std::string_view tag) {
 
 // The split that a log's name or directory gives, such as `validation`. The experiment's own name gives none.
 std::string split_of(const LogFacts& log, std::string_view experiment) {
-  if (log.kind == LogKind::csv || log.kind == LogKind::jsonl) {
+  if (is_table(log.kind)) {
     for (const std::string& word : words_of(name_of(log.location))) {
       if (words::kSplit.has(word) || words::kPartOfJob.has(word)) return word;
     }

@@ -28,6 +28,15 @@ struct Settings : std::map<std::string, std::variant<double, std::string>, std::
       namings;  // Those that may say what the job is called or where it writes.
 };
 
+inline std::optional<double> number_in(const Settings& settings, std::string_view name) {
+  const auto found = settings.find(name);
+  const double* number = found != settings.end() ? std::get_if<double>(&found->second) : nullptr;
+  return number != nullptr ? std::optional(*number) : std::nullopt;
+}
+
+// `lr` for `optim/lr`.
+inline std::string_view last_key(std::string_view name) { return name.substr(name.find_last_of("/.") + 1); }
+
 struct Config {
   std::string location;
   std::int64_t id = 0;  // Of its text in the index.

@@ -29,8 +29,6 @@ struct Comparison {
   std::string different;
 };
 
-std::string_view last_key(std::string_view name) { return name.substr(name.find_last_of("/.") + 1); }
-
 // `lr` is the same setting as `optim/lr`, unless the other config has several settings that end so.
 Comparison compare_settings(const Settings& one, const Settings& other, bool only_chief) {
   std::multimap<std::string_view, const Settings::value_type*> by_last_key;

@@ -11,6 +11,7 @@
 
 #include "model/experiments/alignments.h"
 #include "model/experiments/names.h"
+#include "model/frameworks.h"
 #include "util/location.h"
 #include "util/text.h"
 #include "util/words.h"
@@ -301,9 +302,8 @@ class SeriesMatcher {
 // The Trainer's final model records no step. It is the best save if the Trainer was to load that, and else the last.
 Amount step_of_final_model(const ExperimentFacts& experiment, const SaveFacts& model) {
   const auto number = [](const Settings& settings, std::string_view name) -> Amount {
-    const auto found = settings.find(name);
-    const double* value = found != settings.end() ? std::get_if<double>(&found->second) : nullptr;
-    return value != nullptr && *value >= 0 && *value < 1e15 ? Amount(static_cast<std::int64_t>(*value)) : std::nullopt;
+    const std::optional<double> value = number_in(settings, name);
+    return value && *value >= 0 && *value < 1e15 ? Amount(static_cast<std::int64_t>(*value)) : std::nullopt;
   };
   const auto is_later = [&](const SaveFacts& save) {
     return save.step_is_certain && save.time_ms > model.time_ms + kMinuteMs;
@@ -313,8 +313,7 @@ Amount step_of_final_model(const ExperimentFacts& experiment, const SaveFacts& m
   for (const Config& config : experiment.saved) {
     const Amount loads_best = number(*config.settings, "load_best_model_at_end");
     if (!loads_best) continue;
-    if (number(state, "global_step") != number(state, "max_steps") &&
-        number(state, "stateful_callbacks/TrainerControl/args/should_training_stop") != 1)
+    if (number(state, "global_step") != number(state, "max_steps") && number(state, kTrainerHasStopped) != 1)
       return std::nullopt;
     if (*loads_best != 1) return number(state, "global_step");
     // Older versions record only the path of the best save.

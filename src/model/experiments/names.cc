@@ -91,7 +91,7 @@ std::vector<Level> levels_of(const LogFacts& log, std::string_view ancestor) {
     const bool is_version = match_pattern("version_#", part) || is_split_directory(part);
     levels.push_back({name, is_version ? "" : without_date(name), levels.empty()});
   }
-  if (log.kind == LogKind::csv || log.kind == LogKind::jsonl) {
+  if (is_table(log.kind)) {
     const std::string stem = telling_stem(name_of(log.location));
     levels.push_back({stem, without_date(stem)});
   }

@@ -6,6 +6,7 @@
 #include <map>
 #include <vector>
 
+#include "model/frameworks.h"
 #include "model/words.h"
 #include "util/text.h"
 
@@ -61,12 +62,6 @@ Amount active_until_ms(const ExperimentFacts& experiment, const Joined& logs) {
     if (times.modified_ms < last_save + 100 * save_interval) wrote_at = std::max(wrote_at, times.modified_ms);
   }
   return wrote_at + kIntervalsOfSilence * save_interval;
-}
-
-std::optional<double> number_in(const Settings& settings, std::string_view name) {
-  const auto found = settings.find(name);
-  const double* number = found != settings.end() ? std::get_if<double>(&found->second) : nullptr;
-  return number != nullptr ? std::optional(*number) : std::nullopt;
 }
 
 // How far the job got in one unit, and how far it was to go.
@@ -128,7 +123,7 @@ class Judge {
   void read_goals(const Settings& settings, bool has_goal) {
     for (const auto& [name, value] : settings) {
       const double* number = std::get_if<double>(&value);
-      const std::string_view key = std::string_view(name).substr(name.find_last_of("/.") + 1);
+      const std::string_view key = last_key(name);
       const std::string_view above = std::string_view(name).substr(0, name.size() - key.size());
       if (words::kEarlyStop.has_word_of(name) && (number == nullptr || *number > 0) &&
           !words::kNoGoal.has_word_of(name))
@@ -194,8 +189,7 @@ class Judge {
     const SaveFacts& newest = experiment_.saves.back();
     const bool has_final_model = newest.location == experiment_.location && experiment_.has_true_times();
     const bool has_summary = logs_.curves.contains("train_runtime") || logs_.curves.contains("train/train_runtime");
-    if ((goal > 0 && step >= goal) ||
-        number_in(state, "stateful_callbacks/TrainerControl/args/should_training_stop") == 1 || has_summary)
+    if ((goal > 0 && step >= goal) || number_in(state, kTrainerHasStopped) == 1 || has_summary)
       return {{}, kFinished, "The Trainer recorded the end of its training."};
     // Older versions of the Trainer do not save their last step.
     if (goal <= 0 || has_final_model || step + steps_.stride > goal) return {};
