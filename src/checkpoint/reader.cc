@@ -149,6 +149,7 @@ class CheckpointReader {
         (reading.item.tree && reading.item.tree->totals[model::index_of(model::Role::optimizer)].tensor_count > 0);
     reading.item.stamp = stamp_of(surveyed.place);
     reading.item.data_files = data_files_of(surveyed.place, *surveyed.format);
+    reading.item.file_bytes = file_bytes_of(surveyed.place);
     reading.item.name = std::move(name);
     reading.item.status = reading.health.status;
     record_.health.add(std::move(reading.health));

@@ -29,6 +29,13 @@ Hash stamp_directory(const storage::Directory& directory, std::size_t top_length
   return sum;
 }
 
+std::int64_t bytes_under(const storage::Directory& directory) {
+  std::int64_t bytes = 0;
+  for (const storage::Entry& file : directory.files()) bytes = saturating_plus(bytes, file.size);
+  for (const auto& below : directory.subdirectories()) bytes = saturating_plus(bytes, bytes_under(*below));
+  return bytes;
+}
+
 class DataFileHasher {
  public:
   explicit DataFileHasher(const formats::Format& format) : format_(format) {}
@@ -92,6 +99,12 @@ std::int64_t stamp_of(const formats::ItemPlace& place) {
     sum += hasher.finish();
   }
   return static_cast<std::int64_t>(sum.low);
+}
+
+std::int64_t file_bytes_of(const formats::ItemPlace& place) {
+  std::int64_t bytes = place.file ? place.file->size() : bytes_under(*place.directory);
+  for (const storage::File& part : place.parts) bytes = saturating_plus(bytes, part.size());
+  return bytes;
 }
 
 model::DataFiles data_files_of(const formats::ItemPlace& place, const formats::Format& format) {

@@ -12,4 +12,7 @@ std::int64_t stamp_of(const formats::ItemPlace& place);
 // Covers only the files that `format` reads, and leaves out the item's own name. A rename or a README has no effect.
 model::DataFiles data_files_of(const formats::ItemPlace& place, const formats::Format& format);
 
+// The length of all the item's files.
+std::int64_t file_bytes_of(const formats::ItemPlace& place);
+
 }  // namespace ckptdb::checkpoint

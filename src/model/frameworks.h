@@ -137,9 +137,14 @@ inline constexpr Names kEpochThenStep = "ep#-ba#*";
 inline constexpr Names kDeletedStep = "*-%%%%%%%%-%%%%%%-%%%%%%";
 // The numbers in the name of one of Megatron's ranks are in parentheses.
 inline constexpr Names kMegatronRank = "mp_rank_(#) mp_rank_(#_#) mp_rank_(#_#_#)";
-// Accelerate names its directory so, and fails to save or load if any name in it has no number.
-inline constexpr std::string_view kRunWithoutTrash = "checkpoints";
-inline constexpr std::string_view kFailsBesideTrash = "accelerate";
+// Accelerate numbers its saves in this way by itself, and then fails to save or load if a name beside them has no
+// number.
+inline constexpr Names kListsItsRun = "accelerate";
+inline constexpr Names kNumberedByItself = "*/checkpoints/checkpoint_#";
+// With this setting, the Trainer uploads all that its directory holds but its steps.
+inline constexpr std::string_view kUploadsItsRun = "push_to_hub";
+// DeepSpeed's loader wants these files even for the weights of a best step.
+inline constexpr Names kLoadedWithWeights = "*_optim_states.pt";
 // `reclaim` lists only these frameworks' checkpoints, unless it is given --all-formats.
 inline constexpr Names kReclaimedByDefault = "orbax flax";
 

@@ -8,13 +8,16 @@
 
 // What `ckptdb` and `ckptdb-prune` must agree on. A run's trash has a batch for each time that a plan was applied, and
 // a batch has what was moved, under its path from the run: RUN/.ckptdb-trash/2026-04-12T021700Z/checkpoint-20.
-// The trash of a kRunWithoutTrash may lie in the directory above it.
 namespace ckptdb::model {
 
 constexpr std::string_view kTrashName = ".ckptdb-trash";
 
 // Whether a location is a run's trash, or lies in one.
 inline bool is_in_trash(std::string_view location) { return contains(std::string(location) + "/", "/.ckptdb-trash/"); }
+
+// A trash would disturb some frameworks, and then lies in the directory above their run. Such a batch holds the run's
+// directory, and its name ends in this.
+constexpr std::string_view kBatchOfRunBelow = "-below";
 
 // The names of a batch's own files start with this.
 constexpr std::string_view kBatchFilePrefix = ".ckptdb-";

@@ -36,11 +36,15 @@ std::optional<std::string> why_never(const PlannedRow& row, const std::vector<db
   return std::nullopt;
 }
 
-std::string holder_of_trash(db::Connection& index, std::string_view run) {
-  const bool lies_above = name_of(run) == model::kRunWithoutTrash &&
-                          index.cached("SELECT 1 FROM checkpoints WHERE run = ? AND framework = ?")
-                              .integer_for(db::Path{run}, model::kFailsBesideTrash);
-  return std::string(lies_above ? parent_of(run) : run);
+std::string holder_of_trash(db::Connection& index, const std::string& run) {
+  bool lies_above = index.cached("SELECT 1 FROM settings WHERE experiment = ? AND name = ? AND value IN (1, 'true')")
+                        .integer_for(db::Path{run}, model::kUploadsItsRun)
+                        .has_value();
+  db::Statement& save =
+      index.cached("SELECT framework, checkpoint FROM checkpoints WHERE run = ? AND framework NOT NULL");
+  for (save.with(db::Path{run}); save.step();)
+    lies_above |= model::kListsItsRun.has(save.text(0)) && model::kNumberedByItself.has(save.text(1));
+  return lies_above ? std::string(parent_of(run)) : run;
 }
 
 // The proof of a row may rest on its siblings, and they may be among what an interrupted `apply` has moved.
@@ -53,9 +57,9 @@ Result<> put_back_unfinished(const Trash& trash) {
 }
 
 // Reports the rows that an earlier `apply` has dealt with, and drops them.
-Result<> drop_moved_rows(const std::string& run, std::map<std::string, Group>& groups, bool is_dry_run,
+Result<> drop_moved_rows(const std::string& holder, std::map<std::string, Group>& groups, bool is_dry_run,
                          const Report& report) {
-  const Trash trash = CKPTDB_TRY(Trash::of(run, !is_dry_run));
+  const Trash trash = CKPTDB_TRY(Trash::of(holder, !is_dry_run));
   if (!is_dry_run) CKPTDB_TRY(put_back_unfinished(trash));
   std::vector<Error> faults;
   std::map<std::pair<std::string, std::string>, Entry> moved;
@@ -118,9 +122,8 @@ class FreshPlan {
     return std::nullopt;
   }
 
-  // Null for an abandoned save that needs none.
-  [[nodiscard]] const analysis::CheckpointRow* survivor_of(const Group& group) const {
-    return rows_.at(group.front()->checkpoint).front()->survivor;
+  [[nodiscard]] const analysis::Reclaimable& row_for(const Group& group) const {
+    return *rows_.at(group.front()->checkpoint).front();
   }
 
  private:
@@ -160,7 +163,8 @@ class RunMover {
       is_ready ? proved.push_back(&group) : skip(group, is_ready.error());
     }
     if (entries_.empty()) return;
-    const Result<> begun = is_dry_run ? Result<>() : trash_.begin_batch(entries_, unix_seconds());
+    const bool is_below = parent_of(groups.begin()->first) != trash_.run().location();
+    const Result<> begun = is_dry_run ? Result<>() : trash_.begin_batch(entries_, unix_seconds(), is_below);
     std::span<const Entry> rest = entries_;
     for (const Group* group : proved) {
       const std::span<const Entry> own = rest.first(group->size());
@@ -183,13 +187,18 @@ class RunMover {
 
   Result<> prepare(const Group& group) {
     if (std::optional<std::string> why = fresh_.why_not(group)) return fail(Cause::changed, std::move(*why));
-    if (const analysis::CheckpointRow* survivor = fresh_.survivor_of(group)) {
-      const OpenDirectory run = CKPTDB_TRY(trash_.run().open(relative_to(survivor->run(), trash_.run().location())));
-      CKPTDB_TRY(run.look_at(std::string(name_of(survivor->location))));
+    const analysis::Reclaimable& proved = fresh_.row_for(group);
+    std::optional<StandIn> stand_in;
+    if (proved.survivor != nullptr) {
+      stand_in = {std::string(relative_to(proved.survivor->run(), trash_.run().location())), proved.survivor->series,
+                  *proved.checkpoint->step, proved.survivor->written_at};
+      const OpenDirectory run = CKPTDB_TRY(trash_.run().open(stand_in->run));
+      CKPTDB_TRY(run.look_at(std::string(name_of(proved.survivor->location))));
     }
     std::vector<Entry> own;
     for (const PlannedRow* row : group) {
-      own.push_back({std::string(relative_to(row->path, trash_.run().location())), row->reason, row->stamp});
+      own.push_back(
+          {std::string(relative_to(row->path, trash_.run().location())), row->reason, row->stamp, 0, stand_in});
       CKPTDB_TRY(trash_.prepare(own.back()));
     }
     entries_.insert(entries_.end(), own.begin(), own.end());
@@ -230,11 +239,12 @@ void apply(const ApplyRequest& request, const Report& report) {
     if (std::optional<std::string> why = why_never(row, roots)) {
       report(skipped(row, std::move(*why)));
     } else if (seen.insert(row.path).second) {
-      runs[holder_of_trash(*index, parent_of(row.checkpoint))][row.checkpoint].push_back(&row);
+      runs[std::string(parent_of(row.checkpoint))][row.checkpoint].push_back(&row);
     }
   }
   for (auto run = runs.begin(); run != runs.end();) {
-    const Result<> opened = drop_moved_rows(run->first, run->second, request.is_dry_run, report);
+    const Result<> opened =
+        drop_moved_rows(holder_of_trash(*index, run->first), run->second, request.is_dry_run, report);
     if (!opened) skip_all(run->second, opened.error(), report);
     run = opened && !run->second.empty() ? std::next(run) : runs.erase(run);
   }
@@ -242,7 +252,7 @@ void apply(const ApplyRequest& request, const Report& report) {
 
   const FreshPlan fresh(request, roots, runs);
   for (const auto& [run, groups] : runs) {
-    const Result<Trash> trash = Trash::of(run, !request.is_dry_run);
+    const Result<Trash> trash = Trash::of(holder_of_trash(*index, run), !request.is_dry_run);
     trash ? RunMover(*trash, fresh, report).move(groups, request.is_dry_run) : skip_all(groups, trash.error(), report);
   }
 }

@@ -52,8 +52,11 @@ class Printer {
       ++done;
       bytes = saturating_plus(bytes, one.file_bytes.value_or(0));
     }
-    std::string summary = fmt::format(fmt::runtime(is_dry_run_ ? wording_.dry_summary : wording_.summary),
-                                      fmt::format("{} ({})", counted(done, "path"), human_bytes(bytes)));
+    std::string summary =
+        fmt::format(fmt::runtime(is_dry_run_ ? wording_.dry_summary
+                                 : done == 0 ? wording_.summary.substr(0, wording_.summary.find('.') + 1)
+                                             : wording_.summary),
+                    fmt::format("{} ({})", counted(done, "path"), human_bytes(bytes)));
     if (const auto before = std::ranges::count_if(outcomes_, &Outcome::was_done_before))
       summary += fmt::format(" Already there: {}.", with_commas(before));
     if (skipped > 0) summary += fmt::format(" Skipped: {}.", with_commas(skipped));
@@ -104,9 +107,16 @@ Printer printer_for(const Arguments& arguments, Wording wording) {
 
 // Someone who has seen the plan may since have added a rule that keeps their run.
 analysis::Policy policy_of(const analysis::PlanFile& plan, const std::string& file) {
-  std::error_code absent;
-  if (!std::filesystem::is_regular_file(plan.policy_file, absent))
+  std::error_code ignored;
+  const std::filesystem::file_type type = std::filesystem::status(plan.policy_file, ignored).type();
+  if (type == std::filesystem::file_type::not_found) {
+    if (!plan.policy_file.empty())
+      note(printable(
+          fmt::format("warning: {} is gone, so the plan's own copy of that policy counts.", plan.policy_file)));
     return parse_policy("the policy in " + file, plan.policy_text);
+  }
+  if (type != std::filesystem::file_type::regular)
+    throw Fatal(fmt::format("cannot read {}, the plan's policy", plan.policy_file));
   return parse_policy(plan.policy_file, read_text_file(plan.policy_file));
 }
 
@@ -134,7 +144,9 @@ ExitCode run_list(const Arguments& arguments) {
 }
 
 ExitCode run_undo(const Arguments& arguments) {
-  Printer printer = printer_for(arguments, {"restored", "Put back {}.", "Would put back {}."});
+  Printer printer = printer_for(
+      arguments, {"restored", "Put back {}. The next plan lists that again, unless a rule or a symlink keeps it.",
+                  "Would put back {}."});
   undo({arguments.get(kPath), index_if_any(arguments).get(), arguments.get(kDryRun)}, printer.report());
   return printer.finish();
 }
@@ -142,6 +154,7 @@ ExitCode run_undo(const Arguments& arguments) {
 ExitCode run_purge(const Arguments& arguments) {
   constexpr std::int64_t kWeek = std::int64_t{7} * 24 * 3600;
   Printer printer = printer_for(arguments, {"purged", "Deleted {}.", "Would delete {}."});
+  warn_of_minutes(arguments, kOlderThan, "--");
   const std::int64_t age = arguments.get(kOlderThan).value_or(kWeek);
   purge({arguments.get(kPath), index_if_any(arguments).get(), arguments.get(kDryRun)}, unix_seconds() - age,
         printer.report());

@@ -24,12 +24,10 @@ constexpr int kDirectoryFlags = O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
 constexpr std::size_t kMostRecordBytes = 256 * limits::kMiB;
 
 tl::unexpected<Error> failure_at(std::string_view action, const std::string& location) {
-  const Cause cause = errno == ENOENT ? Cause::missing : errno == EACCES ? Cause::denied : Cause::io;
-  const bool is_no_directory = errno == ELOOP || errno == ENOTDIR;
-  return fail(
-      cause,
-      fmt::format("Cannot {} {}: {}.", action, location, is_no_directory ? "it is a symlink or a file" : errno_text()),
-      location);
+  const Cause cause = errno == ENOENT ? Cause::missing : errno == EACCES || errno == EPERM ? Cause::denied : Cause::io;
+  std::string why = errno == ELOOP || errno == ENOTDIR ? "it is a symlink or a file" : errno_text();
+  if (errno == ENOSPC || errno == EDQUOT) why += ". A trash needs a few blocks, so purge or delete something first";
+  return fail(cause, fmt::format("Cannot {} {}: {}.", action, location, why), location);
 }
 
 std::optional<Status> status_at(int directory, const char* name, int flags) {

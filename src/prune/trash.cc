@@ -45,17 +45,32 @@ bool is_path_in_run(std::string_view path) {
          });
 }
 
+std::string json_string(std::string_view bytes) {
+  std::string text;
+  append_json_string(text, escape_bytes(bytes));
+  return text;
+}
+
 std::string record_text(std::span<const Entry> entries) {
   std::vector<std::string> lines;
   for (const Entry& entry : entries) {
-    std::string path;
-    append_json_string(path, escape_bytes(entry.path));
+    const std::optional<StandIn>& needed = entry.stand_in;
     lines.push_back(fmt::format(
-        R"(  {{"path": {}, "reason": "{}", "file_bytes": {}, "stamp": "{}", "identity": "{}", "parent": "{}"}})", path,
-        entry.reason, entry.bytes, entry.stamp, entry.identity, entry.parent_identity));
+        R"(  {{"path": {}, "reason": "{}", "file_bytes": {}, "stamp": "{}", "identity": "{}", "parent": "{}", "stand_in": {}}})",
+        json_string(entry.path), entry.reason, entry.bytes, entry.stamp, entry.identity, entry.parent_identity,
+        needed ? fmt::format(R"({{"run": {}, "series": {}, "step": {}, "saved_at": {}}})", json_string(needed->run),
+                             json_string(needed->series), needed->step, needed->saved_at)
+               : "null"));
   }
   return fmt::format("{{\"trashed_at\": {}, \"entries\": [\n{}\n]}}\n", entries.front().trashed_at,
                      joined(lines, ",\n"));
+}
+
+std::optional<StandIn> stand_in_of(json::Value needed) {
+  if (needed.type() != json::Type::object) return std::nullopt;
+  return StandIn{unescape_bytes(needed.string_at("run").value_or("")),
+                 unescape_bytes(needed.string_at("series").value_or("")), needed["step"].integer().value_or(INT64_MAX),
+                 needed["saved_at"].integer().value_or(INT64_MAX)};
 }
 
 Result<std::vector<Entry>> read_record(const OpenDirectory& batch) {
@@ -71,14 +86,17 @@ Result<std::vector<Entry>> read_record(const OpenDirectory& batch) {
   for (const json::Value one : record->root()["entries"].elements()) {
     const auto field = [&](std::string_view name) { return std::string(one.string_at(name).value_or("")); };
     entries.push_back({unescape_bytes(field("path")), field("reason"), field("stamp"),
-                       one["file_bytes"].integer().value_or(0), field("identity"), field("parent"),
-                       std::string(name_of(batch.location())), *trashed_at, is_unfinished});
-    if (!is_path_in_run(entries.back().path)) return unknown;
+                       one["file_bytes"].integer().value_or(0), stand_in_of(one["stand_in"]), field("identity"),
+                       field("parent"), std::string(name_of(batch.location())), *trashed_at, is_unfinished});
+    const Entry& entry = entries.back();
+    if (!is_path_in_run(entry.path) ||
+        (entry.stand_in && entry.stand_in->run != "." && !is_path_in_run(entry.stand_in->run)))
+      return unknown;
   }
   return entries;
 }
 
-bool is_batch_name(std::string_view name) { return Names("%%%%-%%-%%T%%%%%%Z %%%%-%%-%%T%%%%%%Z-#").has(name); }
+bool is_batch_name(std::string_view name) { return Names("%%%%-%%-%%T%%%%%%Z*").has(name); }
 
 bool holds_only_a_record(const std::vector<OpenDirectory::Name>& names) {
   return std::ranges::all_of(names,
@@ -175,7 +193,7 @@ Result<> Trash::prepare(Entry& entry) const {
   return {};
 }
 
-Result<> Trash::begin_batch(std::span<Entry> entries, std::int64_t now) const {
+Result<> Trash::begin_batch(std::span<Entry> entries, std::int64_t now, bool is_of_run_below) const {
   Result<OpenDirectory> trash = run_.open(kTrash);
   if (is_absent(trash)) trash = run_.make_like(run_, kTrash);
   if (!trash) return fail(trash.error());
@@ -186,8 +204,9 @@ Result<> Trash::begin_batch(std::span<Entry> entries, std::int64_t now) const {
     return fail(Cause::denied, trash->location() + " belongs to another user.");
 
   const std::string date = fmt::format("{:%Y-%m-%dT%H%M%S}Z", fmt::gmtime(now));
-  std::string name = date;
-  for (int number = 2; trash->look_at(name); ++number) name = fmt::format("{}-{}", date, number);
+  const std::string_view end = is_of_run_below ? model::kBatchOfRunBelow : "";
+  std::string name = fmt::format("{}{}", date, end);
+  for (int number = 2; trash->look_at(name); ++number) name = fmt::format("{}-{}{}", date, number, end);
   for (Entry& entry : entries) {
     entry.batch = name;
     entry.trashed_at = now;
@@ -217,7 +236,9 @@ Result<> Trash::finish_batch(const std::string& batch) const {
 
 Result<> Trash::can_put_back(const Entry& entry) const {
   const Result<OpenDirectory> origin = run_.open(directory_of(entry));
-  if (!origin) return is_absent(origin) ? fail(Cause::missing, "Its checkpoint is gone.") : fail(origin.error());
+  if (!origin)
+    return is_absent(origin) ? fail(Cause::missing, "Its checkpoint is not in its place. Put that back first.")
+                             : fail(origin.error());
   const OpenDirectory holder = CKPTDB_TRY(holder_of(entry));
   const Status ours = CKPTDB_TRY(holder.look_at(leaf_of(entry)));
   // In a copy of the run, every identity is new.
@@ -246,14 +267,14 @@ Result<> Trash::can_purge(const Entry& entry) const {
     return fail(Cause::changed, "The `apply` that moved it was interrupted. Run that again, or `undo`.");
   const OpenDirectory holder = CKPTDB_TRY(holder_of(entry));
   if (CKPTDB_TRY(holder.look_at(leaf_of(entry))).identity != entry.identity)
-    return fail(Cause::changed, "It is a copy or a replacement of what `apply` put there.");
+    return fail(Cause::changed,
+                "It is a copy or a replacement of what `apply` put there. Use `undo`, or delete it by hand.");
   if (CKPTDB_TRY(holder.measure(leaf_of(entry))).stamp.text() != entry.stamp)
-    return fail(Cause::changed, "Its files have changed since `apply` put it there.");
+    return fail(Cause::changed, "Its files have changed since `apply` put it there. Use `undo`, or delete it by hand.");
   return {};
 }
 
 Result<> Trash::purge(const Entry& entry) const {
-  CKPTDB_TRY(can_purge(entry));
   const OpenDirectory batch = CKPTDB_TRY(open_batch(entry.batch));
   const OpenDirectory holder = CKPTDB_TRY(batch.open(directory_of(entry)));
   if (!CKPTDB_TRY(holder.look_at(leaf_of(entry))).is_directory()) return holder.remove_file(leaf_of(entry));
@@ -268,10 +289,13 @@ Result<> Trash::tidy(bool finishes_purges) const {
     // entries() reports a batch that cannot be opened.
     const Result<OpenDirectory> batch = trash->open(name.text);
     if (!batch || !is_batch_name(name.text)) continue;
-    CKPTDB_TRY(tidy_batch(*batch, finishes_purges));
-    CKPTDB_TRY(trash->remove_if_empty(name.text));
+    const Result<> tidied =
+        tidy_batch(*batch, finishes_purges).and_then([&] { return trash->remove_if_empty(name.text); });
+    // In a sticky run, an owner may not remove the record that root wrote.
+    if (!tidied && tidied.error().cause != Cause::denied) return tidied;
   }
-  return run_.remove_if_empty(kTrash);
+  const Result<> removed = run_.remove_if_empty(kTrash);
+  return removed || removed.error().cause == Cause::denied ? Result<>() : removed;
 }
 
 }  // namespace ckptdb::prune

@@ -11,11 +11,20 @@
 // files show what is there. So a kill at any point leaves nothing to repair but empty directories.
 namespace ckptdb::prune {
 
+// What a checkpoint must be to stand in for an entry. The entry's survivor was such a one, but may go in its turn.
+struct StandIn {
+  std::string run;  // From the directory that holds the trash.
+  std::string series;
+  std::int64_t step;      // It has this step or a higher one, or else
+  std::int64_t saved_at;  // it is no older than this.
+};
+
 struct Entry {
   std::string path;  // From the run, and equally from its batch.
   std::string reason;
   std::string stamp;
   std::int64_t bytes = 0;
+  std::optional<StandIn> stand_in{};
   std::string identity{};
   std::string parent_identity{};  // Of the directory that it came from, if that lies in a checkpoint.
   std::string batch{};
@@ -40,14 +49,14 @@ class Trash {
   [[nodiscard]] Result<> prepare(Entry& entry) const;
 
   // A batch is begun with all its entries, which then move one at a time.
-  [[nodiscard]] Result<> begin_batch(std::span<Entry> entries, std::int64_t now) const;
+  [[nodiscard]] Result<> begin_batch(std::span<Entry> entries, std::int64_t now, bool is_of_run_below) const;
   [[nodiscard]] Result<> take(const Entry& entry) const;
   [[nodiscard]] Result<> finish_batch(const std::string& batch) const;
 
   [[nodiscard]] Result<> can_put_back(const Entry& entry) const;
   [[nodiscard]] Result<> put_back(const Entry& entry) const;
 
-  // Fails unless the entry is exactly what `apply` moved.
+  // Fails unless the entry is exactly what `apply` moved. Call it before purge().
   [[nodiscard]] Result<> can_purge(const Entry& entry) const;
   [[nodiscard]] Result<> purge(const Entry& entry) const;
 

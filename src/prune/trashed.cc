@@ -6,6 +6,8 @@
 #include <filesystem>
 #include <set>
 
+#include "analysis/latest/scratch_index.h"
+#include "analysis/reclaim/reclaim.h"
 #include "db/queries/files.h"
 #include "db/update/roots.h"
 #include "util/location.h"
@@ -85,6 +87,50 @@ class TrashFinder {
   std::set<std::string> runs_;
 };
 
+// A week is long enough for a survivor to be lost, or for someone to point at what is in the trash.
+class LastCheck {
+ public:
+  explicit LastCheck(db::Connection* index) : index_(index) {}
+
+  Result<> allows_purge(const Trash& trash, const Entry& entry) {
+    CKPTDB_TRY(trash.can_purge(entry));
+    if (const auto source = index_ != nullptr ? db::new_pointer_to(*index_, trash.origin_of(entry)) : std::nullopt)
+      return fail(Cause::changed,
+                  fmt::format("{} points at it. Use `undo`, or remove that and run `ckptdb index`.", *source));
+    if (!entry.stand_in || has_stand_in(trash, entry)) return {};
+    return fail(Cause::changed, "Its run no longer has a good later checkpoint. Use `undo`, or delete it by hand.");
+  }
+
+ private:
+  bool has_stand_in(const Trash& trash, const Entry& entry) {
+    const StandIn& needed = *entry.stand_in;
+    const std::string run = needed.run == "." ? trash.run().location() : child_of(trash.run().location(), needed.run);
+    if (run != run_) {
+      run_ = run;
+      try {
+        scratch_.emplace(index_, run, model::OptionChanges()).scan({run});
+      } catch (const Fatal&) {
+        scratch_.reset();
+      }
+    }
+    if (!scratch_) return false;
+    db::Statement good = scratch_->views().prepare(R"(
+      SELECT checkpoint, saved_at, file_bytes FROM checkpoints
+      WHERE run = ? AND series = ? AND is_good AND (step >= ? OR saved_at >= ?) AND has_optimizer IS NOT ?)");
+    const Amount lacks_optimizer = entry.reason == to_string(analysis::Reason::optimizer) ? 0 : -1;
+    for (good.with(db::Path{run}, needed.series, needed.step, needed.saved_at, lacks_optimizer); good.step();) {
+      if (!scratch_->known_fault_in_values(
+              {.location = good.path(0), .written_at = good.integer(1), .file_bytes = good.integer(2)}))
+        return true;
+    }
+    return false;
+  }
+
+  db::Connection* index_;
+  std::string run_;
+  std::optional<analysis::ScratchIndex> scratch_;  // Of `run_`.
+};
+
 struct Action {
   bool writes = false;
   bool finishes_purges = false;
@@ -147,8 +193,13 @@ void undo(const TrashRequest& request, const Report& report) {
 }
 
 void purge(const TrashRequest& request, std::int64_t trashed_before, const Report& report) {
-  act(request, {!request.is_dry_run, true, trashed_before, request.is_dry_run ? &Trash::can_purge : &Trash::purge},
-      report);
+  LastCheck check(request.index);
+  const auto purge_entry = [&](const Trash& trash, const Entry& entry) {
+    return check.allows_purge(trash, entry).and_then([&] {
+      return request.is_dry_run ? Result<>() : trash.purge(entry);
+    });
+  };
+  act(request, {!request.is_dry_run, true, trashed_before, purge_entry}, report);
 }
 
 }  // namespace ckptdb::prune

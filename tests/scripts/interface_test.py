@@ -5,7 +5,7 @@ import re
 import pytest
 from harness import TOP
 
-KEEP_RULES = "--keep-last --keep-every --keep-best --older-than --all-formats --overrule"
+KEEP_RULES = "--keep-last --keep-every --keep-best --older-than --all-formats --overrule --keep-optimizer --policy"
 OPTIONS = {
     "compare": "--best --setting --format",
     "index": """--jobs --exclude --one-file-system --follow-symlinks --label --role --no-documents --full --allow-empty
@@ -15,13 +15,13 @@ OPTIONS = {
     "query": "-f --file --param --json-params --json-infinity --format",
     "ls": "--format --sort --metric --runs --checkpoints",
     "latest": "--series --deep --follow-symlinks --anonymous",
-    "explain": "--steps --follow-symlinks --anonymous --format",
+    "explain": f"--steps --follow-symlinks --anonymous --format {KEEP_RULES}",
     "show": "--values --all --format --role --anonymous",
     "diff": "--values --role --format --anonymous",
     "find": "--name --shape --dtype --role --like --same-weights --near --latest --format",
     "du": "--by --depth --top --all --format",
     "check": "--deep --cold --max-age --since --jobs --all --quiet --format",
-    "reclaim": f"{KEEP_RULES} --print0 --all --format",
+    "reclaim": f"{KEEP_RULES} --print0 --all --format --owner --plan --quiet",
     "report": f"-o --output --title --max-size --no-configs --quiet {KEEP_RULES}",
     "export": f"-o --output --max-values {KEEP_RULES}",
     "merge": "--batch --max-spread --allow-empty --wait --keep-history --quiet --format",
@@ -38,14 +38,15 @@ DESCRIPTION = """keys path role name slot layer pattern value_type dtype shape r
 VIEWS = {
     "meta": "name value",
     "logs": "log kind experiment evidence",
-    "roots": "root scanned_at succeeded_at checkpoint_count file_bytes other_bytes options status",
+    "roots": """root scanned_at succeeded_at checkpoint_count file_bytes other_bytes options status trash_bytes
+        capacity_bytes free_bytes days_until_full""",
     "runs": """run root name owner checkpoint_count file_bytes first_step last_saved_at latest_checkpoint latest_step
         param_count architecture experiment last_good_checkpoint""",
     "checkpoints": f"""checkpoint_id checkpoint run root step series status is_latest owner saved_at save_seconds
         first_seen_at file_count file_bytes disk_bytes architecture {SIZES} storage_class step_is_certain framework
         experiment is_good not_good_because scrubbed_at weights_digest non_finite_count global_step epoch step_unit
         has_optimizer""",
-    "items": f"item_id item name {WHERE} status format structure tree_id {SIZES}",
+    "items": f"item_id item name {WHERE} status format structure tree_id {SIZES} file_id",
     "leaves": f"item_id position item {WHERE} {DESCRIPTION}",
     "tensors": f"item_id position item {WHERE} {DESCRIPTION}",
     "tree_tensors": f"tree_id position {DESCRIPTION.replace('stored_bytes', '')}",
@@ -61,7 +62,7 @@ VIEWS = {
     "folders": "folder root owner file_count file_bytes disk_bytes",
     "problems": "location checkpoint_id checkpoint severity code message",
     "scans": """scan_id root started_at seconds status added changed unchanged removed checkpoint_count file_bytes scope
-        is_lower_bound newly_read_bytes""",
+        is_lower_bound newly_read_bytes capacity_bytes free_bytes""",
     "run_history": "scan_id scanned_at run checkpoint_count file_bytes newly_read_bytes",
     "removed_checkpoints": "checkpoint run step file_bytes first_seen_at removed_at reason",
     "experiments": """experiment root name owner checkpoint_count file_bytes last_saved_at latest_checkpoint param_count
@@ -71,6 +72,7 @@ VIEWS = {
         diverged_step""",
     "curve_points": "experiment name step value non_finite",
     "findings": "severity code location checkpoint run experiment last_good message first_seen_at checkpoint_id root",
+    "trash": "location checkpoint root owner trashed_at file_bytes",
     "gaps": "location checkpoint_id code",
     "imports": "item_id item checkpoint name is_allowed obstacle checkpoint_id",
 }

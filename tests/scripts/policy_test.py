@@ -233,3 +233,54 @@ def test_the_forecast_follows_the_free_space(lab, earlier, days):
     assert root["free_bytes"] == pytest.approx(shutil.disk_usage(lab.root).free, rel=0.1)
     assert root["days_until_full"] == (days and pytest.approx(days, rel=0.2))
     assert ("ckptdb_days_until_full{" in lab.ckptdb.run("export", "prometheus")) == bool(days)
+
+
+def test_a_path_through_a_symlink_keeps_its_run_and_each_idle_path_gets_a_warning(lab, scratch):
+    trainer_run(lab / "shared")
+    (scratch / "link").symlink_to(lab.root)
+    assert lab.plan(f'[[rule]]\npath = ["{scratch}/link/shared/**", "shraed"]\nkeep = "all"\n{LAST}') == {}
+    assert "'shraed'" in lab.ckptdb.call("reclaim", "--policy", scratch / "policy.toml").stderr
+
+
+def test_a_rule_that_keeps_all_of_an_owner_keeps_their_steps_in_another_run(lab, scratch):
+    trainer_run(lab / "run")
+    lab.plan(f'[[rule]]\nowner = "guest"\nkeep = "all"\n{LAST}')
+    lab.ckptdb.rows("UPDATE _checkpoint SET owner = 'guest' WHERE step = 10")
+    assert lab.ckptdb.json("reclaim", "--policy", scratch / "policy.toml") == []
+
+
+@pytest.mark.parametrize(
+    ("name", "more"),
+    [
+        ("step", {"ema_state_dict": weights()}),
+        ("step", {"discriminator": weights(3)}),
+        ("step", {"val_loss": 0.5}),
+        ("net", {}),
+    ],
+    ids=["an average", "other weights", "a score", "the only counter"],
+)
+def test_an_optimizers_file_stays_if_it_alone_holds_something(lab, name, more):
+    for number in (1, 2, 3):
+        torch_save(lab / f"run/{name}_{number}/pytorch_model.bin", weights(), number)
+        torch_save(lab / f"run/{name}_{number}/optimizer.pt", {"optimizer": optimizer(100 * number), **more}, number)
+    assert len(lab.plan(LAST + 'overrule = "best"')) == 2
+    assert lab.plan(OPTIMIZER) == {}
+
+
+def test_a_pin_on_the_weights_holds_the_optimizer_beside_them(lab):
+    for hour, step in enumerate((100, 200, 300, 400)):
+        torch_save(lab / f"run/model_step_{step}.pt", weights(), hour)
+        torch_save(lab / f"run/optimizer_step_{step}.pt", optimizer(step), hour)
+    (lab / "run/pin").symlink_to("model_step_100.pt")
+    (lab / "run/model_step_200.pt").chmod(0o444)
+    assert list(lab.plan(OPTIMIZER)) == ["run/optimizer_step_300.pt"]
+
+
+def test_deepspeeds_best_step_keeps_its_optimizer(lab):
+    for hour, step in enumerate((10, 20, 30)):
+        save = trainer_step(lab / "run", step, hour, best_model_checkpoint=str(lab / "run/checkpoint-10"))
+        (save / "optimizer.pt").unlink()
+        ranks = save / f"global_step{step}"
+        torch_save(ranks / "mp_rank_00_model_states.pt", {"module": weights()}, hour)
+        torch_save(ranks / "zero_pp_rank_0_mp_rank_00_optim_states.pt", {"optimizer_state_dict": optimizer(step)}, hour)
+    assert runs_in(lab.plan(OPTIMIZER)) == {"run/checkpoint-20/global_step20"}

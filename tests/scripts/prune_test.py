@@ -364,3 +364,33 @@ def test_the_trash_of_accelerate_lies_above_its_checkpoints(lab):
     assert lab.ckptdb.column("SELECT reason FROM removed_checkpoints") == ["pruned"]
     lab.prune("undo", "project/checkpoints")
     assert lab.contents() == before
+
+
+def test_the_trash_of_a_trainer_that_uploads_its_run_lies_above_it(lab):
+    for hour, step in enumerate((10, 20, 30, 40)):
+        torch_save(lab / f"run/checkpoint-{step}/training_args.bin", {"push_to_hub": True}, hour)
+    lab.plan(POLICY)
+    assert lab.prune("apply") == lab.prune("list", "run") == each("trashed")
+    assert not (lab / "run/.ckptdb-trash").exists()
+    lab.index()
+    assert lab.ckptdb.column("SELECT reason FROM removed_checkpoints") == ["pruned"] * 2
+    assert lab.prune("purge", "run", *NOW) == each("purged")
+
+
+def test_purge_leaves_what_no_good_checkpoint_follows_any_more(lab):
+    lab.prune("apply")
+    os.truncate(lab / SURVIVOR / "model.safetensors", 20)
+    assert lab.prune("purge", "", *NOW, "--dry-run", code=3) == each("ready") | {STRIPPED: "skipped"}
+    shutil.rmtree(lab / "run/checkpoint-30")
+    assert lab.prune("purge", "", *NOW, code=3) == each("skipped")
+    trainer_step(lab / "run", 50, 9)
+    assert lab.prune("purge", "", *NOW) == each("purged")
+
+
+def test_purge_leaves_what_has_been_pointed_at_since(lab):
+    lab.prune("apply")
+    lab.index()
+    (lab / "base").symlink_to(lab / OLDEST)
+    write(lab / "queued/config.yaml", f"resume_from_checkpoint: {lab / SECOND}\n")
+    lab.index()
+    assert lab.prune("purge", "", *NOW, code=3) == each("skipped") | {STRIPPED: "purged"}

@@ -38,7 +38,7 @@ class Sweep:
         shutil.rmtree(self.lab.root, ignore_errors=True)
         for number in range(1, 5):
             save = self.lab / f"run/net_{number}"
-            torch_save(save / "pytorch_model.bin", weights(), number)
+            torch_save(save / "pytorch_model.bin", {"model": weights(), "step": 1000 + 100 * number}, number)
             for name in ("optimizer_g.pt", "optimizer_d.pt"):
                 torch_save(save / name, optimizer(1000 + 100 * number), number)
         for command in commands:

@@ -67,6 +67,8 @@ constexpr std::array kHolds = std::to_array<HoldInfo>({
      "No file is ever rewritten. Save the optimizer as a file or an item of its own."},
     {Hold::optimizer_is_needed, "that would not be whole without the optimizer's files",
      "Those may hold the weights, as under ZeRO stage 3. Export the weights first."},
+    {Hold::optimizer_is_evidence, "whose optimizer's files are the only record of a step or a score",
+     "If the numbers in the names are steps, say so with `ckptdb index ROOT --steps GLOB`."},
     {Hold::contains_index, "with the index inside", "Move the index."},
 });
 

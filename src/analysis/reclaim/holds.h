@@ -45,6 +45,7 @@ enum class Hold : std::uint8_t {
   contains_excluded,
   optimizer_not_separate,
   optimizer_is_needed,
+  optimizer_is_evidence,
   contains_index,
 };
 

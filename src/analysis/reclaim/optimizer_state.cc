@@ -1,10 +1,12 @@
 #include "analysis/reclaim/optimizer_state.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "checkpoint/locate.h"
 #include "checkpoint/reader.h"
+#include "model/frameworks.h"
 #include "util/location.h"
 #include "util/utf8.h"
 
@@ -43,13 +45,21 @@ tl::expected<std::vector<std::string>, Held> paths_of(std::span<const db::SizedI
   return paths;
 }
 
-// Under ZeRO stage 3, for one, the optimizer's files hold the weights too.
-bool is_whole_without(const std::vector<std::string>& paths, const checkpoint::Survey& survey,
-                      const RootStorage& storage) {
+// A name such as `optimizer.pt` gives its role to all that the file holds, so the file is read again without it.
+bool has_weights_under_any_name(const checkpoint::SurveyedItem& item) {
+  const formats::Reading reading = item.format->read(item.place, {});
+  const auto has = [&](model::Role role) { return reading.item.tree->totals[model::index_of(role)].tensor_count > 0; };
+  return !reading.item.tree || has(model::Role::param) || has(model::Role::ema) || has(model::Role::batch_stats) ||
+         has(model::Role::copy);
+}
+
+// Reads the checkpoint as it would be without these paths. Under ZeRO stage 3, for one, they hold the weights too.
+std::optional<Hold> hold_without(const std::vector<std::string>& paths, const checkpoint::Survey& survey,
+                                 const RootStorage& storage) {
   storage::RootContext context = storage.context();
   context.hidden_files = paths;
   Result<checkpoint::Place> place = checkpoint::open_place(context, survey.place.location, storage.layout());
-  if (!place) return false;
+  if (!place) return Hold::optimizer_is_needed;
   const model::Checkpoint before = checkpoint::read(survey, storage.layout());
   const model::Checkpoint after =
       checkpoint::read(checkpoint::survey(std::move(*place), storage.layout()), storage.layout());
@@ -57,9 +67,13 @@ bool is_whole_without(const std::vector<std::string>& paths, const checkpoint::S
     return problem.code != model::Code::item_removed &&
            std::ranges::count(before.health.problems, problem.code, &model::Problem::code) == 0;
   };
-  return after.health.status == model::Status::complete && std::ranges::none_of(after.health.problems, is_new) &&
-         after.sizes().min_param_count > 0 && after.sizes().min_param_count == before.sizes().min_param_count &&
-         after.step == before.step;
+  if (after.health.status != model::Status::complete || std::ranges::any_of(after.health.problems, is_new) ||
+      after.sizes().min_param_count == 0 || after.sizes().min_param_count != before.sizes().min_param_count)
+    return Hold::optimizer_is_needed;
+  const bool shows_step = after.step_is_certain.value() == true || after.counters.global_step || after.counters.epoch;
+  if (after.step != before.step || !shows_step || after.metrics.size() < before.metrics.size())
+    return Hold::optimizer_is_evidence;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -74,11 +88,13 @@ OptimizerChoice::OptimizerChoice(db::Connection& index, const Selection& whole, 
 // The weights and the optimizer of one step may be two checkpoints, as `model_200.pt` and `optimizer_200.pt` are.
 void OptimizerChoice::add_run(db::Connection& index, const Selection& whole, std::span<const CheckpointRow> run,
                               const std::vector<bool>& is_wanted, const ReclaimRequest& request) {
-  const ReclaimRules* given = whole.step_of(run.front()).rules;
-  ReclaimRules& rules = rules_.try_emplace(given, *given).first->second;
-  rules.keep = {.last = given->keep_optimizer};
-  rules.overruled.insert(Hold::best_score);
-  rules.is_for_optimizers = true;
+  ReclaimRules& rules = rules_.emplace_back(*whole.step_of(run.front()).rules);
+  rules.keep = {.last = rules.keep_optimizer};
+  rules.spares_only_weights_of_best = std::ranges::none_of(run, [&](const CheckpointRow& row) {
+    return std::ranges::any_of(whole.step_of(row).facts->items,
+                               [](auto& item) { return model::kLoadedWithWeights.has(item.name); });
+  });
+  if (rules.spares_only_weights_of_best) rules.overruled.insert(Hold::best_score);
 
   std::vector<Step> staying;
   Positions of_survivors;
@@ -109,15 +125,37 @@ void OptimizerChoice::add_run(db::Connection& index, const Selection& whole, std
   }
 }
 
+void OptimizerChoice::hold_with_their_weights() {
+  for (const std::span<const CheckpointRow> run : by_run(selection_.rows)) {
+    std::map<std::pair<Amount, Amount>, Held> holds;
+    for (const CheckpointRow& row : run) {
+      const db::StepFacts& facts = *selection_.step_of(row).facts;
+      const std::optional<Held>& held = selection_.decision_for(row).held;
+      if (!facts.has_optimizer && (held || !facts.shows_own_step))
+        holds.emplace(row.position(), held.value_or(Held{Hold::optimizer_is_evidence}));
+    }
+    for (const CheckpointRow& row : run) {
+      const auto hold = holds.find(row.position());
+      if (hold != holds.end() && selection_.decision_for(row).is_candidate)
+        selection_.decision_for(row) = {.held = hold->second};
+    }
+  }
+}
+
 tl::expected<std::vector<FilesAt>, Held> separate_optimizer(const Step& step, std::span<const db::SizedItem> items,
                                                             const RootStorage& storage, std::uint64_t device) {
   const Result<checkpoint::Survey> survey = storage.survey(step.row->location);
   if (!survey || survey->tally.fingerprint() != step.row->fingerprint) return tl::unexpected(Held{Hold::unreadable});
+  for (const checkpoint::SurveyedItem& item : survey->items) {
+    if (std::ranges::count(items, item.place.location(), &db::SizedItem::location) > 0 &&
+        has_weights_under_any_name(item))
+      return tl::unexpected(Held{Hold::optimizer_not_separate, item.place.location()});
+  }
   if (items.size() == step.facts->items.size()) return std::vector{files_at(step.row->location, *survey, device)};
   const auto paths = paths_of(items, step, *survey);
   if (!paths) return tl::unexpected(paths.error());
   if (paths->empty()) return tl::unexpected(Held{Hold::optimizer_not_separate});
-  if (!is_whole_without(*paths, *survey, storage)) return tl::unexpected(Held{Hold::optimizer_is_needed});
+  if (const std::optional<Hold> hold = hold_without(*paths, *survey, storage)) return tl::unexpected(Held{*hold});
   std::vector<FilesAt> all;
   for (const std::string& path : *paths) all.push_back(files_at(path, *survey, device));
   return all;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <map>
+#include <deque>
 #include <vector>
 
 #include "analysis/reclaim/candidates.h"
@@ -18,11 +18,14 @@ class OptimizerChoice {
 
   Selection& selection() { return selection_; }
 
+  // Holds back an optimizer's own checkpoint if the weights of its step are held back, as by a symlink.
+  void hold_with_their_weights();
+
  private:
   void add_run(db::Connection& index, const Selection& whole, std::span<const CheckpointRow> run,
                const std::vector<bool>& is_wanted, const ReclaimRequest& request);
 
-  std::map<const ReclaimRules*, ReclaimRules> rules_;  // By the rules for whole checkpoints.
+  std::deque<ReclaimRules> rules_;  // One for each run.
   Selection selection_;
 };
 

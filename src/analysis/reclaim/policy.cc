@@ -36,28 +36,41 @@ class RuleMatcher {
 
   [[nodiscard]] const std::string& run() const { return run_; }
 
+  // Someone who writes a checkpoint's path or owner into a rule that keeps all must not lose that checkpoint.
   bool matches(const PolicyRule& rule) {
-    return (rule.owners.empty() || std::ranges::count(rule.owners, runs_.optional_text(2)) > 0) &&
-           std::ranges::includes(labels_[run_], rule.labels) &&
-           (rule.paths.empty() || fits(rule, run_) || (!rule.rules && fits_a_checkpoint(rule)));
+    const auto fits_owner = [&](const std::optional<std::string>& owner) {
+      return rule.owners.empty() || std::ranges::count(rule.owners, owner) > 0;
+    };
+    const auto fits = [&](const std::string& glob) { return fits_glob(glob, rule); };
+    return std::ranges::includes(labels_[run_], rule.labels) &&
+           (fits_owner(runs_.optional_text(2)) ||
+            std::ranges::any_of(kept_checkpoints(rule), fits_owner, &Save::owner)) &&
+           (rule.paths.empty() || std::ranges::any_of(rule.paths, fits));
+  }
+
+  bool fits_glob(const std::string& glob, const PolicyRule& rule) {
+    const auto fits = [&](std::string_view location) {
+      if (glob.starts_with('/') || is_url(glob)) return covers(glob, location);
+      return covers(glob, is_within(location, root_) ? relative_to(location, root_) : ".");
+    };
+    return fits(run_) || std::ranges::any_of(kept_checkpoints(rule), fits, &Save::location);
   }
 
  private:
-  [[nodiscard]] bool fits(const PolicyRule& rule, std::string_view location) const {
-    return std::ranges::any_of(rule.paths, [&](const std::string& glob) {
-      if (glob.starts_with('/') || is_url(glob)) return covers(glob, location);
-      return covers(glob, is_within(location, root_) ? relative_to(location, root_) : ".");
-    });
-  }
+  struct Save {
+    std::string location;
+    std::optional<std::string> owner;
+  };
 
-  // Someone who writes a checkpoint's path into a rule that keeps all must not lose that checkpoint.
-  bool fits_a_checkpoint(const PolicyRule& rule) {
-    if (checkpoints_.empty() || parent_of(checkpoints_.front()) != run_) {
+  // Empty unless the rule keeps all.
+  std::span<const Save> kept_checkpoints(const PolicyRule& rule) {
+    if (rule.rules) return {};
+    if (checkpoints_.empty() || parent_of(checkpoints_.front().location) != run_) {
       checkpoints_.clear();
-      db::Statement& row = index_.cached("SELECT checkpoint FROM checkpoints WHERE run = ?");
-      for (row.with(db::Path{run_}); row.step();) checkpoints_.push_back(row.path(0));
+      db::Statement& row = index_.cached("SELECT checkpoint, owner FROM checkpoints WHERE run = ?");
+      for (row.with(db::Path{run_}); row.step();) checkpoints_.push_back({row.path(0), row.optional_text(1)});
     }
-    return std::ranges::any_of(checkpoints_, [&](const std::string& location) { return fits(rule, location); });
+    return checkpoints_;
   }
 
   db::Connection& index_;
@@ -65,7 +78,7 @@ class RuleMatcher {
   std::map<std::string, std::map<std::string, std::string>> labels_;  // By run.
   std::string run_;
   std::string root_;
-  std::vector<std::string> checkpoints_;
+  std::vector<Save> checkpoints_;
 };
 
 }  // namespace
@@ -96,8 +109,12 @@ Rulebook::Rulebook(db::Connection& index, const Policy& policy) {
   }
   std::set<const PolicyRule*> deciding;
   std::set<const PolicyRule*> matching;
+  std::set<const std::string*> fitting;
   for (RuleMatcher matcher(index); matcher.next_run();) {
     for (const PolicyRule& rule : policy.rules) {
+      for (const std::string& glob : rule.paths) {
+        if (!fitting.contains(&glob) && matcher.fits_glob(glob, rule)) fitting.insert(&glob);
+      }
       const bool is_decided = by_run_.contains(matcher.run());
       if ((is_decided && matching.contains(&rule)) || !matcher.matches(rule)) continue;
       matching.insert(&rule);
@@ -105,6 +122,11 @@ Rulebook::Rulebook(db::Connection& index, const Policy& policy) {
     }
   }
   for (const PolicyRule& rule : policy.rules) {
+    for (const std::string& glob : rule.paths) {
+      if (deciding.contains(&rule) && !fitting.contains(&glob))
+        warnings_.push_back(
+            fmt::format("{}: the path '{}' matches nothing in the index.", policy.place_of(rule), glob));
+    }
     if (deciding.contains(&rule)) continue;
     warnings_.push_back(fmt::format("{}: this rule {}.", policy.place_of(rule),
                                     matching.contains(&rule) ? "matches nothing that an earlier rule does not decide"

@@ -22,11 +22,10 @@ struct ReclaimRules {
   Amount older_than_seconds{};  // Replaces kRecentSeconds, but never lowers it for an unfinished save.
   bool all_formats = false;     // Also list what neither Orbax nor Flax wrote.
   std::set<Hold> overruled{};
-  bool is_for_optimizers = false;  // The rules choose optimizer state, and not whole checkpoints.
+  bool spares_only_weights_of_best = false;  // The rules choose optimizer state, which loading a best does not need.
 
-  // Only the weights of a best checkpoint are loaded.
   [[nodiscard]] bool heeds(model::MentionKind pointer) const {
-    return !is_for_optimizers || pointer != model::MentionKind::best;
+    return !spares_only_weights_of_best || pointer != model::MentionKind::best;
   }
 };
 
@@ -60,7 +59,7 @@ class Rulebook {
   // Null if no rule matches.
   [[nodiscard]] const PolicyRule* rule_for(const CheckpointRow& checkpoint) const;
 
-  // A sentence for each rule that decides nothing.
+  // A sentence for each rule that decides nothing, and each path that matches nothing.
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:

@@ -65,7 +65,9 @@ class PlanBuilder {
   ReclaimPlan build(std::span<const db::Pointer> pointers) && {
     add_checkpoints(prove(question_.whole, pointers));
     OptimizerChoice optimizers(index_, question_.whole, question_.is_wanted, request_);
-    add_optimizers(optimizers.selection(), prove(optimizers.selection(), pointers));
+    const Confirmation confirmation = prove(optimizers.selection(), pointers);
+    optimizers.hold_with_their_weights();
+    add_optimizers(optimizers.selection(), confirmation);
     count_optimizer_state();
     return std::move(plan_);
   }
@@ -249,7 +251,10 @@ std::vector<Reclaimable> ReclaimPlanner::estimate(const ReclaimRequest& request)
     row.freed_bytes = freed.by_deleting(index_, row.path, row.file_bytes);
   }
   OptimizerChoice optimizers(index_, question.whole, question.is_wanted, request);
-  for (const std::size_t position : decide_from_index(index_, optimizers.selection(), pointers_, request)) {
+  const std::vector<std::size_t> candidates = decide_from_index(index_, optimizers.selection(), pointers_, request);
+  optimizers.hold_with_their_weights();
+  for (const std::size_t position : candidates) {
+    if (!optimizers.selection().decisions[position].is_candidate) continue;
     Reclaimable row = question.row_for(optimizers.selection(), position);
     // The index does not say which item a linked file belongs to, so each may be the optimizer's.
     std::int64_t linked_bytes = 0;

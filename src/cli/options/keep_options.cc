@@ -41,13 +41,6 @@ constexpr ListOption kOwnerKey{"owner", "NAME", ""};
 constexpr ListOption kLabelKey{"label", "NAME=VALUE", ""};
 constexpr TextOption kKeepKey{"keep", "all", ""};
 
-void warn_of_minutes(const Arguments& arguments, std::string_view place) {
-  const std::int64_t count = arguments.get(kOlderThanOption).value_or(0) / 60;
-  if (count == 0 || !arguments.values(kOlderThanOption).back().ends_with('m')) return;
-  note(fmt::format("warning: {}older-than {}m means {}. For {}, write {}d.", printable(place), count,
-                   counted(count, "minute"), counted(count, "month"), count * 30));
-}
-
 // Keep rules add up, so the largest of several values wins.
 Amount largest_count(const Arguments& arguments, const ListOption& option) {
   Amount largest;
@@ -98,6 +91,10 @@ std::vector<std::string> matched_values(const Arguments& arguments, const ListOp
 analysis::PolicyRule rule_of_policy(const Arguments& arguments) {
   analysis::PolicyRule rule = rule_from(arguments, true);
   rule.paths = matched_values(arguments, kPathKey);
+  // The index has real paths.
+  for (std::string& glob : rule.paths) {
+    if (glob.starts_with('/')) glob = resolve_location(glob);
+  }
   rule.owners = matched_values(arguments, kOwnerKey);
   for (const std::string& label : matched_values(arguments, kLabelKey)) {
     const std::size_t equals = label.find('=');
@@ -128,7 +125,7 @@ std::string as_policy_text(const Arguments& arguments) {
 analysis::Policy policy_from(const Arguments& arguments) {
   const std::optional<std::string> file = arguments.get(kPolicyOption);
   if (!file) {
-    warn_of_minutes(arguments, "--");
+    warn_of_minutes(arguments, kOlderThanOption, "--");
     return {{rule_from(arguments, false)}, "", as_policy_text(arguments)};
   }
   if (const std::vector<std::string> words = words_of_rule(arguments); !words.empty())
@@ -146,6 +143,13 @@ analysis::BestRule parse_best_rule(std::string_view option, const std::string& t
   return {text.substr(0, colon), text.ends_with(":max")};
 }
 
+void warn_of_minutes(const Arguments& arguments, const AgeOption& option, std::string_view place) {
+  const std::int64_t count = arguments.get(option).value_or(0) / 60;
+  if (count == 0 || !arguments.values(option).back().ends_with('m')) return;
+  note(fmt::format("warning: {}{} {}m means {}. For {}, write {}d.", printable(place), option.name, count,
+                   counted(count, "minute"), counted(count, "month"), count * 30));
+}
+
 std::vector<Option> with_keep_options(std::vector<Option> others) {
   others.push_back(kPolicyOption);
   others.insert(others.end(), kRuleOptions.begin(), kRuleOptions.end());
@@ -161,7 +165,7 @@ analysis::Policy parse_policy(const std::string& file, std::string text) {
   analysis::Policy policy{.file = file, .text = std::move(text)};
   for (const auto& [arguments, line] : read_option_tables(file, policy.text, "rule", keys, rule_of_policy)) {
     policy.rules.emplace_back(rule_of_policy(arguments)).line = line;
-    warn_of_minutes(arguments, policy.place_of(policy.rules.back()) + ": ");
+    warn_of_minutes(arguments, kOlderThanOption, policy.place_of(policy.rules.back()) + ": ");
   }
   return policy;
 }

@@ -17,6 +17,9 @@ bool has_keep_options(const Arguments& arguments);
 // Warns on standard error about an age in minutes. Throws Fatal.
 analysis::ReclaimRequest reclaim_request_from(const Arguments& arguments);
 
+// `6m` may have been meant as months. `place` stands before the option's name.
+void warn_of_minutes(const Arguments& arguments, const AgeOption& option, std::string_view place);
+
 // Throws Fatal with the line at fault. `file` is only for messages.
 analysis::Policy parse_policy(const std::string& file, std::string text);
 

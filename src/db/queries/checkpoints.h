@@ -61,6 +61,7 @@ struct ItemFacts {
 struct StepFacts {
   bool is_good = false;
   bool step_is_certain = false;
+  bool shows_own_step = false;  // Its step is certain without its siblings, or it records a step or an epoch.
   bool is_read_only = false;
   bool has_whole_item = false;      // An item may be restorable, even if the save never finished.
   bool has_checked_values = false;  // `scrub` has decoded its weights.

@@ -61,6 +61,17 @@ bool has_anything_within(Connection& index, std::string_view location) {
   return has_row(index, sql, location);
 }
 
+std::optional<std::string> new_pointer_to(Connection& index, std::string_view location) {
+  Statement& select = index.cached(fmt::format(R"(
+    SELECT path FROM _link WHERE {} AND NOT EXISTS (SELECT 1 FROM _checkpoint WHERE path = ?1)
+    UNION ALL SELECT source FROM _pointer WHERE target_id IS NULL AND last_target IS NULL AND {})",
+                                               within("target"), within("value")));
+  if (!select.with(Path{location}).step()) return std::nullopt;
+  std::string source = select.path(0);
+  select.reset();
+  return source;
+}
+
 std::vector<std::string> runs_below(Connection& index, std::string_view location) {
   Statement select =
       index.prepare(fmt::format("SELECT path FROM _run WHERE path != ?1 AND {} ORDER BY path", within("path")));

@@ -24,6 +24,9 @@ bool has_checkpoint_below(Connection& index, std::string_view location);
 // Looks for a root, a checkpoint, a folder or a problem.
 bool has_anything_within(Connection& index, std::string_view location);
 
+// A symlink, or a file whose pointer never had a target, that leads to a place where nothing is.
+std::optional<std::string> new_pointer_to(Connection& index, std::string_view location);
+
 // The runs are sorted by location.
 std::vector<std::string> runs_below(Connection& index, std::string_view location);
 

@@ -76,9 +76,10 @@ bool remove_checkpoint(Connection& index, std::int64_t id, Removal reason, std::
       .cached(R"(
     INSERT INTO _removed SELECT c.path, r.path, c.step, c.file_bytes, c.first_seen_at, ?2, iif(?3 = 'vanished' AND EXISTS (
       SELECT 1 FROM trash WHERE (location > r.path || '/.ckptdb-trash/' AND location < r.path || '/.ckptdb-trash0'
-                                 OR location > r.experiment || '/.ckptdb-trash/' AND location < r.experiment || '/.ckptdb-trash0')
+                                 OR location > above || '.ckptdb-trash/' AND location < above || '.ckptdb-trash0')
         AND checkpoint = c.path AND trash.file_bytes = c.file_bytes), 'pruned', ?3)
-    FROM _checkpoint AS c JOIN _run AS r ON r.id = c.run_id WHERE c.id = ?1 AND c.added_in < ?4)")
+    FROM _checkpoint AS c JOIN (SELECT *, rtrim(path, replace(path, '/', '')) AS above FROM _run) AS r ON r.id = c.run_id
+    WHERE c.id = ?1 AND c.added_in < ?4)")
       .run(id, at, std::string_view(reason == Removal::vanished ? "vanished" : "excluded"), serial);
   const bool was_published = index.total_changes() != changes_before;
   remove_row(index, Table::checkpoint, id);

@@ -1,7 +1,6 @@
 #include "scan/crawl/trash_tally.h"
 
 #include "checkpoint/tally.h"
-#include "model/frameworks.h"
 #include "model/trash.h"
 #include "storage/local.h"
 #include "util/location.h"
@@ -24,7 +23,8 @@ class TrashTally {
   std::vector<model::Folder> count(storage::Directory& trash) && {
     if (!trash.open()) return {};
     for (const storage::Entry& file : trash.files()) add_own_file(file, rest_);
-    for (const auto& batch : trash.subdirectories()) add_names_in(*batch);
+    for (const auto& batch : trash.subdirectories())
+      add_names_in(*batch, batch->name().ends_with(model::kBatchOfRunBelow));
     add_folder(trash.location(), trash.owner(), rest_);
     return std::move(folders_);
   }
@@ -35,7 +35,7 @@ class TrashTally {
     folders_.push_back({std::move(location), storage::owner_name(owner), tally.files, {}, false, tally.fingerprint()});
   }
 
-  void add_names_in(storage::Directory& directory) {
+  void add_names_in(storage::Directory& directory, bool holds_runs) {
     if (!directory.open()) return;
     for (const storage::Entry& file : directory.files()) {
       checkpoint::Tally own;
@@ -44,9 +44,8 @@ class TrashTally {
     }
     for (const auto& below : directory.subdirectories()) {
       checkpoint::Tally own;
-      below->name() == model::kRunWithoutTrash
-          ? add_names_in(*below)
-          : add_tree(*below, below->name().starts_with(model::kBatchFilePrefix) ? rest_ : own);
+      const bool is_batchs_own = below->name().starts_with(model::kBatchFilePrefix);
+      holds_runs && !is_batchs_own ? add_names_in(*below, false) : add_tree(*below, is_batchs_own ? rest_ : own);
       add_folder(below->location(), below->owner(), own);
     }
   }
