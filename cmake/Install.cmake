@@ -44,7 +44,7 @@ sizes, metrics and health in one file that any SQLite client can query.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4 | libcurl4t64") # Loaded at run time, so not found by itself.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libarchive13 | libarchive13t64, libcurl4 | libcurl4t64") # These are loaded at run time.
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, libblosc1")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS sqlite3)

@@ -38,8 +38,8 @@ set_source_files_properties(decode/values/kernel.cc
 target_include_directories(ckptdb_decode SYSTEM PRIVATE ${hwy_INCLUDE_DIRS})
 # c-blosc is loaded when a chunk needs it, so only its header is needed here.
 target_include_directories(ckptdb_decode SYSTEM PRIVATE ${blosc_INCLUDE_DIRS})
-# libcurl is loaded when a bucket is opened, so only its headers are needed here.
-target_include_directories(ckptdb_storage SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
+# libcurl is loaded for a bucket and libarchive for a compressed tar, so only their headers are needed here.
+target_include_directories(ckptdb_storage SYSTEM PRIVATE ${CURL_INCLUDE_DIRS} ${LibArchive_INCLUDE_DIRS})
 
 # Shared, so that programs that use it need none of our dependencies to build.
 file(GLOB api_sources CONFIGURE_DEPENDS api/*.cc)

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 
 #include "util/location.h"
 #include "util/result.h"
@@ -58,6 +59,11 @@ constexpr std::array kRootOptions = {
                .effect = OptionEffect::checkpoint_rows,
                .help = "Read only these formats, separated by commas (default: all)",
                .value_name = "LIST"},
+    RootOption{.name = "unpack",
+               .list = {&RootOptions::unpack, &OptionChanges::unpack},
+               .effect = OptionEffect::files_seen,
+               .help = "Read through compressed tars of up to this size (default: 1G). Nothing is written to disk",
+               .value_name = "SIZE"},
     RootOption{.name = "one-file-system",
                .flag = {&RootOptions::one_file_system, &OptionChanges::one_file_system},
                .effect = OptionEffect::files_seen,
@@ -107,6 +113,23 @@ RoleRule parse_role_rule(const std::string& text) {
     throw Fatal(fmt::format("--role '{}': expected GLOB=ROLE or ITEM:GLOB=ROLE, with one of {}", text,
                             joined(kRoleNames, ", ")));
   return {text.substr(0, equals), *role};
+}
+
+std::int64_t parse_size(std::string_view option, const std::string& text) {
+  double number = 0;
+  const char* end = std::from_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed).ptr;
+  const std::string unit = lowercase(end + static_cast<int>(*end == ' '));
+  for (const std::string prefix : {"", "k", "m", "g", "t", "p"}) {
+    const bool is_unit = unit == prefix || unit == prefix + "b" || (!prefix.empty() && unit == prefix + "ib");
+    if (is_unit && number >= 1 && number < 0x1p63) return static_cast<std::int64_t>(number);
+    number *= 1024;
+  }
+  throw Fatal(fmt::format("--{} '{}': expected a size of one byte or more, like 200M, 1.5G or 1T", option, text));
+}
+
+std::optional<std::int64_t> most_unpacked_bytes(const RootOptions& options) {
+  if (options.unpack.empty()) return std::nullopt;
+  return options.unpack.back() == "0" ? 0 : parse_size("unpack", options.unpack.back());
 }
 
 std::span<const RootOption> root_options() { return kRootOptions; }

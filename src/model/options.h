@@ -34,6 +34,7 @@ struct OptionFields {
   Field<OptionList> experiments{};
   Field<OptionList> links{};
   Field<OptionList> formats{};
+  Field<OptionList> unpack{};  // The last value counts.
   Field<bool> one_file_system{};
   Field<bool> follow_symlinks{};
   Field<bool> no_documents{};
@@ -48,6 +49,12 @@ using RootOptions = OptionFields<Plain>;
 
 // The values that one command was given. Each one that is set replaces what the root remembers.
 using OptionChanges = OptionFields<std::optional>;
+
+// K, M, G, T and P are powers of 1024, with or without `B` or `iB`. Throws Fatal, which names `option`.
+std::int64_t parse_size(std::string_view option, const std::string& text);
+
+// The value of `--unpack`, if it is set. It may be 0. Throws Fatal if it is no size.
+std::optional<std::int64_t> most_unpacked_bytes(const RootOptions& options);
 
 // What a new value of an option changes.
 enum class OptionEffect : std::uint8_t {

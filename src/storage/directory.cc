@@ -88,7 +88,7 @@ Result<> Directory::list() {
   }
   Listing listing =
       CKPTDB_TRY(lists_afresh_ ? context_->source->list_again(location_) : context_->source->list(location_));
-  if (context_->only_device.value_or(listing.device) != listing.device) {
+  if (!listing.archive && context_->only_device.value_or(listing.device) != listing.device) {
     return fail(Cause::skipped, "It is on another file system, and --one-file-system is set", location_);
   }
   listing_ = std::move(listing);
@@ -186,8 +186,11 @@ Result<File> Directory::find(std::string_view path) {
 Error Directory::explain_absence(std::string_view name, std::string location) const {
   Error error{Cause::missing, "The file is missing", std::move(location)};
   const Skipped* skipped = find_named(skipped_, name);
+  if (archive() != nullptr && archive()->fault && archive()->fault->cause == Cause::limit) return *archive()->fault;
   if (skipped == nullptr) return error;
-  if (skipped->why == Skipped::Why::broken_link) {
+  if (skipped->entry.is_link() && skipped->entry.is_in_archive()) {
+    error = {Cause::skipped, "It is a link inside an archive, and those are not followed", error.location};
+  } else if (skipped->why == Skipped::Why::broken_link) {
     error.message = "It is a symlink that leads nowhere";
   } else if (skipped->why == Skipped::Why::special && !skipped->entry.is_link()) {
     error.message = "It is a FIFO, socket or device, not a file";

@@ -51,6 +51,7 @@ class Directory {
   [[nodiscard]] std::int64_t changed_ns() const { return listing_.changed_ns; }
   [[nodiscard]] bool is_mount_point() const { return listing_.is_mount_point; }
   [[nodiscard]] bool is_read_only() const { return listing_.is_read_only; }
+  [[nodiscard]] const ArchiveFacts* archive() const { return listing_.archive.get(); }  // Null outside archives.
   [[nodiscard]] bool was_listed_empty() const { return was_listed_empty_; }
 
   // All sorted by name.

@@ -48,11 +48,23 @@ Result<File> File::kept_open() const {
   return copy;
 }
 
+File File::member(std::string location, Entry entry, std::shared_ptr<OpenFile> open) const {
+  auto own_entry = std::make_shared<const Entry>(std::move(entry));
+  File inside(*source_, std::move(location), *own_entry);
+  inside.open_ = std::move(open);
+  inside.own_entry_ = std::move(own_entry);
+  return inside;
+}
+
+Result<> File::read_into(std::int64_t offset, std::span<char> out) const {
+  return open_ ? open_->read(offset, out) : source_->read(location_, *entry_, offset, out);
+}
+
 Result<Buffer> File::read(std::int64_t offset, std::int64_t length) const {
   if (length > size() - offset) CKPTDB_TRY(require_bytes(offset + length));
   Buffer bytes(static_cast<std::size_t>(length));
   if (length == 0) return bytes;
-  CKPTDB_TRY(open_ ? open_->read(offset, bytes.span()) : source_->read(location_, *entry_, offset, bytes.span()));
+  CKPTDB_TRY(read_into(offset, bytes.span()));
   return bytes;
 }
 

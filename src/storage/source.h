@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -10,6 +11,7 @@
 #include <vector>
 
 #include "util/buffer.h"
+#include "util/hash.h"
 #include "util/result.h"
 
 namespace ckptdb::storage {
@@ -21,12 +23,40 @@ enum class Kind : std::uint8_t {
   broken_link,  // Dangling, or a loop.
 };
 
+// The tar or zip that a file or directory lies directly in.
+struct ArchiveFacts {
+  std::string location;
+  std::string outermost;  // The archive that lies on storage itself.
+  int nesting = 0;        // How many archives lie around this one.
+  Hash identity;          // It changes whenever the archive does.
+  bool is_streamed = false;
+
+  std::optional<Error> fault;  // It is cut short, corrupt or past a limit, so it may have more members.
+  std::string fault_struck;    // The last member before the fault.
+  bool is_spoiled = false;     // The fault is a checksum that covers every member.
+
+  std::shared_ptr<std::atomic<bool>> has_met_fault;  // Whether storage has failed a read of the outermost archive.
+  std::shared_ptr<const void> contents;              // It keeps the headers in memory.
+};
+
+// How a file in an archive is read, cheapest first.
+enum class Packing : std::uint8_t {
+  none,
+  deflated,  // It is quickest in order.
+  streamed,  // It lies in a compressed tar, so see archive::Turn.
+};
+
 // The rarer facts about an entry, kept apart so that a directory of a million files stays small.
 struct Detail {
   std::string link_target;    // For a symlink: absolute, with no symlink in it. The entry describes the target.
   std::string version;        // An object's ETag or generation. Reads are pinned to it.
   std::string storage_class;  // An object's, as the service spells it.
   bool archived = false;      // The object is in cold storage, and has no restored copy.
+
+  std::shared_ptr<const ArchiveFacts> archive{};  // Null outside archives. The next three are for a member.
+  std::int64_t bytes_in_archive = 0;              // Its share of the outermost archive's length.
+  std::int64_t position = 0;                      // Where it starts in the outermost archive's own order.
+  Packing packing = Packing::none;
 };
 
 constexpr std::uint32_t kNoOwner = UINT32_MAX;
@@ -48,6 +78,11 @@ struct Entry {
   std::unique_ptr<Detail> detail;
 
   [[nodiscard]] bool is_link() const { return detail && !detail->link_target.empty(); }
+  [[nodiscard]] bool is_in_archive() const { return detail && detail->archive; }
+  [[nodiscard]] Packing packing() const { return detail ? detail->packing : Packing::none; }
+
+  // These add up to what storage holds, whereas the sizes of compressed members do not.
+  [[nodiscard]] std::int64_t bytes_on_storage() const { return is_in_archive() ? detail->bytes_in_archive : size; }
 
   // Whether reading costs a retrieval fee, may move the object to a costlier tier, or needs a restore first.
   [[nodiscard]] bool is_cold() const;
@@ -60,6 +95,7 @@ struct Listing {
   std::int64_t changed_ns = 0;  // When an entry last came or went; 0 in a bucket.
   bool is_mount_point = false;  // Not every system reports this. A change of device also shows a mount point.
   bool is_read_only = false;    // Its owner may not write to it.
+  std::shared_ptr<const ArchiveFacts> archive{};  // Null unless the directory is an archive, or lies in one.
 };
 
 // Requests made so far to a store that charges for them.
@@ -68,11 +104,14 @@ struct Requests {
   std::int64_t gets = 0;
 };
 
+constexpr std::int64_t kDefaultUnpackedBytes = std::int64_t{1} << 30;
+
 // How a source differs from a disk.
 struct Traits {
   bool reads_by_request = false;  // A read costs a round trip, and the source gives it a time limit.
   bool has_directories = true;    // False for a bucket: no empty directories, symlinks or mount points.
   bool replaces_files = false;    // A file never changes in place, so it grows by being replaced.
+  std::int64_t most_unpacked_bytes = kDefaultUnpackedBytes;  // The largest compressed tar to read through.
 };
 
 // One file, kept open for many reads. Any thread may read at any time.
@@ -102,6 +141,13 @@ class Source {
   // Prepares for many reads of one file. The result must not outlive this source or `listed`. By default it forwards
   // each read to read(), so a changed file may show only then.
   virtual Result<std::unique_ptr<OpenFile>> open_file(const std::string& location, const Entry& listed);
+
+  // Reads a file through, if its storage keeps a checksum of it, as a zip does. The error is Cause::corrupt if they
+  // differ. `on_bytes` is told of each piece, and stops the reading with Cause::skipped by returning false.
+  using OnVerified = std::function<bool(std::int64_t bytes)>;
+  virtual Result<> verify(const std::string& /*location*/, const Entry& /*listed*/, const OnVerified& /*on_bytes*/) {
+    return {};
+  }
 
   // Says that all the directories under this one are about to be listed. A store that lists flat may then answer
   // list() for them from one sweep, for as long as the returned handle lives. It may leave out the directories for
@@ -147,6 +193,10 @@ class File {
   // Returns a copy that opens the file once for all its reads. Its own copies share that descriptor.
   [[nodiscard]] Result<File> kept_open() const;
 
+  // A file that lies inside this one, and is read through `open`.
+  [[nodiscard]] File member(std::string location, Entry entry, std::shared_ptr<OpenFile> open) const;
+
+  [[nodiscard]] Result<> read_into(std::int64_t offset, std::span<char> out) const;
   [[nodiscard]] Result<Buffer> read(std::int64_t offset, std::int64_t length) const;
   [[nodiscard]] Result<Buffer> read_all(std::size_t limit_bytes) const;
 
@@ -157,7 +207,8 @@ class File {
   Source* source_;
   std::string location_;
   const Entry* entry_;
-  std::shared_ptr<OpenFile> open_;  // Null unless it is kept open.
+  std::shared_ptr<OpenFile> open_;          // Null unless it is kept open.
+  std::shared_ptr<const Entry> own_entry_;  // Only a member has its own.
 };
 
 }  // namespace ckptdb::storage

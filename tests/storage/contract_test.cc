@@ -7,8 +7,11 @@
 
 #include "mocks/browse.h"
 #include "mocks/mock_bucket.h"
+#include "storage/archive/archive_source.h"
+#include "storage/archive/packing.h"
 #include "storage/open/open.h"
 #include "storage/source.h"
+#include "util/text.h"
 
 namespace ckptdb::test {
 namespace {
@@ -25,49 +28,76 @@ std::string bytes_at(const storage::File& file, std::int64_t offset, std::int64_
 class Contract : public testing::TestWithParam<std::tuple<std::string, bool>> {
  protected:
   Contract() {
-    if (std::get<0>(GetParam()) == "local") return;
+    if (is_archive()) repack(top());
+    if (is_archive() || std::get<0>(GetParam()) == "local") return;
     bucket_ = make_mock_bucket(std::get<0>(GetParam()));
     bucket_->page_size = 3;
   }
 
-  [[nodiscard]] std::string top() const { return bucket_ ? bucket_->top() : directory_.path(); }
+  [[nodiscard]] std::string top() const {
+    if (is_archive()) return directory_ / ("top." + std::get<0>(GetParam()));
+    return bucket_ ? bucket_->top() : directory_.path();
+  }
   [[nodiscard]] std::string at(const std::string& path) const { return top() + '/' + path; }
 
   void put(const std::string& path, const std::string& content = "x") {
+    members_[path] = content;
+    if (is_archive()) return repack(top());
     bucket_ ? bucket_->put(path, content) : write_file(at(path), content);
   }
   void make_directory(const std::string& path) {
+    if (is_archive()) return put(path + '/', "");
     bucket_ ? bucket_->put(path + '/') : static_cast<void>(fs::create_directories(at(path)));
   }
-  void remove(const std::string& path) { bucket_ ? bucket_->remove(path) : static_cast<void>(fs::remove(at(path))); }
+  void remove(const std::string& path) {
+    members_.erase(path);
+    if (is_archive()) return repack(top());
+    bucket_ ? bucket_->remove(path) : static_cast<void>(fs::remove(at(path)));
+  }
 
   // File times are coarse, so a file that is written again at once could keep its time.
   void put_old(const std::string& path, const std::string& content) {
     put(path, content);
-    if (!bucket_)
+    if (!bucket_ && !is_archive())
       fs::last_write_time(at(path),
                           fs::file_time_type::clock::from_sys(std::chrono::system_clock::from_time_t(1'600'000'000)));
   }
 
   // Puts another file in its place, with the same modification time.
   void replace_old(const std::string& path, const std::string& content) {
+    if (is_archive()) {
+      members_[path] = content;
+      --repackings_;
+      repack(top() + ".new");
+      return fs::rename(top() + ".new", top());
+    }
     put_old(bucket_ ? path : path + ".new", content);
     if (!bucket_) fs::rename(at(path + ".new"), at(path));
   }
 
+  static bool is_archive() { return is_one_of(std::get<0>(GetParam()), {"tar", "tgz", "zip"}); }
   [[nodiscard]] bool is_local() const { return !bucket_; }
 
   // Opened at first use, when the files are in place.
   storage::Source& source() {
     if (!source_) {
       source_ = storage::open(top());
+      if (is_archive()) source_ = archive::with_archives(std::move(source_));
       if (std::get<1>(GetParam())) walk_ = source_->expect_walk(top());
     }
     return *source_;
   }
 
  private:
+  void repack(const std::string& file) {
+    write_file(file, packed(members_, std::get<0>(GetParam())));
+    fs::last_write_time(file,
+                        fs::file_time_type::clock::from_sys(std::chrono::system_clock::from_time_t(++repackings_)));
+  }
+
   TempDir directory_;
+  Members members_ = {{"./", ""}};
+  int repackings_ = 0;
   std::unique_ptr<MockBucket> bucket_;
   std::unique_ptr<storage::Source> source_;
   std::shared_ptr<void> walk_;
@@ -100,7 +130,8 @@ TEST_P(Contract, TellsEmptyFromMissing) {
 
 TEST_P(Contract, AnEmptyTopIsADirectory) {
   EXPECT_EQ(names_in(source().list(top())), "");
-  EXPECT_EQ(entry_of(source(), top()).kind, Kind::directory);
+  // An archive can be listed, and is still a file in the directory around it.
+  EXPECT_EQ(entry_of(source(), top()).kind, is_archive() ? Kind::file : Kind::directory);
 }
 
 TEST_P(Contract, StatAgreesWithTheListing) {
@@ -225,7 +256,8 @@ TEST_P(Contract, ManyThreadsSeeTheSameTree) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Storage, Contract, testing::Combine(testing::Values("local", "s3", "gs"), testing::Bool()),
+INSTANTIATE_TEST_SUITE_P(Storage, Contract,
+                         testing::Combine(testing::Values("local", "s3", "gs", "tar", "tgz", "zip"), testing::Bool()),
                          [](const auto& test) {
                            return std::get<0>(test.param) + (std::get<1>(test.param) ? "_walking" : "");
                          });

@@ -2,11 +2,10 @@
 
 #include <fmt/format.h>
 #include <isa-l/crc.h>
-#include <isa-l/igzip_lib.h>
 
 #include <algorithm>
-#include <memory>
 
+#include "decode/zip/inflater.h"
 #include "util/utf8.h"
 
 namespace ckptdb::zip {
@@ -47,29 +46,17 @@ Result<> copy_stored(RangedReader& file, const Packed& packed, const Sink& sink)
 }
 
 Result<> inflate(RangedReader& file, const Packed& packed, const Sink& sink) {
-  const auto state = std::make_unique_for_overwrite<inflate_state>();
-  isal_inflate_init(state.get());
-  const Buffer out(std::min(packed.most_unpacked, kMostPieceBytes / 4));
-  const std::int64_t end = packed.offset + packed.bytes;
-  std::int64_t at = packed.offset;
-  for (std::int64_t left = packed.most_unpacked; left > 0 && state->block_state != ISAL_BLOCK_FINISH;) {
-    if (state->avail_in == 0 && at < end) {
-      const std::string_view piece = CKPTDB_TRY(next_piece(file, at, end));
-      at += static_cast<std::int64_t>(piece.size());
-      state->next_in = isal_bytes(piece);
-      state->avail_in = piece.size();
-    }
-    const std::string_view room = out.view().substr(0, left);
-    const std::uint32_t offered = state->avail_in;
-    state->next_out = isal_bytes(room);
-    state->avail_out = room.size();
-    if (isal_inflate(state.get()) != ISAL_DECOMP_OK) {
-      return bad_member(Cause::corrupt, packed.name, "is not valid deflate data");
-    }
-    const std::string_view made = room.substr(0, room.size() - state->avail_out);
-    if (made.empty() && state->avail_in == offered) break;
-    left -= static_cast<std::int64_t>(made.size());
-    CKPTDB_TRY(sink(made));
+  Inflater inflater;
+  Buffer out(std::min(packed.most_unpacked, kMostPieceBytes / 4));
+  std::string_view input;
+  for (std::int64_t left = 0; (left = packed.most_unpacked - inflater.bytes_out()) > 0;) {
+    const std::int64_t taken = inflater.bytes_in();
+    if (input.empty() && taken < packed.bytes)
+      input = CKPTDB_TRY(next_piece(file, packed.offset + taken, packed.offset + packed.bytes));
+    const Result<std::int64_t> made = inflater.inflate(input, out.span().first(std::min(left, std::ssize(out.view()))));
+    if (!made) return bad_member(Cause::corrupt, packed.name, made.error().message);
+    if (*made == 0 && inflater.bytes_in() == taken) break;
+    CKPTDB_TRY(sink(out.view().substr(0, *made)));
   }
   return {};
 }
@@ -129,6 +116,8 @@ Result<> stream_member(RangedReader& file, const Member& member, const Sink& sin
   return {};
 }
 
-std::uint32_t crc32(std::string_view bytes) { return crc32_gzip_refl(0, isal_bytes(bytes), bytes.size()); }
+std::uint32_t crc32(std::string_view bytes, std::uint32_t so_far) {
+  return crc32_gzip_refl(so_far, isal_bytes(bytes), bytes.size());
+}
 
 }  // namespace ckptdb::zip

@@ -22,7 +22,7 @@ using Sink = std::function<Result<>(std::string_view piece)>;
 // PyTorch can be told to leave it out.
 Result<> stream_member(RangedReader& file, const Member& member, const Sink& sink);
 
-// The CRC-32 of zip and zlib.
-std::uint32_t crc32(std::string_view bytes);
+// The CRC-32 of zip and zlib. `so_far` is that of the bytes before these.
+std::uint32_t crc32(std::string_view bytes, std::uint32_t so_far = 0);
 
 }  // namespace ckptdb::zip
