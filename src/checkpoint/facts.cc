@@ -5,6 +5,7 @@
 #include "formats/builtin/registry.h"
 #include "formats/file_names.h"
 #include "formats/shard_names.h"
+#include "storage/archive/archive.h"
 #include "util/location.h"
 
 namespace ckptdb::checkpoint {
@@ -66,10 +67,11 @@ bool DirectoryFacts::file_has_step(std::string_view name) const {
 }
 
 const std::vector<frameworks::FoundSign>& DirectoryFacts::signs() {
-  if (!signs_)
-    signs_ = open() ? frameworks::signs_of(directory_, is_temporary_ ? final_name(name()) : name())
-                    : std::vector<frameworks::FoundSign>();
-  return *signs_;
+  if (signs_) return *signs_;
+  if (!open()) return signs_.emplace();
+  const std::string_view own_name =
+      directory_.archive() != nullptr ? archive::without_archive_extension(name()) : name();
+  return signs_.emplace(frameworks::signs_of(directory_, is_temporary_ ? final_name(own_name) : own_name));
 }
 
 const formats::Claims& DirectoryFacts::files() {

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "checkpoint/archives.h"
 #include "checkpoint/grouping.h"
 #include "checkpoint/names.h"
+#include "storage/archive/archive.h"
 #include "util/location.h"
 
 namespace ckptdb::checkpoint {
@@ -61,6 +63,13 @@ bool owns(storage::Source& source, const std::string& ancestor, std::string_view
   return true;
 }
 
+// What lies in an archive is no part of a checkpoint around the archive.
+bool is_archive(storage::Source& source, const std::string& location) {
+  if (!archive::is_named_like_archive(name_of(location))) return false;
+  const Result<storage::Entry> entry = source.stat(location);
+  return entry && entry->kind == storage::Kind::file;
+}
+
 }  // namespace
 
 std::string enclosing_checkpoint(storage::Source& source, const std::string& location, const Layout& layout,
@@ -69,6 +78,7 @@ std::string enclosing_checkpoint(storage::Source& source, const std::string& loc
   int levels_left = 24;
   std::string found = location;
   for (std::string below = location; !is_top(below) && levels_left-- > 0; below = parent_of(below)) {
+    if (below != location && is_archive(source, below)) break;
     const std::string ancestor(parent_of(below));
     if (!is_top(ancestor) && may_be_checkpoint(source, ancestor, name_of(below), layout, known) &&
         owns(source, ancestor, found, layout, known)) {
@@ -85,11 +95,15 @@ std::string enclosing_checkpoint(storage::Source& source, const std::string& loc
 
 Result<Place> open_place(const storage::RootContext& context, const std::string& location, const Layout& layout) {
   storage::Entry entry = CKPTDB_TRY(context.source->stat(location));
-  if (entry.kind == storage::Kind::directory) {
-    auto directory = std::make_unique<storage::Directory>(context, location);
+  std::unique_ptr<storage::Directory> directory =
+      entry.kind == storage::Kind::directory ? std::make_unique<storage::Directory>(context, location)
+                                             : CKPTDB_TRY(open_archive(context, {*context.source, location, entry}));
+  if (directory) {
     if (!directory->open()) return fail(directory->open().error());
     if (CKPTDB_TRY(starts_checkpoint(layout.facts_of(*directory)))) return place_of(std::move(directory));
-    return fail(Cause::unsupported, "The directory is not a checkpoint", location);
+    const bool is_packed = entry.kind != storage::Kind::directory;
+    return fail(Cause::unsupported, is_packed ? "The archive is not a checkpoint" : "The directory is not a checkpoint",
+                location);
   }
   formats::Format* format = nullptr;
   if (entry.kind == storage::Kind::file) {

@@ -98,6 +98,14 @@ class CheckpointReader {
     record_.links = survey_.tally.links;
     for (const Error& error : survey_.errors) save_.add_unread(error);
     if (const Result<> online = require_online(survey_); !online) save_.add_unread(online.error());
+    if (const storage::ArchiveFacts* archive = archive_of(survey_)) describe_archive(*archive);
+  }
+
+  // A directory in which an archive breaks off may lack any file. A file that is cut short shows that itself.
+  void describe_archive(const storage::ArchiveFacts& archive) {
+    record_.archive = archive.outermost;
+    const bool is_struck = survey_.place.directory && is_within(archive.fault_struck, location_);
+    if (archive.fault && (is_struck || archive.is_spoiled)) record_.health.add(*archive.fault);
   }
 
   void mark_temporary_items() {

@@ -146,6 +146,12 @@ Survey survey(Place place, const Layout& layout) {
   return result;
 }
 
+const storage::ArchiveFacts* archive_of(const Survey& survey) {
+  const Place& place = survey.place;
+  if (place.directory) return place.directory->archive();
+  return place.file->detail ? place.file->detail->archive.get() : nullptr;
+}
+
 Result<Survey> survey_again(const Place& place, const Layout& layout) {
   storage::OpenDirectories::forget();
   const auto gone = [&] { return fail(Cause::missing, "It is no longer a checkpoint", place.location); };

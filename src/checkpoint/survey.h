@@ -58,6 +58,9 @@ struct Survey {
 
 Survey survey(Place place, const Layout& layout);
 
+// Null unless the checkpoint lies in an archive, or is the top of one.
+const storage::ArchiveFacts* archive_of(const Survey& survey);
+
 // Lists the same place anew. The error is Cause::missing if it is gone, or no longer a checkpoint.
 Result<Survey> survey_again(const Place& place, const Layout& layout);
 

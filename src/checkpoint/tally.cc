@@ -29,7 +29,7 @@ void Tally::add(const storage::Entry& file) {
 
 void Tally::count(const storage::Entry& file) {
   ++files.count;
-  files.bytes = saturating_plus(files.bytes, file.size);
+  files.bytes = saturating_plus(files.bytes, file.bytes_on_storage());
   files.disk_bytes = saturating_plus(files.disk_bytes, file.disk_bytes);
   if (file.hard_links > 1 || file.is_link()) {
     files.linked += linked_file_line(file);
@@ -44,7 +44,7 @@ void Tally::count(const storage::Entry& file) {
     lists_archived |= detail->archived;
     if (!detail->storage_class.empty()) {
       std::int64_t& bytes = bytes_by_class_[detail->storage_class];
-      bytes = saturating_plus(bytes, file.size);
+      bytes = saturating_plus(bytes, file.bytes_on_storage());
     }
   }
 }
@@ -69,7 +69,7 @@ void Tally::add(const storage::Directory& directory, const Layout& layout) {
   }
   for (const auto& [why, entry] : directory.skipped()) {
     hasher_.add(entry.name).add(static_cast<std::uint64_t>(why)).add(entry.is_link() ? entry.detail->link_target : "");
-    if (entry.is_link() && why != storage::Skipped::Why::excluded) add_link(entry);
+    if (entry.is_link() && !entry.is_in_archive() && why != storage::Skipped::Why::excluded) add_link(entry);
   }
   if (directory.is_read_only()) {
     has_read_only = true;

@@ -12,6 +12,7 @@ void check_options(const OptionChanges& changes) {
   for (const std::string& label : options.labels) normalise::check_label_pattern(label);
   for (const std::string& role : options.roles) model::parse_role_rule(role);
   for (const std::string& link : options.links) model::LinkRule::parse(link);
+  model::most_unpacked_bytes(options);
   formats::check_format_names(options.formats);
 }
 

@@ -18,6 +18,7 @@
 #include "scan/reconcile.h"
 #include "scan/scopes.h"
 #include "scan/shard_recorder.h"
+#include "storage/archive/compressed_tar.h"
 #include "storage/watchdog.h"
 #include "util/clock.h"
 #include "util/limits.h"
@@ -83,6 +84,7 @@ RunningCrawl::~RunningCrawl() {
   if (has_hung_) {
     thread_.detach();
     MemoryGate::forget_holders();
+    archive::Turn::forget_holder();
   } else {
     thread_.join();
   }

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "checkpoint/locate.h"
+#include "storage/archive/archive_source.h"
 #include "storage/timed_source.h"
 #include "util/location.h"
 
@@ -58,6 +59,7 @@ class ScopePlanner {
       location = known->location;
     std::shared_ptr source = environment_.open(location, root_of(location).options, request_.jobs);
     if (!source->traits().reads_by_request) source = storage::with_time_limit(std::move(source), watchdog_);
+    source = archive::with_archives(std::move(source), root_of(location).options);
     if (const model::OptionList steps = root_of(location).options.steps; steps != layout_->options().steps) {
       layout_ = std::make_unique<checkpoint::Layout>(model::RootOptions{.steps = steps});
       ancestors_ = {};

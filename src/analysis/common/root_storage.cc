@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <future>
 
+#include "checkpoint/archives.h"
 #include "checkpoint/locate.h"
+#include "storage/archive/archive_source.h"
 #include "storage/open/open.h"
 #include "util/location.h"
 #include "util/parallel/executor.h"
@@ -34,9 +36,10 @@ db::Root root_for_path(db::Connection* index, const std::string& location, const
 }
 
 RootStorage::RootStorage(const db::Root& root, bool reads_cold)
-    : source_(storage::open(root.location, {.follow_symlinks = root.options.follow_symlinks,
-                                            .anonymous = root.options.anonymous,
-                                            .reads_cold = reads_cold})),
+    : source_(archive::with_archives(storage::open(root.location, {.follow_symlinks = root.options.follow_symlinks,
+                                                                   .anonymous = root.options.anonymous,
+                                                                   .reads_cold = reads_cold}),
+                                     root.options)),
       context_{source_.get(), root.location, root.options},
       layout_(root.options),
       is_remote_(source_->is_remote(root.location)) {
@@ -60,6 +63,22 @@ const RootStorage& Storages::of(std::string_view location) {
   }
   const std::scoped_lock lock(mutex_);
   return opened_.try_emplace(std::string(root), roots_.find(root)->second, reads_cold_).first->second;
+}
+
+std::vector<std::size_t> Storages::reading_order(const std::vector<std::string>& locations) {
+  std::vector<std::size_t> order(locations.size());
+  std::map<std::string, std::vector<std::pair<std::int64_t, std::size_t>>> members_by_tar;
+  for (std::size_t i = 0; i < locations.size(); ++i) {
+    order[i] = i;
+    if (const auto position = checkpoint::stream_position_of(of(locations[i]).source(), locations[i]))
+      members_by_tar[position->archive].emplace_back(position->offset, i);
+  }
+  for (const auto& [tar, members] : members_by_tar) {
+    auto sorted = members;
+    std::ranges::sort(sorted);
+    for (std::size_t i = 0; i < members.size(); ++i) order[members[i].second] = sorted[i].second;
+  }
+  return order;
 }
 
 unsigned Storages::suitable_jobs() {

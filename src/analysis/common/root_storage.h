@@ -48,6 +48,9 @@ class Storages {
 
   [[nodiscard]] bool is_root(std::string_view location) const { return roots_.contains(location); }
 
+  // The numbers of `locations` in the order in which to read them. Only those in one compressed tar change places.
+  std::vector<std::size_t> reading_order(const std::vector<std::string>& locations);
+
   // How many threads suit the roots opened so far.
   [[nodiscard]] unsigned suitable_jobs();
 

@@ -9,6 +9,7 @@
 #include "analysis/latest/explain_experiment.h"
 #include "analysis/latest/latest.h"
 #include "analysis/latest/scratch_index.h"
+#include "checkpoint/archives.h"
 #include "checkpoint/grouping.h"
 #include "checkpoint/locate.h"
 #include "checkpoint/owned_files.h"
@@ -53,8 +54,11 @@ class Explainer {
     } else if (survey.error().cause != Cause::unsupported) {
       add("kind", std::nullopt, fmt::format("{}: {}.", survey.error().location, survey.error().message));
     } else {
-      entry->kind == storage::Kind::directory ? explain_directory() : explain_other_file(*entry);
+      const auto archive = checkpoint::open_archive(storage_.context(), {storage_.source(), location_, *entry});
+      entry->kind == storage::Kind::directory || (archive && *archive) ? explain_directory()
+                                                                       : explain_other_file(*entry);
     }
+    explain_archive(*entry);
     explain_root_options(survey ? &*survey : nullptr);
     return std::move(rows_);
   }
@@ -302,6 +306,15 @@ class Explainer {
     explain_latest();
     explain_experiment(scratch.views(), run, "");
     return true;
+  }
+
+  void explain_archive(const storage::Entry& entry) {
+    const auto top = checkpoint::open_archive(storage_.context(), {storage_.source(), location_, entry});
+    const storage::ArchiveFacts* archive = entry.detail ? entry.detail->archive.get() : nullptr;
+    if (top && *top) archive = (*top)->archive();
+    if (archive == nullptr) return;
+    add("archive", archive->location, "A tar or zip is read like a directory, and `reclaim` lists nothing in it.");
+    if (archive->fault) add("unread", std::nullopt, fmt::format("{}: {}.", archive->location, archive->fault->message));
   }
 
   void explain_other_file(const storage::Entry& entry) {

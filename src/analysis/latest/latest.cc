@@ -113,6 +113,7 @@ class LatestFinder {
       refuse_if_possibly_killed(*chosen, choices);
       refuse_if_rivalled(*chosen, choices);
       remark_on_rivals(*chosen, choices);
+      remark_on_archive(*chosen);
     }
     if (!latest_.is_certain) return true;
     if (chosen != nullptr) {
@@ -125,18 +126,24 @@ class LatestFinder {
     }
     if (latest_.is_certain && to_scan.back() == request_.location) {
       others.refuse_checkpoints_elsewhere();
-      doubt_if(others.any_unread_save());
+      doubt_if(others.any_unread_archive());
+      if (latest_.is_certain) doubt_if(others.any_unread_save());
     }
     return false;
   }
 
   // A project's or a logger's folder may hold one run. Weights alone with no step may be a new job's starting point.
   std::optional<std::string> only_run_below(const std::set<std::string>& runs) {
-    db::Statement row =
-        scratch_.views().prepare("SELECT run, max(step_is_certain OR has_optimizer) FROM checkpoints GROUP BY run");
+    db::Statement row = scratch_.views().prepare(R"(
+      SELECT run, max(step_is_certain OR has_optimizer), min(archive NOT NULL) AS is_packed FROM checkpoints
+      GROUP BY run ORDER BY is_packed)");
     std::vector<std::string> found;
-    while (row.step()) {
-      if (runs.contains(row.path(0)) || row.integer(1) != 0) found.push_back(row.path(0));
+    for (bool has_plain_run = false; row.step();) {
+      // An archive beside a run is taken for its backup.
+      if (has_plain_run && row.integer(2) != 0) break;
+      if (!runs.contains(row.path(0)) && row.integer(1) == 0) continue;
+      found.push_back(row.path(0));
+      has_plain_run = row.integer(2) == 0;
     }
     if (found.size() != 1 || runs.contains(found[0]) || !is_within(found[0], request_.location)) return std::nullopt;
     const std::string_view path = relative_to(found[0], request_.location);
@@ -347,6 +354,12 @@ class LatestFinder {
     }
     latest_.is_certain = false;
     return fmt::format("{}: {}", problem->location, problem->message);
+  }
+
+  void remark_on_archive(const Choice& chosen) {
+    db::Statement row = scratch_.views().prepare("SELECT archive FROM checkpoints WHERE checkpoint_id = ?");
+    if (row.with(chosen.id).step() && !row.is_null(0))
+      latest_.remarks.push_back(fmt::format("Unpack {} before resuming from it.", row.path(0)));
   }
 
   void remark_on_rivals(const Choice& chosen, const Choices& choices) {

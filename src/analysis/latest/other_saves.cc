@@ -5,8 +5,10 @@
 #include <utility>
 
 #include "analysis/common/root_storage.h"
+#include "checkpoint/archives.h"
 #include "checkpoint/names.h"
 #include "model/health/resume_order.h"
+#include "storage/archive/archive.h"
 #include "util/location.h"
 #include "util/text.h"
 
@@ -33,17 +35,29 @@ std::string describe_unsearched(const Error& error) {
   return fmt::format("Not everything could be read. {}: {}.", error.location, error.message);
 }
 
+// What is missing from an archive that is cut short may have been lost with its end.
+void refuse_if_not_whole(const RootStorage& storage, const std::string& directory) {
+  const Result<storage::Listing> listing = storage.source().list(directory);
+  if (listing && listing->archive && listing->archive->fault)
+    throw Fatal(fmt::format("{}: {}", listing->archive->location, listing->archive->fault->message));
+}
+
 }  // namespace
 
 OtherSaves::OtherSaves(db::Connection& views, const db::Root& root, std::string location, std::set<std::string> runs)
     : views_(views), root_(root), location_(std::move(location)), runs_(std::move(runs)) {
   // A save in which no item was found may be in a format that ckptdb does not read, so it is not "known".
   db::Statement row = views.prepare(R"(
-    SELECT checkpoint, step FROM checkpoints
+    SELECT checkpoint, step, archive FROM checkpoints
     WHERE status != 'metadata_only' OR checkpoint_id IN (SELECT checkpoint_id FROM items))");
   while (row.step()) {
     known_.insert(row.path(0));
-    if (!row.is_null(1)) known_steps_.insert(row.integer(1));
+    if (!row.is_null(2) && !is_within(location_, row.path(2)) && row.path(0) != row.path(2)) {
+      Amount& highest = highest_step_by_archive_[row.path(2)];
+      highest = std::max(highest, row.amount(1));
+    } else if (!row.is_null(1)) {
+      known_steps_.insert(row.integer(1));
+    }
   }
 }
 
@@ -54,8 +68,11 @@ void OtherSaves::refuse_steps_elsewhere() const {
       throw Fatal(fmt::format("{} is a symlink. Add --follow-symlinks", path));
     }
   }
-  db::Statement row = views_.prepare("SELECT run, experiment FROM checkpoints WHERE step NOT NULL ORDER BY run");
-  if (row.step()) refuse_in_favour_of(row.path(0), row.path(1));
+  db::Statement row =
+      views_.prepare("SELECT run, experiment, archive FROM checkpoints WHERE step NOT NULL ORDER BY run");
+  while (row.step()) {
+    if (row.is_null(2) || is_within(location_, row.path(2))) refuse_in_favour_of(row.path(0), row.path(1));
+  }
 }
 
 void OtherSaves::refuse_checkpoints_elsewhere() const {
@@ -90,10 +107,24 @@ std::optional<std::string> OtherSaves::unread_save_after(const model::Checkpoint
     if (!saves && saves.error().cause == Cause::missing) continue;
     if (!saves) return describe_unsearched(saves.error());
     for (const checkpoint::UnreadSave& save : *saves) {
+      if (const auto packed = highest_step_by_archive_.find(save.location); packed != highest_step_by_archive_.end()) {
+        if (packed->second <= chosen.step) continue;
+        return fmt::format("{} holds step {}, which may be further.", save.location, *packed->second);
+      }
       // A file with the number of a step that was passed over is a part of that step.
       const bool is_of_known_step = save.step && known_steps_.contains(*save.step);
       if (!is_of_known_step && may_be_newer(save, chosen)) return describe_unread(save.location);
     }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> OtherSaves::any_unread_archive() const {
+  db::Statement row = views_.prepare("SELECT location, message FROM problems WHERE checkpoint_id IS NULL ORDER BY 1");
+  while (row.step()) {
+    const std::string file = row.path(0);
+    if (archive::is_named_like_archive(name_of(file)) && !checkpoint::names_a_data_set(name_of(file)))
+      return fmt::format("{}: {}", file, row.text(1));
   }
   return std::nullopt;
 }
@@ -126,7 +157,8 @@ void refuse_absent_storage(const std::string& location, const db::Root& root, db
     if (is_top(above)) break;
     const Result<storage::Entry> entry = storage.source().stat(above);
     if (!entry) continue;
-    if (entry->kind == storage::Kind::directory) break;
+    if (entry->is_in_archive() || archive::is_named_like_archive(entry->name)) refuse_if_not_whole(storage, above);
+    if (entry->kind == storage::Kind::directory || storage.source().list(above)) break;
     throw Fatal(
         fmt::format("{} is a file, and ckptdb cannot look for {} inside it", above, relative_to(location, above)));
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -27,6 +28,9 @@ class OtherSaves {
   [[nodiscard]] std::optional<std::string> unread_save_after(const model::CheckpointFacts& chosen) const;
   [[nodiscard]] std::optional<std::string> any_unread_save() const;
 
+  // The same for an archive that is cut short or was not read, unless its name says that it holds a data set.
+  [[nodiscard]] std::optional<std::string> any_unread_archive() const;
+
  private:
   [[noreturn]] void refuse_in_favour_of(const std::string& run, const std::string& experiment) const;
 
@@ -36,6 +40,7 @@ class OtherSaves {
   std::set<std::string> runs_;
   checkpoint::KnownCheckpoints known_;
   std::set<std::int64_t> known_steps_;
+  std::map<std::string, Amount> highest_step_by_archive_;  // For the archives under the location.
 };
 
 // Throws Fatal if `location` is missing only because its bucket or mount is, or because it lies inside a file such as a

@@ -20,9 +20,6 @@ namespace {
 
 using storage::Directory;
 
-// Raise it when the same configs or logs would give other rows.
-constexpr std::string_view kReadersVersion = "3";
-
 constexpr std::string_view kTrainerState = "trainer_state.json";
 constexpr std::size_t kMostConfigs = 32;
 constexpr std::size_t kMostLogs = 10'000;

@@ -15,6 +15,9 @@
 // Finds the configs and logs of one folder by their names, as docs/experiments.md describes. It opens no file.
 namespace ckptdb::experiment {
 
+// Raise it when the same configs or logs would give other rows.
+constexpr std::string_view kReadersVersion = "3";
+
 enum class FileKind : std::uint8_t {
   json,
   yaml,

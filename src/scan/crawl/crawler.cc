@@ -1,15 +1,19 @@
 #include "scan/crawl/crawler.h"
 
 #include <algorithm>
+#include <map>
 #include <mutex>
 
 #include "checkpoint/experiment/reading.h"
 #include "checkpoint/grouping.h"
 #include "checkpoint/locate.h"
+#include "scan/crawl/archive_rows.h"
 #include "scan/crawl/link_plan.h"
 #include "scan/crawl/reporters.h"
 #include "scan/crawl/shard_share.h"
 #include "scan/crawl/sniffer.h"
+#include "storage/archive/archive.h"
+#include "storage/archive/compressed_tar.h"
 #include "storage/local.h"
 #include "storage/open_directories.h"
 #include "util/location.h"
@@ -30,6 +34,13 @@ std::unique_ptr<parallel::Task> make_task(Function function) {
   return std::make_unique<Call>(std::move(function));
 }
 
+// One thread crawls all of an archive, so that the archive's own row can be stored last.
+struct ArchiveVisit {
+  std::string location;
+  model::Folder top{};
+  bool is_checkpoint = false;
+};
+
 // A directory outside checkpoints, kept while its children are crawled. It is a run if one of them is a checkpoint.
 struct Parent {
   std::unique_ptr<Directory> directory;
@@ -39,7 +50,19 @@ struct Parent {
   std::shared_ptr<Parent> above;
   bool is_ours = true;  // False above --shard-depth, where every shard lists the directory.
   std::atomic<bool> is_known_as_run = false;
+  ArchiveVisit* archive = nullptr;
+  bool is_crawled_in_order = false;  // Its children are crawled by its own thread.
 };
+
+// What lies directly in a folder, and is crawled on its own.
+struct Children {
+  std::vector<std::unique_ptr<Directory>> directories;
+  std::vector<Place> checkpoints;
+  std::vector<storage::Entry> archives;
+  bool had_archive_as_checkpoint = false;  // One of the archives that have been crawled already is a checkpoint.
+};
+
+enum class ArchiveKind : std::uint8_t { none, folder, checkpoint };
 
 class Crawler {
  public:
@@ -83,13 +106,28 @@ class Crawler {
     const std::string& scope = job_.scope;
     Result<storage::Entry> entry = job_.context.source->stat(scope);
     if (!entry) return gaps_.add(entry.error());
+    std::optional<archive::Turn> turn;
+    if (entry->packing() == storage::Packing::streamed) turn.emplace(scope);
     if (entry->kind == storage::Kind::directory) {
       return visit(std::make_unique<Directory>(job_.context, scope, depth_of(scope)), nullptr);
     }
+    if (start_in_archive({*job_.context.source, scope, *entry})) return;
     Result<Place> place = place_of_file(std::move(*entry));
     if (!place) return gaps_.add(place.error());
     share_.note_file_as_root(scope);
     if (share_.owns(scope)) visit_checkpoint(std::move(*place), nullptr);
+  }
+
+  // Returns false unless the scope is an archive.
+  bool start_in_archive(const storage::File& file) {
+    const bool was_item =
+        job_.known.checkpoints.find(job_.scope) != nullptr && !job_.known.archives.contains(job_.scope);
+    if (was_item || !archive::is_named_like_archive(file.entry().name)) return false;
+    const ArchiveKind kind = share_.owns(job_.scope) ? visit_archive(file) : ArchiveKind::folder;
+    if (kind == ArchiveKind::none) return false;
+    share_.note_file_as_root(job_.scope);
+    if (kind == ArchiveKind::checkpoint) report_run(std::string(parent_of(job_.scope)), nullptr);
+    return true;
   }
 
   // Sniffing would open the file, so a format that reproduces the indexed fingerprint is trusted instead.
@@ -121,6 +159,7 @@ class Crawler {
   }
 
   void spawn_visit(std::unique_ptr<Directory> directory, std::shared_ptr<Parent> parent) {
+    if (parent && parent->is_crawled_in_order) return job_.stop ? void() : visit(std::move(directory), parent);
     std::string location = directory->location();
     job_.executor.spawn(guarded(std::move(location), [this, directory = std::move(directory), parent]() mutable {
       visit(std::move(directory), std::exchange(parent, nullptr));
@@ -128,10 +167,75 @@ class Crawler {
   }
 
   void spawn_checkpoint(Place place, std::shared_ptr<Parent> parent) {
+    if (parent && parent->is_crawled_in_order) return job_.stop ? void() : visit_checkpoint(std::move(place), parent);
     std::string location = place.location;
     job_.executor.spawn(guarded(std::move(location), [this, place = std::move(place), parent]() mutable {
       visit_checkpoint(std::move(place), std::exchange(parent, nullptr));
     }));
+  }
+
+  void spawn_archive(storage::Entry entry, const std::shared_ptr<Parent>& parent) {
+    const std::string location = child_of(parent->directory->location(), entry.name);
+    auto work = [this, location, entry = std::move(entry), parent] {
+      if (visit_archive({*job_.context.source, location, entry}) == ArchiveKind::checkpoint)
+        report_run(parent->directory->location(), parent.get());
+    };
+    parent->is_crawled_in_order ? work() : job_.executor.spawn(guarded(location, std::move(work)));
+  }
+
+  ArchiveKind visit_archive(const storage::File& file) {
+    if (keep_unchanged_archive(job_, file))
+      return job_.known.checkpoints.find(file.location()) != nullptr ? ArchiveKind::checkpoint : ArchiveKind::folder;
+    const Result<ArchiveKind> kind = crawl_archive(file);
+    if (!kind) note_unread_archive(file, kind.error());
+    return kind.value_or(ArchiveKind::folder);
+  }
+
+  Result<ArchiveKind> crawl_archive(const storage::File& file) {
+    std::optional<archive::Turn> turn;
+    if (CKPTDB_TRY(archive::needs_turn(file))) turn.emplace(file.location());
+    std::unique_ptr<Directory> top =
+        CKPTDB_TRY(checkpoint::open_archive(job_.context, file, depth_of(file.location())));
+    if (!top) return ArchiveKind::none;
+    const storage::ArchiveFacts facts = *top->archive();
+    ArchiveVisit archive{file.location()};
+    const auto holder = std::make_shared<Parent>();
+    holder->archive = &archive;
+    visit(std::move(top), holder);
+    model::Folder row = CKPTDB_TRY(row_of_archive(job_, file, std::move(archive.top)));
+    if (*facts.has_met_fault || job_.stop) row.fingerprint = 0;
+    job_.known.folders.see(row.location, 0);
+    job_.records.push(std::move(row), kSmallRecordBytes);
+    return archive.is_checkpoint ? ArchiveKind::checkpoint : ArchiveKind::folder;
+  }
+
+  // The checkpoints of an archive that is now past a limit are left out, and not deleted. Returns whether the archive
+  // has a row of its own.
+  bool note_unread_archive(const storage::File& file, const Error& why) {
+    const auto known = job_.known.archives.find(file.location());
+    const bool had_checkpoints = known != job_.known.archives.end() && known->second.checkpoint_count > 0;
+    if (why.cause == Cause::limit || (why.cause == Cause::archived && !had_checkpoints)) {
+      gaps_.add(&Gaps::left_out, file.location());
+      report_folder(row_of_unread_archive(file, why));
+      return true;
+    }
+    gaps_.add({why.cause, why.message, file.location()});
+    return known != job_.known.archives.end();
+  }
+
+  // Takes the archives that hold checkpoints out of a folder. A compressed tar is crawled while its pages are at hand.
+  void take_archives(Directory& directory, Children& children) {
+    std::vector<std::string> done;
+    std::vector<std::string> to_crawl;
+    checkpoint::find_archives(layout_.facts_of(directory), sniffer_, [&](const checkpoint::FoundArchive& found) {
+      const storage::File file = directory.handle(found.file);
+      if (found.error && !note_unread_archive(file, *found.error)) return;
+      if (!found.error && found.has_turn)
+        children.had_archive_as_checkpoint |= visit_archive(file) == ArchiveKind::checkpoint;
+      (found.error || found.has_turn ? done : to_crawl).push_back(found.file.name);
+    });
+    directory.take_files(done);
+    children.archives = directory.take_files(to_crawl);
   }
 
   void visit(std::unique_ptr<Directory> directory, const std::shared_ptr<Parent>& parent) {
@@ -152,13 +256,14 @@ class Crawler {
     }
     const Result<bool> is_checkpoint = checkpoint::starts_checkpoint(layout_.facts_of(*directory));
     if (!is_checkpoint) return note_undecided(directory->location(), is_checkpoint.error());
-    const bool is_mount_point =
-        directory->is_mount_point() ||
-        (parent ? parent->directory->device() != directory->device() : was_mount_point(*directory));
+    const bool is_mount_point = is_a_mount_point(*directory, parent.get());
     share_.note_directory(*directory, !here->is_ours, is_mount_point);
     // This row lets a shard keep its checkpoints under a mount point that is unmounted during a later scan.
     if (is_mount_point && !is_this_shards) report_folder({.location = directory->location(), .is_mount_point = true});
     if (!*is_checkpoint) {
+      here->archive = parent ? parent->archive : nullptr;
+      here->is_crawled_in_order =
+          here->archive != nullptr || (directory->archive() != nullptr && directory->archive()->is_streamed);
       here->directory = std::move(directory);
       here->above = parent;
       return visit_folder(here, is_this_shards, is_mount_point);
@@ -176,7 +281,10 @@ class Crawler {
   }
 
   // Before Linux 5.8 only the parent's device shows a mount point, and the scope's parent is not listed.
-  [[nodiscard]] bool was_mount_point(const Directory& directory) const {
+  [[nodiscard]] bool is_a_mount_point(const Directory& directory, const Parent* parent) const {
+    if (directory.archive() != nullptr) return false;
+    if (directory.is_mount_point()) return true;
+    if (parent != nullptr) return parent->directory->device() != directory.device();
     return job_.known.scope_is_mount_point && directory.location() == job_.scope;
   }
 
@@ -187,27 +295,51 @@ class Crawler {
       gaps_.add(&Gaps::empty_anchors, directory.location());
     }
     const formats::Claims& files = layout_.facts_of(directory).files();
-    for (const Error& error : files.errors) gaps_.add(error);
+    for (const Error& error : files.errors) {
+      // The row of an archive that is cut short says so for all its members.
+      if (directory.archive() == nullptr || error.cause != Cause::truncated) gaps_.add(error);
+    }
     here->outline = Outline::of(directory);
-    std::vector<Place> file_checkpoints = checkpoint::take_places(directory, files.found);
+    Children children{.checkpoints = checkpoint::take_places(directory, files.found)};
     records_.visit(here->outline, is_this_shards);
-    if (is_this_shards) tally_folder(directory, is_mount_point);
+    if (is_this_shards) take_archives(directory, children);
+    if (is_this_shards) tally_folder(*here, is_mount_point);
     offer_links(directory);
     here->run_directory = checkpoint::run_directory_in(directory);
-    std::vector<std::unique_ptr<Directory>> children = directory.take_subdirectories();
+    children.directories = directory.take_subdirectories();
 
     // From here on, other threads read `directory`.
-    for (auto child = children.rbegin(); child != children.rend(); ++child) {
+    if (children.had_archive_as_checkpoint) report_run(directory.location(), here.get());
+    if (directory.archive() != nullptr && directory.archive()->is_streamed) put_in_stream_order(children);
+    for (auto child = children.directories.rbegin(); child != children.directories.rend(); ++child) {
       if (!links_.is_covered_elsewhere((*child)->location())) spawn_visit(std::move(*child), here);
     }
-    for (Place& place : file_checkpoints) {
+    for (Place& place : children.checkpoints) {
       if (is_ours(place.location, here.get())) spawn_checkpoint(std::move(place), here);
     }
+    for (storage::Entry& archive : children.archives) spawn_archive(std::move(archive), here);
   }
 
-  void tally_folder(const Directory& directory, bool is_mount_point) {
+  // A read that misses the kept pages then goes on from the one before. Directories are visited from the back.
+  void put_in_stream_order(Children& children) const {
+    std::map<const Directory*, std::int64_t> offsets;
+    for (const auto& one : children.directories) {
+      const auto position = checkpoint::stream_position_of(*job_.context.source, one->location());
+      offsets[one.get()] = position ? position->offset : 0;
+    }
+    std::ranges::sort(children.directories, std::greater(), [&](const auto& one) { return offsets[one.get()]; });
+    std::ranges::sort(children.checkpoints, {}, [](const Place& one) { return one.file->detail->position; });
+  }
+
+  void tally_folder(const Parent& here, bool is_mount_point) {
+    const Directory& directory = *here.directory;
     model::Folder folder = folder_of(directory, layout_, is_mount_point);
-    if (folder.needs_row()) report_folder(std::move(folder), &directory);
+    if (here.archive != nullptr && here.archive->location == folder.location) {
+      experiment::add_mentions_in_folder(directory, folder.mentions);
+      here.archive->top = std::move(folder);
+    } else if (folder.needs_row()) {
+      report_folder(std::move(folder), &directory);
+    }
   }
 
   void report_folder(model::Folder folder, const Directory* directory = nullptr) {
@@ -238,11 +370,17 @@ class Crawler {
   void visit_checkpoint(Place place, const std::shared_ptr<Parent>& parent) {
     const std::string run(parent_of(place.location));
     checkpoint::Survey survey = checkpoint::survey(std::move(place), layout_);
-    if (report_checkpoint(survey)) report_run(run, parent.get());
+    ArchiveVisit* archive = parent ? parent->archive : nullptr;
+    if (report_checkpoint(survey)) {
+      const bool is_whole_archive = archive != nullptr && archive->location == survey.place.location;
+      is_whole_archive ? void(archive->is_checkpoint = true) : report_run(run, parent.get());
+    }
     records_.report_inside(survey);
     if (survey.nested.empty()) return;
     auto holder = std::make_shared<Parent>();
     if (parent) holder->sweep = parent->sweep;
+    const storage::ArchiveFacts* around = checkpoint::archive_of(survey);
+    holder->is_crawled_in_order = archive != nullptr || (around != nullptr && around->is_streamed);
     for (Place& nested : survey.nested) spawn_checkpoint(std::move(nested), holder);
   }
 

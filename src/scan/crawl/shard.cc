@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "storage/archive/archive.h"
 #include "util/hash.h"
 #include "util/location.h"
 #include "util/result.h"
@@ -24,6 +25,11 @@ Shard Shard::parse(std::string_view text) {
 
 // Changing this function moves checkpoints between shards, whose next scans would then not be incremental.
 bool Shard::owns(std::string_view relative) const {
+  // An archive goes with its directory, since the directory's totals depend on what the archive holds.
+  for (const std::string_view name : split(relative, '/')) {
+    if (!archive::is_named_like_archive(name)) continue;
+    return owns(name.data() == relative.data() ? "." : relative.substr(0, name.data() - relative.data() - 1));
+  }
   std::size_t end = 0;
   for (unsigned level = 0; level < depth && end != std::string_view::npos; ++level) end = relative.find('/', end + 1);
   return hash_of(relative.substr(0, end)).low % count == index;

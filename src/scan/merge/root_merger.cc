@@ -4,11 +4,14 @@
 #include <array>
 #include <utility>
 
+#include "checkpoint/archives.h"
 #include "checkpoint/survey.h"
 #include "db/connection/file_ops.h"
 #include "db/writers/readings.h"
 #include "db/writers/writer.h"
 #include "scan/crawl/crawler.h"
+#include "storage/archive/archive.h"
+#include "storage/archive/archive_source.h"
 #include "storage/open/open.h"
 #include "util/clock.h"
 #include "util/location.h"
@@ -52,7 +55,7 @@ OwnFolders::OwnFolders(const std::vector<std::string>& databases) {
 }
 
 std::optional<model::Folder> OwnFolders::recount(const std::string& folder, const db::Root& root) const {
-  const std::unique_ptr<storage::Source> storage = storage::open(folder, {});
+  const std::unique_ptr<storage::Source> storage = archive::with_archives(storage::open(folder, {}), root.options);
   const storage::RootContext context{storage.get(), root.location, root.options, std::nullopt, files_};
   storage::Directory directory(context, folder);
   if (!directory.open()) return std::nullopt;
@@ -60,6 +63,12 @@ std::optional<model::Folder> OwnFolders::recount(const std::string& folder, cons
                                                                  : fail(Cause::skipped, "It is outside the root");
   const checkpoint::Layout layout(root.options);
   checkpoint::take_places(directory, layout.facts_of(directory).files().found);
+  std::vector<std::string> archives;
+  formats::Sniffer sniffer;
+  checkpoint::find_archives(layout.facts_of(directory), sniffer, [&](const checkpoint::FoundArchive& found) {
+    if (!found.error || found.error->cause == Cause::limit) archives.push_back(found.file.name);
+  });
+  directory.take_files(archives);
   return scan::folder_of(directory, layout,
                          directory.is_mount_point() || (above && above->device != directory.device()));
 }
@@ -140,10 +149,12 @@ void RootMerger::pick_readings(const ShardFile& shard, db::Statement rows, db::S
 void RootMerger::pick_folders(const ShardFile& shard, db::Statement rows, db::ShardPicks& picks) {
   const Paths old = noted(shard, NoteKind::old_folder);
   const scan::Shard part{shard.record.index, shard.record.count, shard.record.depth};
+  const bool is_root_an_archive = archive::is_named_like_archive(name_of(scan_.scope));
   while (rows.step()) {
     const std::string location = rows.path(1);
     // Every shard has an empty row for a mount point above --shard-depth, and only its owner's row counts.
-    if (old.contains(hash_of(location)) || !part.owns(relative_to(location, scan_.scope))) continue;
+    const bool is_owned = is_root_an_archive || part.owns(relative_to(location, scan_.scope));
+    if (old.contains(hash_of(location)) || !is_owned) continue;
     if (rows.integer(3) > 0) coverage_.saw_files_in(shard.record.index, location);
     if (own_folders_.contain(location) && recount_own_folder(location)) continue;
     if (differs(known_.folders, location, rows.amount(2), shard)) picks.folders.push_back(rows.integer(0));

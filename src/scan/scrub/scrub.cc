@@ -75,6 +75,9 @@ class Scrubber {
     if (request_.on_plan) request_.on_plan(plan_);
     bool is_remote = false;
     for (const PlannedCheckpoint& one : plan_.checkpoints) is_remote |= storages_.of(one.location).is_remote();
+    std::vector<std::string> locations;
+    for (const PlannedCheckpoint& one : plan_.checkpoints) locations.push_back(one.location);
+    order_ = storages_.reading_order(locations);
     workers_.run(
         plan_.checkpoints.size(), request_.jobs > 0 ? request_.jobs : analysis::jobs_for_values(is_remote),
         [this](std::size_t /*number*/) { start_next(); }, [this] { tick(); });
@@ -108,7 +111,7 @@ class Scrubber {
   // The workers take their tasks in any order, so each task starts whichever checkpoint is next.
   void start_next() {
     if (budget_.is_spent()) return;
-    const std::size_t number = next_++;
+    const std::size_t number = order_[next_++];
     const PlannedCheckpoint& planned = plan_.checkpoints[number];
     const analysis::RootStorage& storage = storages_.of(planned.location);
     const auto job =
@@ -181,6 +184,7 @@ class Scrubber {
   Budget budget_;
   analysis::Workers workers_;
   Plan plan_;
+  std::vector<std::size_t> order_;  // Positions in the plan.
   EarlierParts earlier_;
   Outcome outcome_;  // While the workers run, only a checkpoint's job touches its entry.
   std::exception_ptr failure_;
