@@ -83,6 +83,14 @@ def test_a_flipped_bit_fails_the_crc(site):
     assert "corrupt_chunk" in site.findings()
 
 
+def test_a_save_needs_only_what_the_loader_reads(site):
+    with zipfile.ZipFile(site / "dqn/best_model.zip") as old, zipfile.ZipFile(site / "dqn/bare.zip", "w") as new:
+        for name in ("data", "policy.pth"):
+            new.writestr(name, old.read(name))
+    counts = site.column("param_count")
+    assert counts["dqn/bare.zip"] == counts["dqn/best_model.zip"]
+
+
 def test_a_nemo_file_of_shards_is_not_guessed_at(site):
     with tarfile.open(site / "nemo/plain.nemo") as old, tarfile.open(site / "nemo/big.nemo", "w") as new:
         for rank in (0, 1):

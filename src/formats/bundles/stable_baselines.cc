@@ -26,7 +26,8 @@ Result<bool> starts_like_save(const archive::Archive& bundle) {
   const archive::Catalogue& members = bundle.catalogue();
   const archive::Member* data = members.find(kData);
   if (members.find(kVersion) != nullptr) return true;
-  if (members.find(kVariables) != nullptr && (data != nullptr || members.find(kPolicy) != nullptr)) return true;
+  const auto has = [&](std::string_view path) { return members.find(path) != nullptr ? 1 : 0; };
+  if (has(kData) + has(kPolicy) + has(kVariables) >= 2) return true;
   if (!members.fault || data == nullptr || data->form != archive::Member::Form::stored) return false;
   return contains(CKPTDB_TRY(formats::read_head(bundle.file_of(*data))).view(), "\"policy_class\"");
 }

@@ -1,6 +1,7 @@
 #include "storage/archive/compressed_tar.h"
 
 #include <fmt/format.h>
+#include <malloc.h>
 
 #include <algorithm>
 #include <condition_variable>
@@ -46,6 +47,8 @@ class Workshop {
   }
 
   void give_back() {
+    // The decompressors that this thread has freed would otherwise stay in its heap.
+    if (std::exchange(has_made_decompressor_, false)) ::malloc_trim(0);
     const std::scoped_lock lock(mutex_);
     is_taken_ = false;
     is_free_.notify_all();
@@ -53,21 +56,24 @@ class Workshop {
 
   // Pages of earlier turns make room first, and then those of the highest rank.
   void keep_page(const Spot& spot, std::int64_t rank, std::string_view bytes) {
+    if (pages_.contains(spot)) return;
+    std::optional<Spot> evicted;
     if (pages_.size() >= kMostPages) {
       const auto [turn, lowered_rank, worst] = *by_worth_.begin();
       if (turn == turn_ && -lowered_rank <= rank) return;
-      pages_.erase(worst);
+      evicted = worst;
       by_worth_.erase(by_worth_.begin());
     }
-    if (pages_.emplace(spot, bytes).second) by_worth_.emplace(turn_, -rank, spot);
+    replace(pages_, evicted, spot, bytes);
+    by_worth_.emplace(turn_, -rank, spot);
   }
 
   void keep_chunk(const Spot& spot, std::string_view bytes) {
-    if (!chunks_.emplace(spot, bytes).second) return;
+    if (chunks_.contains(spot)) return;
+    const bool is_full = chunks_.size() >= kMostChunks;
+    replace(chunks_, is_full ? std::optional(chunks_by_age_.front()) : std::nullopt, spot, bytes);
+    if (is_full) chunks_by_age_.pop_front();
     chunks_by_age_.push_back(spot);
-    if (chunks_.size() <= kMostChunks) return;
-    chunks_.erase(chunks_by_age_.front());
-    chunks_by_age_.pop_front();
   }
 
   // What is at hand from `spot` on, which may be nothing.
@@ -94,6 +100,7 @@ class Workshop {
     for (const Idle& one : idle_) windows += one.window_bytes;
     for (; !idle_.empty() && (windows > kIdleWindowBytes || idle_.size() >= kMostIdle); idle_.pop_front())
       windows -= idle_.front().window_bytes;
+    has_made_decompressor_ = true;
     return Decompressor::make(tar.codec);
   }
 
@@ -110,12 +117,20 @@ class Workshop {
     std::unique_ptr<Decompressor> decompressor;
   };
 
+  // Each thread has a heap of its own, which would keep what it freed. So new bytes take the memory of the old.
+  static void replace(std::map<Spot, std::string>& kept, const std::optional<Spot>& old, const Spot& spot,
+                      std::string_view bytes) {
+    std::string memory = old ? std::move(kept.extract(*old).mapped()) : std::string();
+    kept.emplace(spot, std::move(memory.assign(bytes)));
+  }
+
   std::mutex mutex_;  // Guards the next two.
   std::multiset<std::pair<std::string, std::int64_t>> waiting_;
   bool is_taken_ = false;
   std::condition_variable is_free_;
 
   std::int64_t turn_ = 0;
+  bool has_made_decompressor_ = false;
   std::map<Spot, std::string> pages_;
   std::set<std::tuple<std::int64_t, std::int64_t, Spot>> by_worth_;
   std::map<Spot, std::string> chunks_;  // The latest that were decompressed for a read.
