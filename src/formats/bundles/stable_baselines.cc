@@ -39,9 +39,10 @@ Result<bool> is_save(const storage::File& file, bool is_likely) {
   const Result<archive::Archive> bundle = archive::Archive::open(file);
   if (!bundle) return model::is_storage_fault(bundle.error().cause) ? Result<bool>(fail(bundle.error())) : false;
   if (CKPTDB_TRY(starts_like_save(*bundle))) return true;
-  const auto is_other = [](const archive::Member& member) { return member.path != kData; };
-  return is_likely && bundle->catalogue().fault &&
-         std::ranges::none_of(bundle->catalogue().starting_with(""), is_other);
+  constexpr std::size_t kNameOffset = 30;
+  const std::string_view first_name = head.view().substr(std::min(kNameOffset, head.size()), kData.size());
+  return is_likely && bundle->catalogue().fault && kData.starts_with(first_name) &&
+         bundle->catalogue().starting_with("").size() <= 1;
 }
 
 // An object that JSON cannot hold is a pickle in base64, with some of its attributes beside it.
