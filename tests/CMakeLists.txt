@@ -16,6 +16,7 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -E rm -rf ${unpacked}
   COMMAND ${CMAKE_COMMAND} -E make_directory ${unpacked}/cases
   COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked}/cases ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/cases.tar.zst
+  COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/bundles.tar.zst
   COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/exports.tar.zst
   COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/lab.tar.zst
   COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/layouts.tar.zst
@@ -24,7 +25,7 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/values.tar.zst
   COMMAND ${CMAKE_COMMAND} -E touch ${unpacked}/stamp
   DEPENDS fixtures/cases.tar.zst fixtures/exports.tar.zst fixtures/lab.tar.zst fixtures/layouts.tar.zst fixtures/sweep.tar.zst
-          fixtures/pytorch.tar.zst fixtures/values.tar.zst
+          fixtures/bundles.tar.zst fixtures/pytorch.tar.zst fixtures/values.tar.zst
   COMMENT "Unpacking the fixtures"
   VERBATIM)
 add_custom_target(fixtures DEPENDS ${unpacked}/stamp)
@@ -54,7 +55,7 @@ ckptdb_tests(frameworks)
 ckptdb_tests(model)
 ckptdb_tests(normalise)
 ckptdb_tests(scan test_mocks)
-ckptdb_tests(storage test_mocks OpenSSL::Crypto)
+ckptdb_tests(storage test_mocks LibArchive::LibArchive OpenSSL::Crypto)
 ckptdb_tests(thread test_mocks)
 ckptdb_tests(util TBB::tbb)
 

@@ -84,7 +84,8 @@ SELECT
   c.global_step,  -- The step that the save itself records, under this name or one like `step`, `iteration` or `iter_num`.
   c.epoch,  -- The epoch that the save itself records. It may count from 0 or from 1, and may have a fraction.
   c.step_unit,  -- What `step` counts, where that is shown: `step`, `epoch` or `save`.
-  c.has_optimizer  -- 1 if it holds optimizer state.
+  c.has_optimizer,  -- 1 if it holds optimizer state.
+  c.archive  -- The tar or zip that it lies in, or the outermost of several. Its bytes are then its share of that file's.
 FROM _checkpoint AS c
 JOIN _run AS r ON r.id = c.run_id
 JOIN _root AS t ON t.id = c.root_id;

@@ -2,6 +2,7 @@
 
 #include "checkpoint/locate.h"
 #include "model/problem_codes.h"
+#include "storage/archive/archive_source.h"
 #include "storage/open/open.h"
 #include "util/location.h"
 #include "util/text.h"
@@ -52,7 +53,7 @@ const char* version() { return CKPTDB_VERSION; }
 
 Checkpoint read_checkpoint(const std::string& location) try {
   const std::string resolved = resolve_location(location);
-  const auto source = storage::open(resolved, {.follow_symlinks = true});
+  const auto source = archive::with_archives(storage::open(resolved, {.follow_symlinks = true}));
   const Result<model::Checkpoint> record = checkpoint::read_at(*source, resolved, {.follow_symlinks = true});
   if (!record) throw Fatal(record.error().location + ": " + record.error().message);
   return public_checkpoint(*record);

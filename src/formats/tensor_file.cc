@@ -15,6 +15,8 @@ namespace {
 RangedReader::ReadAhead read_ahead_for(const storage::File& file, Reach reach) {
   constexpr std::int64_t kKiB = 1024;
   constexpr std::int64_t kMiB = kKiB * kKiB;
+  // Only the pages around a header are kept from the pass over a compressed tar.
+  if (file.entry().packing() == storage::Packing::streamed && reach != Reach::all) return {kKiB, 4 * kKiB};
   if (file.traits().reads_by_request) {
     if (reach != Reach::scattered) return {512 * kKiB, 12 * kMiB};
     return {file.size() <= 8 * kMiB ? file.size() : 64 * kKiB, 64 * kKiB};

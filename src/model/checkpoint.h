@@ -92,6 +92,7 @@ struct Checkpoint {
   Health health;
   std::optional<std::string> owner;
   std::optional<std::string> storage_class;
+  std::optional<std::string> archive;  // The outermost tar or zip that it lies in.
   Amount saved_at;
   std::optional<double> save_seconds;
   FileTotals files;

@@ -92,6 +92,8 @@ std::vector<Framework> make_table() {
                  {kMegatronRank, kNoStep},
                  {"latest_checkpointed_iteration.txt", kTracker},
                  {"non_persistent", kMoreSteps}}},
+      // Stable-Baselines3.
+      {.steps = "*_(#)_steps.zip", .files = {{"*replay_buffer*.pkl *vecnormalize*.pkl *vec_normalize*.pkl", kNoItem}}},
       // Detectron2 and MMEngine.
       {.files = {{"last_checkpoint", kTracker}}},
       // Llama's releases, verl, and PyTorch's distributed checkpoints.

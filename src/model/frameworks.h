@@ -131,6 +131,9 @@ inline constexpr Names kEpochThenStep = "ep#-ba#*";
 inline constexpr Names kDeletedStep = "*-%%%%%%%%-%%%%%%-%%%%%%";
 // The numbers in the name of one of Megatron's ranks are in parentheses.
 inline constexpr Names kMegatronRank = "mp_rank_(#) mp_rank_(#_#) mp_rank_(#_#_#)";
+// The names that Stable-Baselines3's callbacks give its saves, and the keys of their `data` that are no settings.
+inline constexpr Names kStableBaselinesSave = "*_#_steps.zip best_model.zip";
+inline constexpr Names kStableBaselinesState = "start_time exploration_rate";
 // `reclaim` lists only these frameworks' checkpoints, unless it is given --all-formats.
 inline constexpr Names kReclaimedByDefault = "orbax flax";
 

@@ -38,6 +38,7 @@ enum class Code : std::uint8_t {
   no_commit_file,
   format_not_read,
   in_trash,
+  archive_not_read,
 
   abandoned_save,
   save_in_progress,

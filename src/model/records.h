@@ -29,6 +29,8 @@ struct Folder {
   bool is_mount_point = false;
   Fingerprint fingerprint = 0;
   std::vector<Mention> mentions{};
+  bool is_archive = false;
+  std::vector<Problem> problems{};  // Only an archive has any.
 
   [[nodiscard]] bool needs_row() const { return files.count > 0 || !links.empty() || is_mount_point; }
 };

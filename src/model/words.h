@@ -160,6 +160,8 @@ inline constexpr Names kTrashDirectory =
 inline constexpr Names kOutput = "out output outputs run runs experiments";
 // These name a job's inputs, which are not its saves.
 inline constexpr Names kInput = "data dataset datasets cache code src source samples packages env venv";
+// An archive with one of these words holds a data set.
+inline constexpr Names kDataSet = "shard shards train val valid validation test images imgs videos audio corpus";
 inline constexpr Names kStartingPoint = "pretrained init initial";
 // Installed packages bring many configs, and none is a job's. These match a whole path.
 inline constexpr Names kInstalledCode = "*/site-packages/* */dist-packages/* */node_modules/* */.git/*";
@@ -233,6 +235,10 @@ inline constexpr Names kUnreadExtension = "h hdf zip tar tgz pb joblib dill sav 
 // These more often hold results, or are formats whose checkpoints ckptdb would have recognised.
 inline constexpr Names kArraysExtension = "npy npz mat pt pth pkl pickle bin msgpack safetensors model";
 inline constexpr Names kCompressionExtension = "gz xz zst bz lz";
+// A file with such a name is searched like a directory, unless a format claims it. The stem is in parentheses.
+inline constexpr Names kPlainArchive = "(*).tar (*).zip";
+inline constexpr Names kCompressedTar =
+    "(*).tar.gz (*).tgz (*).tar.zst (*).tar.zstd (*).tzst (*).tar.xz (*).txz (*).tar.bz2 (*).tbz2 (*).tbz";
 
 // Configs and logs.
 

@@ -23,8 +23,13 @@ std::mutex slots_mutex;
 std::condition_variable slot_freed;
 
 thread_local MemoryGate* outermost_gate = nullptr;
+thread_local int passes_held = 0;
 
 }  // namespace
+
+MemoryGate::Pass::Pass() { ++passes_held; }
+
+MemoryGate::Pass::~Pass() { --passes_held; }
 
 MemoryGate::MemoryGate() : generation_(gate_generation) {
   if (outermost_gate == nullptr) outermost_gate = this;
@@ -40,7 +45,7 @@ MemoryGate::~MemoryGate() {
 }
 
 void MemoryGate::admit(std::size_t bytes) {
-  if (outermost_gate == nullptr) return;
+  if (outermost_gate == nullptr || passes_held > 0) return;
   for (std::size_t& held = outermost_gate->classes_held_;
        held < size_classes.size() && bytes > kAllFree[held].above_bytes; ++held) {
     std::unique_lock lock(slots_mutex);

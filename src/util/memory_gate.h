@@ -13,6 +13,15 @@ class MemoryGate {
   MemoryGate(const MemoryGate&) = delete;
   MemoryGate& operator=(const MemoryGate&) = delete;
 
+  // While a Pass lives, its thread waits for no slot. It is for a thread that holds a lock which others may want.
+  class Pass {
+   public:
+    Pass();
+    ~Pass();
+    Pass(const Pass&) = delete;
+    Pass& operator=(const Pass&) = delete;
+  };
+
   // Does nothing on a thread that has no gate.
   static void admit(std::size_t bytes);
 

@@ -22,6 +22,9 @@ inline std::ostream& operator<<(std::ostream& out, const Sample& sample) { retur
 inline std::vector<Sample> format_samples() {
   return {
       {"eqx", "eqx", "exports/eqx", "model_100.eqx", "model_100.eqx"},
+      {"nemo", "nemo", "bundles/nemo", "plain.nemo", "plain.nemo", true},
+      {"nemo_gzip", "nemo", "bundles/nemo", "old.nemo", "old.nemo"},
+      {"sb3", "sb3", "bundles/dqn", "best_model.zip", "best_model.zip"},
       {"gguf", "gguf", "exports/gguf", "tiny.gguf", "tiny.gguf", true},
       {"gguf_split", "gguf", "exports/gguf-split", "tiny-00001-of-00003.gguf", "tiny-00002", true},
       {"npz", "npz", "exports/npz", "checkpoint_100.npz", "checkpoint_100.npz"},

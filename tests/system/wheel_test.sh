@@ -31,7 +31,7 @@ glibc=$(echo "$toolchain"/*/sysroot/lib64)
 on_old_glibc=("$glibc"/ld-linux*.so.? --inhibit-cache --library-path "$glibc")
 check_main_job "${on_old_glibc[@]}" "$program"
 # shellcheck disable=SC2016  # The dollars are for awk.
-for file in "$program" "${program%/*}"/../lib/lib{curl,blosc}.so.*; do
+for file in "$program" "${program%/*}"/../lib/lib{archive,blosc,curl}.so.*; do
   expect '^0$' awk -v own="$scratch" -v glibc="$glibc" '/=>/ && index($3, own) != 1 && index($3, glibc) != 1 { ++others }
     END { print NR ? others + 0 : "nothing" }' <("${on_old_glibc[@]}" --list "$file")
 done

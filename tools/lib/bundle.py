@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-LOADED_ON_DEMAND = ["libcurl.so.4", "libblosc.so.1"]
+LOADED_ON_DEMAND = ["libcurl.so.4", "libblosc.so.1", "libarchive.so.13"]
 COMPILED_IN = {"cli11", "cpp-expected", "libhwy", "tomlplusplus"}
 IN_PUBLIC_DOMAIN = {"libsqlite"}
 # auditwheel takes these symbol versions for demands on the host, whichever file provides them. So they are renamed too.

@@ -160,13 +160,18 @@ std::vector<DeepResult> check_deeply(db::Connection& index, const std::vector<Ch
                                      const DeepOptions& options, DeepProgress& progress) {
   Storages storages(index, options.reads_cold);
   std::vector<const RootStorage*> storage;
+  std::vector<std::string> locations;
   for (const CheckpointRow* checkpoint : checkpoints) {
+    locations.push_back(checkpoint->location);
     storage.push_back(&storages.of(checkpoint->location));
     progress.total_bytes = saturating_plus(progress.total_bytes, checkpoint->file_bytes);
   }
   std::vector<DeepResult> results(checkpoints.size());
   Workers workers(options.executor);
-  const auto check = [&](std::size_t i) {
+  const std::vector<std::size_t> order = storages.reading_order(locations);
+  std::atomic<std::size_t> next = 0;
+  const auto check = [&](std::size_t /*number*/) {
+    const std::size_t i = order[next++];
     std::make_shared<CheckpointCheck>(*checkpoints[i], *storage[i], progress, results[i])
         ->start(workers, options.reads_cold);
   };

@@ -53,7 +53,7 @@ class CandidateChooser {
   // Only good steps count for the keep rules, and only they can supersede another checkpoint.
   [[nodiscard]] bool is_good_step(const CheckpointRow& row) const {
     const db::StepFacts& facts = *step_of(row).facts;
-    return row.step && facts.is_good && facts.step_is_certain;
+    return row.step && facts.is_good && facts.step_is_certain && !facts.is_in_archive;
   }
 
   [[nodiscard]] SavedStep saved_step_of(const CheckpointRow& row) const {

@@ -61,6 +61,8 @@ constexpr std::array kHolds = std::to_array<HoldInfo>({
     {Hold::contains_checkpoint, "with another checkpoint inside", "Move that one out, and run `ckptdb index`."},
     {Hold::inside_checkpoint, "inside another checkpoint or an array store",
      "These may be parts of it. If not, delete by hand."},
+    {Hold::in_archive, "inside a tar or zip",
+     "ckptdb never lists an archive or its members. Delete the archive by hand."},
     {Hold::contains_root, "with a root at or inside it", "Index the run's directory instead."},
     {Hold::contains_mount_point, "with a mount point at or inside it", "Unmount it, and run `ckptdb index`."},
     {Hold::contains_excluded, "with excluded files", "Move those out, or index without that --exclude."},

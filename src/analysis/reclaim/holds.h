@@ -40,6 +40,7 @@ enum class Hold : std::uint8_t {
   several_files,
   contains_checkpoint,
   inside_checkpoint,
+  in_archive,
   contains_root,
   contains_mount_point,
   contains_excluded,

@@ -18,6 +18,8 @@ using model::Status;
 
 bool was_not_rescanned(const Step& step, const HoldContext& /*context*/) { return !step.facts->extra_files; }
 
+bool is_in_archive(const Step& step, const HoldContext& /*context*/) { return step.facts->is_in_archive; }
+
 bool has_no_step(const Step& step, const HoldContext& /*context*/) { return !step.row->step; }
 
 bool has_uncertain_step(const Step& step, const HoldContext& /*context*/) { return !step.facts->step_is_certain; }
@@ -80,6 +82,7 @@ struct HoldRule {
 
 // The user is told of the first rule that applies.
 constexpr std::array kHoldRules = std::to_array<HoldRule>({
+    {is_in_archive, Hold::in_archive},
     {is_unreadable, Hold::unreadable},
     {was_not_rescanned, Hold::not_rescanned},
     {has_no_step, Hold::no_step},

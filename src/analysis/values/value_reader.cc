@@ -18,6 +18,7 @@
 #include "decode/values/tensor.h"
 #include "formats/value_sink.h"
 #include "model/problem_codes.h"
+#include "storage/archive/compressed_tar.h"
 #include "util/clock.h"
 #include "util/key_joiner.h"
 #include "util/limits.h"
@@ -168,6 +169,14 @@ class CheckpointReading final : public std::enable_shared_from_this<CheckpointRe
         on_done_(std::move(on_done)) {}
 
   void start() {
+    std::optional<archive::Turn> turn;
+    if (checkpoint::archive_of(survey_) != nullptr) members_ = checkpoint::owned_files(survey_);
+    for (const auto& [file, item] : members_) {
+      const storage::Detail& detail = *file.entry().detail;
+      is_in_order_ |= detail.packing != storage::Packing::none;
+      if (!turn && detail.packing == storage::Packing::streamed)
+        turn.emplace(detail.archive->outermost, detail.position);
+    }
     const Result<model::Checkpoint> record = [&] {
       const MemoryGate gate;
       return checkpoint::read_when_steady(survey_, layout_);
@@ -181,6 +190,7 @@ class CheckpointReading final : public std::enable_shared_from_this<CheckpointRe
         has_changed_ = true;
       } else if (!request_.wants_item || request_.wants_item(*item)) {
         start_item(surveyed, *item, *record);
+        if (item->status == model::Status::complete) verify_members(surveyed, sinks_.back());
       }
     }
     finish_part();
@@ -207,6 +217,20 @@ class CheckpointReading final : public std::enable_shared_from_this<CheckpointRe
     if (item.status == model::Status::complete) surveyed.format->read_values(surveyed.place, sink);
   }
 
+  // A zip has a CRC for each member. The side files are verified with the first item.
+  void verify_members(const checkpoint::SurveyedItem& surveyed, ItemSink& sink) {
+    for (const checkpoint::OwnedFile& one : members_) {
+      if (one.item != &surveyed && (one.item != nullptr || sinks_.size() > 1)) continue;
+      share_out([&sink, &file = one.file, &source = *survey_.place.context->source] {
+        const Result<> verified = source.verify(file.location(), file.entry(), [&](std::int64_t bytes) {
+          sink.count_bytes(bytes);
+          return !sink.should_stop();
+        });
+        if (!verified) sink.report(verified.error());
+      });
+    }
+  }
+
   ItemSink& add_sink(ItemRead read) {
     return sinks_.emplace_back(std::move(read), request_,
                                [this](std::function<void()> work) { share_out(std::move(work)); });
@@ -215,7 +239,7 @@ class CheckpointReading final : public std::enable_shared_from_this<CheckpointRe
   void share_out(std::function<void()> work) {
     // Beyond this many queued parts, the caller does the work itself. That bounds the queue's memory.
     constexpr int kMostWaiting = 128;
-    if (parts_left_ > kMostWaiting) return work();
+    if (parts_left_ > kMostWaiting || is_in_order_) return work();
     ++parts_left_;
     workers_.add([self = shared_from_this(), work = std::move(work)] {
       work();
@@ -247,6 +271,8 @@ class CheckpointReading final : public std::enable_shared_from_this<CheckpointRe
   std::deque<ItemSink> sinks_;
   std::atomic<int> parts_left_ = 1;  // Counts start() and each queued part.
   bool has_changed_ = false;
+  std::vector<checkpoint::OwnedFile> members_;  // Its files, if it lies in an archive.
+  bool is_in_order_ = false;                    // They are compressed, so one thread reads them.
 };
 
 }  // namespace

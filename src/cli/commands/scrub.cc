@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
-
 #include "analysis/common/opened_checkpoint.h"
 #include "cli/options/update_options.h"
 #include "cli/output/scan_summary.h"
@@ -34,19 +32,9 @@ constexpr TextOption kOutput{"output", "FILE", "Save the values in this file for
 constexpr AgeOption kWait{"wait", "At the end, wait this long for another update of the index (default: 1m)"};
 constexpr Flag kDryRun{"dry-run", "List what would be read, and read nothing", 'n'};
 
-// K, M, G, T and P are powers of 1024, with or without `B` or `iB`.
 Amount size_option(const Arguments& arguments, const TextOption& option) {
   const std::optional<std::string> text = arguments.get(option);
-  if (!text) return std::nullopt;
-  double number = 0;
-  const char* end = std::from_chars(text->data(), text->data() + text->size(), number, std::chars_format::fixed).ptr;
-  const std::string unit = lowercase(end + static_cast<int>(*end == ' '));
-  for (const std::string prefix : {"", "k", "m", "g", "t", "p"}) {
-    const bool is_unit = unit == prefix || unit == prefix + "b" || (!prefix.empty() && unit == prefix + "ib");
-    if (is_unit && number >= 1 && number < 0x1p63) return static_cast<std::int64_t>(number);
-    number *= 1024;
-  }
-  throw Fatal(fmt::format("--{} '{}': expected a size of one byte or more, like 200M, 1.5G or 1T", option.name, *text));
+  return text ? Amount(model::parse_size(option.name, *text)) : std::nullopt;
 }
 
 scrub::Request scrub_request(const Arguments& arguments) {

@@ -49,7 +49,7 @@ StepFacts step_facts_of(Connection& index, std::int64_t checkpoint_id) {
   Statement& row = index.cached(R"(
     SELECT v.is_good, v.step_is_certain, c.is_read_only, c.has_whole_item, c.framework, c.architecture, c.extra_files,
            (SELECT has_unread_logs FROM _experiment WHERE path = v.experiment),
-           v.non_finite_count NOT NULL, c.has_optimizer
+           v.non_finite_count NOT NULL, c.has_optimizer, c.archive NOT NULL
     FROM checkpoints AS v JOIN _checkpoint AS c ON c.id = v.checkpoint_id WHERE v.checkpoint_id = ?)");
   for (row.with(checkpoint_id); row.step();) {
     facts.is_good = row.integer(0) != 0;
@@ -61,6 +61,7 @@ StepFacts step_facts_of(Connection& index, std::int64_t checkpoint_id) {
     facts.has_unread_logs = row.integer(7) != 0;
     facts.has_checked_values = row.integer(8) != 0;
     facts.has_optimizer = row.integer(9) != 0;
+    facts.is_in_archive = row.integer(10) != 0;
     if (row.is_null(6)) continue;
     facts.extra_files.emplace();
     for (const std::string_view path : split(row.text(6), '\n')) {

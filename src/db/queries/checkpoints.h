@@ -60,6 +60,7 @@ struct StepFacts {
   bool is_good = false;
   bool step_is_certain = false;
   bool is_read_only = false;
+  bool is_in_archive = false;
   bool has_whole_item = false;      // An item may be restorable, even if the save never finished.
   bool has_checked_values = false;  // `scrub` has decoded its weights.
   bool has_error = false;

@@ -75,6 +75,24 @@ KnownReadings load_readings(Connection& index, const std::string& root, const st
   return known;
 }
 
+KnownArchive load_archive(Connection& index, const std::string& location, Known& known) {
+  KnownArchive archive;
+  for (const auto& [table, rows] : {std::pair{"_checkpoint", &known.checkpoints},
+                                    {"_folder", &known.folders},
+                                    {"_verdict", &known.sniffs},
+                                    {"_reading", &known.readings.configs},
+                                    {"_reading", &known.readings.logs}}) {
+    Statement& select = index.cached(fmt::format("SELECT path FROM {} WHERE {}", table, within("path")));
+    for (select.with(Path{location}); select.step();) {
+      if (KnownRows::Row* row = rows->find(select.path(0))) archive.rows.push_back(row);
+    }
+  }
+  Statement& totals = index.cached("SELECT count(*), checked_sum(file_bytes) FROM _checkpoint WHERE " + within("path"));
+  for (totals.with(Path{location}); totals.step();)
+    std::tie(archive.checkpoint_count, archive.checkpoint_bytes) = std::pair(totals.integer(0), totals.integer(1));
+  return archive;
+}
+
 }  // namespace
 
 Known load_known(Connection& index, const std::string& root, const std::string& scope, std::int64_t trusted_since) {
@@ -95,6 +113,9 @@ Known load_known(Connection& index, const std::string& root, const std::string& 
   for (anchors.with(Path{scope}); anchors.step();) {
     if (anchors.path(0) != scope) known.anchors.push_back(anchors.path(0));
   }
+  Statement& archives = index.cached("SELECT path FROM _folder WHERE is_archive AND " + within("path"));
+  for (archives.with(Path{scope}); archives.step();)
+    known.archives.emplace(archives.path(0), load_archive(index, archives.path(0), known));
   known.scope_is_mount_point =
       index.cached("SELECT is_mount_point FROM _folder WHERE path = ?").integer_for(Path{scope}) == 1;
   return known;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -54,6 +55,13 @@ struct KnownReadings {
   [[nodiscard]] const model::SampledSteps* sampled_steps(std::int64_t id) const;
 };
 
+// The rows at and under an archive, which all stay as they are while it does.
+struct KnownArchive {
+  std::vector<KnownRows::Row*> rows;
+  std::int64_t checkpoint_count = 0;
+  std::int64_t checkpoint_bytes = 0;
+};
+
 // What the index holds for a scope before it is crawled.
 struct Known {
   KnownRows checkpoints;
@@ -64,6 +72,7 @@ struct Known {
   std::vector<std::string> anchors;  // Mount points and roots. An empty one is probably not mounted.
   bool scope_is_mount_point = false;
   std::vector<model::Link> followed_links{};  // From the whole index, and only with --follow-symlinks.
+  std::map<std::string, KnownArchive> archives{};
 };
 
 // Leaves out the fingerprints from before the update numbered `trusted_since`, so that those files are read again.

@@ -39,6 +39,9 @@ std::span<const OwnedTable> owned_tables() {
       {.name = "_tree_leaf", .owner = Owner::tree, .keys = {{"tree_id"}}},
 
       {.name = "_link", .owner = Owner::folder, .keys = {{"holder", "-{id}"}}},
+      {.name = "_problem",
+       .owner = Owner::folder,
+       .keys = {{"checkpoint_id", "NULL"}, {"run_id", "-(1 << 40) - {id}"}}},
 
       {.name = "_problem",
        .owner = Owner::reading,

@@ -167,6 +167,7 @@ void Writer::store_row(const model::Checkpoint& checkpoint, std::int64_t run_id,
       column("has_optimizer",
              checkpoint.has_optimizer || sizes.tensor_count ? std::optional(checkpoint.has_optimizer) : std::nullopt),
       column("is_committed", checkpoint.is_committed), column("step_is_doubted", checkpoint.step_is_doubted),
+      column("archive", checkpoint.archive ? std::optional(Path{*checkpoint.archive}) : std::nullopt),
       column("parts", unless_empty(checkpoint.parts)), column("added_in", serial_), column("changed_in", serial_),
       column("read_in", serial_));
 }
@@ -207,10 +208,11 @@ void Writer::store(const model::Folder& folder) {
           column("fingerprint", folder.fingerprint), column("owner", as_utf8(folder.owner)),
           column("file_count", folder.files.count), column("file_bytes", folder.files.bytes),
           column("disk_bytes", folder.files.disk_bytes), column("is_mount_point", folder.is_mount_point),
-          column("linked_files", unless_empty(folder.files.linked)));
+          column("linked_files", unless_empty(folder.files.linked)), column("is_archive", folder.is_archive));
   const std::int64_t id = known_id.value_or(index_.last_id());
   add_links(folder.links, -id);
   add_mentions(index_, folder.mentions, MentionOwner::folder, id);
+  for (const model::Problem& problem : folder.problems) add_problem(index_, problem, std::nullopt, -(1LL << 40) - id);
 }
 
 void Writer::store(const model::Reading& reading) { store_reading(index_, reading); }

@@ -9,6 +9,7 @@
 #include "formats/pickled/leaves.h"
 #include "formats/pickled/recognition.h"
 #include "formats/pickled/values.h"
+#include "model/frameworks.h"
 #include "model/words.h"
 #include "util/location.h"
 #include "util/text.h"
@@ -25,6 +26,7 @@ std::string_view extension_of(std::string_view name) {
 bool has_pickle_extension(std::string_view name) { return words::kPickleExtension.has(lowercase(extension_of(name))); }
 
 Likelihood likelihood_of(std::string_view name) {
+  if (model::is_known_for(model::kNoItem, name)) return Likelihood::none;
   if (has_pickle_extension(name))
     return formats::is_named_for_weights(name) ? Likelihood::likely : Likelihood::possible;
   // Brax's examples give no extension.

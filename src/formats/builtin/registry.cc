@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <string>
 
+#include "formats/bundles/bundle_format.h"
 #include "formats/dcp/dcp.h"
 #include "formats/orbax/orbax.h"
 #include "util/text.h"
@@ -43,6 +44,8 @@ std::vector<std::unique_ptr<Format>> make_formats() {
   formats.push_back(make_equinox());
   formats.push_back(dcp::make_format());
   formats.push_back(make_pickle());
+  formats.push_back(bundles::make_stable_baselines());
+  formats.push_back(bundles::make_nemo());
   return formats;
 }
 
