@@ -145,6 +145,9 @@ inline constexpr Names kNumberedByItself = "*/checkpoints/checkpoint_#";
 inline constexpr std::string_view kUploadsItsRun = "push_to_hub";
 // DeepSpeed's loader wants these files even for the weights of a best step.
 inline constexpr Names kLoadedWithWeights = "*_optim_states.pt";
+// The names that Stable-Baselines3's callbacks give its saves, and the keys of their `data` that are no settings.
+inline constexpr Names kStableBaselinesSave = "*_#_steps.zip best_model.zip";
+inline constexpr Names kStableBaselinesState = "start_time exploration_rate";
 // `reclaim` lists only these frameworks' checkpoints, unless it is given --all-formats.
 inline constexpr Names kReclaimedByDefault = "orbax flax";
 

@@ -91,6 +91,9 @@ constexpr auto code_table() {
        "that it names could be read. The absence of this warning is [no proof of "
        "safety](pytorch.md#what-would-it-run).",
        "Unless you trust its source, load it only with `torch.load(weights_only=True)`."},
+      {Code::archive_not_read, "archive_not_read", notice, warning, complete, "Archives that were not read",
+       "A tar or zip is larger than `--unpack`, is in cold storage, or is past a [limit](indexing.md#archives).",
+       "Raise `--unpack`, or leave it out with `--exclude`."},
       {Code::abandoned_save, "abandoned_save", check, error, complete, "Abandoned saves",
        "An unfinished save had not been written to for 24 hours when it was last seen.",
        "See `reclaim` for what can be deleted."},

@@ -39,6 +39,7 @@ enum class Code : std::uint8_t {
   format_not_read,
   in_trash,
   runs_code,
+  archive_not_read,
 
   abandoned_save,
   save_in_progress,

@@ -53,6 +53,7 @@ class Directory {
   [[nodiscard]] bool is_read_only() const { return listing_.is_read_only; }
   // The trash of `ckptdb-prune` is none of a directory's entries, so that nothing in it is ever taken for a save.
   [[nodiscard]] bool has_trash() const { return has_trash_; }
+  [[nodiscard]] const ArchiveFacts* archive() const { return listing_.archive.get(); }  // Null outside archives.
   [[nodiscard]] bool was_listed_empty() const { return was_listed_empty_; }
 
   // All sorted by name.

@@ -25,6 +25,7 @@ using storage::Directory;
 constexpr std::string_view kReadersVersion = "3";
 
 using model::kTrainerState;
+constexpr std::string_view kTrainerState = "trainer_state.json";
 constexpr std::size_t kMostConfigs = 32;
 constexpr std::size_t kMostLogs = 10'000;
 constexpr int kLevelsInLogTree = 4;

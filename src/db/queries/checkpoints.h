@@ -63,6 +63,7 @@ struct StepFacts {
   bool step_is_certain = false;
   bool shows_own_step = false;  // Its step is certain without its siblings, or it records a step or an epoch.
   bool is_read_only = false;
+  bool is_in_archive = false;
   bool has_whole_item = false;      // An item may be restorable, even if the save never finished.
   bool has_checked_values = false;  // `scrub` has decoded its weights.
   bool is_scrubbed = false;         // It did so from these very files, and not from their original.
