@@ -1,10 +1,11 @@
-"""Print the tensors that safetensors and torch.load find, and the seconds that they take with all cores at work.
+"""Print the tensors that safetensors and torch.load find, and the seconds and KiB that they take on all cores.
 
 usage: with_loaders.py ARCHIVE
 """
 
 import multiprocessing
 import os
+import resource
 import sys
 import time
 from pathlib import Path
@@ -35,7 +36,7 @@ def main(archive: Path) -> None:
     files = [file for file in archive.rglob("*") if file.suffix in (".safetensors", ".pt", ".pth")]
     with multiprocessing.get_context("fork").Pool(len(os.sched_getaffinity(0))) as pool:
         tensors = sum(pool.imap_unordered(count_tensors, files, chunksize=4))
-    print(tensors, time.perf_counter() - start)
+    print(tensors, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 
 
 if __name__ == "__main__":
