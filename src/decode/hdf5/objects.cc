@@ -5,9 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <deque>
-#include <iterator>
 #include <unordered_set>
+#include <utility>
 
 #include "model/tree.h"
 #include "util/text.h"
@@ -115,8 +114,8 @@ class ObjectReader {
     const std::string_view start = CKPTDB_TRY(space_.read(address, 12));
     is_new_ = start.starts_with("OHDR");
     CKPTDB_TRY(is_new_ ? read_new_header(address, start[5]) : read_old_header(address, ByteCursor(start)));
-    for (; !continuations_.empty(); continuations_.pop_front()) {
-      const auto [block, length] = continuations_.front();
+    for (std::size_t done = 0; done < continuations_.size();) {
+      const auto [block, length] = continuations_[done++];
       if (length < 8) return malformed("object header");
       const ByteCursor in = CKPTDB_TRY(is_new_ ? space_.read_summed(block, length - 4, "OCHK")  //
                                                : space_.read_signed(block, length, ""));
@@ -293,7 +292,7 @@ class ObjectReader {
   bool is_new_ = false;
   bool has_creation_order_ = false;
   bool is_group_ = false;
-  std::deque<Extent> continuations_;
+  std::vector<Extent> continuations_;
   std::optional<Datatype> type_;
   std::optional<std::vector<std::int64_t>> shape_;
   std::optional<Extent> layout_;

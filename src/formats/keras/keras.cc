@@ -15,6 +15,7 @@
 #include "formats/stored_tensors.h"
 #include "model/words.h"
 #include "util/location.h"
+#include "util/spread.h"
 #include "util/text.h"
 #include "util/utf8.h"
 
@@ -92,6 +93,7 @@ class LeafLister {
       leaves_.stop_at(named.error(), index != nullptr ? *index : files_.front());
     mark_repeated_submodels(variables_.all);
     leaves_.is_partial |= variables_.is_count_unknown;
+    leaves_.has_unlisted_values = opened_.front().has_config();
     leaves_.custom_metadata = std::move(opened_.front().metadata);
     for (Variable& variable : variables_.all) {
       if (hints.role && variable.role == model::Role::param) variable.role = *hints.role;
@@ -317,8 +319,10 @@ class KerasFormat final : public formats::FileFormat {
   }
 
   void read_values(const formats::ItemPlace& place, formats::ValueSink& sink) const override {
-    const Result<std::vector<storage::File>> files = data_files_of(place);
+    constexpr std::size_t kMostSampledShards = 4;
+    Result<std::vector<storage::File>> files = data_files_of(place);
     if (!files) return sink.report(files.error());
+    if (sink.sample_size()) keep_spread(*files, kMostSampledShards);
     for (const storage::File& file : *files) {
       if (const Result<> read = read_values_of(file, files->size(), sink); !read) return sink.report(read.error());
     }

@@ -247,7 +247,7 @@ class ListedNamer {
 bool is_legacy(const WeightsFile& file) {
   const hdf5::Object& root = file.objects.at("");
   const auto weights = file.objects.find(kModelWeights);
-  return has_list(root, kLayerNames) || root.attributes.contains("model_config") ||
+  return has_list(root, kLayerNames) || root.attributes.contains(kModelConfig) ||
          (weights != file.objects.end() && has_list(weights->second, kLayerNames));
 }
 

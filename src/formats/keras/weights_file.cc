@@ -70,7 +70,9 @@ Result<bool> zip_holds_model(RangedReader& file, std::string_view name) {
            (has_own_extension(name) && find_member(*directory, kConfigMember) != nullptr);
   }
   if (model::is_storage_fault(directory.error().cause) || has_own_extension(name)) return fail(directory.error());
-  return CKPTDB_TRY(zip::read_local_header(file, 0)).name == kMetadataMember;
+  const Result<zip::LocalHeader> first = zip::read_local_header(file, 0);
+  if (!first && model::is_storage_fault(first.error().cause)) return fail(first.error());
+  return first && first->name == kMetadataMember;
 }
 
 Result<bool> has_damaged_signature(RangedReader& file, std::string_view head) {
@@ -102,7 +104,7 @@ Result<bool> has_layer_below(hdf5::Space& space, const hdf5::Object& group, int 
 
 Result<bool> hdf5_holds_model(hdf5::Space& space, std::string_view name) {
   const hdf5::Object root = CKPTDB_TRY(read_names_only(space, space.root()));
-  if (has_list(root, kLayerNames) || root.attributes.contains("model_config")) return true;
+  if (has_list(root, kLayerNames) || root.attributes.contains(kModelConfig)) return true;
   if (const hdf5::Link* weights = find_link(root, kModelWeights))
     return has_list(CKPTDB_TRY(read_names_only(space, weights->address)), kLayerNames);
   if (has_own_extension(name) && root.links.empty()) return true;

@@ -14,6 +14,9 @@ namespace ckptdb::keras {
 // A deflated member has to be held in memory to be listed.
 constexpr std::int64_t kMostInflatedBytes = std::int64_t{32} << 20;
 
+// The attribute in which a legacy file describes its whole model.
+constexpr std::string_view kModelConfig = "model_config";
+
 struct WeightsFile {
   hdf5::Objects objects;
   std::optional<zip::Member> member;    // The HDF5 file, if it lies in a zip.
@@ -22,6 +25,7 @@ struct WeightsFile {
   std::optional<Error> damage;          // What is wrong, although every object could be listed.
   std::optional<RangedReader> reader;   // The datasets' offsets are for this reader.
 
+  [[nodiscard]] bool has_config() const { return member || objects.at("").attributes.contains(kModelConfig); }
   [[nodiscard]] bool is_deflated() const { return member && member->method != zip::Method::stored; }
 };
 
