@@ -1,8 +1,8 @@
-"""Print the tensors that h5py and TensorFlow find, and the seconds and KiB that they take with all cores at work.
+"""Print the tensors that Keras and TensorFlow find, and the seconds and KiB that they take on all cores.
 
 usage: with_keras.py ARCHIVE
 
-h5py is what Keras reads its files with. `keras.saving.load_model` would also build each model, which takes far longer.
+The first line is for h5py, which only walks each of Keras's files. The second is for Keras, which builds each model.
 """
 
 import multiprocessing
@@ -11,10 +11,12 @@ import resource
 import sys
 import time
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import h5py
+import keras
 import tensorflow as tf
 
 
@@ -42,13 +44,22 @@ def count_tensors(file: Path) -> int:
     return sum(dtypes[name] != tf.string for name in reader.get_variable_to_shape_map())
 
 
-def main(archive: Path) -> None:
+def load_tensors(file: Path) -> int:
+    """Keras cannot load weights alone without the code of their model."""
+    if file.suffix == ".index" or file.name.endswith(".weights.h5"):
+        return count_tensors(file)
+    return len([one.shape for one in keras.saving.load_model(file, compile=False).variables])
+
+
+def measure(archive: Path, count: Callable[[Path], int], name: str) -> None:
     start = time.perf_counter()  # Importing TensorFlow is not counted.
     files = [file for file in archive.rglob("*") if file.suffix in (".keras", ".h5", ".index")]
     with multiprocessing.get_context("fork").Pool(len(os.sched_getaffinity(0))) as pool:
-        tensors = sum(pool.imap_unordered(count_tensors, files, chunksize=4))
-    print(tensors, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+        tensors = sum(pool.imap_unordered(count, files, chunksize=4))
+    seconds, kib = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    print(f"{tensors} {seconds:.3f} {kib} {name}", flush=True)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    measure(Path(sys.argv[1]), count_tensors, "h5py and tf.train.load_checkpoint")
+    measure(Path(sys.argv[1]), load_tensors, "keras.saving.load_model and tf.train.load_checkpoint")

@@ -36,7 +36,8 @@ def main(archive: Path) -> None:
     files = [file for file in archive.rglob("*") if file.suffix in (".safetensors", ".pt", ".pth")]
     with multiprocessing.get_context("fork").Pool(len(os.sched_getaffinity(0))) as pool:
         tensors = sum(pool.imap_unordered(count_tensors, files, chunksize=4))
-    print(tensors, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+    seconds, kib = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    print(f"{tensors} {seconds:.3f} {kib} safetensors and torch.load")
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ def make_model(depth: int) -> Any:
     tokens = keras.Input((8,), dtype="int32")
     x = keras.layers.Embedding(64, WIDTH)(tokens)
     for _ in range(depth):
-        x = x + keras.layers.MultiHeadAttention(2, WIDTH // 2)(x, x)
+        x = keras.layers.Add()([x, keras.layers.MultiHeadAttention(2, WIDTH // 2)(x, x)])
         x = keras.layers.BatchNormalization()(keras.layers.Dense(WIDTH)(x))
     model = keras.Model(tokens, x)
     model.compile("adam", "mse")
