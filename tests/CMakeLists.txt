@@ -17,6 +17,7 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -E make_directory ${unpacked}/cases
   COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked}/cases ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/cases.tar.zst
   COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/exports.tar.zst
+  COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/keras.tar.zst
   COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/lab.tar.zst
   COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/layouts.tar.zst
   COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/pytorch.tar.zst
@@ -24,7 +25,7 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/values.tar.zst
   COMMAND ${CMAKE_COMMAND} -E touch ${unpacked}/stamp
   DEPENDS fixtures/cases.tar.zst fixtures/exports.tar.zst fixtures/lab.tar.zst fixtures/layouts.tar.zst fixtures/sweep.tar.zst
-          fixtures/pytorch.tar.zst fixtures/values.tar.zst
+          fixtures/keras.tar.zst fixtures/pytorch.tar.zst fixtures/values.tar.zst
   COMMENT "Unpacking the fixtures"
   VERBATIM)
 add_custom_target(fixtures DEPENDS ${unpacked}/stamp)

@@ -25,7 +25,9 @@ std::size_t stem_length(std::string_view name) {
     const std::size_t dot = name.rfind('.');
     if (dot == std::string_view::npos || dot == 0 || dot + 1 == name.size()) break;
     const std::string extension = lowercase(name.substr(dot + 1));
-    if (!(std::ranges::all_of(extension, is_letter) || extension == "h5") || words::kSetAside.has(extension)) break;
+    if (!(std::ranges::all_of(extension, is_letter) || words::kHdf5File.has("." + extension)) ||
+        words::kSetAside.has(extension))
+      break;
     name = name.substr(0, dot);
   }
   return name.size();
@@ -100,6 +102,8 @@ class NameParser {
     if (const Number* step = number_after_step_word())
       return {step->whole, series_of(*step), is_certain(*step), unit_of(*step), epoch_beside(*step)};
     if (ends_in_step()) return {numbers_.back().whole, without(numbers_.back())};
+    if (const Number* epoch = number_before_scores())
+      return {epoch->whole, series_of(*epoch), model::kEpochThenScore.has(name_)};
     if (const Number* step = number_before_rank()) return {step->whole, without(*step)};
     return {std::nullopt, std::string(name_)};
   }
@@ -145,6 +149,22 @@ class NameParser {
     const auto is_epoch = [&](const Number& one) { return &one != &step && words::kEpoch.has(one.word); };
     const auto found = std::ranges::find_if(numbers_, is_epoch);
     return found != numbers_.end() ? found->whole : std::nullopt;
+  }
+
+  [[nodiscard]] bool is_unnamed_score(const Number& number) const {
+    return contains(digits_of(number), ".") && model::kMayNameScores.has(name_);
+  }
+
+  // As in `weights.03-0.41.h5` and `cp-0003.keras`.
+  [[nodiscard]] const Number* number_before_scores() const {
+    if (!model::kMayNameScores.has(name_) || numbers_.empty() || numbers_.back().end != stem_.size()) return nullptr;
+    const auto epoch =
+        std::find_if(numbers_.rbegin(), numbers_.rend(), [&](auto& one) { return !is_unnamed_score(one); });
+    if (epoch == numbers_.rend() || !epoch->whole || words::kSibling.has(epoch->word)) return nullptr;
+    if (model::kEpochThenScore.has(name_)) return &*epoch;
+    const bool stands_apart = epoch->cut < epoch->start || (epoch->start == 0 && epoch != numbers_.rbegin());
+    const bool is_time = epoch == numbers_.rbegin() ? ends_in_time() : is_timestamp(digits_of(*epoch));
+    return stands_apart && !is_time ? &*epoch : nullptr;
   }
 
   // As in `optim_002000_rank0`. A shorter number more often counts models or ranks.
@@ -209,7 +229,8 @@ class NameParser {
     for (const Number& number : numbers_) {
       const auto score = std::ranges::find_if(
           scores, [&](const auto& one) { return one.start <= number.start && number.end <= one.end; });
-      const bool is_metric = score != scores.end() || (!number.whole && words::kMetric.has(number.word));
+      const bool is_metric = score != scores.end() || (!number.whole && words::kMetric.has(number.word)) ||
+                             (number.start > step.start && number.word.empty() && is_unnamed_score(number));
       if (number.start < done || (&number != &step && !words::kEpoch.has(number.word) && !is_metric)) continue;
       series += name_.substr(
           done, std::max(done, score != scores.end() ? without_separator(name_, score->start) : number.cut) - done);

@@ -98,15 +98,6 @@ void claim_numbered_sets(Claimer& claimer, std::string_view extension) {
 
 bool is_shard_index(const ItemPlace& place) { return whole_of_index(name_of(place.location())).has_value(); }
 
-// The directory knows why a shard was not claimed: it may be excluded, or a symlink.
-Result<storage::File> find_shard(const ItemPlace& place, std::string_view name) {
-  if (contains(name, "/")) return fail(Cause::unsupported, "The index names shards in other directories");
-  const auto found = std::ranges::find(place.parts, name, [](const auto& part) { return name_of(part.location()); });
-  if (found != place.parts.end()) return *found;
-  if (place.beside != nullptr && place.beside->has(name)) return place.beside->find(name);
-  return fail(Cause::missing, fmt::format("The shard {} is missing", name));
-}
-
 // A shard that was replaced by one of another save may parse, and still lack tensors.
 void check_listed_tensors(const ShardIndex& index, const storage::File& index_file, FileLeaves& leaves) {
   Arena paths;
@@ -116,7 +107,8 @@ void check_listed_tensors(const ShardIndex& index, const storage::File& index_fi
     if (leaf.keys.size() > 1) found.insert(paths.keep(joined(leaf.keys, "/")));
   }
   for (const auto& [tensor, shard] : index.tensors()) {
-    if (found.contains(tensor)) continue;
+    // TensorFlow's shards leave out the model's name, which the index has as a first level.
+    if (found.contains(tensor) || found.contains(tensor.substr(tensor.find('/') + 1))) continue;
     return leaves.stop_at({Cause::missing, fmt::format("The index lists {}, which no shard holds", tensor)},
                           index_file);
   }
@@ -168,6 +160,15 @@ void claim_shard_sets(Claimer& claimer, std::string_view extension) {
   if (std::ranges::none_of(claimer.directory().files(), is_member)) return;
   claim_indexed_sets(claimer, extension);
   claim_numbered_sets(claimer, extension);
+}
+
+// The directory knows why a shard was not claimed: it may be excluded, or a symlink.
+Result<storage::File> find_shard(const ItemPlace& place, std::string_view name) {
+  if (contains(name, "/")) return fail(Cause::unsupported, "The index names shards in other directories");
+  const auto found = std::ranges::find(place.parts, name, [](const auto& part) { return name_of(part.location()); });
+  if (found != place.parts.end()) return *found;
+  if (place.beside != nullptr && place.beside->has(name)) return place.beside->find(name);
+  return fail(Cause::missing, fmt::format("The shard {} is missing", name));
 }
 
 FileLeaves read_file_or_shards(const ItemPlace& place, const ReadLeaves& read_leaves) {

@@ -15,6 +15,9 @@ bool is_in_shard_set(std::string_view name, std::string_view extension);
 // Call it before the directory's single files are claimed.
 void claim_shard_sets(Claimer& claimer, std::string_view extension);
 
+// The shard of this name, or why it is not there.
+Result<storage::File> find_shard(const ItemPlace& place, std::string_view name);
+
 // The leaves of a single file, or of all shards. A shard or a listed tensor that is missing is damage.
 FileLeaves read_file_or_shards(const ItemPlace& place, const ReadLeaves& read_leaves);
 

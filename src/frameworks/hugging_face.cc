@@ -83,7 +83,7 @@ void require_weights(Save& save) {
   };
   if (!save.unread().empty() || save.is_unfinished(top->location()) ||
       std::ranges::any_of(save.record().items, may_have_weights) || top->first_of(model::kPretrainedFile) ||
-      top->first_of(model::kUnreadModelFile) || std::ranges::any_of(top->skipped(), may_hide_weights)) {
+      std::ranges::any_of(top->skipped(), may_hide_weights)) {
     return;
   }
   save.health().add({Cause::missing, "The step has no weights", top->location()});

@@ -115,7 +115,7 @@ std::vector<Framework> make_table() {
        .files = {{"model_index.json", kTelling}}},
       {.signs = {{.named = "checkpoint-#", .pretrained = Pretrained::yes, .standing = none, .parts = "global_step#"},
                  {.holds = "config.json model.safetensors.index.json pytorch_model.bin.index.json "
-                           "flax_model.msgpack.index.json",
+                           "flax_model.msgpack.index.json tf_model.h5.index.json",
                   .pretrained = Pretrained::yes,
                   .mark = Mark::model,
                   .standing = none},

@@ -86,7 +86,8 @@ bool is_known_for(unsigned uses, std::string_view name);
 std::span<const std::string_view> telling_files();
 
 // Hugging Face's names for a model's file, before any variant (`.fp16`), shard number or `.index` is added.
-inline constexpr Names kExportStem = "model pytorch_model flax_model diffusion_pytorch_model diffusion_flax_model";
+inline constexpr Names kExportStem =
+    "model pytorch_model flax_model tf_model diffusion_pytorch_model diffusion_flax_model";
 // A repository may also hold its model as the authors' own code loads it. These are paths from the export's directory.
 inline constexpr Names kOriginalRelease = "consolidated.* consolidated-* original/*";
 // The paths in a snapshot of the Hub's cache. The folder of the snapshot's model is in parentheses.
@@ -95,12 +96,10 @@ inline constexpr Names kInHubSnapshot = "(*/models--*)/snapshots/*";
 inline constexpr std::string_view kHubBlobs = "blobs";
 inline constexpr Names kPretrainedFile =
     "model.*safetensors pytorch_model.*bin flax_model.*msgpack adapter_model.*safetensors adapter_model.*bin "
-    "diffusion_pytorch_model.*safetensors diffusion_pytorch_model.*bin diffusion_flax_model.*msgpack";
+    "diffusion_pytorch_model.*safetensors diffusion_pytorch_model.*bin diffusion_flax_model.*msgpack tf_model.*h5";
 // Hugging Face's Trainer saves the unsharded model under one of these names, beside the ranks' files.
 inline constexpr Names kWholeModelFile =
     "model.safetensors model.safetensors.index.json pytorch_model.bin pytorch_model.bin.index.json";
-// Transformers' own name for weights in a format that ckptdb does not read.
-inline constexpr Names kUnreadModelFile = "tf_model*.h5";
 // The items in which DeepSpeed and FSDP keep a Trainer's weights, by their paths in the step.
 inline constexpr Names kShardedWeights = "global_step#/* pytorch_model_fsdp*";
 // A tokenizer or a processor has one of these, and may have a `config.json` but no weights.
@@ -127,6 +126,10 @@ inline constexpr Names kCountsSaves = "hpc_ckpt_#.ckpt";
 inline constexpr Names kMarkerBesideSave = "(*)-unfinished";
 // Composer's names abbreviate the epoch and the step, as in `ep2-ba500-rank0.pt`.
 inline constexpr Names kEpochThenStep = "ep#-ba#*";
+// Keras's users put the epoch in such a name, and then scores with no word before either.
+inline constexpr Names kMayNameScores = "*.keras *.h5 *.hdf5";
+// These come from Keras's manual and from much-copied code, so their first number is surely the epoch.
+inline constexpr Names kEpochThenScore = "weights.#-#.#.* model.#-#.#.* weights-improvement-#-#.#.* ep#-loss#.#*";
 // Orbax gives a step that it moves to the trash in a bucket the time of its deletion.
 inline constexpr Names kDeletedStep = "*-%%%%%%%%-%%%%%%-%%%%%%";
 // The numbers in the name of one of Megatron's ranks are in parentheses.

@@ -219,10 +219,13 @@ inline constexpr Names kRareTorchExtension = "pt pth pyth pytorch t7 mdl chkpt c
 inline constexpr Names kPickleExtension = "pkl pickle p pk";
 inline constexpr Names kRarePickleExtension = "ckpt pt pth params model";
 inline constexpr Names kFlaxExtension = "msgpack mpack flax";
+inline constexpr Names kHdf5File = "*.h5 *.hdf5 *.hd5 *.hdf";
+// BackupAndRestore keeps its previous save under the first of these names.
+inline constexpr Names kKerasBackup = "*.h5.bkp *.h5.bak *.h5.old *.keras.bak *.keras.old";
 // A file of weights in a model's directory, whether or not ckptdb reads its format.
 inline constexpr Names kWeightsFile =
     "!training_args.bin *.safetensors *.bin *.gguf *.pt *.pth *.ckpt *.msgpack *.npz *.eqx *.h5 *.onnx *.pb "
-    "*.index.json";
+    "*.keras *.hdf5 *.index.json";
 // The next five lists omit digits, so `h` stands for `h5`. These extensions mean training state under any name.
 inline constexpr Names kStateExtension =
     "keras ckpt chkpt checkpoint weights params nemo pdparams caffemodel solverstate";
@@ -330,7 +333,8 @@ inline constexpr Names kWeightsOfOptimizer = "target model";
 inline constexpr Names kInnerOptimizer = "inner_states inner_opt_state base_optimizer_state";
 inline constexpr Names kMaybeInnerOptimizer = "inner_state fast_state";
 // These lie between an optimizer's root and its slots.
-inline constexpr Names kOptimizerPlumbing = "# scale_by_* opt_state state adam adamw sgd muon lion adafactor";
+inline constexpr Names kOptimizerPlumbing =
+    "# scale_by_* opt_state state adam adamw sgd muon lion adafactor vars inner_optimizer";
 // A slot is an optimizer's state for each weight, such as Adam's `mu`. These keys are seldom anything else.
 inline constexpr Names kSlot =
     "mu nu nu_max trace sum_of_squares v_row v_col acc_grads exp_avg exp_avg_sq e_g e_x momentum_buffer max_exp_avg_sq "
@@ -370,7 +374,8 @@ inline constexpr Names kPlainItem = "checkpoint export";
 
 // The last keys of tensors.
 
-inline constexpr Names kWeight = "lora_* w_* *weight *embedding kernel bias scale w b W weights embeddings gamma beta";
+inline constexpr Names kWeight =
+    "lora_* w_* *weight *embedding kernel bias scale w b W weights embeddings gamma beta var#";
 // The names that libraries give to a layer's weights.
 inline constexpr Names kWeightOfLayer = "weight bias kernel";
 // Next to a layer's name, these are weights too.
@@ -400,5 +405,37 @@ inline constexpr Names kCounter = "step steps epoch epochs iteration iter itr co
 inline constexpr Names kRandomKey = "key keys";
 // Flax NNX wraps each array in a box with this key.
 inline constexpr Names kBox = "value raw_value";
+
+// Keras.
+
+// Keras's own layers and metrics give these names to variables that are no weights.
+inline constexpr Names kKerasStatistic = "moving_stddev renorm_* *_running_mean *_running_std";
+inline constexpr Names kKerasSeed = "*seed* StateVar";
+inline constexpr Names kKerasBuffer =
+    "vector_u sn_u idf idf_weights *_amax_history true_positives true_negatives false_positives false_negatives";
+// A model keeps its layers in a list of this name.
+inline constexpr Names kKerasLayers = "layers _layers _layer_checkpoint_dependencies";
+// The words in the default name of a nested model.
+inline constexpr Names kKerasModel = "layers functional sequential";
+// The words in the name of a metric, or of a list of them.
+inline constexpr Names kKerasMetric = "metric metrics tracker trackers auc precision recall accuracy";
+// The rest match the name of a class in snake case, of an attribute, or of a layer.
+inline constexpr Names kKerasOptimizer = "adam* ada* *sgd* rm_sprop* rmsprop* nadam* lion* lamb* muon* ftrl*";
+inline constexpr Names kKerasBatchNorm = "*batch_norm* *batchnorm* bn bn_* bn# bn#_* *_bn *_bn# *_bn_#";
+// The names of a built-in layer's weights, in their order. It has at least `fewest`, and the first has at least that
+// rank.
+struct KerasLayer {
+  Names called;
+  Names weights;
+  std::size_t fewest;
+  std::size_t first_rank;
+};
+inline constexpr KerasLayer kKerasLayerWeights[] = {
+    {"separable_conv#d separable_conv#d_#", "depthwise_kernel pointwise_kernel bias", 2, 3},
+    {"dense dense_# *_dense einsum_dense_# *conv#d *conv#d_# conv#d_transpose*", "kernel bias", 1, 2},
+    {"cell *_cell *_cell_#", "kernel recurrent_kernel bias", 2, 2},
+    {"embedding embedding_#", "embeddings", 1, 2},
+    {"layer_normalization* group_normalization*", "gamma beta", 2, 1},
+};
 
 }  // namespace ckptdb::words

@@ -45,6 +45,20 @@ TEST(StepNames, AStepWordMakesItCertain) {
                    {"step_50_seed_1", "50! step_seed_1"}});
 }
 
+TEST(StepNames, KerasPutsItsEpochBeforeUnnamedScores) {
+  expect_meanings({{"weights.03-0.41.hdf5", "3! weights.hdf5"},
+                   {"ep012-loss1.250-val_loss1.500.h5", "12! ep-loss-val_loss.h5"},
+                   {"epoch_03-0.41.keras", "3! epoch.keras"},
+                   {"03-0.41.keras", "3 .keras"},
+                   {"cp-0003.weights.h5", "3 cp.weights.h5"},
+                   {"model_3.hdf5", "3 model.hdf5"},
+                   {"unet_32_0.5.h5", "32 unet.h5"},
+                   {"vgg16_0.93.h5", "none"},
+                   {"fold-3-0.41.h5", "none"},
+                   {"net-2026-07-11.h5", "none"},
+                   {"weights.03-0.41.pt", "none"}});
+}
+
 TEST(StepNames, AnExtensionHidesNoStep) {
   expect_meanings({{"model_100.pt", "100 model.pt"},
                    {"model-100.safetensors", "100 model.safetensors"},

@@ -38,6 +38,12 @@ inline std::vector<Sample> format_samples() {
       {"torch_legacy", "torch", "pytorch/legacy", "model_100.pt", "model_100.pt"},
       {"torch_sharded", "torch", "pytorch/sharded", "", "pytorch_model-"},
       {"dcp", "dcp", "pytorch/dcp/step-10", "", "__"},
+      {"keras_zip", "keras", "keras/forms/zip", "model.keras", "model.keras"},
+      {"keras_deflated", "keras", "keras/forms/deflated", "model.keras", "model.keras"},
+      {"keras_weights", "keras", "keras/forms/weights", "model.weights.h5", "model.weights.h5"},
+      {"keras_legacy", "keras", "keras/forms/legacy", "model.h5", "model.h5"},
+      {"keras_sharded", "keras", "keras/forms/sharded", "model.weights.json", "model_"},
+      {"keras_transformers", "keras", "keras/transformers/sharded", "", "tf_model-"},
       {"pickle", "pickle", "pytorch/pickles/protocol-4", "params.pkl", "params.pkl"},
   };
 }

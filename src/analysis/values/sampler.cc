@@ -8,11 +8,13 @@
 #include "checkpoint/cold_storage.h"
 #include "checkpoint/owned_files.h"
 #include "decode/values/tensor.h"
+#include "formats/shard_names.h"
 #include "formats/shard_set.h"
 #include "model/values.h"
 #include "model/words.h"
 #include "normalise/vocabulary.h"
 #include "util/key_joiner.h"
+#include "util/location.h"
 #include "util/spread.h"
 #include "util/text.h"
 
@@ -38,7 +40,8 @@ struct SampleFindings {
 
 // A state dict does not say which of its tensors are trained, and a mask such as `attn_bias` is infinite by design.
 bool may_be_mask(const Sampler::TensorFacts& tensor) {
-  const std::string_view key = std::string_view(tensor.path).substr(tensor.path.find_last_of("./") + 1);
+  std::string_view key = std::string_view(tensor.path).substr(tensor.path.find_last_of("./") + 1);
+  key = key.substr(0, key.find(':'));  // As in `kernel:0`.
   if (tensor.role == model::Role::optimizer || all_digits(key)) return false;
   return !words::kWeight.has(key) || (key == "bias" && tensor.rank > 1);
 }
@@ -105,7 +108,9 @@ class SampleSink final : public formats::ValueSink {
 void sample_item(const checkpoint::SurveyedItem& item, const Sampler::TensorsByKeys& facts,
                  std::optional<formats::SampleSize> size, SampleFindings& findings) {
   std::vector<formats::ItemPlace> places;
-  if (size && item.place.file) {
+  // Only the shards of these sets can be read as items of their own.
+  const std::string_view name = name_of(item.place.location());
+  if (size && item.place.file && (formats::parse_shard_name(name) || formats::whole_of_index(name))) {
     for (storage::File& file : formats::data_files(item.place)) places.push_back({.file = std::move(file)});
     keep_spread(places, std::max<std::size_t>(1, size->windows / kWindowsPerFile));
     size->windows = std::max<std::size_t>(1, size->windows / std::max<std::size_t>(1, places.size()));

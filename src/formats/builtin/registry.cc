@@ -6,6 +6,7 @@
 #include <string>
 
 #include "formats/dcp/dcp.h"
+#include "formats/keras/keras.h"
 #include "formats/orbax/orbax.h"
 #include "util/text.h"
 
@@ -42,6 +43,7 @@ std::vector<std::unique_ptr<Format>> make_formats() {
   formats.push_back(make_npz());
   formats.push_back(make_equinox());
   formats.push_back(dcp::make_format());
+  formats.push_back(keras::make_format());
   formats.push_back(make_pickle());
   return formats;
 }

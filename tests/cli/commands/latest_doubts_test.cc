@@ -24,7 +24,7 @@ class LatestDoubts : public AgedArchive {
 
 TEST_F(LatestDoubts, CannotTellBesideASaveThatItCannotRead) {
   int number = 0;
-  for (const char* name : {"model_3.keras",
+  for (const char* name : {"model_3.pdparams",
                            "weights.03-0.41.h5",
                            "logs/ppo_2000_steps.zip",
                            "ppo_cartpole.zip",
@@ -86,7 +86,7 @@ TEST_F(LatestDoubts, SaysNoneBesideWhatANewJobWrites) {
 TEST_F(LatestDoubts, PrintsAnOlderStepAsPartialIfANewerSaveCannotBeRead) {
   int number = 0;
   for (const char* name :
-       {"checkpoint_200.keras", "rl_model_200_steps.zip", "200/saved_model.pb", "last.h5",
+       {"checkpoint_200.pdparams", "rl_model_200_steps.zip", "200/saved_model.pb", "last.h5",
         "checkpoint_200/algorithm.pkl", "gpt_step_200.safetensors.gz", "gpt_200.h5", "step_200/actor.zip"}) {
     const std::string run = std::to_string(++number) + "x";
     save(run + "/checkpoint_100");
