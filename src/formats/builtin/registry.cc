@@ -7,6 +7,7 @@
 
 #include "formats/bundles/bundle_format.h"
 #include "formats/dcp/dcp.h"
+#include "formats/keras/keras.h"
 #include "formats/orbax/orbax.h"
 #include "util/text.h"
 
@@ -44,6 +45,7 @@ std::vector<std::unique_ptr<Format>> make_formats() {
   formats.push_back(make_npz());
   formats.push_back(make_equinox());
   formats.push_back(dcp::make_format());
+  formats.push_back(keras::make_format());
   formats.push_back(make_pickle());
   formats.push_back(bundles::make_stable_baselines());
   formats.push_back(bundles::make_nemo());
