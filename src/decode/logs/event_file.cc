@@ -1,11 +1,10 @@
 #include <fmt/format.h>
 
-#include <bit>
 #include <optional>
 
 #include "decode/logs/event.h"
 #include "decode/logs/log.h"
-#include "decode/ocdbt/envelope.h"
+#include "decode/tensorflow/checksum.h"
 #include "util/byte_cursor.h"
 #include "util/lfs.h"
 #include "util/limits.h"
@@ -24,7 +23,7 @@ constexpr std::int64_t kLargestRecordBytes = 64 * limits::kMiB;
 
 // Whether the first `length` bytes are followed by their checksum.
 bool is_checked(std::string_view bytes, std::size_t length) {
-  const std::uint32_t masked = std::rotr(ocdbt::crc32c(bytes.substr(0, length)), 15) + 0xa282ead8U;
+  const std::uint32_t masked = tensorflow::masked(tensorflow::crc32c(bytes.substr(0, length)));
   return masked == ByteCursor(bytes.substr(length)).little_endian(kChecksumBytes);
 }
 
