@@ -40,7 +40,9 @@ std::optional<LayerDigits> find_layer(std::string_view name) {
     const std::size_t end = at + 1 + leading_digits(name.substr(at + 1)).size();
     if (end == at + 1 || (end < name.size() && name[end] != '/')) continue;
     const std::size_t part = name.rfind('/', at) + 1;
-    if (is_stacked(name.substr(0, part), name.substr(part, at - part))) return std::nullopt;
+    const std::string_view stem = name.substr(part, at - part);
+    if (is_stacked(name.substr(0, part), stem) || (end == name.size() && words::kGeneratedName.has(stem)))
+      return std::nullopt;
     return LayerDigits{at + 1, end - at - 1};
   }
   return std::nullopt;
@@ -51,18 +53,27 @@ class TreeBuilder {
   explicit TreeBuilder(std::span<const model::RoleRule> rules) : rules_(rules) {}
 
   model::Tree build(std::span<const model::RawLeaf> leaves, std::optional<model::Role> item_role, KeyStyle style) && {
-    const Guesses guesses = style == KeyStyle::dotted ? guess_dotted_roles(leaves, item_role, tree_.text)
-                                                      : guess_roles(leaves, item_role, tree_.text);
+    const Guesses guesses = guess(leaves, item_role, style);
     tree_.declares_params = guesses.declares_params;
     tree_.params_are_ema = guesses.params_are_ema;
     tree_.leaves.reserve(leaves.size());
     tree_.structure = tree_.param_shapes = Hash();
     for (std::size_t i = 0; i < leaves.size(); ++i) add(leaves[i], with_stated_role(leaves[i], guesses.leaves[i]));
     count_packed_weights(leaves, tree_);
+    if (has_uncounted_weight_) tree_.totals[model::index_of(model::Role::param)].elements.reset();
     return std::move(tree_);
   }
 
  private:
+  Guesses guess(std::span<const model::RawLeaf> leaves, std::optional<model::Role> item_role, KeyStyle style) {
+    if (style == KeyStyle::nested) return guess_roles(leaves, item_role, tree_.text);
+    if (style == KeyStyle::dotted) return guess_dotted_roles(leaves, item_role, tree_.text);
+    Guesses guesses{.declares_params = true};
+    for (const model::RawLeaf& leaf : leaves)
+      guesses.leaves.push_back({leaf.stated != nullptr ? model::Role::param : model::Role::other, leaf.keys.size()});
+    return guesses;
+  }
+
   Guess with_stated_role(const model::RawLeaf& raw, Guess guess) {
     if (raw.stated == nullptr) return guess;
     // A tied weight inside an EMA or a copy of the model keeps the role of that EMA or copy.
@@ -83,6 +94,7 @@ class TreeBuilder {
     const std::optional<model::Role> ruled = overridden_role(leaf.path);
     tree_.has_params_by_rule |= ruled == model::Role::param;
     leaf.role = ruled.value_or(guess.role);
+    has_uncounted_weight_ |= leaf.role == model::Role::param && raw.stated != nullptr && raw.stated->is_uncounted;
     name(leaf, guess);
     const auto [type_hash, type] = *intern_type(raw);
     leaf.type = type;
@@ -192,6 +204,7 @@ class TreeBuilder {
   KeyJoiner json_keys_{append_json_string, ','};
   KeyJoiner paths_{KeyJoiner::verbatim, '/'};
   std::string scratch_;
+  bool has_uncounted_weight_ = false;
 };
 
 }  // namespace

@@ -47,6 +47,11 @@ bool has_weight_names(const model::Tree& tree) {
   });
 }
 
+// Whether an item was converted for inference, so that its names and its size may differ from the model's.
+bool is_export(const Item& item) {
+  return words::kExportExtension.has(std::string_view(item.name).substr(item.name.rfind('.') + 1));
+}
+
 // An item's path without its extension, its shard and its precision: `Q4_K_M/Tiny-Q4_K_M.gguf` gives `tiny`.
 std::string model_name_of(const Item& item) {
   const std::size_t dot = item.name.rfind('.');
@@ -59,7 +64,7 @@ std::string model_name_of(const Item& item) {
   for (const std::string_view part : split(name, '_')) {
     is_precision = words::kPrecision.has(part) || (item.format == "gguf" && words::kPrecisionOfGguf.has(part)) ||
                    (is_precision && words::kGradeOfPrecision.has(part));
-    if (!is_precision) kept.push_back(part);
+    if (!is_precision && !(is_export(item) && words::kVariantOfExport.has(part))) kept.push_back(part);
   }
   return joined(kept, "_");
 }
@@ -79,7 +84,14 @@ bool is_other_form_of(const Item& item, const Item& exported) {
          (item.format == "gguf" && are_about_as_large(item, exported));
 }
 
+// An export may hold only a part of the model, or repeat some weights. A far smaller item is not its source.
+bool is_export_of(const Item& item, const Item& original) {
+  if (is_export(original)) return model_name_of(item) == model_name_of(original);
+  return total_of(item, Role::param).min_elements / 4 <= total_of(original, Role::param).min_elements;
+}
+
 bool repeats(const Item& item, const Item& original) {
+  if (is_export(item) && is_export_of(item, original)) return true;
   if (is_other_form_of(item, original) || is_other_form_of(/*item=*/original, /*exported=*/item)) return true;
   if (are_about_as_large(item, original) && model_name_of(item) == model_name_of(original)) return true;
   if (directory_of(item) != directory_of(original)) return false;
@@ -111,8 +123,9 @@ void give_weights_role(Item& item, Role role) {
 
 // A sort key that puts first the item that training would resume from.
 auto rank_as_original(const Item* item) {
-  return std::tuple(!item->tree->has_params_by_rule, copy_role_of(*item).has_value(), item->tree->is_partial,
-                    total_of(*item, Role::optimizer).tensor_count == 0, item->format == "gguf",
+  return std::tuple(!item->tree->has_params_by_rule, is_export(*item),
+                    is_export(*item) && !total_of(*item, Role::param).elements, copy_role_of(*item).has_value(),
+                    item->tree->is_partial, total_of(*item, Role::optimizer).tensor_count == 0, item->format == "gguf",
                     model::kOriginalRelease.has(item->name), stem_of(*item).size(), item->name.size(),
                     std::string_view(item->name));
 }
@@ -156,7 +169,8 @@ void count_weights_once(std::vector<Item>& items) {
   const auto is_surely_model = [](const Item* item) {
     return item->tree->declares_params || item->tree->has_params_by_rule || has_weight_names(*item->tree);
   };
-  const bool has_sure_model = std::ranges::any_of(models, is_surely_model);
+  const bool has_sure_model =
+      std::ranges::any_of(models, [&](const Item* item) { return !is_export(*item) && is_surely_model(item); });
   std::vector<const Item*> originals;
   for (Item* item : models) {
     const auto is_repeated = [&](const Item* original) { return repeats(*item, *original); };

@@ -10,6 +10,7 @@ namespace ckptdb::normalise {
 enum class KeyStyle : std::uint8_t {
   nested,  // Each key is one level, as in a JAX tree.
   dotted,  // A key may hold several levels, as `layers.3.mlp.weight` does in a PyTorch state dict.
+  stated,  // The keys say nothing, and the format states every role that it knows.
 };
 
 // What a leaf's place in its tree suggests.
