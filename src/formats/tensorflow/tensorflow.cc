@@ -277,7 +277,7 @@ class TensorflowFormat final : public formats::FileFormat {
     if (std::shared_ptr<const Purposes> known = purposes_.find(key)) return known;
     ObjectGraph graph = CKPTDB_TRY(stored->size() > 0 ? read_object_graph(stored->view(), open.bundle)
                                                       : variables_by_name(open.bundle));
-    const auto purposes = std::make_shared<Purposes>(Purposes{.has_optimizer = graph.has_optimizer});
+    auto purposes = std::make_shared<Purposes>(Purposes{.has_optimizer = graph.has_optimizer});
     for (const Variable& variable : graph.variables) purposes->counts_updates.push_back(variable.counts_updates);
     purposes->roles = roles_of(open.bundle, std::move(graph.variables), item_role, purposes->text);
     purposes_.add(key, purposes, purposes->text.bytes() + purposes->roles.size() * sizeof(model::StatedRole));
