@@ -22,9 +22,10 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/pytorch.tar.zst
   COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/sweep.tar.zst
   COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/values.tar.zst
+  COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/tensorflow.tar.zst
   COMMAND ${CMAKE_COMMAND} -E touch ${unpacked}/stamp
   DEPENDS fixtures/cases.tar.zst fixtures/exports.tar.zst fixtures/lab.tar.zst fixtures/layouts.tar.zst fixtures/sweep.tar.zst
-          fixtures/pytorch.tar.zst fixtures/values.tar.zst
+          fixtures/pytorch.tar.zst fixtures/values.tar.zst fixtures/tensorflow.tar.zst
   COMMENT "Unpacking the fixtures"
   VERBATIM)
 add_custom_target(fixtures DEPENDS ${unpacked}/stamp)

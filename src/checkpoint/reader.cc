@@ -142,6 +142,7 @@ class CheckpointReader {
     if (reading.custom_metadata) {
       save_.add_record(save_.name_within(location, "custom_metadata"), std::move(*reading.custom_metadata), location);
     }
+    if (reading.rests_on_other_files) save_.read_again_next_time();
     reading.item.location = location;
     save_.add_item_values(reading, hints);
     record_.has_optimizer |=

@@ -75,6 +75,7 @@ void survey_directory(Survey& survey, const Layout& layout) {
 void survey_files(Survey& survey) {
   const Place& at = survey.place;
   formats::ItemPlace item{.file = storage::File(*at.context->source, at.location, *at.file)};
+  item.around = std::make_shared<Directory>(*at.context, std::string(parent_of(at.location)));
   survey.tally.add(*at.file);
   for (const storage::Entry& part : at.parts) {
     item.parts.emplace_back(*at.context->source, child_of(parent_of(at.location), part.name), part);

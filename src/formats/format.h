@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -17,7 +18,8 @@ struct ItemPlace {
   storage::Directory* directory = nullptr;
   std::optional<storage::File> file{};
   std::vector<storage::File> parts{};
-  storage::Directory* beside = nullptr;  // The directory that holds `file`, if that belongs to the checkpoint.
+  storage::Directory* beside = nullptr;          // The directory that holds `file`, if that belongs to the checkpoint.
+  std::shared_ptr<storage::Directory> around{};  // Otherwise, that directory. It is not listed until a format asks.
 
   [[nodiscard]] const std::string& location() const { return file ? file->location() : directory->location(); }
 };
@@ -30,6 +32,7 @@ struct Reading {
   std::string plain_values{};                  // JSON that is not yet redacted, with the values that are no leaves.
   bool has_optimizer = false;                  // The item holds an optimizer, even if that has no tensors.
   bool has_unlisted_values = false;            // The item holds values that are no leaves, such as a pickle's epoch.
+  bool rests_on_other_files = false;           // The item needs files that its checkpoint's fingerprint does not cover.
 };
 
 // One way of storing tensors. The table in model/frameworks.cc says how trainers lay out saves around formats. A format
@@ -55,6 +58,9 @@ class Format {
   // Gives the values of the item's tensors to `sink`. It is called only for an item that read() found complete. Most
   // formats need only formats/stored_tensors.h.
   virtual void read_values(const ItemPlace& /*place*/, ValueSink& /*sink*/) const {}
+
+  // Whether read_values() can take one of an item's parts as if it were an item.
+  [[nodiscard]] virtual bool has_readable_parts() const { return true; }
 
   // Reads all the item's data, and verifies its checksums. What read() finds wrong is not reported again.
   virtual void check_data(const ItemPlace& place, DataCheck& check) const {

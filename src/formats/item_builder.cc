@@ -76,9 +76,8 @@ Reading ItemBuilder::build(FileLeaves leaves, const ItemPlace& place, const mode
                   .has_optimizer = leaves.has_optimizer,
                   .has_unlisted_values = leaves.has_unlisted_values};
   reading.item.format = format_;
-  if (leaves.tree.leaves.empty() && (leaves.is_partial || reading.health.status != model::Status::complete)) {
-    return reading;
-  }
+  // A complete item always has a tree, which its values refer to.
+  if (leaves.tree.leaves.empty() && reading.health.status != model::Status::complete) return reading;
 
   const Hash key = key_of(leaves, place, hints);
   std::shared_ptr<const SortedTree> sorted = trees_.find(key);

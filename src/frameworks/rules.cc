@@ -58,6 +58,8 @@ void recognise_file(Save& save) {
   if (save.top() != nullptr || items.size() != 1) return;
   if (items[0].format == "msgpack")
     save.name_framework("flax", model::Standing::storage, "It is in Flax's own format.");
+  if (items[0].format == "tensorflow")
+    save.name_framework("tensorflow", model::Standing::storage, "It is in TensorFlow's own format.");
   const auto is_version = [](const model::Leaf& leaf) { return leaf.keys == R"(["pytorch-lightning_version"])"; };
   if (items[0].format == "torch" && items[0].tree && std::ranges::any_of(items[0].tree->leaves, is_version)) {
     save.name_framework("lightning", model::Standing::trainer, "It records a pytorch-lightning_version.");

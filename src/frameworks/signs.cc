@@ -35,6 +35,10 @@ std::optional<FoundSign> find_sign(const model::Framework& framework, const mode
   if (!sign.inside.empty() && !sign.inside.has(parent_of(directory.location()))) return std::nullopt;
   std::optional<std::string_view> entry = sign.holds.empty() ? "" : directory.first_of(sign.holds);
   if (!entry || (!sign.also.empty() && !directory.first_of(sign.also))) return std::nullopt;
+  if (!sign.within.empty()) {
+    storage::Directory* below = directory.subdirectory(*entry);
+    if (below == nullptr || !below->open() || !below->first_of(sign.within)) return std::nullopt;
+  }
   if (sign.pretrained != model::Pretrained::no) {
     const std::optional<std::string_view> weights = pretrained_file_in(directory, sign.pretrained);
     if (!weights) return std::nullopt;

@@ -100,6 +100,21 @@ std::vector<Framework> make_table() {
                  {".metadata", kTelling},
                  {"*_world_size_#_rank_#* rng*rank* random*rank*", kOneOfRanks}}},
 
+      // A SavedModel's graph is written after its variables.
+      {.name = "tensorflow",
+       .format = "tensorflow",
+       .steps = "cp-(#).ckpt.index",  // As in its tutorial.
+       .signs = {{.holds = "saved_model.pb saved_model.pbtxt saved_model.cpb",
+                  .mark = Mark::model,
+                  .standing = storage,
+                  .parts = "variables"},
+                 {.holds = "variables/",
+                  .within = "variables.index variables.data-* variables_temp*/",
+                  .mark = Mark::model,
+                  .standing = storage,
+                  .commit = "saved_model.pb",
+                  .parts = "variables"}}},
+
       // Models as Hugging Face's libraries save them.
       {.name = "peft",
        .signs = {{.holds = "adapter_config.json",

@@ -34,6 +34,7 @@ struct Sign {
   Names inside{};  // The path of the directory's parent.
   Names named{};   // The directory's name. A number in parentheses is its step.
   Names holds{};   // An entry in the directory. A pattern that ends in `/` is for subdirectories.
+  Names within{};  // An entry in the subdirectory that `holds` names.
   Names also{};    // A second entry that must be there.
   Pretrained pretrained = Pretrained::no;
 

@@ -29,6 +29,7 @@ struct StatedRole {
   Role role;
   Text name{};  // The weight's name, dotted or as in `tensors.name`. An optimizer slot has no default name.
   Text slot{};
+  bool is_uncounted = false;  // As a weight, its shape does not tell how many parameters it stands for.
 };
 
 // A leaf as a format describes it, before its name is normalised.

@@ -201,6 +201,10 @@ inline constexpr Names kPlumbing =
 inline constexpr Names kPrecision = "f16 f32 bf16 fp4 fp8 fp16 fp32 int4 int8 nf4 mxfp4 nvfp4";
 // Only in the name of a GGUF file is `q1` a precision. Elsewhere it may be one of twin critics.
 inline constexpr Names kPrecisionOfGguf = "q# iq# tq# ud";
+// Exports whose names differ only in these parts hold one model, quantised or arranged in different ways.
+inline constexpr Names kVariantOfExport =
+    "quantized quantised quant qint8 quint8 uint8 q# q#f# bnb# o# opt optimized sim simplified merged with past "
+    "avx# vnni arm# onnx";
 // These may follow a precision, as in `Q4_K_M` and `fp8_e4m3fn`.
 inline constexpr Names kGradeOfPrecision = "0 1 k s m l xs xxs xl nl moe e#m#* scaled";
 
@@ -387,6 +391,27 @@ inline constexpr Names kBuffer =
 inline constexpr Names kCache = "cache caches cached history";
 inline constexpr Names kRunningStatistic =
     "*mean_ema *var_ema running_mean running_var moving_mean moving_var moving_variance num_batches_tracked";
+// Keras's `Normalization` takes these from the data.
+inline constexpr Names kAdaptedStatistic = "mean variance adapt_mean adapt_variance";
+// Keras's metrics and layers keep these variables, and train none of them.
+inline constexpr Names kStateOfLayer =
+    "total count true_positives true_negatives false_positives false_negatives total_cm total_confusion_matrix "
+    "vector_u sn_u learning_rate lr";
+inline constexpr Names kHoldsMetrics = "metrics _metrics _compile_metrics";
+inline constexpr Names kStateOfGenerator = "seed_generator_state state_var StateVar";
+// TensorFlow 1 names a slot, or the scope of an optimizer's own variables, in these ways.
+inline constexpr Names kNamedAfterOptimizer =
+    "Adam Adam_# AdamW* Adamax* AdaMax* Nadam* Adadelta* Adafactor* Adagrad* ProximalAdagrad* Ftrl* LAMB* LARS* "
+    "Momentum "
+    "Momentum_# RMSProp* RMSprop* SGD SGD_# *Optimizer *Optimizer_# adam_m adam_v beta#_power beta#_power_# "
+    "current_loss_scale good_steps";
+// Exporters number the tensors that have no name of their own, as in `onnx::MatMul_12`. Such a number is no layer's.
+inline constexpr Names kGeneratedName = "*::* val const_fold_opt_";
+// An exporter works out a mask ahead of time, and names it after the operation that made it.
+inline constexpr Names kFoldedMask =
+    "Where*_output_# Trilu*_output_# ConstantOfShape*_output_# where where_# masked_fill* triu triu_# tril tril_#";
+// ONNX's quantisers end the name of a scale or a zero point so.
+inline constexpr Names kScaleOfQuantised = "*_scale *_scales scales *_zero_point *_zero_points *_zp qzeros *_absmax";
 // In a normalisation layer, these are running statistics too.
 inline constexpr Names kMoment = "mean var";
 // Quantisers keep a layer's weights under one of these keys, and what it takes to unpack them under the next.

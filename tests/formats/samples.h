@@ -39,6 +39,11 @@ inline std::vector<Sample> format_samples() {
       {"torch_sharded", "torch", "pytorch/sharded", "", "pytorch_model-"},
       {"dcp", "dcp", "pytorch/dcp/step-10", "", "__"},
       {"pickle", "pickle", "pytorch/pickles/protocol-4", "params.pkl", "params.pkl"},
+      {"tensorflow_bundle", "tensorflow", "tensorflow/keras3-recurrent", "ckpt-1.index", "ckpt-1.data"},
+      {"tensorflow_shards", "tensorflow", "tensorflow/shards", "net.index", "net.data"},
+      {"tensorflow_saved_model", "tensorflow", "tensorflow/module", "", "variables/variables.data"},
+      {"onnx", "onnx", "onnx/inline", "net.onnx", "net.onnx"},
+      {"onnx_external", "onnx", "onnx/external", "net.onnx", "net.onnx.data"},
   };
 }
 

@@ -1,5 +1,5 @@
 add_custom_target(fuzzers)
-foreach(name config events gguf json mlflow msgpack npy ocdbt pickle safetensors torch zarr zarr_chunks zip)
+foreach(name config events gguf json mlflow msgpack npy ocdbt onnx pickle safetensors tensorflow torch zarr zarr_chunks zip)
   add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${name}.cc)
   target_link_libraries(fuzz_${name} PRIVATE ckptdb ckptdb_internal)
   target_include_directories(fuzz_${name} PRIVATE ..)

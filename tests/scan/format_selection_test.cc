@@ -44,9 +44,9 @@ TEST_F(FormatSelection, TakesTheNamesThatItemsShow) {
 }
 
 TEST_F(FormatSelection, AnUnknownNameIsRefused) {
-  for (const char* list : {"gguf,onnx", ","}) {
+  for (const char* list : {"gguf,caffe", ","}) {
     EXPECT_THAT(failure_of({.options = {.formats = model::OptionList{list}}}),
-                testing::ContainsRegex("--formats '(onnx|,)': expected some of .*safetensors"));
+                testing::ContainsRegex("--formats '(caffe|,)': expected some of .*safetensors"));
   }
 }
 

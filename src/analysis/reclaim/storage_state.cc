@@ -25,7 +25,9 @@ std::string describe_as_mismatch(const Error& error) {
 std::optional<Hold> first_hold_on_storage(const checkpoint::Survey& survey, std::uint64_t device_of_run) {
   const storage::Directory* top = survey.place.directory.get();
   if (is_reached_through_link(survey.place.location)) return Hold::behind_link;
-  if (!survey.place.parts.empty()) return Hold::several_files;
+  // A file of a format's own structure, such as a bundle's index, is one of several even where the others are gone.
+  const bool is_one_of_set = top == nullptr && survey.place.file_format->is_own_file(survey.place.file->name);
+  if (!survey.place.parts.empty() || is_one_of_set) return Hold::several_files;
   if (!survey.nested.empty()) return Hold::contains_checkpoint;
   if (survey.holds_mount_point || (top != nullptr && (top->is_mount_point() || top->device() != device_of_run))) {
     return Hold::contains_mount_point;

@@ -105,7 +105,7 @@ class SampleSink final : public formats::ValueSink {
 void sample_item(const checkpoint::SurveyedItem& item, const Sampler::TensorsByKeys& facts,
                  std::optional<formats::SampleSize> size, SampleFindings& findings) {
   std::vector<formats::ItemPlace> places;
-  if (size && item.place.file) {
+  if (size && item.place.file && item.format->has_readable_parts()) {
     for (storage::File& file : formats::data_files(item.place)) places.push_back({.file = std::move(file)});
     keep_spread(places, std::max<std::size_t>(1, size->windows / kWindowsPerFile));
     size->windows = std::max<std::size_t>(1, size->windows / std::max<std::size_t>(1, places.size()));

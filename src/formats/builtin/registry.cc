@@ -6,7 +6,9 @@
 #include <string>
 
 #include "formats/dcp/dcp.h"
+#include "formats/onnx/onnx.h"
 #include "formats/orbax/orbax.h"
+#include "formats/tensorflow/tensorflow.h"
 #include "util/text.h"
 
 namespace ckptdb::formats {
@@ -33,7 +35,10 @@ std::vector<std::string> ids_in(const model::OptionList& lists) {
 
 std::vector<std::unique_ptr<Format>> make_formats() {
   std::vector<std::unique_ptr<Format>> formats;
-  // PyTorch goes first. Flax's files may have any name, so Flax would otherwise open PyTorch's files too.
+  // These two go first, because their items' other files may have names that any format would open.
+  formats.push_back(tensorflow::make_format());
+  formats.push_back(onnx::make_format());
+  // PyTorch goes next. Flax's files may have any name, so Flax would otherwise open PyTorch's files too.
   formats.push_back(make_torch());
   formats.push_back(make_flax());
   formats.push_back(orbax::make_format());

@@ -62,7 +62,9 @@ class Tiers {
 
  private:
   [[nodiscard]] Tier by_contents(const CheckpointFacts& one) const {
-    if (!one.has_weights) return one.step ? Tier::no_weights : Tier::foreign;
+    // Training cannot resume from an export such as `model_300.onnx`.
+    const bool is_export = words::kExportExtension.has(std::string_view(one.series).substr(one.series.rfind('.') + 1));
+    if (!one.has_weights || is_export) return one.step ? Tier::no_weights : Tier::foreign;
     if (one.step ? has_stray_number(one) : is_foreign(one)) return one.step ? Tier::stray_number : Tier::foreign;
     return one.is_resumable() ? Tier::resumable : Tier::weights;
   }

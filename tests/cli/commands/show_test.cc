@@ -121,7 +121,7 @@ TEST_F(Show, SaysWhatToDoNext) {
   expect_failure({"show", lab("vision/cifar/convnet")}, "such as " + lab("vision/cifar/convnet/17500"));
   expect_failure({"show", lab("vision")}, "ckptdb ls");
   expect_failure({"show", lab("vision/cifar/convnet/train.log")}, "no format");
-  write_file(scratch / "notes/deep/model.onnx", "x");
+  write_file(scratch / "notes/deep/model.tflite", "x");
   expect_failure({"show", "notes"}, "nothing under it");
   copy_tree(fixture("cases/tiny"), scratch / "try/checkpoints");
   expect_failure({"show", "try"}, "such as " + scratch / "try/checkpoints/2");
