@@ -11,23 +11,20 @@ target_compile_definitions(test_support PUBLIC CKPTDB_SOURCE_DIR="${PROJECT_SOUR
 target_compile_options(test_support PUBLIC -O0)
 
 set(unpacked ${PROJECT_BINARY_DIR}/fixtures)
+set(archives ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/cases.tar.zst)
+set(unpack COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked}/cases ${CMAKE_COMMAND} -E tar xf ${archives})
+foreach(name bundles exports keras lab layouts pytorch sweep tensorflow torch_more values)
+  set(archive ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/${name}.tar.zst)
+  list(APPEND archives ${archive})
+  list(APPEND unpack COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${archive})
+endforeach()
 add_custom_command(
   OUTPUT ${unpacked}/stamp
   COMMAND ${CMAKE_COMMAND} -E rm -rf ${unpacked}
   COMMAND ${CMAKE_COMMAND} -E make_directory ${unpacked}/cases
-  COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked}/cases ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/cases.tar.zst
-  COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/bundles.tar.zst
-  COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/exports.tar.zst
-  COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/keras.tar.zst
-  COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/lab.tar.zst
-  COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/layouts.tar.zst
-  COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/pytorch.tar.zst
-  COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/sweep.tar.zst
-  COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/values.tar.zst
-  COMMAND ${CMAKE_COMMAND} -E chdir ${unpacked} ${CMAKE_COMMAND} -E tar xf ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/torch_more.tar.zst
+  ${unpack}
   COMMAND ${CMAKE_COMMAND} -E touch ${unpacked}/stamp
-  DEPENDS fixtures/cases.tar.zst fixtures/exports.tar.zst fixtures/lab.tar.zst fixtures/layouts.tar.zst fixtures/sweep.tar.zst
-          fixtures/pytorch.tar.zst fixtures/torch_more.tar.zst fixtures/values.tar.zst
+  DEPENDS ${archives}
   COMMENT "Unpacking the fixtures"
   VERBATIM)
 add_custom_target(fixtures DEPENDS ${unpacked}/stamp)

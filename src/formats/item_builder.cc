@@ -77,9 +77,8 @@ Reading ItemBuilder::build(FileLeaves leaves, const ItemPlace& place, const mode
                   .has_unlisted_values = leaves.has_unlisted_values};
   reading.item.format = format_;
   reading.item.imports = std::move(leaves.imports);
-  if (leaves.tree.leaves.empty() && (leaves.is_partial || reading.health.status != model::Status::complete)) {
-    return reading;
-  }
+  // A complete item always has a tree, which its values refer to.
+  if (leaves.tree.leaves.empty() && reading.health.status != model::Status::complete) return reading;
 
   const Hash key = key_of(leaves, place, hints);
   std::shared_ptr<const SortedTree> sorted = trees_.find(key);

@@ -8,7 +8,6 @@
 #include "checkpoint/cold_storage.h"
 #include "checkpoint/owned_files.h"
 #include "decode/values/tensor.h"
-#include "formats/shard_names.h"
 #include "formats/shard_set.h"
 #include "model/values.h"
 #include "model/words.h"
@@ -108,9 +107,7 @@ class SampleSink final : public formats::ValueSink {
 void sample_item(const checkpoint::SurveyedItem& item, const Sampler::TensorsByKeys& facts,
                  std::optional<formats::SampleSize> size, SampleFindings& findings) {
   std::vector<formats::ItemPlace> places;
-  // Only the shards of these sets can be read as items of their own.
-  const std::string_view name = name_of(item.place.location());
-  if (size && item.place.file && (formats::parse_shard_name(name) || formats::whole_of_index(name))) {
+  if (size && item.place.file && item.format->has_readable_parts()) {
     for (storage::File& file : formats::data_files(item.place)) places.push_back({.file = std::move(file)});
     keep_spread(places, std::max<std::size_t>(1, size->windows / kWindowsPerFile));
     size->windows = std::max<std::size_t>(1, size->windows / std::max<std::size_t>(1, places.size()));

@@ -28,8 +28,7 @@ TEST_F(LatestDoubts, CannotTellBesideASaveThatItCannotRead) {
                            "weights.03-0.41.h5",
                            "logs/ppo_2000_steps.zip",
                            "ppo_cartpole.zip",
-                           "ckpt-3.data-00000-of-00001",
-                           "checkpoints/7/saved_model.pb",
+                           "checkpoints/7/graph.pb",
                            "checkpoints/net.xyz",
                            "epoch_3_val_loss_0.4.hdf5",
                            "train_state.jld2",
@@ -86,7 +85,7 @@ TEST_F(LatestDoubts, SaysNoneBesideWhatANewJobWrites) {
 TEST_F(LatestDoubts, PrintsAnOlderStepAsPartialIfANewerSaveCannotBeRead) {
   int number = 0;
   for (const char* name :
-       {"checkpoint_200.pdparams", "rl_model_200_steps.zip", "200/saved_model.pb", "last.h5",
+       {"checkpoint_200.pdparams", "rl_model_200_steps.zip", "200/graph.pb", "last.h5",
         "checkpoint_200/algorithm.pkl", "gpt_step_200.safetensors.gz", "gpt_200.h5", "step_200/actor.zip"}) {
     const std::string run = std::to_string(++number) + "x";
     save(run + "/checkpoint_100");
