@@ -5,6 +5,7 @@
 #include <ranges>
 #include <utility>
 
+#include "checkpoint/archives.h"
 #include "checkpoint/grouping.h"
 #include "checkpoint/locate.h"
 #include "checkpoint/names.h"
@@ -100,11 +101,9 @@ ListedTree::ListedTree(const std::string& location, const model::RootOptions& op
 Result<bool> ListedTree::is_tree() const {
   storage::Source& source = storage_.source();
   const storage::Entry entry = CKPTDB_TRY(source.stat(top));
-  // An archive is a file that can be listed, unless a format takes it for one checkpoint.
-  const bool is_archive = entry.kind == storage::Kind::file && source.list(top) &&
-                          CKPTDB_TRY(storage_.layout().named_file_format({source, top, entry})) == nullptr;
-  return (is_archive || entry.kind == storage::Kind::directory) &&
-         checkpoint::enclosing_checkpoint(source, top, storage_.layout()) == top;
+  const bool can_be_listed = entry.kind == storage::Kind::directory ||
+                             CKPTDB_TRY(checkpoint::open_archive(storage_.context(), {source, top, entry})) != nullptr;
+  return can_be_listed && checkpoint::enclosing_checkpoint(source, top, storage_.layout()) == top;
 }
 
 void ListedTree::list() {
@@ -127,6 +126,7 @@ bool ListedTree::has(const std::string& location) const {
 }
 
 bool ListedTree::may_hide(std::string_view location) const {
+  if (archive_fault && archive_fault->cause == Cause::limit && !has(std::string(location))) return true;
   for (; is_within(location, top); location = parent_of(location)) {
     const auto link = links.find(location);
     if (unread.contains(location) || (link != links.end() && !link->second.is_followed)) return true;
@@ -191,6 +191,7 @@ void ListedTree::add_links_below(storage::Directory& directory) {
 }
 
 void ListedTree::add_links(const storage::Directory& directory) {
+  if (directory.archive() != nullptr) archive_fault = directory.archive()->fault;
   for (const storage::Entry& file : directory.files()) {
     if (file.is_link())
       links.emplace(child_of(directory.location(), file.name), Link{file.detail->link_target, true, false});

@@ -59,6 +59,7 @@ class ListedTree {
   ByLocation<File> files;
   ByLocation<Link> links;
   ByLocation<Error> unread;
+  std::optional<Error> archive_fault;  // The archive that it lies in is cut short, corrupt or past a limit.
 
  private:
   void visit(std::unique_ptr<storage::Directory> directory);

@@ -77,6 +77,9 @@ class TreeComparer {
     for (const auto& [location, file] : b_.files) files_[b_.path_of(location)].b = &file;
     for (const auto& [location, error] : a_.unread) add_unread(a_.path_of(location), error);
     for (const auto& [location, error] : b_.unread) add_unread(b_.path_of(location), error);
+    for (const ListedTree* side : {&a_, &b_}) {
+      if (side->archive_fault) add_archive_fault(*side);
+    }
     if (proves_copy()) compare_bytes();
     for (const auto& [path, pair] : files_) note_item_file(path, pair);
     for (const auto& [path, pair] : files_) judge_other_file(path, pair);
@@ -107,18 +110,42 @@ class TreeComparer {
     return add_doubt(path, fmt::format("{}{}{}", place, error.message, error.message.ends_with('.') ? "" : "."));
   }
 
+  void add_archive_fault(const ListedTree& side) {
+    const std::string why =
+        fmt::format("The archive of {} cannot be read whole: {}.", letter_of(side), side.archive_fault->message);
+    result_.changes.push_back({PathChangeKind::not_compared, ".", why, false});
+  }
+
+  // A zip whose checksum is wrong does not unpack, even if the member's bytes are right.
+  [[nodiscard]] Result<bool> compare_bytes_of(const FilePair& pair, std::atomic<std::int64_t>& progress) const {
+    if (!CKPTDB_TRY(have_same_bytes(pair.a->stored, pair.b->stored, &progress))) return false;
+    const auto go_on = [](std::int64_t /*bytes*/) { return true; };
+    CKPTDB_TRY(a_.storage().source().verify(pair.a->stored.location(), pair.a->stored.entry(), go_on));
+    CKPTDB_TRY(b_.storage().source().verify(pair.b->stored.location(), pair.b->stored.entry(), go_on));
+    return true;
+  }
+
   void compare_bytes() {
     constexpr unsigned kRequestsInFlight = 8;
     std::vector<FilePair*> pairs;
     for (FilePair& pair : std::views::values(files_)) {
       if (pair.has_one_size()) pairs.push_back(&pair);
     }
-    std::atomic<std::int64_t> bytes = 0;
-    const auto work = [&](std::size_t i) {
-      pairs[i]->is_same = have_same_bytes(pairs[i]->a->stored, pairs[i]->b->stored, &bytes);
+    // A compressed tar can be read only from its start, so its members go in its own order.
+    const auto is_streamed = [](const ListedTree::File* file) {
+      return file->stored.entry().packing() == storage::Packing::streamed;
     };
+    const bool has_stream = !pairs.empty() && (is_streamed(pairs[0]->a) || is_streamed(pairs[0]->b));
+    if (has_stream) {
+      std::ranges::sort(pairs, {}, [&](const FilePair* pair) {
+        return (is_streamed(pair->b) ? pair->b : pair->a)->stored.entry().detail->position;
+      });
+    }
+    std::atomic<std::int64_t> bytes = 0;
+    const auto work = [&](std::size_t i) { pairs[i]->is_same = compare_bytes_of(*pairs[i], bytes); };
     const bool is_remote = a_.storage().is_remote() || b_.storage().is_remote();
-    Workers().run(pairs.size(), is_remote ? kRequestsInFlight : 1, work, [&] { request_.on_tick(bytes); });
+    Workers().run(pairs.size(), is_remote && !has_stream ? kRequestsInFlight : 1, work,
+                  [&] { request_.on_tick(bytes); });
   }
 
   SavePair* owner_of(const ListedTree::File* file, const ListedTree& side) {

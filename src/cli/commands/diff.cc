@@ -331,7 +331,9 @@ ExitCode diff_trees(const Question& question, const analysis::ListedTree& a, con
 ExitCode run(const Arguments& arguments) {
   const RowFormat format = arguments.format();
   const std::vector<model::Role> roles = selected_roles(arguments, kRole);
-  const analysis::CheckpointOpener reader(index_if_any(arguments), read_choices(arguments, kRole));
+  model::OptionChanges choices = read_choices(arguments, kRole);
+  choices.unpack = {"1P"};  // The user named these archives, so none is too large to be read through.
+  const analysis::CheckpointOpener reader(index_if_any(arguments), std::move(choices));
   const Question question{reader, roles, arguments.get(kValues), format, arguments.get(kAll)};
   const std::string a = reader.locate(arguments.get(kBefore));
   const std::string b = reader.locate(arguments.get(kAfter));

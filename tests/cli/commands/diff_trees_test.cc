@@ -184,6 +184,24 @@ TEST_F(DiffOfTrees, WhatMayNotBeReadIsNeitherMissingNorTheSame) {
   }
 }
 
+TEST_F(DiffOfTrees, AnArchiveIsTheSameUntilItIsCut) {
+  for (const auto& [name, mode] : {std::pair("a.tar", "cf"), {"a.tar.gz", "czf"}, {"a.zip", "cf"}}) {
+    const std::string format = std::string_view(name).ends_with(".zip") ? "--format=zip" : "";
+    const std::string pack =
+        fmt::format("cd '{}' && cmake -E tar {} {} {} a", scratch.path().string(), mode, name, format);
+    ASSERT_EQ(std::system(pack.c_str()), 0);  // NOLINT(concurrency-mt-unsafe)
+    EXPECT_EQ(answer({"--values", "a", name}), Lines{"0"}) << name;
+    EXPECT_EQ(answer({"--values", name, "b"}), Lines{"0"}) << name;
+    const std::uintmax_t size = fs::file_size(scratch / name);
+    for (const std::uintmax_t left : {size - 4, size / 2}) {
+      fs::resize_file(scratch / name, left);
+      // A plain tar ends in padding that no reader needs.
+      if (left == size / 2 || std::string_view(name) != "a.tar")
+        EXPECT_NE(answer({"--values", "a", name}).front(), "0") << name;
+    }
+  }
+}
+
 TEST_F(DiffOfTrees, ABucketComparesWithADisk) {
   const std::unique_ptr<MockBucket> bucket = make_mock_bucket("s3");
   for (const fs::path& file : files_of("a"))
