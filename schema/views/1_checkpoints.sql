@@ -106,7 +106,7 @@ SELECT
   r.path AS run,  -- The run's path or URL.
   c.step,  -- The checkpoint's step.
   i.status,  -- One of the statuses of `checkpoints`. A checkpoint's is at least as bad as that of its worst item.
-  i.format,  -- `ocdbt+zarr2`, `ocdbt+zarr3`, `zarr2`, `zarr3`, `msgpack`, `safetensors`, `torch`, `torchscript`, `dcp`, `pickle`, `gguf`, `npz` or `eqx`.
+  i.format,  -- `ocdbt+zarr2`, `ocdbt+zarr3`, `zarr2`, `zarr3`, `msgpack`, `safetensors`, `torch`, `torchscript`, `dcp`, `pickle`, `gguf`, `npz`, `eqx`, `keras`, `tensorflow` or `onnx`.
   t.structure,  -- A hash of its keys, shapes and dtypes, the same on every machine and in every release.
   i.tree_id,  -- Joins to `tree_tensors`.
   i.tensor_count,  -- Leaves that are arrays or numbers.

@@ -32,7 +32,7 @@ bool is_split_directory(std::string_view name);
 enum class LogKind : std::uint8_t { tensorboard, csv, jsonl, trainer, wandb, mlflow };
 
 // A job may name and fill such a file as it likes.
-constexpr bool is_table(LogKind kind) { return kind == LogKind::csv || kind == LogKind::jsonl; }
+constexpr bool is_table(std::optional<LogKind> kind) { return kind == LogKind::csv || kind == LogKind::jsonl; }
 enum class Ending : std::uint8_t { unrecorded, finished, failed };
 
 // What a log records of its job. A time is 0 if the log does not say.

@@ -45,7 +45,7 @@ VIEWS = {
     "checkpoints": f"""checkpoint_id checkpoint run root step series status is_latest owner saved_at save_seconds
         first_seen_at file_count file_bytes disk_bytes architecture {SIZES} storage_class step_is_certain framework
         experiment is_good not_good_because scrubbed_at weights_digest non_finite_count global_step epoch step_unit
-        has_optimizer""",
+        has_optimizer archive""",
     "items": f"item_id item name {WHERE} status format structure tree_id {SIZES} file_id",
     "leaves": f"item_id position item {WHERE} {DESCRIPTION}",
     "tensors": f"item_id position item {WHERE} {DESCRIPTION}",

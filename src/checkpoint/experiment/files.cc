@@ -21,11 +21,8 @@ namespace {
 
 using storage::Directory;
 
-// Raise it when the same configs or logs would give other rows.
-constexpr std::string_view kReadersVersion = "3";
-
 using model::kTrainerState;
-constexpr std::string_view kTrainerState = "trainer_state.json";
+
 constexpr std::size_t kMostConfigs = 32;
 constexpr std::size_t kMostLogs = 10'000;
 constexpr int kLevelsInLogTree = 4;

@@ -306,6 +306,7 @@ class KerasFormat final : public formats::FileFormat {
     return formats::judge_file(file, likelihood_of(name), is_weights_index(name) ? holds_index : holds_model);
   }
 
+  [[nodiscard]] bool has_readable_parts() const override { return false; }
   [[nodiscard]] bool may_have_parts(std::string_view name) const override {
     return is_weights_index(name) || is_named_like_shard(name) || formats::is_in_shard_set(name, kHubExtension);
   }

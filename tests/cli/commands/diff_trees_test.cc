@@ -187,8 +187,7 @@ TEST_F(DiffOfTrees, WhatMayNotBeReadIsNeitherMissingNorTheSame) {
 TEST_F(DiffOfTrees, AnArchiveIsTheSameUntilItIsCut) {
   for (const auto& [name, mode] : {std::pair("a.tar", "cf"), {"a.tar.gz", "czf"}, {"a.zip", "cf"}}) {
     const std::string format = std::string_view(name).ends_with(".zip") ? "--format=zip" : "";
-    const std::string pack =
-        fmt::format("cd '{}' && cmake -E tar {} {} {} a", scratch.path().string(), mode, name, format);
+    const std::string pack = fmt::format("cd '{}' && cmake -E tar {} {} {} a", scratch.path(), mode, name, format);
     ASSERT_EQ(std::system(pack.c_str()), 0);  // NOLINT(concurrency-mt-unsafe)
     EXPECT_EQ(answer({"--values", "a", name}), Lines{"0"}) << name;
     EXPECT_EQ(answer({"--values", name, "b"}), Lines{"0"}) << name;
