@@ -25,7 +25,8 @@ std::size_t stem_length(std::string_view name) {
     const std::size_t dot = name.rfind('.');
     if (dot == std::string_view::npos || dot == 0 || dot + 1 == name.size()) break;
     const std::string extension = lowercase(name.substr(dot + 1));
-    if (!(std::ranges::all_of(extension, is_letter) || is_one_of(extension, {"bz2", "tbz2"}) || words::kHdf5File.has("." + extension)) ||
+    if (!(std::ranges::all_of(extension, is_letter) || is_one_of(extension, {"bz2", "tbz2"}) ||
+          words::kHdf5File.has("." + extension)) ||
         words::kSetAside.has(extension))
       break;
     name = name.substr(0, dot);

@@ -413,8 +413,7 @@ inline constexpr Names kStateOfGenerator = "seed_generator_state state_var State
 // TensorFlow 1 names a slot, or the scope of an optimizer's own variables, in these ways.
 inline constexpr Names kNamedAfterOptimizer =
     "Adam Adam_# AdamW* Adamax* AdaMax* Nadam* Adadelta* Adafactor* Adagrad* ProximalAdagrad* Ftrl* LAMB* LARS* "
-    "Momentum "
-    "Momentum_# RMSProp* RMSprop* SGD SGD_# *Optimizer *Optimizer_# adam_m adam_v beta#_power beta#_power_# "
+    "Momentum Momentum_# RMSProp* RMSprop* SGD SGD_# *Optimizer *Optimizer_# adam_m adam_v beta#_power beta#_power_# "
     "current_loss_scale good_steps";
 // Exporters number the tensors that have no name of their own, as in `onnx::MatMul_12`. Such a number is no layer's.
 inline constexpr Names kGeneratedName = "*::* val const_fold_opt_";

@@ -21,7 +21,7 @@ STEPS = {"earlier": "lab/language/tinylm/base/5000", "step": "lab/language/tinyl
 # Those that need a bucket, a scheduler, root or a build are left to tests/system.
 NEEDS_MORE = r"://|sudo |slurm|/var/|cmake|tools/|bench/|train\.py"
 # The reference's examples stand alone, and these need files that the demo lacks. Other pages run the same commands.
-NEEDS_FILES = r"/srv/|old-cluster|merge shards|\| man "
+NEEDS_FILES = r"/srv/|/backup/|old-cluster|merge shards|\| man "
 
 
 def in_terminal(program, script, directory):
@@ -41,7 +41,7 @@ def in_terminal(program, script, directory):
     without_progress = re.sub(r"[^\n]*\r|\x1b\[[\d;?]*\w", "", printed.decode().replace("\r\n", "\n"))
     # A header must lose the width that the paths under it lose.
     lost = len(str(directory)) - len("/data")
-    aligned = re.sub(rf"(?m)^(checkpoint|root) {{{lost}}}(?=.*\n{directory})", r"\1", without_progress)
+    aligned = re.sub(rf"(?m)^(checkpoint|path|root) {{{lost}}}(?=.*\n{directory})", r"\1", without_progress)
     return aligned.replace(str(directory), "/data")
 
 
@@ -70,6 +70,7 @@ def directory(program, page):
         for folder in ("ckptdb", "shards", "Downloads"):
             (directory / folder).mkdir()
         shutil.copy(directory / STEPS["step"] / "state/_METADATA", directory / "Downloads")
+        shutil.copy(TOP / "tools/deploy/ckptdb-policy.toml", directory / "lab.toml")
         if page.name != "tour.md":
             in_terminal(program, "ckptdb index lab --label '{team}/{project}'; ckptdb index sweep", directory)
         yield directory

@@ -60,9 +60,10 @@ std::string plan_text(const ReclaimPlan& plan, const ReclaimRequest& request) {
 
 PlanFile parse_plan(const std::string& file, const std::string& text) {
   const Result<json::Document> document = json::Document::parse(text);
-  if (!document)
-    throw Fatal(fmt::format("{}: {}. If you struck out the last row, drop the comma before it", file,
-                            document.error().message));
+  if (!document) {
+    const char* hint = contains(text, "},\n]") ? ". If you struck out the last row, drop the comma before it" : "";
+    throw Fatal(fmt::format("{}: {}{}", file, document.error().message, hint));
+  }
   const json::Value top = document->root();
   if (top["ckptdb_plan"].integer() > kPlanVersion) throw Fatal(fmt::format("{} is from a later release", file));
   if (top["ckptdb_plan"].integer() != kPlanVersion || top["rows"].type() != json::Type::array ||

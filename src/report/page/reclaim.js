@@ -26,7 +26,7 @@ function pathsToCopy(report, owner) {
   const count = sumOf(totals, "paths");
   if (!count) return owner !== undefined && note(`Nothing of ${owner}'s is listed under these rules.`);
   const words = ["ckptdb reclaim", report.reclaim[0].rules, owner && `--owner ${shellWord(owner)}`, "--plan plan.json"];
-  const text = paths.map((row) => row.path).join("\n");
+  const text = paths.map((row) => shellWord(row.path)).join("\n");
   return [
     el(
       "h3",

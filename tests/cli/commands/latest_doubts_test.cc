@@ -24,25 +24,12 @@ class LatestDoubts : public AgedArchive {
 
 TEST_F(LatestDoubts, CannotTellBesideASaveThatItCannotRead) {
   int number = 0;
-  for (const char* name : {"model_3.pdparams",
-                           "weights.03-0.41.h5",
-                           "logs/ppo_2000_steps.zip",
-                           "ppo_cartpole.zip",
-                           "checkpoints/7/graph.pb",
-                           "checkpoints/net.xyz",
-                           "epoch_3_val_loss_0.4.hdf5",
-                           "train_state.jld2",
-                           "bert-base/run.tar.gz",
-                           "5000.xyz",
-                           "random_forest.joblib",
-                           "export.onnx",
-                           "ppo_test_env.zip",
-                           "gpt_train.h5",
-                           "yolov3_1000.weights",
-                           "resnet-0010.params",
-                           "pretrained_bert_ft/model_3.keras",
-                           "data/ppo_2000_steps.zip",
-                           ".ckpt/model_3.keras"}) {
+  for (const char* name :
+       {"model_3.pdparams", "weights.03-0.41.h5", "logs/ppo_2000_steps.zip", "ppo_cartpole.zip",
+        "checkpoints/7/graph.pb", "checkpoints/net.xyz", "epoch_3_val_loss_0.4.hdf5", "train_state.jld2",
+        "bert-base/run.tar.gz", "5000.xyz", "random_forest.joblib", "export.onnx", "ppo_test_env.zip", "gpt_train.h5",
+        "yolov3_1000.weights", "resnet-0010.params", "pretrained_bert_ft/model_3.keras", "data/ppo_2000_steps.zip",
+        ".ckpt/model_3.keras"}) {
     const std::string run = std::to_string(++number) + "x";
     add_unread(run + "/" + name);
     EXPECT_EQ(answer(run), "2") << name;
@@ -85,8 +72,8 @@ TEST_F(LatestDoubts, SaysNoneBesideWhatANewJobWrites) {
 TEST_F(LatestDoubts, PrintsAnOlderStepAsPartialIfANewerSaveCannotBeRead) {
   int number = 0;
   for (const char* name :
-       {"checkpoint_200.pdparams", "rl_model_200_steps.zip", "200/graph.pb", "last.h5",
-        "checkpoint_200/algorithm.pkl", "gpt_step_200.safetensors.gz", "gpt_200.h5", "step_200/actor.zip"}) {
+       {"checkpoint_200.pdparams", "rl_model_200_steps.zip", "200/graph.pb", "last.h5", "checkpoint_200/algorithm.pkl",
+        "gpt_step_200.safetensors.gz", "gpt_200.h5", "step_200/actor.zip"}) {
     const std::string run = std::to_string(++number) + "x";
     save(run + "/checkpoint_100");
     add_unread(run + "/" + name);
