@@ -10,6 +10,7 @@
 
 #include "decode/values/tensor.h"
 #include "decode/zarr/decoders.h"
+#include "decode/zip/member.h"
 #include "formats/value_sink.h"
 #include "util/limits.h"
 #include "util/spread.h"
@@ -45,6 +46,7 @@ struct Extent {
   std::int64_t skipped = 0;     // Elements of the block that come before `offset`.
   std::optional<StoredTensor::Deflated> deflated{};
   bool is_window = false;  // The extent is a sample, so the rest of its deflate stream is left unread.
+  std::uint32_t crc = 0;   // An extent that has one is not cut into parts.
 
   [[nodiscard]] std::int64_t start_in_file() const { return deflated ? deflated->offset : offset; }
   [[nodiscard]] std::int64_t bytes_in_file() const { return deflated ? deflated->length : span_bytes; }
@@ -99,13 +101,15 @@ Result<> lay_out(const StoredTensor& stored, const StoredTensor::Box& box, Exten
   return {};
 }
 
-// None if there is nothing to read.
-Result<std::optional<Extent>> extent_of(const StoredTensor& stored, std::int64_t file_size, ValueSink& sink) {
+// None if there is nothing to read. It clears `is_wanted` if the sink declines the tensor.
+Result<std::optional<Extent>> extent_of(const StoredTensor& stored, std::int64_t file_size, ValueSink& sink,
+                                        bool& is_wanted) {
   if (!stored.packed_bytes && values::element_of(stored.dtype).encoding == values::Encoding::opaque)
     return std::nullopt;
   if (!times(model::element_count(stored.shape), 16)) return fail(Cause::corrupt, "its size overflows 64 bits");
   values::Tensor* tensor = sink.tensor(
       stored.keys, {std::string(stored.dtype), {stored.shape.begin(), stored.shape.end()}, stored.packed_bytes});
+  is_wanted &= tensor != nullptr;
   if (tensor == nullptr) return std::nullopt;
 
   Extent extent{tensor, joined(stored.keys, "/"), {.is_big_endian = stored.is_big_endian}};
@@ -134,6 +138,7 @@ Result<std::optional<Extent>> extent_of(const StoredTensor& stored, std::int64_t
       (extent.deflated && !extent.outer.empty() && extent.span_bytes > kMostInflatedBytes)) {
     return fail(Cause::unsupported, "it is a view that repeats or scatters too many elements");
   }
+  if (extent.outer.empty() && extent.span_bytes == count * tensor->element().bytes) extent.crc = stored.crc;
   return extent;
 }
 
@@ -145,6 +150,7 @@ std::vector<Extent> windows_of(Extent extent, std::size_t count, std::int64_t wi
   extent.outer.clear();
   extent.block_bytes = extent.span_bytes = length * element_bytes;
   extent.is_window = true;
+  extent.crc = 0;
   if (extent.deflated) return {extent};  // A stream can be read only from its start.
 
   const std::int64_t slots = (elements + length - 1) / length;
@@ -266,8 +272,13 @@ class BatchReader {
         rest /= axis.extent;
       }
       values::BlockWriter writer(*extent.tensor, std::move(block), extent.skipped);
-      CKPTDB_TRY(fetch(offset, [&](std::string_view piece) { writer.write(piece); }));
+      std::uint32_t crc = 0;
+      CKPTDB_TRY(fetch(offset, [&](std::string_view piece) {
+        if (extent.crc != 0) crc = zip::crc32(piece, crc);
+        writer.write(piece);
+      }));
       writer.finish();
+      if (crc != extent.crc) return fail(Cause::corrupt, "it fails its checksum");
     }
     return {};
   }
@@ -285,7 +296,7 @@ class Batcher {
   // Extents must be added in the order of their offsets.
   void add(Extent extent) {
     if (extent.start_in_file() - end_ > kWidestGap) hand_over();
-    while (!extent.deflated && extent.outer.empty() && extent.span_bytes > sink_.task_bytes()) {
+    while (!extent.deflated && extent.crc == 0 && extent.outer.empty() && extent.span_bytes > sink_.task_bytes()) {
       hand_over();
       const std::int64_t element_bytes = extent.tensor->element().bytes;
       const std::int64_t count = std::max<std::int64_t>(1, sink_.task_bytes() / element_bytes);
@@ -325,11 +336,12 @@ class Batcher {
 
 }  // namespace
 
-void read_tensors(const storage::File& file, std::vector<StoredTensor> tensors, ValueSink& sink, std::size_t calls) {
+bool read_tensors(const storage::File& file, std::vector<StoredTensor> tensors, ValueSink& sink, std::size_t calls) {
   keep_sampled_tensors(tensors, sink, &StoredTensor::keys);
+  bool is_all_wanted = !sink.sample_size();
   std::vector<Extent> extents;
   for (const StoredTensor& stored : tensors) {
-    Result<std::optional<Extent>> extent = extent_of(stored, file.size(), sink);
+    Result<std::optional<Extent>> extent = extent_of(stored, file.size(), sink, is_all_wanted);
     if (!extent) {
       sink.report(about_tensor(extent.error(), joined(stored.keys, "/"), file));
     } else if (*extent) {
@@ -343,6 +355,7 @@ void read_tensors(const storage::File& file, std::vector<StoredTensor> tensors, 
   Batcher batcher(file, sink);
   for (Extent& extent : extents) batcher.add(std::move(extent));
   batcher.hand_over();
+  return is_all_wanted;
 }
 
 void add_tensor(std::span<const std::string_view> keys, std::string_view dtype, model::Shape shape,

@@ -41,12 +41,13 @@ struct StoredTensor {
   std::optional<Box> box{};  // If set, `offset` and `strides` describe this part.
   std::optional<Deflated> deflated{};
   std::optional<Run> run{};  // If set, only these elements lie at `offset`.
+  std::uint32_t crc = 0;     // If not 0, the CRC-32 of the tensor's bytes, which must have no gaps.
 };
 
 // Hands the reading to other threads, and may return before they finish. Small neighbours cost one read, and large
 // tensors are split among threads. Bytes outside the file are reported as an error. If the sink wants a sample, this
-// call reads one part in `calls` of it.
-void read_tensors(const storage::File& file, std::vector<StoredTensor> tensors, ValueSink& sink, std::size_t calls = 1);
+// call reads one part in `calls` of it. Returns whether the sink wanted all of every tensor.
+bool read_tensors(const storage::File& file, std::vector<StoredTensor> tensors, ValueSink& sink, std::size_t calls = 1);
 
 // For a tensor whose bytes are in memory, such as a Python number. The bytes are in C order and little-endian.
 void add_tensor(std::span<const std::string_view> keys, std::string_view dtype, model::Shape shape,

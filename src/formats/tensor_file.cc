@@ -29,6 +29,7 @@ void check_members(const storage::File& file, std::span<const zip::Member> membe
   Result<RangedReader> reader = open_reader(file, Reach::all);
   if (!reader) return check.report(reader.error());
   for (const zip::Member& member : members) {
+    if (check.should_stop()) return;
     const Result<> outcome =
         in_file(zip::stream_member(*reader, member, [](std::string_view) { return Result<>(); }), file.location());
     check.count_chunks(1);
@@ -104,8 +105,12 @@ void check_zip(const storage::File& file, DataCheck& check) {
     if (model::is_storage_fault(parsed.error().cause)) check.report(parsed.error());
     return;
   }
+  check_zip_members(file, std::move(*parsed), check);
+}
+
+void check_zip_members(const storage::File& file, zip::Directory members, DataCheck& check) {
   constexpr std::int64_t kBatchBytes = std::int64_t{64} << 20;
-  const auto directory = std::make_shared<const zip::Directory>(std::move(*parsed));
+  const auto directory = std::make_shared<const zip::Directory>(std::move(members));
   for (std::span<const zip::Member> rest = directory->members; !rest.empty();) {
     std::size_t count = 0;
     for (std::int64_t bytes = 0; count < rest.size() && bytes < kBatchBytes; ++count) bytes += rest[count].packed_bytes;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "decode/zip/directory.h"
 #include "formats/format.h"
 #include "formats/value_sink.h"
 #include "model/raw_tree.h"
@@ -69,5 +70,6 @@ using ReadLeaves = std::function<FileLeaves(const storage::File&)>;
 
 // Unpacks every member of a zip and checks its CRC. A zip whose directory does not parse is left to Format::read().
 void check_zip(const storage::File& file, DataCheck& check);
+void check_zip_members(const storage::File& file, zip::Directory members, DataCheck& check);
 
 }  // namespace ckptdb::formats

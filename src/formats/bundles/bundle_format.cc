@@ -138,7 +138,8 @@ void BundleFormat::check_data(const formats::ItemPlace& place, formats::DataChec
   for (const Part& part : parts_of(*bundle).value_or(std::vector<Part>())) {
     const storage::File file = bundle->file_of(*part.member);
     const Result<Buffer> head = formats::read_head(file);
-    head&& zip::starts_like_zip(head->view()) ? formats::check_zip(file, check) : formats::read_through(file, check);
+    const bool is_zip = head && zip::starts_like_zip(head->view());
+    is_zip ? formats::check_zip(file, check) : formats::read_through(file, check);
   }
 }
 

@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <functional>
 #include <numeric>
+#include <set>
 #include <string>
 #include <utility>
 
 #include "decode/pickle/values.h"
 #include "decode/values/element.h"
 #include "decode/values/tensor.h"
+#include "formats/tensor_file.h"
 #include "util/location.h"
 #include "util/text.h"
 
@@ -121,6 +123,9 @@ Result<formats::StoredTensor> locate(RangedReader& file, const torch::Archive& a
     stored.offset = CKPTDB_TRY(zip::data_offset(file, *member));
     if (member->method == zip::Method::deflated)
       stored.deflated = {std::exchange(stored.offset, 0), member->packed_bytes};
+    if (tensor.offset == 0 && times(model::element_count(stored.shape), tensor.item_bytes) == member->bytes &&
+        values::element_of(stored.dtype).encoding != values::Encoding::opaque)
+      stored.crc = member->crc;
   }
   stored.offset = saturating_plus(stored.offset, times(tensor.offset, tensor.item_bytes).value_or(0));
   return stored;
@@ -140,6 +145,7 @@ Result<> read_values(const storage::File& file, RangedReader& reader, torch::Arc
   std::erase_if(tensors, [](const pickle::Tensor& tensor) { return !tensor.is_strided || !tensor.dtype; });
   formats::keep_sampled_tensors(tensors, sink, &pickle::Tensor::keys);
   std::vector<formats::StoredTensor> plain;
+  std::set<std::string, std::less<>> verified;  // The names of the members that their tensors cover.
   for (const pickle::Tensor& tensor : tensors) {
     const pickle::Storage& storage = contents.storages[*tensor.storage];
     if (storage.place == Place::in_text || (storage.place == Place::in_pickle && archive.inflated)) {
@@ -147,11 +153,16 @@ Result<> read_values(const storage::File& file, RangedReader& reader, torch::Arc
       if (!decoded) report(decoded.error());
     } else if (Result<formats::StoredTensor> stored = locate(reader, archive, tensor, is_big_endian)) {
       plain.push_back(*stored);
+      if (stored->crc != 0) verified.emplace(archive.members[*tensor.storage]->name);
     } else {
       report(stored.error());
     }
   }
-  formats::read_tensors(file, std::move(plain), sink);
+  if (formats::read_tensors(file, std::move(plain), sink) && !archive.directory.members.empty()) {
+    std::erase_if(archive.directory.members,
+                  [&](const zip::Member& one) { return one.crc == 0 || verified.contains(one.name); });
+    formats::check_zip_members(file, std::move(archive.directory), sink);
+  }
   return {};
 }
 
