@@ -92,7 +92,8 @@ bool read_extension(char flag, std::string_view data, Overrides& overrides) {
 }
 
 Type type_of(char flag, std::string_view name, bool is_sparse) {
-  if (flag == '1' || flag == '2') return Type::link;
+  if (flag == '1') return Type::hard_link;
+  if (flag == '2') return Type::link;
   if (flag == '5' || flag == 'D' || name.ends_with('/')) return Type::directory;
   if (flag == 'S' || is_sparse) return Type::sparse_file;
   return flag == '0' || flag == '\0' || flag == '7' ? Type::file : Type::other;

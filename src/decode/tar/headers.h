@@ -13,7 +13,7 @@ namespace ckptdb::tar {
 
 constexpr std::int64_t kBlockBytes = 512;
 
-enum class Type : std::uint8_t { file, directory, link, sparse_file, other };
+enum class Type : std::uint8_t { file, directory, link, hard_link, sparse_file, other };
 
 struct Member {
   std::string name;

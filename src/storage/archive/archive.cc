@@ -188,7 +188,7 @@ Result<std::shared_ptr<const Contents>> contents_of(const File& listed) {
   if (slot->contents) return shared();
   Contents contents = CKPTDB_TRY(codec ? read_compressed(file, *codec) : read_plain(file, std::move(head)));
   for (const Member& member : contents.catalogue.starting_with(""))
-    contents.member_bytes = saturating_plus(contents.member_bytes, member.bytes);
+    contents.member_bytes = saturating_plus(contents.member_bytes, member.is_hard_link ? 0 : member.bytes);
   slot->contents = std::make_shared<const Contents>(std::move(contents));
   slot->is_compressed = codec.has_value();
   slot->bytes = sizeof(Contents) + slot->contents->catalogue.memory_bytes();
@@ -202,7 +202,7 @@ bool has_data(const Member& member) {
 
 // Members share the bytes that their archive takes in proportion to their sizes, and never get more than their size.
 std::int64_t share_of(const Member& member, const Contents& contents, std::int64_t available) {
-  if (!has_data(member)) return 0;
+  if (!has_data(member) || member.is_hard_link) return 0;
   if (available >= contents.member_bytes) return member.bytes;
   return static_cast<std::int64_t>(static_cast<__int128>(member.bytes) * available / contents.member_bytes);
 }

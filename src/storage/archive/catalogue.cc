@@ -31,6 +31,7 @@ Form form_of(tar::Type type) {
     case tar::Type::directory:
       return Form::directory;
     case tar::Type::link:
+    case tar::Type::hard_link:
       return Form::link;
     case tar::Type::sparse_file:
       return Form::unsupported;
@@ -88,6 +89,16 @@ Result<Catalogue> Catalogue::finish(const Result<>& walk) && {
   std::ranges::stable_sort(members_, {}, &Member::path);
   members_.erase(std::ranges::unique(members_, {}, &Member::path).begin(), members_.end());
   members_.shrink_to_fit();
+  for (Member& link : members_) {
+    const Member* target = link.is_hard_link ? find(path_of(link.link_target).value_or("")) : nullptr;
+    if (target == nullptr || target->form != Form::stored || target->offset >= link.offset) continue;
+    link = {.path = std::move(link.path),
+            .is_hard_link = true,
+            .offset = target->offset,
+            .bytes = target->bytes,
+            .packed_bytes = target->bytes,
+            .modified_ns = link.modified_ns};
+  }
   return std::move(*this);
 }
 
@@ -98,6 +109,7 @@ Result<Catalogue> Catalogue::of_tar(tar::Reader& reader, const std::function<Res
       CKPTDB_TRY(on_member(*one));
       CKPTDB_TRY(catalogue.add(one->name, {.link_target = one->link_target,
                                            .form = form_of(one->type),
+                                           .is_hard_link = one->type == tar::Type::hard_link,
                                            .offset = one->offset,
                                            .bytes = one->bytes,
                                            .packed_bytes = one->bytes,

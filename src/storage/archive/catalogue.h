@@ -24,8 +24,9 @@ struct Member {
   std::string path;  // It has no `.`, `..` or empty part. A directory's ends in a slash.
   std::string link_target{};
   Form form = Form::stored;
-  std::uint32_t crc = 0;    // Only in a zip.
-  std::int64_t offset = 0;  // In a tar, where the data starts. In a zip, where the local header does.
+  bool is_hard_link = false;  // Its bytes are those of an earlier member, so it takes no room.
+  std::uint32_t crc = 0;      // Only in a zip.
+  std::int64_t offset = 0;    // In a tar, where the data starts. In a zip, where the local header does.
   std::int64_t bytes = 0;
   std::int64_t packed_bytes = 0;
   std::int64_t modified_ns = 0;
