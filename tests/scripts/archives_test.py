@@ -268,6 +268,37 @@ def test_containers_of_formats_and_data_sets_are_no_directories(site, scratch):
     assert sorted(map(site.relative, site.ckptdb.column("SELECT folder FROM folders"))) == ["b", "c"]
 
 
+@pytest.mark.parametrize("name", ["model.pt", "a.tar"])
+def test_a_first_scrub_sees_a_flipped_bit_in_a_file_of_torch_save(site, scratch, name):
+    torch_save(model := scratch / "run/model.pt", state())
+    write(model, model.read_bytes().replace(b"\0\0\0\x3f" * 4, b"\1\0\0\x3f" * 4, 1))
+    pack(model.parent, site / name) if name == "a.tar" else shutil.copy2(model, site / name)
+    site.index()
+    assert errors(site) == set()
+    site.ckptdb.run("scrub")
+    assert "corrupt_chunk" in errors(site)
+
+
+@pytest.mark.parametrize("kind", ["tar", "tar.gz"])
+def test_a_hard_link_is_the_member_that_it_names(site, scratch, kind):
+    torch_save(scratch / "run/step_1.pt", state())
+    os.link(scratch / "run/step_1.pt", scratch / "run/step_2.pt")
+    archive = pack(scratch / "run", site / f"run.{kind}")
+    site.index()
+    assert list(site.column("status").values()) == ["complete"] * 2
+    assert_bytes_add_up(site)
+    assert site.latest(f"run.{kind}/run") == "step_2.pt"
+    site.ckptdb.run("diff", "--values", scratch / "run", archive)
+
+
+def test_reclaim_keeps_a_step_that_holds_an_archive(site, run):
+    for step in (10, 20, 30):
+        shutil.copytree(run / f"checkpoint-{step}", site / f"run/checkpoint-{step}")
+    for step in (20, 30):
+        os.utime(pack(run / f"checkpoint-{step}", site / f"run/checkpoint-{step}/export.tar"), (LONG_AGO, LONG_AGO))
+    assert site.reclaimed() == ["run/checkpoint-10"]
+
+
 def test_reclaim_lists_no_member_and_relies_on_none(site, run):
     pack(run, site / "old/run.tar")
     for step in (10, 20):

@@ -9,6 +9,7 @@
 
 #include "checkpoint/names.h"
 #include "model/words.h"
+#include "storage/archive/archive.h"
 #include "util/location.h"
 #include "util/text.h"
 #include "util/words.h"
@@ -80,9 +81,9 @@ std::optional<std::string> first_missing_tensors(const Step& step, const Step& s
 }
 
 // A person's note, or a job's record, is never replaced by a file of the same name in another step. README.md is an
-// exception, since some trainers write it into every step.
+// exception, since some trainers write it into every step. An archive is not opened, and may hold anything.
 bool is_about_its_own_step(std::string_view path) {
-  if (words::kJobsRecord.has(path)) return true;
+  if (words::kJobsRecord.has(path) || archive::is_named_like_archive(name_of(path))) return true;
   return path != "README.md" && words::kNote.has_word_of(name_of(path));
 }
 
