@@ -81,6 +81,29 @@ class RuleMatcher {
   std::vector<Save> checkpoints_;
 };
 
+struct UseOfRules {
+  std::set<const PolicyRule*> deciding;
+  std::set<const PolicyRule*> matching;
+  std::set<const std::string*> fitting;  // Globs.
+};
+
+std::vector<std::string> warnings_about(const Policy& policy, const UseOfRules& use) {
+  std::vector<std::string> warnings;
+  for (const PolicyRule& rule : policy.rules) {
+    const std::string place = policy.place_of(rule);
+    if (!use.deciding.contains(&rule)) {
+      const char* where = use.matching.contains(&rule) ? "that an earlier rule does not decide" : "in the index";
+      warnings.push_back(fmt::format("{}: this rule matches nothing {}.", place, where));
+      continue;
+    }
+    for (const std::string& glob : rule.paths) {
+      if (!use.fitting.contains(&glob))
+        warnings.push_back(fmt::format("{}: the path '{}' matches nothing in the index.", place, glob));
+    }
+  }
+  return warnings;
+}
+
 }  // namespace
 
 std::string Policy::place_of(const PolicyRule& rule) const { return fmt::format("{}:{}", file, rule.line); }
@@ -107,31 +130,19 @@ Rulebook::Rulebook(db::Connection& index, const Policy& policy) {
     for_all_ = &policy.rules.at(0);
     return;
   }
-  std::set<const PolicyRule*> deciding;
-  std::set<const PolicyRule*> matching;
-  std::set<const std::string*> fitting;
+  UseOfRules use;
   for (RuleMatcher matcher(index); matcher.next_run();) {
     for (const PolicyRule& rule : policy.rules) {
       for (const std::string& glob : rule.paths) {
-        if (!fitting.contains(&glob) && matcher.fits_glob(glob, rule)) fitting.insert(&glob);
+        if (!use.fitting.contains(&glob) && matcher.fits_glob(glob, rule)) use.fitting.insert(&glob);
       }
       const bool is_decided = by_run_.contains(matcher.run());
-      if ((is_decided && matching.contains(&rule)) || !matcher.matches(rule)) continue;
-      matching.insert(&rule);
-      if (by_run_.emplace(matcher.run(), &rule).second) deciding.insert(&rule);
+      if ((is_decided && use.matching.contains(&rule)) || !matcher.matches(rule)) continue;
+      use.matching.insert(&rule);
+      if (by_run_.emplace(matcher.run(), &rule).second) use.deciding.insert(&rule);
     }
   }
-  for (const PolicyRule& rule : policy.rules) {
-    for (const std::string& glob : rule.paths) {
-      if (deciding.contains(&rule) && !fitting.contains(&glob))
-        warnings_.push_back(
-            fmt::format("{}: the path '{}' matches nothing in the index.", policy.place_of(rule), glob));
-    }
-    if (deciding.contains(&rule)) continue;
-    warnings_.push_back(fmt::format("{}: this rule {}.", policy.place_of(rule),
-                                    matching.contains(&rule) ? "matches nothing that an earlier rule does not decide"
-                                                             : "matches nothing in the index"));
-  }
+  warnings_ = warnings_about(policy, use);
 }
 
 const PolicyRule* Rulebook::rule_for(const CheckpointRow& checkpoint) const {

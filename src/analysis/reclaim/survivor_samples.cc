@@ -37,28 +37,7 @@ SampleVerdict verdict_for(Outcome outcome, const model::Problem& problem) {
 void SurvivorSamples::choose_candidates(Selection& selection) {
   analysis::choose_candidates(index_, selection, selection.rows, request_);
   for (std::vector<Rows> runs = by_run(selection.rows); !runs.empty();) {
-    // Opens the roots first, since suitable_jobs() depends on which are open.
-    for (const Rows run : runs) {
-      if (!relied_on_in(selection, run).empty()) storages_.of(run.front().location);
-    }
-    std::vector<Verdicts> found(runs.size());
-    std::atomic<std::size_t> done = 0;
-    const auto sample_one = [&](std::size_t i) {
-      found[i] = sample_run(selection, runs[i]);
-      ++done;
-    };
-    if (request_.reads_in_full) {
-      // A full reading has workers of its own.
-      for (std::size_t i = 0; i < runs.size(); sample_one(i++)) {
-        if (request_.on_progress) request_.on_progress(i, runs.size());
-      }
-    } else {
-      Workers().run(runs.size(), storages_.suitable_jobs(), sample_one, [&] {
-        if (request_.on_progress) request_.on_progress(done, runs.size());
-      });
-    }
-    for (Verdicts& more : found) verdicts_.merge(more);
-
+    sample_runs(selection, runs);
     std::erase_if(runs, [&](Rows run) {
       const std::size_t bad_count = facts_of_bad_.size();
       for (const CheckpointRow& row : run) {
@@ -93,6 +72,30 @@ void SurvivorSamples::hold_what_is_not_proved(Selection& selection) const {
       }
     }
   }
+}
+
+void SurvivorSamples::sample_runs(const Selection& selection, std::span<const Rows> runs) {
+  // Opens the roots first, since suitable_jobs() depends on which are open.
+  for (const Rows run : runs) {
+    if (!relied_on_in(selection, run).empty()) storages_.of(run.front().location);
+  }
+  std::vector<Verdicts> found(runs.size());
+  std::atomic<std::size_t> done = 0;
+  const auto sample_one = [&](std::size_t i) {
+    found[i] = sample_run(selection, runs[i]);
+    ++done;
+  };
+  if (request_.reads_in_full) {
+    // A full reading has workers of its own.
+    for (std::size_t i = 0; i < runs.size(); sample_one(i++)) {
+      if (request_.on_progress) request_.on_progress(i, runs.size());
+    }
+  } else {
+    Workers().run(runs.size(), storages_.suitable_jobs(), sample_one, [&] {
+      if (request_.on_progress) request_.on_progress(done, runs.size());
+    });
+  }
+  for (Verdicts& more : found) verdicts_.merge(more);
 }
 
 // Training does not recover from NaN, so after a bad sample, earlier steps are sampled until one is not bad.

@@ -28,6 +28,7 @@ class SurvivorSamples {
   using Rows = std::span<const CheckpointRow>;
   using Verdicts = std::map<std::int64_t, SampleVerdict>;  // By the checkpoint's id.
 
+  void sample_runs(const Selection& selection, std::span<const Rows> runs);
   Verdicts sample_run(const Selection& selection, Rows run);
   SampleVerdict sample(const CheckpointRow& row);
   SampleVerdict read_in_full(CheckpointRow row);
