@@ -128,7 +128,9 @@ def test_every_view_is_listed(indexed):
 def test_views_are_plain_sql(indexed):
     views = indexed.json("query", "SELECT sql FROM sqlite_schema WHERE type = 'view'")
     code = re.sub(r"--.*", "", "\n".join(row["sql"] for row in views))
-    built_in = "CAST coalesce iif instr length likelihood nullif printf replace rtrim substr trim typeof"
+    built_in = (
+        "CAST coalesce iif instr length likelihood min nullif printf replace rtrim strftime substr sum trim typeof"
+    )
     assert set(re.findall(r"(\w+)\(", code)) <= set(built_in.split())
 
 

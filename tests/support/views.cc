@@ -32,7 +32,8 @@ Lines present_state(const std::string& index_file) {
                                  "metrics", "documents", "labels", "aliases", "symlinks", "folders", "problems",
                                  "experiments", "settings", "logs", "curves", "curve_points"}) {
     const Lines columns = rows_in(*index, "SELECT name FROM pragma_table_info('" + view + R"(')
-        WHERE name NOT GLOB '*_id' AND name NOT IN ('scanned_at', 'succeeded_at', 'first_seen_at'))");
+        WHERE name NOT GLOB '*_id' AND name NOT IN ('scanned_at', 'succeeded_at', 'first_seen_at')
+          AND name NOT IN ('capacity_bytes', 'free_bytes', 'days_until_full'))");
     for (const std::string& row : rows_in(*index, "SELECT " + joined(columns, ", ") + " FROM " + view)) {
       state.push_back(std::string(view).append(": ").append(row));
     }

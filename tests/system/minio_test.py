@@ -14,6 +14,7 @@ TINY = f"s3://{BUCKET}/cases/tiny"
 
 # What only a file system has, what only a bucket has, and what belongs to one index file.
 UNSHARED = {"owner", "disk_bytes", "storage_class", "checkpoint_id", "item_id", "tree_id", "scan_id"}
+UNSHARED |= {"capacity_bytes", "free_bytes", "days_until_full", "file_id"}
 UNSHARED |= {"first_seen_at", "scanned_at", "succeeded_at", "started_at", "seconds"}
 
 

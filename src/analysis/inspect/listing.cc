@@ -129,7 +129,7 @@ ViewRows list_checkpoints(db::Connection& index, const Scope& scope, std::string
     SELECT checkpoint, run, root, step, series, status, is_latest, owner, saved_at, save_seconds, first_seen_at,
            file_count, file_bytes, disk_bytes, storage_class, architecture, tensor_count, param_count, min_param_count,
            logical_bytes, stored_bytes, checkpoint_id, step_is_certain, framework, experiment, is_good, not_good_because,
-           scrubbed_at, weights_digest, non_finite_count, global_step, epoch, step_unit, has_optimizer
+           scrubbed_at, weights_digest, non_finite_count, global_step, epoch, step_unit, has_optimizer, archive
     FROM checkpoints
     WHERE checkpoint_id IN (SELECT checkpoint_id FROM checkpoints WHERE checkpoint = ?1
                             UNION ALL SELECT checkpoint_id FROM checkpoints WHERE run = ?2))");

@@ -140,7 +140,7 @@ Command describe() {
       .examples =
           "ckptdb reclaim\n"
           "ckptdb reclaim /data/checkpoints --keep-last 3 --keep-every 10000 --keep-best loss:min --older-than 30d\n"
-          "ckptdb reclaim --policy lab.toml --owner $USER --plan plan.json",
+          "ckptdb reclaim --policy lab.toml --owner $(id -un) --plan plan.json",
       .run = run};
 }
 

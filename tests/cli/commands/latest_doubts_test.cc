@@ -27,7 +27,7 @@ TEST_F(LatestDoubts, CannotTellBesideASaveThatItCannotRead) {
   for (const char* name :
        {"model_3.pdparams", "weights.03-0.41.h5", "logs/ppo_2000_steps.zip", "ppo_cartpole.zip",
         "checkpoints/7/graph.pb", "checkpoints/net.xyz", "epoch_3_val_loss_0.4.hdf5", "train_state.jld2",
-        "bert-base/run.tar.gz", "5000.xyz", "random_forest.joblib", "export.onnx", "ppo_test_env.zip", "gpt_train.h5",
+        "bert-base/run.tar.gz", "5000.xyz", "random_forest.joblib", "net_5.tflite", "ppo_test_env.zip", "gpt_train.h5",
         "yolov3_1000.weights", "resnet-0010.params", "pretrained_bert_ft/model_3.keras", "data/ppo_2000_steps.zip",
         ".ckpt/model_3.keras"}) {
     const std::string run = std::to_string(++number) + "x";

@@ -31,11 +31,12 @@ class EveryTable : public ClusterTest {
           '_former_item', '_table_checksum', '_stale_place'))");
   }
 
-  // Leaves out ids and the times of scans, which may differ between two indexes.
+  // Leaves out ids, the times of scans and the disk's free space, which may differ between two indexes.
   static Lines content_of(const std::string& index_file, const std::string& table) {
     const std::string columns = joined(rows_of(index_file, "SELECT name FROM pragma_table_info('" + table + R"(')
         WHERE name NOT GLOB '*_id' AND name NOT GLOB 'started_*'
           AND name NOT IN ('id', 'holder', 'seconds', 'scanned_at', 'succeeded_at', 'first_seen_at')
+          AND name NOT IN ('capacity_bytes', 'free_bytes', 'days_until_full')
           AND (name != 'log' OR ')" + table + R"(' != '_metric'))"),
                                        ", ");
     if (columns.empty()) return rows_of(index_file, "SELECT 1 FROM " + table);
