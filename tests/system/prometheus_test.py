@@ -85,7 +85,9 @@ def test_the_gauges_are_valid(file):
     subprocess.run(["promtool", "check", "metrics"], input=file.read_bytes(), check=True)
 
 
-def test_the_alerts_use_only_gauges_that_are_exported(file):
+def test_the_alerts_use_only_gauges_that_are_exported(demo):
+    demo.rows("UPDATE _root SET days_until_full = 9")  # A disk that is not filling up has no such gauge.
+    export(demo, file := demo.scratch / "filling.prom")
     exported = {key[0] for key in samples(file.read_text())}
     assert set(re.findall(r"ckptdb_(\w+)", ALERTS.read_text())) <= exported
 
