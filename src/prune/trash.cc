@@ -8,6 +8,7 @@
 
 #include "decode/json/json.h"
 #include "storage/local.h"
+#include "util/checked.h"
 #include "util/location.h"
 #include "util/text.h"
 #include "util/utf8.h"
