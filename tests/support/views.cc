@@ -25,6 +25,7 @@ Lines rows_of(const std::string& index_file, const std::string& sql) {
   return rows_in(*db::open_for_reading(index_file), sql);
 }
 
+// The times of scans, the disk's free space and an experiment's state depend on the moment of the scan.
 Lines present_state(const std::string& index_file) {
   const auto index = db::open_for_reading(index_file);
   Lines state;
@@ -33,7 +34,7 @@ Lines present_state(const std::string& index_file) {
                                  "experiments", "settings", "logs", "curves", "curve_points"}) {
     const Lines columns = rows_in(*index, "SELECT name FROM pragma_table_info('" + view + R"(')
         WHERE name NOT GLOB '*_id' AND name NOT IN ('scanned_at', 'succeeded_at', 'first_seen_at')
-          AND name NOT IN ('capacity_bytes', 'free_bytes', 'days_until_full'))");
+          AND name NOT IN ('capacity_bytes', 'free_bytes', 'days_until_full', 'state'))");
     for (const std::string& row : rows_in(*index, "SELECT " + joined(columns, ", ") + " FROM " + view)) {
       state.push_back(std::string(view).append(": ").append(row));
     }

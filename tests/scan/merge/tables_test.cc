@@ -36,7 +36,7 @@ class EveryTable : public ClusterTest {
     const std::string columns = joined(rows_of(index_file, "SELECT name FROM pragma_table_info('" + table + R"(')
         WHERE name NOT GLOB '*_id' AND name NOT GLOB 'started_*'
           AND name NOT IN ('id', 'holder', 'seconds', 'scanned_at', 'succeeded_at', 'first_seen_at')
-          AND name NOT IN ('capacity_bytes', 'free_bytes', 'days_until_full')
+          AND name NOT IN ('capacity_bytes', 'free_bytes', 'days_until_full', 'active_until')
           AND (name != 'log' OR ')" + table + R"(' != '_metric'))"),
                                        ", ");
     if (columns.empty()) return rows_of(index_file, "SELECT 1 FROM " + table);
