@@ -83,27 +83,6 @@ def one_long_run(scratch: Path, steps: int) -> Path:
     return built(scratch / f"steps-{steps}", fill)
 
 
-def small(scratch: Path, count: int) -> Path:
-    """Runs of whole checkpoints that have one array each, for the commands whose cost is in the rows."""
-    array = {"zarr_format": 2, "shape": [4], "chunks": [4], "dtype": "|u1", "order": "C", "compressor": None}
-    commit = {"commit_timestamp_nsecs": 1_700_000_000 * 10**9}
-    files = {
-        "_CHECKPOINT_METADATA": json.dumps(commit),
-        "_METADATA": ONE_ARRAY,
-        "w/.zarray": json.dumps(array),
-        "w/0": "1234",
-    }
-
-    def fill(root: Path) -> None:
-        for place, _ in steps_of(root, count, [root]):
-            step = place.with_name(f"step_{place.name}")
-            (step / "w").mkdir(parents=True)
-            for name, text in files.items():
-                (step / name).write_text(text)
-
-    return built(scratch / f"small-{count}", fill)
-
-
 def crowded(scratch: Path, files: int) -> Path:
     """One checkpoint among unrelated files, in one directory."""
 

@@ -90,9 +90,13 @@ def make_objects(work: Path, checkpoints: int) -> dict[str, bytes]:
     return objects
 
 
+def environment_for(bucket: Bucket, home: Path) -> dict[str, str]:
+    keys = {"AWS_ACCESS_KEY_ID": "bench", "AWS_SECRET_ACCESS_KEY": "bench", "AWS_EC2_METADATA_DISABLED": "true"}
+    return keys | {"HOME": str(home), "AWS_ENDPOINT_URL": f"http://127.0.0.1:{bucket.server_port}"}
+
+
 def time_index(program: Path, bucket: Bucket, database: Path, label: str, *options: str) -> float:
-    environment = {"HOME": str(database.parent), "AWS_ENDPOINT_URL": f"http://127.0.0.1:{bucket.server_port}"}
-    environment |= {"AWS_ACCESS_KEY_ID": "bench", "AWS_SECRET_ACCESS_KEY": "bench", "AWS_EC2_METADATA_DISABLED": "true"}
+    environment = environment_for(bucket, database.parent)
     command = [str(program), "index", "s3://bench/runs", "--db", str(database), "--quiet", *options]
     bucket.requests.clear()
     start = time.perf_counter()

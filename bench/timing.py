@@ -19,17 +19,22 @@ class Cost:
     serial_share: float  # The first thread's part of the CPU time. In a scan, that thread is the writer.
 
 
-def cost_of(command: Command, directory: Path | None = None) -> Cost:
+def cost_of(command: Command, directory: Path | None = None, codes: Sequence[int] = (0,)) -> Cost:
     start = time.perf_counter()
     process = subprocess.Popen(command, cwd=directory, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
     os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
     seconds = time.perf_counter() - start
     first_thread_ns = int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0])
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    if process.returncode != 0:
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in codes:
         raise SystemExit(f"failed: {command}")
     cpu_seconds = usage.ru_utime + usage.ru_stime
     return Cost(seconds, usage.ru_maxrss / 1024, cpu_seconds, first_thread_ns / 1e9 / cpu_seconds)
+
+
+def can_import(python: str, module: str) -> bool:
+    return subprocess.run([python, "-c", f"import {module}"], capture_output=True, check=False).returncode == 0
 
 
 def in_turns(contenders: dict[str, Callable[[], Cost]], rounds: int) -> dict[str, Cost]:

@@ -1,4 +1,4 @@
-"""Print the tensors that safetensors and torch.load find, and the seconds and KiB that they take on all cores.
+"""Print the tensors that safetensors and PyTorch find, and the seconds and KiB that they take on all cores.
 
 usage: with_loaders.py ARCHIVE
 """
@@ -13,6 +13,7 @@ from typing import Any
 
 import torch
 from safetensors import safe_open
+from torch.distributed.checkpoint import FileSystemReader
 
 
 def shapes_in(value: Any) -> list[Any]:
@@ -23,7 +24,9 @@ def shapes_in(value: Any) -> list[Any]:
 
 
 def count_tensors(file: Path) -> int:
-    """Neither loader reads the tensors' data."""
+    """No loader reads the tensors' data."""
+    if file.name == ".metadata":
+        return len(FileSystemReader(file.parent).read_metadata().state_dict_metadata)
     if file.suffix != ".safetensors":
         return len(shapes_in(torch.load(file, map_location="meta", mmap=True, weights_only=True)))
     with safe_open(file, "numpy") as opened:
@@ -33,9 +36,9 @@ def count_tensors(file: Path) -> int:
 def main(archive: Path) -> None:
     torch.set_num_threads(1)
     start = time.perf_counter()  # Importing PyTorch is not counted.
-    files = [file for file in archive.rglob("*") if file.suffix in (".safetensors", ".pt", ".pth")]
+    files = [file for file in archive.rglob("*") if file.name.endswith((".safetensors", ".pt", ".pth", ".metadata"))]
     with multiprocessing.get_context("fork").Pool(len(os.sched_getaffinity(0))) as pool:
-        tensors = sum(pool.imap_unordered(count_tensors, files, chunksize=4))
+        tensors = sum(pool.imap_unordered(count_tensors, files, chunksize=4 if len(files) > 100 else 1))
     seconds, kib = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
     print(f"{tensors} {seconds:.3f} {kib} safetensors and torch.load")
 

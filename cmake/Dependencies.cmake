@@ -1,4 +1,5 @@
 find_package(Threads REQUIRED)
+find_package(cereal REQUIRED)
 find_package(CLI11 2.1 REQUIRED)
 find_package(CURL 7.68 REQUIRED)
 find_package(fmt REQUIRED)

@@ -30,8 +30,10 @@ DELETE FROM _run WHERE checkpoint_count = 0 AND id IN (SELECT id FROM stale);
 
 UPDATE _root SET
   (checkpoint_count, file_bytes) = (
-    SELECT count(*), checked_sum(file_bytes)
-    FROM _checkpoint WHERE path = ?1 OR (path >= rtrim(?1, '/') || '/' AND path < rtrim(?1, '/') || '0'))
+    SELECT checked_sum(checkpoint_count), checked_sum(file_bytes) FROM (
+      SELECT checkpoint_count, file_bytes FROM _run
+      WHERE path = ?1 OR (path >= rtrim(?1, '/') || '/' AND path < rtrim(?1, '/') || '0')
+      UNION ALL SELECT 1, file_bytes FROM _checkpoint WHERE path = ?1))
 -- A root that is a checkpoint shares its run, which another root may have refreshed just now.
 WHERE path = ?1 AND (EXISTS (SELECT 1 FROM stale) OR EXISTS (SELECT 1 FROM _checkpoint WHERE path = ?1));
 

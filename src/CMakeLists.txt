@@ -7,15 +7,23 @@ target_link_libraries(ckptdb PRIVATE fmt::fmt Threads::Threads)
 ckptdb_module(util FOLDERS util model normalise LIBRARIES OpenSSL::Crypto PkgConfig::xxhash TBB::tbb)
 ckptdb_module(storage FOLDERS storage LIBRARIES OpenSSL::Crypto pugixml::pugixml ${CMAKE_DL_LIBS})
 ckptdb_module(decode FOLDERS decode LIBRARIES simdjson::simdjson tomlplusplus::tomlplusplus PkgConfig::isal
-                                              PkgConfig::yaml PkgConfig::zstd SQLite3::SQLite3 ${CMAKE_DL_LIBS})
+                                              cereal::cereal PkgConfig::yaml PkgConfig::zstd SQLite3::SQLite3 ${CMAKE_DL_LIBS})
 ckptdb_module(formats FOLDERS formats)
-ckptdb_module(checkpoint FOLDERS frameworks checkpoint)
+ckptdb_module(checkpoint FOLDERS frameworks checkpoint LIBRARIES cereal::cereal)
 ckptdb_module(db FOLDERS db LIBRARIES SQLite3::SQLite3)
 ckptdb_module(scan FOLDERS scan)
 ckptdb_module(analysis FOLDERS analysis report LIBRARIES PkgConfig::isal)
 
 target_compile_definitions(ckptdb_util PRIVATE $<$<BOOL:${CKPTDB_XXHASH_DISPATCH}>:CKPTDB_XXHASH_DISPATCH>)
 ckptdb_embed(ckptdb_db schema_files ${PROJECT_SOURCE_DIR}/schema *.sql)
+# Running the migrations takes longer than indexing a small run, so the program holds an index that has had them.
+add_executable(make_blank_index EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/cmake/make_blank_index.cc)
+target_link_libraries(make_blank_index PRIVATE ckptdb_internal ckptdb_util ckptdb_decode ckptdb_db)
+target_compile_options(make_blank_index PRIVATE -O0)
+add_custom_command(OUTPUT blank_index.cc COMMAND make_blank_index blank_index.cc DEPENDS make_blank_index VERBATIM)
+add_library(ckptdb_blank OBJECT ${CMAKE_CURRENT_BINARY_DIR}/blank_index.cc)
+target_link_libraries(ckptdb_blank PRIVATE ckptdb_internal)
+target_sources(ckptdb PRIVATE $<TARGET_OBJECTS:ckptdb_blank>)
 ckptdb_embed(ckptdb_analysis page_files ${CMAKE_CURRENT_SOURCE_DIR}/report/page *.html *.css *.js)
 
 # The command line is a library of its own, which the program and its tests link and the shared library does not.

@@ -1,5 +1,5 @@
 -- Logs are now stored where they lie, and linked to experiments when an update publishes.
--- src/db/update/old_curves.cc turns these three copies into rows of the new `_log`, and drops them.
+-- src/db/experiments/upgrade.cc turns these three copies into rows of the new `_log`, and drops them.
 CREATE TEMP TABLE old_log AS SELECT * FROM _log;
 CREATE TEMP TABLE old_curve AS SELECT * FROM _curve;
 CREATE TEMP TABLE old_point AS SELECT * FROM _point;
@@ -44,8 +44,10 @@ CREATE TABLE _log (
   ending INTEGER NOT NULL,
   clues TEXT NOT NULL,
   curves BLOB NOT NULL,
+  bookmark BLOB,
   UNIQUE (reading_id, log)
 );
+CREATE INDEX _log_with_bookmark ON _log (reading_id) WHERE bookmark NOT NULL;
 
 -- The rest is worked out when an update publishes, so a merge does not copy it.
 

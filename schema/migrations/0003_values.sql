@@ -4,7 +4,15 @@ ALTER TABLE _item ADD COLUMN file_id INTEGER;
 ALTER TABLE _item ADD COLUMN modified_ns INTEGER;
 ALTER TABLE _item ADD COLUMN found_in INTEGER;  -- The update that first found its files. NULL: the checkpoint's read_in.
 ALTER TABLE _item ADD COLUMN file_bytes INTEGER;  -- NULL until the next scan.
-UPDATE _checkpoint SET fingerprint = NULL;
+-- Judging a run needs these totals of each checkpoint's items.
+ALTER TABLE _checkpoint ADD COLUMN param_tensors INTEGER;
+ALTER TABLE _checkpoint ADD COLUMN optimizer_tensors INTEGER;
+ALTER TABLE _checkpoint ADD COLUMN first_item_ns INTEGER;  -- The earliest and the latest `modified_ns`.
+ALTER TABLE _checkpoint ADD COLUMN last_item_ns INTEGER;
+UPDATE _checkpoint SET fingerprint = NULL,
+  param_tensors = (SELECT sum(tensor_count) FROM _role_size WHERE checkpoint_id = _checkpoint.id AND role = 'param'),
+  optimizer_tensors = (SELECT sum(tensor_count) FROM _role_size WHERE checkpoint_id = _checkpoint.id AND role = 'optimizer');
+DROP INDEX _role_size_by_item;  -- The primary key serves, by way of the item's checkpoint.
 
 -- What is left of a deleted item, so that its values and its age can follow its files: see src/db/values/former_items.h.
 CREATE TABLE _former_item (

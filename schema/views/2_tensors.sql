@@ -117,5 +117,6 @@ SELECT
   s.logical_bytes,  -- Their size in memory.
   s.stored_bytes  -- Their size as compressed.
 FROM _role_size AS s
+JOIN _item AS i ON i.id = s.item_id AND i.checkpoint_id = s.checkpoint_id
 JOIN _checkpoint AS c ON c.id = s.checkpoint_id
 JOIN _run AS r ON r.id = c.run_id;

@@ -60,7 +60,7 @@ class CheckpointReader {
     if (has_temporary_name(location_)) save_.mark_unfinished(location_, "it has a temporary name");
     frameworks::before_items(save_);
     mark_temporary_items();
-    for (const SurveyedItem& item : survey_.items) read_item(item);
+    read_items();
     normalise::count_weights_once(record_.items);
     for (model::Item& item : record_.items) item.sum_stored_bytes();
     if (survey_.place.directory) add_json_files(*survey_.place.directory, layout_, save_.documents(), record_.health);
@@ -125,18 +125,47 @@ class CheckpointReader {
     }
   }
 
-  void read_item(const SurveyedItem& surveyed) {
+  // What the first items record decides how much is read of the others. A save with a file for each rank has many more,
+  // and those are read side by side.
+  void read_items() {
+    constexpr std::size_t kReadInTurn = 8;
+    constexpr std::size_t kMostAtOnce = 128;
+    const std::span<const SurveyedItem> items = survey_.items;
+    for (std::size_t start = 0; start < items.size();) {
+      std::vector<storage::File> files;
+      for (const SurveyedItem& item : items.subspan(start)) {
+        if (start < kReadInTurn || !item.place.file || files.size() == kMostAtOnce) break;
+        files.push_back(*item.place.file);
+      }
+      const std::span<const SurveyedItem> batch = items.subspan(start, std::max<std::size_t>(files.size(), 1));
+      std::vector<model::ItemHints> hints;
+      for (const SurveyedItem& item : batch) hints.push_back(hints_for(item));
+      std::vector<formats::Reading> readings(batch.size());
+      const auto read_one = [&](std::size_t i) { readings[i] = read_within_memory(batch[i], hints[i]); };
+      files.empty() ? read_one(0) : storage::read_side_by_side(files, read_one);
+      for (std::size_t i = 0; i < batch.size(); ++i) add_item(batch[i], hints[i], std::move(readings[i]));
+      start += batch.size();
+    }
+  }
+
+  [[nodiscard]] std::string name_of_item(const std::string& location) const {
+    return location == location_ ? escape_bytes(name_of(location)) : save_.name_within(location);
+  }
+
+  model::ItemHints hints_for(const SurveyedItem& surveyed) {
     const std::string& location = surveyed.place.location();
-    const bool stands_alone = location == location_;
     std::string_view hint = final_name(name_of(location));
     if (const auto* format = dynamic_cast<const formats::FileFormat*>(surveyed.format)) hint = format->stem(hint);
-    std::string name = stands_alone ? escape_bytes(name_of(location)) : save_.name_within(location);
-    model::ItemHints hints{normalise::role_of_item(parse_step(hint).series, stands_alone),
-                           normalise::rules_for_item(layout_.role_rules(), name)};
+    model::ItemHints hints{normalise::role_of_item(parse_step(hint).series, location == location_),
+                           normalise::rules_for_item(layout_.role_rules(), name_of_item(location))};
     frameworks::hint_item(save_, location, hints);
     hints.wants_scalars =
         !save_.report().has_step() && hints.role != model::Role::rng && save_.wants_values_of(location);
-    formats::Reading reading = read_within_memory(surveyed, hints);
+    return hints;
+  }
+
+  void add_item(const SurveyedItem& surveyed, const model::ItemHints& hints, formats::Reading reading) {
+    const std::string& location = surveyed.place.location();
     for (const Error& error : save_.unread()) {
       if (is_within(error.location, location)) reading.health.add(error);
     }
@@ -159,7 +188,7 @@ class CheckpointReader {
     reading.item.stamp = stamp_of(surveyed.place);
     reading.item.data_files = data_files_of(surveyed.place, *surveyed.format);
     reading.item.file_bytes = file_bytes_of(surveyed.place);
-    reading.item.name = std::move(name);
+    reading.item.name = name_of_item(location);
     reading.item.status = reading.health.status;
     record_.health.add(std::move(reading.health));
     record_.items.push_back(std::move(reading.item));

@@ -32,6 +32,7 @@ Result<Buffer> read_head(const storage::File& file) {
 void Claimer::start_turn(FileFormat& format) {
   format_ = &format;
   misses_by_pattern_.clear();
+  asked_ahead_.clear();
   patterns_missed_ = 0;
   unlikely_misses_ = 0;
 }
@@ -71,11 +72,31 @@ bool Claimer::budget_lasts_for(std::string_view name, Likelihood likelihood) con
   return found->second < (is_likely ? kMissesPerLikelyPattern : kMissesPerPattern);
 }
 
+// After an item, the budget allows for the next files of its pattern, so they are opened side by side.
+Result<bool> Claimer::ask(const storage::Entry& file, bool follows_an_item) {
+  if (!asked_ahead_.contains(&file)) {
+    std::vector<storage::File> files = {directory_.handle(file)};
+    const std::string pattern = pattern_of(file.name);
+    auto next = std::ranges::upper_bound(directory_.files(), file.name, {}, &storage::Entry::name);
+    for (std::int64_t seen = 1; follows_an_item && seen < kMissesAfterAnItem && next != directory_.files().end();
+         ++seen, ++next) {
+      if (next->size > 0 && pattern_of(next->name) == pattern && is_free(*next) && !asked_ahead_.contains(&*next))
+        files.push_back(directory_.handle(*next));
+    }
+    for (const storage::File& one : files) asked_ahead_[&one.entry()];
+    storage::read_side_by_side(files, [&](std::size_t i) {
+      asked_ahead_.at(&files[i].entry()) = sniffer_.sniff(
+          format_->question(), files[i], [&](const storage::File& one) { return format_->is_item_file(one); });
+    });
+  }
+  return std::move(*asked_ahead_.extract(&file).mapped());
+}
+
 bool Claimer::sniff(const storage::Entry& file, Likelihood likelihood) {
   if (likelihood == Likelihood::none || !is_free(file)) return false;
   if ((likelihood != Likelihood::likely && file.size == 0) || !budget_lasts_for(file.name, likelihood)) return false;
-  const Result<bool> answer = sniffer_.sniff(format_->question(), directory_.handle(file),
-                                             [&](const storage::File& one) { return format_->is_item_file(one); });
+  const auto [misses, is_new] = misses_by_pattern_.try_emplace(pattern_of(file.name));
+  const Result<bool> answer = ask(file, misses->second == -kMissesAfterAnItem);
   // The reader will meet the same error, and then there is a checkpoint to carry the problem.
   const bool is_item = answer ? *answer : likelihood == Likelihood::likely;
   // Most archives have some file that we may not open, and one with an unlikely name must not fail the scan.
@@ -83,7 +104,6 @@ bool Claimer::sniff(const storage::Entry& file, Likelihood likelihood) {
                                (answer.error().cause == Cause::denied || answer.error().cause == Cause::archived);
   if (!answer && !is_item && !is_out_of_reach) add_error(answer.error());
   if (!is_item && likelihood == Likelihood::unlikely) ++unlikely_misses_;
-  const auto [misses, is_new] = misses_by_pattern_.try_emplace(pattern_of(file.name));
   misses->second = is_item ? -kMissesAfterAnItem : misses->second + 1;
   if (is_new && !is_item) ++patterns_missed_;
   return is_item;

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -89,6 +90,7 @@ class Claimer {
  private:
   void start_turn(FileFormat& format);
   void add_error(const Error& error);
+  Result<bool> ask(const storage::Entry& file, bool follows_an_item);
   [[nodiscard]] bool budget_lasts_for(std::string_view name, Likelihood likelihood) const;
 
   const storage::Directory& directory_;
@@ -96,6 +98,7 @@ class Claimer {
   std::function<bool(const storage::Entry&)> is_alias_;
   FileFormat* format_ = nullptr;
   std::map<std::string, std::int64_t> misses_by_pattern_;
+  std::map<const storage::Entry*, std::optional<Result<bool>>> asked_ahead_;
   std::size_t patterns_missed_ = 0;
   std::set<std::string, std::less<>> taken_;
   std::int64_t unlikely_misses_ = 0;

@@ -1,7 +1,6 @@
 #include "formats/item_builder.h"
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "util/location.h"
 #include "util/text.h"
@@ -41,9 +40,7 @@ void add_leaf(Hasher& hasher, const model::RawLeaf& leaf) {
 
 Hash key_of(const FileLeaves& leaves, const ItemPlace& place, const model::ItemHints& hints) {
   Hasher hasher;
-  Hash key = hasher.add(likely_run_of(place.location())).add(leaves.is_partial ? 1 : 0).finish();
-  hasher.add(hints.role ? model::to_string(*hints.role) : "");
-  for (const model::RoleRule& rule : hints.rules) hasher.add(rule.glob).add(model::index_of(rule.role));
+  Hash key = hasher.add(key_of_run(place, hints)).add(leaves.is_partial ? 1 : 0).finish();
   // Hashing in batches keeps the hasher's buffer small.
   constexpr std::size_t kBatch = 32;
   for (std::size_t i = 0; i < leaves.tree.leaves.size(); ++i) {
@@ -55,16 +52,17 @@ Hash key_of(const FileLeaves& leaves, const ItemPlace& place, const model::ItemH
 
 }  // namespace
 
-ItemBuilder::SortedTree ItemBuilder::sort_and_build(FileLeaves& leaves, const model::ItemHints& hints) const {
-  // Sorting moves the leaves, but not their keys.
-  std::unordered_map<const std::string_view*, std::uint32_t> position_by_keys;
-  std::uint32_t position = 0;
-  for (const model::RawLeaf& leaf : leaves.tree.leaves) position_by_keys[leaf.keys.data()] = position++;
-  leaves.tree.sort(model::RawTree::Prefixes::keep);
+Hash key_of_run(const ItemPlace& place, const model::ItemHints& hints) {
+  Hasher hasher;
+  hasher.add(likely_run_of(place.location())).add(hints.role ? model::to_string(*hints.role) : "");
+  for (const model::RoleRule& rule : hints.rules) hasher.add(rule.glob).add(model::index_of(rule.role));
+  return hasher.add(static_cast<std::uint64_t>(hints.share)).finish();
+}
 
-  SortedTree sorted{normalise::build_tree(leaves.tree.leaves, hints, style_), {}};
+ItemBuilder::SortedTree ItemBuilder::sort_and_build(FileLeaves& leaves, const model::ItemHints& hints) const {
+  std::vector<std::uint32_t> origins = leaves.tree.sort(model::RawTree::Prefixes::keep);
+  SortedTree sorted{normalise::build_tree(leaves.tree.leaves, hints, style_), std::move(origins)};
   sorted.tree.mark_partial_if(leaves.is_partial);
-  for (const model::RawLeaf& leaf : leaves.tree.leaves) sorted.origins.push_back(position_by_keys[leaf.keys.data()]);
   return sorted;
 }
 

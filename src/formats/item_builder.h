@@ -10,6 +10,9 @@
 
 namespace ckptdb::formats {
 
+// What a cached reading depends on besides the item's bytes: the hints, and the run that the item seems to lie in.
+Hash key_of_run(const ItemPlace& place, const model::ItemHints& hints);
+
 // Turns the leaves of a file into an item. The steps of a run have the same leaves, so they share one tree, which is
 // sorted and named once. Any thread may call build().
 class ItemBuilder {

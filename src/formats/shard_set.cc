@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <set>
 #include <unordered_set>
@@ -26,9 +27,9 @@ struct ShardIndex {
   [[nodiscard]] json::Range<json::Member> tensors() const { return document.root()["weight_map"].members(); }
 };
 
-Result<ShardIndex> read_shard_index(const storage::File& file) {
-  if (file.size() == 0) return fail(Cause::truncated, "The file is empty", file.location());
-  ShardIndex index{CKPTDB_TRY(read_json(file, limits::kTreeJsonBytes)), {}};
+Result<ShardIndex> parse_shard_index(const Result<Buffer>& text, const storage::File& file) {
+  if (!text) return fail(text.error());
+  ShardIndex index{CKPTDB_TRY(in_file(json::Document::parse(*text), file.location())), {}};
   std::string_view last;
   for (const auto& [tensor, value] : index.tensors()) {
     const std::string_view shard = value.string().value_or("");
@@ -38,6 +39,10 @@ Result<ShardIndex> read_shard_index(const storage::File& file) {
   }
   if (index.shards.empty()) return fail(Cause::corrupt, "The index has no `weight_map`", file.location());
   return index;
+}
+
+Result<ShardIndex> read_shard_index(const storage::File& file) {
+  return parse_shard_index(read_index_text(file), file);
 }
 
 // Numbered shards are matched to the index by name. The index is opened only if other files could be its shards too.
@@ -96,17 +101,45 @@ void claim_numbered_sets(Claimer& claimer, std::string_view extension) {
   }
 }
 
-bool is_shard_index(const ItemPlace& place) { return whole_of_index(name_of(place.location())).has_value(); }
+// Reads a few hundred shards at a time, so that a set past the limit is refused before it fills the memory.
+void append_shards(std::span<const storage::File> shards, const ReadLeaves& read_leaves, FileLeaves& all) {
+  constexpr std::size_t kMostAtOnce = 256;
+  for (std::span<const storage::File> batch; !shards.empty(); shards = shards.subspan(batch.size())) {
+    batch = shards.first(std::min(kMostAtOnce, shards.size()));
+    std::vector<FileLeaves> each(batch.size());
+    std::atomic<std::size_t> count = all.tree.leaves.size();
+    storage::read_side_by_side(batch, [&](std::size_t i) {
+      if (count <= limits::kLeaves) count += (each[i] = read_leaves(batch[i])).tree.leaves.size();
+    });
+    if (count > limits::kLeaves) {
+      all = {};
+      all.is_partial = true;
+      return all.health.add({Cause::limit, "Its shards have more tensors than the limit",
+                             std::string(parent_of(batch.front().location()))});
+    }
+    all.tree.leaves.reserve(count);
+    for (FileLeaves& one : each) all.append(std::move(one));
+  }
+}
 
 // A shard that was replaced by one of another save may parse, and still lack tensors.
 void check_listed_tensors(const ShardIndex& index, const storage::File& index_file, FileLeaves& leaves) {
+  // Writers mostly list the tensors in the order of the shards, and comparing those needs no set.
+  auto next = leaves.tree.leaves.begin();
+  std::vector<std::string_view> unmatched;
+  for (const auto& [tensor, shard] : index.tensors()) {
+    const bool is_next = next != leaves.tree.leaves.end() && !next->keys.empty() && next->keys.front() == tensor;
+    is_next ? void(++next) : unmatched.push_back(tensor);
+  }
+  if (unmatched.empty()) return;
+
   Arena paths;
   std::unordered_set<std::string_view> found(leaves.tree.leaves.size());
   for (const model::RawLeaf& leaf : leaves.tree.leaves) {
     if (!leaf.keys.empty()) found.insert(leaf.keys.front());
     if (leaf.keys.size() > 1) found.insert(paths.keep(joined(leaf.keys, "/")));
   }
-  for (const auto& [tensor, shard] : index.tensors()) {
+  for (const std::string_view tensor : unmatched) {
     // TensorFlow's shards leave out the model's name, which the index has as a first level.
     if (found.contains(tensor) || found.contains(tensor.substr(tensor.find('/') + 1))) continue;
     return leaves.stop_at({Cause::missing, fmt::format("The index lists {}, which no shard holds", tensor)},
@@ -114,22 +147,23 @@ void check_listed_tensors(const ShardIndex& index, const storage::File& index_fi
   }
 }
 
-FileLeaves read_indexed_set(const ItemPlace& place, const ReadLeaves& read_leaves) {
+FileLeaves read_indexed_set(const ItemPlace& place, const Result<ShardIndex>& index, const ReadLeaves& read_leaves) {
   FileLeaves leaves;
-  const Result<ShardIndex> index = read_shard_index(*place.file);
   if (!index) {
     leaves.stop_at(index.error(), *place.file);
-    for (const storage::File& part : place.parts) leaves.append(read_leaves(part));
+    append_shards(place.parts, read_leaves, leaves);
     return leaves;
   }
+  std::vector<storage::File> shards;
   std::vector<Error> absent;
   for (const std::string_view name : index->shards) {
     if (Result<storage::File> shard = find_shard(place, name)) {
-      leaves.append(read_leaves(*shard));
+      shards.push_back(std::move(*shard));
     } else {
       absent.push_back(std::move(shard.error()));
     }
   }
+  append_shards(shards, read_leaves, leaves);
   if (absent.size() > 1) absent.front().message += fmt::format(" (one of {} shards that were not read)", absent.size());
   if (!absent.empty()) leaves.stop_at(absent.front(), *place.file);
   if (!leaves.is_partial) check_listed_tensors(*index, *place.file, leaves);
@@ -165,16 +199,33 @@ void claim_shard_sets(Claimer& claimer, std::string_view extension) {
 // The directory knows why a shard was not claimed: it may be excluded, or a symlink.
 Result<storage::File> find_shard(const ItemPlace& place, std::string_view name) {
   if (contains(name, "/")) return fail(Cause::unsupported, "The index names shards in other directories");
-  const auto found = std::ranges::find(place.parts, name, [](const auto& part) { return name_of(part.location()); });
+  const auto name_of_part = [](const storage::File& part) -> std::string_view { return part.entry().name; };
+  // The parts are nearly always sorted, and there may be thousands.
+  auto found = std::partition_point(place.parts.begin(), place.parts.end(),
+                                    [&](const storage::File& part) { return name_of_part(part) < name; });
+  if (found == place.parts.end() || name_of_part(*found) != name)
+    found = std::ranges::find(place.parts, name, name_of_part);
   if (found != place.parts.end()) return *found;
   if (place.beside != nullptr && place.beside->has(name)) return place.beside->find(name);
   return fail(Cause::missing, fmt::format("The shard {} is missing", name));
 }
 
-FileLeaves read_file_or_shards(const ItemPlace& place, const ReadLeaves& read_leaves) {
-  if (is_shard_index(place)) return read_indexed_set(place, read_leaves);
+bool is_shard_index(const ItemPlace& place) { return whole_of_index(name_of(place.location())).has_value(); }
+
+Result<Buffer> read_index_text(const storage::File& file) {
+  if (file.size() == 0) return fail(Cause::truncated, "The file is empty", file.location());
+  return file.read_all(limits::kTreeJsonBytes);
+}
+
+FileLeaves read_file_or_shards(const ItemPlace& place, const ReadLeaves& read_leaves,
+                               const Result<Buffer>* index_text) {
+  if (is_shard_index(place)) {
+    return read_indexed_set(
+        place, index_text != nullptr ? parse_shard_index(*index_text, *place.file) : read_shard_index(*place.file),
+        read_leaves);
+  }
   FileLeaves leaves = read_leaves(*place.file);
-  for (const storage::File& part : place.parts) leaves.append(read_leaves(part));
+  append_shards(place.parts, read_leaves, leaves);
   if (const auto first = parse_shard_name(name_of(place.location()))) check_numbering(place, *first, leaves);
   return leaves;
 }

@@ -155,6 +155,11 @@ void note_listed_items(json::Value handlers, const storage::Directory& directory
   if (&directory == save.top() && has_contents && !has_pytree) save.allow_no_items();
 }
 
+Amount commit_time_of(json::Value record) {
+  const Amount time = record["commit_timestamp_nsecs"].integer();
+  return time > 0 ? time : std::nullopt;
+}
+
 void read_commit_record(storage::Directory& directory, Save& save) {
   const Result<storage::File> file = directory.find(kCommitRecord);
   const Result<json::Document> document = formats::read_json(file, limits::kSideJsonBytes);
@@ -167,9 +172,8 @@ void read_commit_record(storage::Directory& directory, Save& save) {
   const json::Value record = document->root();
   if (record["commit_timestamp_nsecs"].type() == json::Type::null)
     save.mark_unfinished(directory.location(), "it has no commit time");
-  if (const std::int64_t committed = record["commit_timestamp_nsecs"].integer().value_or(0); committed > 0) {
-    save.add_commit(record["init_timestamp_nsecs"].integer(), committed);
-  }
+  if (const Amount committed = commit_time_of(record))
+    save.add_commit(record["init_timestamp_nsecs"].integer(), *committed);
   if (&directory == save.top() && is_managers_step(directory, record["item_handlers"])) {
     save.confirm_step("Its _CHECKPOINT_METADATA is that of a CheckpointManager's step.");
   }
@@ -250,6 +254,13 @@ void read_orbax_side_files(Save& save) {
 
 const Rules kOrbaxRules{
     .before_items = read_orbax_commits, .recognise = recognise_orbax, .after_items = read_orbax_side_files};
+
+const storage::Entry* commit_record_in(const storage::Directory& save) { return save.file(kCommitRecord); }
+
+Amount commit_time_ns_in(const storage::File& record) {
+  const Result<json::Document> document = formats::read_json(record, limits::kSideJsonBytes);
+  return document ? commit_time_of(document->root()) : std::nullopt;
+}
 
 void read_run_directory(storage::Directory& directory, Documents& documents, model::Health& health) {
   if (directory.has("_ROOT_METADATA")) {

@@ -49,9 +49,12 @@ Amount model_rank(std::string_view name) { return number_in(name, "*mp_rank_(#)*
 
 // Tensor parallelism cuts weights and repeats the small ones, and the stages of a pipeline repeat tied ones. The files
 // record neither, so the true shapes are unknown.
-bool splits_the_model(const storage::Directory& directory) {
-  return std::ranges::any_of(directory.files(), [](const storage::Entry& file) { return model_rank(file.name) > 0; }) ||
-         directory.first_of("!*_expert_* layer_*model_states.pt");
+bool splits_the_model(const storage::Directory& directory, const Save& save) {
+  const auto [known, is_new] = save.splits_model().try_emplace(&directory);
+  if (!is_new) return known->second;
+  return known->second = std::ranges::any_of(directory.files(),
+                                             [](const storage::Entry& file) { return model_rank(file.name) > 0; }) ||
+                         directory.first_of("!*_expert_* layer_*model_states.pt");
 }
 
 // The optimizer's files are often deleted to save space, so they are needed only if some are left.
@@ -92,7 +95,7 @@ void hint_deepspeed(const Save& save, std::string_view location, model::ItemHint
   const storage::Directory* directory = save.directory_of(location);
   if (data_rank(name) > 0 || (save.top() != nullptr && save.top()->first_of(model::kWholeModelFile))) {
     hints.rules.push_back({"module/*", model::Role::copy});
-  } else if (directory != nullptr ? splits_the_model(*directory) : model_rank(name) > 0) {
+  } else if (directory != nullptr ? splits_the_model(*directory, save) : model_rank(name) > 0) {
     hints.share = share_of(model_rank(name));
   }
 }

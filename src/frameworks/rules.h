@@ -29,6 +29,10 @@ void before_items(Save& save);
 void hint_item(const Save& save, std::string_view location, model::ItemHints& hints);
 void after_items(Save& save);
 
+// The file in a save's own directory that records when it was committed, or null. `saved_at` then comes from that file.
+const storage::Entry* commit_record_in(const storage::Directory& save);
+Amount commit_time_ns_in(const storage::File& record);
+
 // Reads the documents in the directory that a run keeps for all its steps.
 void read_run_directory(storage::Directory& directory, Documents& documents, model::Health& health);
 

@@ -125,6 +125,9 @@ class Save {
   void add_unread(Error error) { unread_.push_back(std::move(error)); }
   [[nodiscard]] const std::vector<Error>& unread() const { return unread_; }
 
+  // Whether each directory's ranks split the model, so that thousands of items need not each search the listing.
+  [[nodiscard]] std::map<const storage::Directory*, bool>& splits_model() const { return splits_model_; }
+
  private:
   void doubt_step_that_is_a_setting(json::Value settings);
 
@@ -135,6 +138,7 @@ class Save {
   std::set<std::string> reported_documents_;
   std::map<std::string, json::Document> item_values_;
   std::map<std::string, int> items_of_kind_;
+  mutable std::map<const storage::Directory*, bool> splits_model_;
   std::vector<std::string> unfinished_;
   std::vector<Error> unread_;
   std::vector<ListedItem> listed_items_;

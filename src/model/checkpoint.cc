@@ -65,7 +65,7 @@ std::size_t Checkpoint::memory_bytes() const {
   std::size_t bytes = sizeof(Checkpoint) + health.problems.size() * 512 + links.size() * 256;
   bytes += extra_files.size() + files.linked.size() + parts.size() + mentions.size() * 256;
   for (const Item& item : items) {
-    bytes += item.stored_bytes.size() * sizeof(Amount) + item.imports.is_allowed.size() * 128;
+    bytes += item.stored_bytes.size() * sizeof(Amount) + item.stored_rows.size() + item.imports.is_allowed.size() * 128;
     if (item.tree) bytes += item.tree->memory_bytes() / item.tree.use_count();  // Steps share a tree.
   }
   for (const Metric& metric : metrics) bytes += sizeof(Metric) + metric.name.size();

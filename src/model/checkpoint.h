@@ -37,6 +37,7 @@ struct Item {
   Text format;                       // It points to a string literal.
   std::shared_ptr<const Tree> tree;  // Null if not even the leaves' names could be read.
   std::vector<Amount> stored_bytes;  // One for each leaf, or empty if none is known.
+  std::string stored_rows{};         // db::make_ready_to_store() moves `stored_bytes` here, as text.
   PerRole<Amount> stored_by_role{};  // Set by sum_stored_bytes().
   Amount stamp;                      // A hash of its files' names, sizes and modification times.
   DataFiles data_files;

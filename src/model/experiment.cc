@@ -62,7 +62,7 @@ std::string_view to_string(Subject subject) { return subject == Subject::configs
 std::size_t Reading::memory_bytes() const {
   std::size_t bytes = sizeof(Reading);
   for (const Document& config : configs) bytes += config.json.size();
-  for (const Log& log : logs) bytes += sizeof(Log) + log.curves.size();
+  for (const Log& log : logs) bytes += sizeof(Log) + log.curves.size() + log.bookmark.size();
   return bytes;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -54,9 +55,16 @@ struct Log {
   LogKind kind = LogKind::tensorboard;
   LogHead head{};
   std::int64_t modified_ms = 0;
-  std::string clues{};   // A line for each name of its job, and `/NAME` for its id and the places that it writes to.
-  std::string curves{};  // See pack().
+  std::string clues{};     // A line for each name of its job, and `/NAME` for its id and the places that it writes to.
+  std::string curves{};    // See pack().
+  std::string bookmark{};  // It lets the next scan of a long log read only what was appended. Empty if there is none.
 };
+
+// By the log's name.
+using Bookmarks = std::map<std::string, std::string>;
+
+// A folder whose logs have not changed for this long keeps no bookmarks, because its job has ended.
+constexpr std::int64_t kBookmarkSeconds = std::int64_t{8} * 24 * 60 * 60;
 
 // The steps at which thinning kept the logged value, or that of the step before, for the metrics of saves.
 struct SampledSteps {

@@ -1,5 +1,7 @@
 #include "model/raw_tree.h"
 
+#include <utility>
+
 #include "util/key_joiner.h"
 #include "util/sort_runs.h"
 #include "util/text.h"
@@ -16,25 +18,38 @@ Amount dtype_bytes(std::string_view dtype) {
   return std::nullopt;
 }
 
-void RawTree::sort(Prefixes prefixes) {
+// The leaves change places within their vector, since fresh memory for a large model's costs more than sorting it.
+std::vector<std::uint32_t> RawTree::sort(Prefixes prefixes) {
   struct Keyed {
     std::string_view key;
-    const RawLeaf* leaf;
+    std::uint32_t origin;
+    std::uint32_t from;  // Where its leaf is now.
   };
   KeyJoiner joiner(append_natural_key, '\1');
   Arena keys;
   std::vector<Keyed> order;
   order.reserve(leaves.size());
-  for (const RawLeaf& leaf : leaves) order.push_back({keys.keep(joiner.join(leaf.keys)), &leaf});
+  for (std::uint32_t i = 0; i < leaves.size(); ++i) order.push_back({keys.keep(joiner.join(leaves[i].keys)), i, i});
   sort_runs(order, [](const Keyed& a, const Keyed& b) { return a.key < b.key; });
 
-  std::vector<RawLeaf> sorted;
-  sorted.reserve(order.size());
-  for (auto one = order.begin(); one != order.end(); ++one) {
-    const bool begins_next = one + 1 != order.end() && one[1].key.starts_with(one->key);
-    if (!begins_next || (prefixes == Prefixes::keep && one[1].key != one->key)) sorted.push_back(*one->leaf);
+  for (std::size_t start = 0; start < order.size(); ++start) {
+    if (order[start].from == start) continue;
+    const RawLeaf displaced = leaves[start];
+    std::size_t to = start;
+    for (std::size_t from = 0; (from = std::exchange(order[to].from, to)) != start; to = from)
+      leaves[to] = leaves[from];
+    leaves[to] = displaced;
   }
-  leaves = std::move(sorted);
+  std::vector<std::uint32_t> origins;
+  origins.reserve(order.size());
+  for (std::size_t i = 0; i < order.size(); ++i) {
+    const bool begins_next = i + 1 < order.size() && order[i + 1].key.starts_with(order[i].key);
+    if (begins_next && (prefixes == Prefixes::drop || order[i + 1].key == order[i].key)) continue;
+    if (origins.size() != i) leaves[origins.size()] = leaves[i];
+    origins.push_back(order[i].origin);
+  }
+  leaves.resize(origins.size());
+  return origins;
 }
 
 }  // namespace ckptdb::model

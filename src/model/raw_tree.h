@@ -61,8 +61,9 @@ struct RawTree {
   // What to do with a leaf whose keys are a prefix of another's, as `a` is of `a/b`. Only flat names allow both.
   enum class Prefixes : std::uint8_t { drop, keep };
 
-  // Puts the leaves in the natural order of their keys. Of leaves with the same keys, the last one stays.
-  void sort(Prefixes prefixes = Prefixes::drop);
+  // Puts the leaves in the natural order of their keys. Of leaves with the same keys, the last one stays. Returns
+  // the position that each leaf had before.
+  std::vector<std::uint32_t> sort(Prefixes prefixes = Prefixes::drop);
 
   [[nodiscard]] std::size_t memory_bytes() const { return text.bytes() + leaves.capacity() * sizeof(RawLeaf); }
 };

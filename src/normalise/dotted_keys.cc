@@ -7,6 +7,7 @@
 
 #include "model/words.h"
 #include "normalise/vocabulary.h"
+#include "util/sort_runs.h"
 #include "util/text.h"
 
 namespace ckptdb::normalise {
@@ -41,8 +42,10 @@ Guesses guess_dotted_roles(std::span<const model::RawLeaf> leaves, std::optional
   // The guesser needs the leaves under each key to be neighbours, which the order of whole names does not ensure.
   std::vector<std::size_t> order(leaves.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(
-      order, [&](std::size_t a, std::size_t b) { return std::ranges::lexicographical_compare(keys[a], keys[b]); });
+  sort_runs(order, [&](std::size_t a, std::size_t b) {
+    const auto [left, right] = std::ranges::mismatch(keys[a], keys[b], is_same_text);
+    return right != keys[b].end() && (left == keys[a].end() || is_before(*left, *right));
+  });
   std::vector<model::RawLeaf> nested;
   nested.reserve(leaves.size());
   for (const std::size_t i : order) nested.emplace_back(leaves[i]).keys = keys[i];

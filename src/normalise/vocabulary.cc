@@ -34,6 +34,7 @@ std::string_view last_word_of(std::string_view key) { return key.substr(key.rfin
 }  // namespace
 
 std::optional<Wrapper> as_wrapper(std::string_view key) {
+  if (all_digits(key)) return std::nullopt;
   if (words::kBatchStats.has(key)) return Wrapper{Role::batch_stats};
   // Only a `state_dict` holds weights, and not a `config_dict` or a `scheduler_state_dict`.
   if (key.ends_with("dict") && (!key.ends_with("state_dict") || is_training_data(key))) return std::nullopt;

@@ -11,6 +11,7 @@
 #include "util/human.h"
 #include "util/lfs.h"
 #include "util/limits.h"
+#include "util/parallel/executor.h"
 #include "util/text.h"
 
 namespace ckptdb::storage {
@@ -85,6 +86,12 @@ Result<> File::require_bytes(std::uint64_t end) const {
   if (end <= static_cast<std::uint64_t>(size())) return {};
   return fail(Cause::truncated, fmt::format("The file has {} bytes, but the checkpoint refers to {}", size(), end),
               location_);
+}
+
+void read_side_by_side(std::span<const File> files, const std::function<void(std::size_t)>& read) {
+  if (std::ranges::none_of(files, [](const File& file) { return file.entry().is_in_archive(); }))
+    return parallel::for_each(files.size(), read);
+  for (std::size_t i = 0; i < files.size(); ++i) read(i);
 }
 
 }  // namespace ckptdb::storage

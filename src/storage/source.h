@@ -211,4 +211,8 @@ class File {
   std::shared_ptr<const Entry> own_entry_;  // Only a member has its own.
 };
 
+// Calls `read` with the position of each file, on several threads. The members of an archive are read in turn, since a
+// compressed tar is open to one thread.
+void read_side_by_side(std::span<const File> files, const std::function<void(std::size_t)>& read);
+
 }  // namespace ckptdb::storage

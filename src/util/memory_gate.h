@@ -9,6 +9,11 @@ namespace ckptdb {
 class MemoryGate {
  public:
   MemoryGate();
+
+  // For a thread that does a part of the work of `owner`, which may be null. Of all such threads, one at a time takes
+  // large buffers, and it uses the slots of `owner`.
+  explicit MemoryGate(MemoryGate* owner);
+
   ~MemoryGate();
   MemoryGate(const MemoryGate&) = delete;
   MemoryGate& operator=(const MemoryGate&) = delete;
@@ -22,6 +27,9 @@ class MemoryGate {
     Pass& operator=(const Pass&) = delete;
   };
 
+  // This thread's gate, or null.
+  static MemoryGate* current();
+
   // Does nothing on a thread that has no gate.
   static void admit(std::size_t bytes);
 
@@ -29,6 +37,12 @@ class MemoryGate {
   static void forget_holders();
 
  private:
+  void take_slots(std::size_t bytes);
+
+  MemoryGate* owner_ = nullptr;
+  MemoryGate* replaced_;  // The gate that this thread had before.
+  bool is_turn_taken_ = false;
+  bool has_owners_turn_ = false;
   std::size_t generation_;  // Slots that were taken before forget_holders() no longer count.
   std::size_t classes_held_ = 0;
 };

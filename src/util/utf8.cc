@@ -64,17 +64,20 @@ std::size_t utf8_character_length(std::string_view text) {
 }
 
 std::string escape_bytes(std::string_view bytes) {
+  unsigned char suspects = 0;
+  for (const char c : bytes) suspects |= static_cast<unsigned char>(c == '\\' ? 0x80 : c);
+  if (suspects < 0x80) return std::string(bytes);
   return escape_where(bytes, [](std::string_view rest) { return rest[0] == '\\' && escaped_byte(rest); });
 }
 
 std::string unescape_bytes(std::string_view text) {
   std::string bytes;
-  while (!text.empty()) {
-    const std::optional<char> byte = escaped_byte(text);
-    bytes += byte.value_or(text[0]);
-    text.remove_prefix(byte ? 4 : 1);
+  for (std::size_t slash = 0; (slash = text.find('\\')) != std::string_view::npos;) {
+    const std::optional<char> byte = escaped_byte(text.substr(slash));
+    (bytes += text.substr(0, slash)) += byte.value_or('\\');
+    text.remove_prefix(slash + (byte ? 4 : 1));
   }
-  return bytes;
+  return std::move(bytes += text);
 }
 
 std::string valid_utf8(std::string_view bytes) {

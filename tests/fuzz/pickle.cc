@@ -25,7 +25,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   }
   const std::string plain = pickle::plain_values_as_json(saved.document.root());
   if (!plain.empty() && !json::Document::parse(plain)) std::abort();
-  dcp::Metadata metadata;
-  std::ignore = dcp::read_metadata(whole, metadata);
+  dcp::MetadataReader metadata(dcp::MetadataReader::Pieces::keep);
+  std::ignore = metadata.add(whole);
+  std::ignore = std::move(metadata).finish();
   return 0;
 }

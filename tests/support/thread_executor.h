@@ -34,7 +34,7 @@ class ThreadExecutor final : public parallel::Executor {
       std::unique_ptr<parallel::Task> task = std::move(waiting_.back());
       waiting_.pop_back();
       lock.unlock();
-      task->run();
+      run_here(*task);
       task.reset();
       lock.lock();
       if (--unfinished_ == 0) changed_.notify_all();

@@ -86,10 +86,10 @@ OpenedCheckpoint select_part(std::shared_ptr<db::Connection> views, const std::s
 }
 
 std::shared_ptr<db::Connection> temporary_index_of(model::Checkpoint checkpoint) {
-  auto views = std::make_shared<db::Connection>("", db::Access::read_write);
+  std::shared_ptr<db::Connection> views = db::open_blank();
   views->execute("BEGIN");
-  db::migrate(*views);
   const std::int64_t root_id = db::register_root(*views, {checkpoint.location, {}});
+  db::make_ready_to_store(checkpoint);
   db::Writer(*views, root_id, 0, 0).put(std::move(checkpoint));
   views->execute("COMMIT");
   return views;

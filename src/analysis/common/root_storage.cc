@@ -13,18 +13,6 @@
 #include "util/parallel/executor.h"
 
 namespace ckptdb::analysis {
-namespace {
-
-class FunctionTask final : public parallel::Task {
- public:
-  explicit FunctionTask(std::function<void()> function) : function_(std::move(function)) {}
-  void run() override { function_(); }
-
- private:
-  std::function<void()> function_;
-};
-
-}  // namespace
 
 db::Root root_for_path(db::Connection* index, const std::string& location, const model::OptionChanges& choices) {
   db::Root root;
@@ -35,11 +23,14 @@ db::Root root_for_path(db::Connection* index, const std::string& location, const
   return root;
 }
 
-RootStorage::RootStorage(const db::Root& root, bool reads_cold)
-    : source_(archive::with_archives(storage::open(root.location, {.follow_symlinks = root.options.follow_symlinks,
-                                                                   .anonymous = root.options.anonymous,
-                                                                   .reads_cold = reads_cold}),
-                                     root.options)),
+std::unique_ptr<storage::Source> RootStorage::open(const db::Root& root, bool reads_cold) {
+  return storage::open(
+      root.location,
+      {.follow_symlinks = root.options.follow_symlinks, .anonymous = root.options.anonymous, .reads_cold = reads_cold});
+}
+
+RootStorage::RootStorage(const db::Root& root, std::unique_ptr<storage::Source> opened)
+    : source_(archive::with_archives(std::move(opened), root.options)),
       context_{source_.get(), root.location, root.options},
       layout_(root.options),
       is_remote_(source_->is_remote(root.location)) {
@@ -92,12 +83,11 @@ void Workers::run(std::size_t count, unsigned jobs, const std::function<void(std
   const auto add_all = [&] {
     for (std::size_t i = count; i-- > 0;) add([&work, i] { work(i); });
   };
-  std::future<void> done =
-      std::async(std::launch::async, [&] { executor_->run(std::make_unique<FunctionTask>(add_all), jobs); });
+  std::future<void> done = std::async(std::launch::async, [&] { executor_->run(parallel::make_task(add_all), jobs); });
   while (done.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) on_tick();
   done.get();
 }
 
-void Workers::add(std::function<void()> more) { executor_->spawn(std::make_unique<FunctionTask>(std::move(more))); }
+void Workers::add(std::function<void()> more) { executor_->spawn(parallel::make_task(std::move(more))); }
 
 }  // namespace ckptdb::analysis

@@ -20,7 +20,11 @@ db::Root root_for_path(db::Connection* index, const std::string& location, const
 class RootStorage {
  public:
   // See storage::SourceOptions for `reads_cold`.
-  explicit RootStorage(const db::Root& root, bool reads_cold = true);
+  explicit RootStorage(const db::Root& root, bool reads_cold = true) : RootStorage(root, open(root, reads_cold)) {}
+
+  // For a caller that wraps the result of open().
+  RootStorage(const db::Root& root, std::unique_ptr<storage::Source> opened);
+  static std::unique_ptr<storage::Source> open(const db::Root& root, bool reads_cold = true);
 
   // Lists the checkpoint that starts at `location`. Fails with Cause::unsupported if something else is there.
   [[nodiscard]] Result<checkpoint::Survey> survey(const std::string& location) const;

@@ -15,6 +15,7 @@
 #include "checkpoint/names.h"
 #include "db/queries/values.h"
 #include "db/update/run_facts.h"
+#include "db/writers/readings.h"
 #include "model/experiment.h"
 #include "model/frameworks.h"
 #include "model/health/resume_order.h"
@@ -33,6 +34,7 @@ using Choices = std::vector<const Choice*>;
 struct Places {
   std::set<std::string> runs;        // The location, and its `checkpoints/` with symlinks resolved.
   std::vector<std::string> to_scan;  // Empty if there is nothing at the location.
+  OlderSteps older{};
 };
 
 // An experiment's directory may also hold a data set, so it is crawled only if it may be a run itself.
@@ -40,7 +42,7 @@ Places places_at(const std::string& location, const model::RootOptions& options)
   const RootStorage storage({location, options});
   const Result<storage::Entry> entry = storage.source().stat(location);
   if (!entry && entry.error().cause == Cause::missing) return {};
-  const Result<storage::Listing> listing = storage.source().list(location);
+  Result<storage::Listing> listing = storage.source().list(location);
   if (!listing) return {{location}, {location}};
   Places places{.runs = {location}, .to_scan = {}};
   bool has_steps = false;
@@ -52,9 +54,12 @@ Places places_at(const std::string& location, const model::RootOptions& options)
                  storage.layout().may_be_item_file(below.name, formats::Likelihood::possible);
     if (below.kind != storage::Kind::directory || !holds_saves) continue;
     places.to_scan.push_back(child_of(location, below.name));
-    places.runs.insert(resolve_location(places.to_scan.back()));
+    const std::string& run = *places.runs.insert(resolve_location(places.to_scan.back())).first;
+    if (Result<storage::Listing> steps = storage.source().list(run))
+      places.older.add_run(run, std::move(*steps), storage);
   }
   if (has_steps || places.to_scan.empty()) places.to_scan.push_back(location);
+  places.older.add_run(location, std::move(*listing), storage);
   return places;
 }
 
@@ -79,6 +84,7 @@ class LatestFinder {
       refuse_absent_storage(request_.location, root_, users_index_);
       return {.remarks = {request_.location + " does not exist."}};
     }
+    if (!places.older.empty() && choose_among_newest(places)) return std::move(latest_);
     const bool is_settled = choose_in(places.to_scan, places.runs);
     // Saves may also lie beside an experiment's `checkpoints/`.
     if (!is_settled && places.to_scan.back() != request_.location) choose_in({request_.location}, places.runs);
@@ -86,40 +92,67 @@ class LatestFinder {
   }
 
  private:
-  // Returns false if a scan of the whole location might give another answer.
-  bool choose_in(const std::vector<std::string>& to_scan, std::set<std::string> runs) {
+  // Returns the checkpoints to choose from, and adds their directories to `runs`.
+  Choices scan(const std::vector<std::string>& to_scan, std::set<std::string>& runs, const OlderSteps& hidden) {
     latest_ = {};
     runs_.clear();
     value_faults_.clear();
     ruled_out_.clear();
     sampled_sound_.clear();
-    doubt_if(scratch_.scan(to_scan));
+    doubt_if(scratch_.scan(to_scan, {}, hidden));
     if (std::optional<std::string> run = only_run_below(runs)) runs.insert(std::move(*run));
     add_folders_of_last_saves(runs);
-    const OtherSaves others(scratch_.views(), root_, request_.location, runs);
     Choices choices = load_choices(runs);
     std::erase_if(choices, [&](const Choice* one) {
       return one->location != request_.location && checkpoint::names_a_starting_point(name_of(one->location));
     });
+    return choices;
+  }
+
+  Choices in_order(Choices choices) {
+    keep_wanted_series(choices);
+    return model::in_resume_order(std::move(choices));
+  }
+
+  // Returns false if the older steps must be read too.
+  bool choose_among_newest(const Places& places) {
+    std::set<std::string> runs = places.runs;
+    const Choices choices = in_order(scan(places.to_scan, runs, places.older));
+    const auto good = std::ranges::find_if(choices, [&](const Choice* one) { return verdict_on(*one).is_good(*one); });
+    // Whether a log belongs to the run, and which steps it condemns, depends on all the saves.
+    if (good == choices.end() || db::has_log_that_ends_badly(scratch_.views())) return false;
+    const RootStorage storage(root_);
+    for (const auto& [location, run] : runs_) {
+      if (!places.older.cannot_outrank(**good, run.facts, run.verdict, storage)) return false;
+    }
+    if (first_good(choices) != *good) return false;
+    settle_on(**good, choices, OtherSaves(scratch_.views(), root_, request_.location, runs), places.older);
+    return latest_.is_certain;
+  }
+
+  void settle_on(const Choice& chosen, const Choices& choices, const OtherSaves& others, const OlderSteps& hidden) {
+    latest_.checkpoint = chosen.location;
+    latest_.why = model::why_placed(chosen, choices);
+    refuse_if_possibly_killed(chosen, choices);
+    refuse_if_rivalled(chosen, choices);
+    remark_on_rivals(chosen, choices);
+    remark_on_archive(chosen);
+    if (latest_.is_certain) doubt_if(others.unread_save_after(chosen, hidden));
+  }
+
+  // Returns false if a scan of the whole location might give another answer.
+  bool choose_in(const std::vector<std::string>& to_scan, std::set<std::string> runs) {
+    Choices choices = scan(to_scan, runs, {});
+    const OtherSaves others(scratch_.views(), root_, request_.location, runs);
     if (std::ranges::none_of(choices, [](const Choice* one) { return one->step.has_value(); })) {
       others.refuse_steps_elsewhere();
     }
-    keep_wanted_series(choices);
-    choices = model::in_resume_order(std::move(choices));
+    choices = in_order(std::move(choices));
     const Choice* chosen = first_good(choices);
-    if (chosen != nullptr) {
-      latest_.checkpoint = chosen->location;
-      latest_.why = model::why_placed(*chosen, choices);
-      refuse_if_possibly_killed(*chosen, choices);
-      refuse_if_rivalled(*chosen, choices);
-      remark_on_rivals(*chosen, choices);
-      remark_on_archive(*chosen);
-    }
-    if (!latest_.is_certain) return true;
-    if (chosen != nullptr) {
-      doubt_if(others.unread_save_after(*chosen));
-      return latest_.is_certain;
-    }
+    const bool was_certain = latest_.is_certain;
+    if (chosen != nullptr) settle_on(*chosen, choices, others, {});
+    if (!was_certain) return true;
+    if (chosen != nullptr) return latest_.is_certain;
     // If no checkpoint is found, the job starts from scratch. So every save under the location must be ruled out first.
     for (const Choice* choice : choices) {
       if (latest_.is_certain) doubt_if(why_not_ruled_out(*choice));

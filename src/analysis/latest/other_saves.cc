@@ -98,10 +98,12 @@ void OtherSaves::refuse_in_favour_of(const std::string& run, const std::string& 
       fmt::format("{} is neither a run nor an experiment. Name one under it, such as {}", location_, experiment));
 }
 
-std::optional<std::string> OtherSaves::unread_save_after(const model::CheckpointFacts& chosen) const {
+std::optional<std::string> OtherSaves::unread_save_after(const model::CheckpointFacts& chosen,
+                                                         const OlderSteps& hidden) const {
   if (chosen.location == location_) return std::nullopt;
   for (const std::string& run : runs_) {
-    const RootStorage storage({run, root_.options});
+    const db::Root root{run, root_.options};
+    const RootStorage storage(root, hidden.hide_in(RootStorage::open(root)));
     storage::Directory directory(storage.context(), run);
     const auto saves = checkpoint::likely_saves_in(directory, storage.layout(), known_, chosen.step);
     if (!saves && saves.error().cause == Cause::missing) continue;

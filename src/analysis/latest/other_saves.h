@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 
+#include "analysis/latest/older_steps.h"
 #include "checkpoint/unread_saves.h"
 #include "db/update/roots.h"
 #include "model/health/run_facts.h"
@@ -25,7 +26,8 @@ class OtherSaves {
   void refuse_checkpoints_elsewhere() const;
 
   // These two return a sentence on a save that ckptdb cannot read, or on storage that it could not search.
-  [[nodiscard]] std::optional<std::string> unread_save_after(const model::CheckpointFacts& chosen) const;
+  [[nodiscard]] std::optional<std::string> unread_save_after(const model::CheckpointFacts& chosen,
+                                                             const OlderSteps& hidden) const;
   [[nodiscard]] std::optional<std::string> any_unread_save() const;
 
   // The same for an archive that is cut short or was not read, unless its name says that it holds a data set.

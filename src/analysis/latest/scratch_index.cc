@@ -7,6 +7,7 @@
 #include "db/update/update.h"
 #include "model/experiment.h"
 #include "scan/scan.h"
+#include "storage/open/open.h"
 #include "util/location.h"
 #include "util/result.h"
 
@@ -24,9 +25,14 @@ ScratchIndex::ScratchIndex(db::Connection* users_index, const std::string& locat
   update.publish();
 }
 
-std::optional<std::string> ScratchIndex::scan(const std::vector<std::string>& locations, const std::string& project) {
+std::optional<std::string> ScratchIndex::scan(const std::vector<std::string>& locations, const std::string& project,
+                                              const OlderSteps& hidden) {
+  const auto open = [&](const std::string& location, const storage::SourceOptions& options) {
+    return hidden.hide_in(storage::open(location, options));
+  };
   const bool saw_everything =
-      scan::update_index({.index_file = file(), .roots = locations, .also_read = project}).saw_everything;
+      scan::update_index({.index_file = file(), .roots = locations, .also_read = project}, {.open_storage = open})
+          .saw_everything;
   views_ = db::open_for_reading(file());
   sampler_.emplace(*views_);
   if (saw_everything) return std::nullopt;

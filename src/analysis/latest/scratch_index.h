@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/latest/older_steps.h"
 #include "analysis/values/sampler.h"
 #include "db/update/roots.h"
 #include "model/health/run_facts.h"
@@ -22,7 +23,8 @@ class ScratchIndex {
   [[nodiscard]] const db::Root& root() const { return root_; }
 
   // Returns a sentence if not everything could be read. The logs directly in `project`, if it is given, are read too.
-  std::optional<std::string> scan(const std::vector<std::string>& locations, const std::string& project = {});
+  std::optional<std::string> scan(const std::vector<std::string>& locations, const std::string& project = {},
+                                  const OlderSteps& hidden = {});
 
   // Call scan() before the methods below.
   [[nodiscard]] db::Connection& views() const { return *views_; }

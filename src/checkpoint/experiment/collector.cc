@@ -1,9 +1,11 @@
 #include "checkpoint/experiment/collector.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "decode/json/secrets.h"
+#include "decode/logs/state.h"
 #include "util/utf8.h"
 
 namespace ckptdb::experiment {
@@ -77,6 +79,31 @@ void Collector::purge(std::int64_t step) {
   const auto is_split = [&](const auto& named) { return named.second.splits_a_stretch(step); };
   if (wanted.size() < kMostWanted && std::ranges::any_of(earlier_, is_split)) wanted.push_back(step);
   model::purge(earlier_, step);
+}
+
+std::string Collector::state() const {
+  std::map<std::string, Tag> tags(tags_.begin(), tags_.end());
+  for (auto& [spelling, tag] : tags) tag.is_in_attempt = tag.curve != nullptr;
+  return logs::state_as_bytes(model::pack(earlier_), model::pack(attempt_), tags, rating_count_, wanted,
+                              has_left_out_curves);
+}
+
+bool Collector::restore(std::string state, model::Breaks earlier_breaks) {
+  std::string earlier;
+  std::string attempt;
+  std::map<std::string, Tag> tags;
+  logs::restore_state(std::move(state), earlier, attempt, tags, rating_count_, wanted, has_left_out_curves);
+  earlier_ = model::unpack(earlier);
+  attempt_ = model::unpack(attempt);
+  tags_.insert(tags.begin(), tags.end());
+  for (auto& [spelling, tag] : tags_) {
+    if (tag.is_in_attempt) in_attempt_.emplace_back(&tag)->curve = &attempt_.at(tag.name);
+  }
+  return std::ranges::none_of(breaks_, [&](std::int64_t step) {
+    const auto is_joined = [&](const auto& named) { return named.second.splits_a_stretch(step + 1); };
+    return step < INT64_MAX && !std::ranges::binary_search(earlier_breaks, step) &&
+           (std::ranges::any_of(earlier_, is_joined) || std::ranges::any_of(attempt_, is_joined));
+  });
 }
 
 model::Curves Collector::finish(std::size_t sharers) {

@@ -22,6 +22,13 @@ class Collector {
   void add(std::string_view tag, const model::Point& point, model::Axis axis);
   void purge(std::int64_t step);
 
+  // All that has been collected, for a later reading of the same log to go on from.
+  [[nodiscard]] std::string state() const;
+
+  // Call it before add(). Returns false if thinning has joined the points around one of the breaks that are not among
+  // `earlier_breaks`, so that the log must be read from its start.
+  bool restore(std::string state, model::Breaks earlier_breaks);
+
   // Thins the curves until they are small enough for the index. `sharers` is the number of curves that share the room,
   // if other collectors have some of them.
   model::Curves finish(std::size_t sharers = 0);
@@ -36,6 +43,12 @@ class Collector {
     model::Curve* curve = nullptr;  // In the current attempt.
     std::size_t thin_at = 0;
     std::size_t most = 0;
+    bool is_in_attempt = false;  // Only a saved state has this, in place of `curve`.
+
+    template <typename Archive>
+    void serialize(Archive& archive) {
+      archive(name, thin_at, most, is_in_attempt);
+    }
   };
   struct HashOfName {
     using is_transparent = void;

@@ -1,14 +1,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <functional>
 #include <map>
-#include <memory>
 #include <optional>
 #include <string>
 
 #include "checkpoint/experiment/collector.h"
 #include "checkpoint/experiment/files.h"
+#include "checkpoint/experiment/log_file.h"
 #include "checkpoint/experiment/reading.h"
 #include "decode/config/mentions.h"
 #include "decode/json/canonical.h"
@@ -17,6 +16,7 @@
 #include "decode/mlflow/mlflow.h"
 #include "model/experiments/names.h"
 #include "model/words.h"
+#include "util/clock.h"
 #include "util/human.h"
 #include "util/limits.h"
 #include "util/location.h"
@@ -28,7 +28,6 @@ namespace ckptdb::experiment {
 namespace {
 
 using model::LogKind;
-using ReadLog = std::function<Result<logs::Found>(logs::Sink&)>;
 
 // A folder in which this many files in a row are no logs holds something else.
 constexpr int kMostMisses = 32;
@@ -42,91 +41,13 @@ std::optional<std::pair<logs::Reader, LogKind>> reader_of(FileKind kind) {
   return std::nullopt;
 }
 
-class GrowingFile {
- public:
-  GrowingFile(const storage::File& listed, storage::Source& source) : listed_(listed), source_(source) {
-    const storage::Entry& entry = listed.entry();
-    entry_ = {.name = entry.name, .may_grow = true, .owner = entry.owner, .size = entry.size, .inode = entry.inode};
-    if (entry.detail) entry_.detail = std::make_unique<storage::Detail>(*entry.detail);
-  }
-
-  // In a bucket, a log grows by being replaced, so a failed read is retried on the object's new version.
-  Result<Buffer> read(std::int64_t offset, std::int64_t length) {
-    constexpr int kMostTries = 3;
-    for (int tries = 1;; ++tries) {
-      if (!open_) open_ = CKPTDB_TRY(storage::File(source_, listed_.location(), entry_).kept_open());
-      Result<Buffer> bytes = open_->read(offset, length);
-      if (bytes || bytes.error().cause != Cause::changed || tries == kMostTries || !source_.traits().replaces_files)
-        return bytes;
-      Result<storage::Entry> now = source_.stat(listed_.location());
-      if (!now || now->size < listed_.size()) return bytes;
-      open_.reset();
-      entry_ = std::move(*now);
-    }
-  }
-
-  // The log is read as far as it was listed, although its job may be appending to it.
-  logs::Input input() {
-    return {listed_.size(), [this](std::int64_t offset, std::int64_t length) { return read(offset, length); },
-            source_.traits().reads_by_request};
-  }
-
- private:
-  const storage::File& listed_;
-  storage::Source& source_;
-  storage::Entry entry_;
-  std::optional<storage::File> open_;
-};
-
-// Each step gets a stretch of its own.
-std::vector<std::int64_t> breaks_around(std::vector<std::int64_t> breaks, const std::vector<std::int64_t>& steps) {
-  for (const std::int64_t step : steps) breaks.insert(breaks.end(), {step == INT64_MIN ? step : step - 1, step});
-  std::ranges::sort(breaks);
-  breaks.erase(std::unique(breaks.begin(), breaks.end()), breaks.end());
-  return breaks;
-}
-
-// What one log gave.
-struct Collected {
-  Result<logs::Found> found = logs::Found::log;
-  logs::Sink sink{};
-  model::Curves curves{};
-  bool has_left_out_curves = false;
-};
-
-// A log is read again if its rows turn out to need another layout, or if a restart fell where a curve was thinned.
-Collected collect(const ReadLog& read, std::vector<std::int64_t> breaks, std::size_t sharers = 0) {
-  constexpr int kMostPasses = 3;
-  logs::RowLayout layout;
-  for (int pass = 1;; ++pass) {
-    Collector collector(breaks);
-    Collected result;
-    logs::Sink& sink = result.sink;
-    sink.layout = layout;
-    sink.on_scalar = [&](std::string_view tag, const model::Point& point, model::Axis axis) {
-      collector.add(tag, point, axis);
-    };
-    sink.on_purge = [&](std::int64_t step) {
-      sink.head.purged_from = std::min(sink.head.purged_from.value_or(step), step);
-      collector.purge(step);
-    };
-    result.found = read(sink);
-    result.curves = collector.finish(sharers);
-    result.has_left_out_curves = collector.has_left_out_curves;
-    sink.on_scalar = nullptr;
-    sink.on_purge = nullptr;
-    const bool has_failed = !result.found && model::is_storage_fault(result.found.error().cause);
-    if (has_failed || pass == kMostPasses || (sink.layout == layout && collector.wanted.empty())) return result;
-    if (sink.layout == layout) breaks = breaks_around(std::move(breaks), collector.wanted);
-    layout = sink.layout;
-  }
-}
-
 class LogReader {
  public:
-  LogReader(const storage::Directory& folder, const FileSet& files, const std::vector<std::int64_t>& steps)
+  LogReader(const storage::Directory& folder, const FileSet& files, const std::vector<std::int64_t>& steps,
+            const model::Bookmarks& bookmarks)
       : context_(folder.context()),
         files_(files.files),
+        bookmarks_(bookmarks),
         reading_(start_reading(folder, files, model::Subject::logs)),
         breaks_(breaks_around({}, steps)) {
     reading_.sampled.listed = steps;
@@ -151,7 +72,14 @@ class LogReader {
  private:
   Collected collect_file(const FoundFile& found, const std::vector<std::int64_t>& breaks) const {
     GrowingFile file(found.file, *context_.source);
-    return collect([&](logs::Sink& sink) { return reader_of(found.kind)->first(file.input(), sink); }, breaks);
+    const logs::Reader reader = reader_of(found.kind)->first;
+    const bool may_keep_state = found.kind != FileKind::wandb || !context_.options.no_documents;
+    if (!may_keep_state || found.file.entry().is_in_archive() ||
+        reading_.modified_ms < (unix_seconds() - model::kBookmarkSeconds) * 1000)
+      return collect([&](logs::Sink& sink) { return reader(file.input(), sink); }, breaks);
+    const auto earlier = bookmarks_.find(escape_bytes(found.name));
+    return collect_from_bookmark(file, reader, breaks,
+                                 earlier != bookmarks_.end() ? std::string_view(earlier->second) : "");
   }
 
   // Returns false if the file is no log.
@@ -187,6 +115,7 @@ class LogReader {
       const Collected again = collect_file(*found, breaks_around(breaks_, wanted));
       if (!again.found && model::is_storage_fault(again.found.error().cause)) return note(*found, again);
       reading_.logs[place].curves = model::pack(again.curves);
+      reading_.logs[place].bookmark = again.bookmark;
     }
   }
 
@@ -259,6 +188,7 @@ class LogReader {
     if (!log.head.run_id.empty()) log.clues += '/' + model::telling_part(log.head.run_id) + '\n';
     if (!log.head.run_name.empty()) log.clues += model::telling_part(json::redact_name(log.head.run_name)) + '\n';
     log.curves = model::pack(result.curves);
+    log.bookmark = result.bookmark;
     for (const auto& [curve_name, curve] : result.curves) {
       if (curve.width > 1) reading_.sampled.all_from = std::max(reading_.sampled.all_from, curve.last().step);
     }
@@ -301,6 +231,7 @@ class LogReader {
 
   const storage::RootContext& context_;
   const std::vector<FoundFile>& files_;
+  const model::Bookmarks& bookmarks_;
   model::Reading reading_;
   std::vector<std::int64_t> breaks_;
   // The step at which each log starts each curve. The empty name has the steps from which logs purge.
@@ -310,9 +241,9 @@ class LogReader {
 
 }  // namespace
 
-model::Reading read_logs(const storage::Directory& folder, const FileSet& files,
-                         const std::vector<std::int64_t>& steps) {
-  return LogReader(folder, files, steps).read();
+model::Reading read_logs(const storage::Directory& folder, const FileSet& files, const std::vector<std::int64_t>& steps,
+                         const model::Bookmarks& bookmarks) {
+  return LogReader(folder, files, steps, bookmarks).read();
 }
 
 }  // namespace ckptdb::experiment

@@ -18,8 +18,8 @@ model::Reading read_configs(const storage::Directory& folder, const FileSet& fil
 bool add_mentions_in_folder(const storage::Directory& folder, std::vector<model::Mention>& mentions);
 
 // Thins long curves, but keeps the point at each of the sorted `steps`, or else at the step before.
-model::Reading read_logs(const storage::Directory& folder, const FileSet& files,
-                         const std::vector<std::int64_t>& steps);
+model::Reading read_logs(const storage::Directory& folder, const FileSet& files, const std::vector<std::int64_t>& steps,
+                         const model::Bookmarks& bookmarks);
 
 // A reading with the set's fingerprint and errors, and nothing read yet.
 model::Reading start_reading(const storage::Directory& folder, const FileSet& files, model::Subject subject);

@@ -74,9 +74,14 @@ void remove_database(const std::string& file) {
   remove_journals(file);
 }
 
-void create_file(const std::string& file) {
+void create_file(const std::string& file, std::string_view content) {
   const Descriptor handle(::open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!handle) throw_cannot("create", file);
+  while (!content.empty()) {
+    const ssize_t written = ::write(handle.get(), content.data(), content.size());
+    if (written < 0 && errno != EINTR) throw_cannot("write", file);
+    content.remove_prefix(std::max<ssize_t>(written, 0));
+  }
 }
 
 void copy_access(const std::string& from, const std::string& to) { copy_permissions(from, to, false); }

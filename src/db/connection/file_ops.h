@@ -2,6 +2,7 @@
 
 #include <future>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "util/descriptor.h"
@@ -16,8 +17,8 @@ std::string stamp_of(const std::string& file);
 void remove_database(const std::string& file);
 void remove_journals(const std::string& file);
 
-// Creates an empty file that only its owner can read, since an index holds configs that may be private.
-void create_file(const std::string& file);
+// Creates a file that only its owner can read, since an index holds configs that may be private.
+void create_file(const std::string& file, std::string_view content = {});
 
 // Gives the new file `to` the mode, group and access list of `from`.
 void copy_access(const std::string& from, const std::string& to);

@@ -105,6 +105,22 @@ void migrate(Connection& index, const Migrations& known) {
   index.execute("INSERT OR REPLACE INTO _meta VALUES ('schema_version', ?1)", std::to_string(known.size()));
 }
 
+std::string blank_image() {
+  std::string image;
+  for (const auto& [offset, bytes] : blank_index()) {
+    image.reserve(blank_index().back().offset);
+    image.resize(offset);
+    image += bytes;
+  }
+  return image;
+}
+
+std::unique_ptr<Connection> open_blank() {
+  auto index = std::make_unique<Connection>("", Access::read_write);
+  index->load_image(blank_image());
+  return index;
+}
+
 void analyze(Connection& index) {
   std::string script;
   Statement tables = index.prepare(

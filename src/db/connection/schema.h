@@ -39,6 +39,20 @@ void migrate(Connection& index, const Migrations& known = migrations());
 
 void create_views(Connection& index);
 
+constexpr int kPageBytes = 16384;
+
+// The file that migrate() makes of an empty database, without its runs of zeros. The last piece is empty, and marks the
+// end. The build generates this function: see cmake/make_blank_index.cc.
+struct BlankPiece {
+  std::size_t offset;
+  std::string_view bytes;
+};
+std::span<const BlankPiece> blank_index();
+std::string blank_image();
+
+// An empty index in memory.
+std::unique_ptr<Connection> open_blank();
+
 // Refreshes the query planner's statistics. Users' tables are left alone: they may need an extension that we lack.
 void analyze(Connection& index);
 

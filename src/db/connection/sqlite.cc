@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <sqlite3.h>
 
+#include <algorithm>
+
 #include "util/descriptor.h"
 #include "util/result.h"
 #include "util/utf8.h"
@@ -191,6 +193,35 @@ void Connection::copy_to(Connection& other) {
   sqlite3_backup* backup = sqlite3_backup_init(other.handle_, "main", handle_, "main");
   if (backup != nullptr) sqlite3_backup_step(backup, -1);
   if (backup == nullptr || sqlite3_backup_finish(backup) != SQLITE_OK) other.throw_last_error();
+}
+
+std::string Connection::image() {
+  sqlite3_int64 size = 0;
+  const std::unique_ptr<unsigned char, decltype(&sqlite3_free)> bytes(sqlite3_serialize(handle_, "main", &size, 0),
+                                                                      sqlite3_free);
+  if (!bytes) throw std::bad_alloc();
+  return {bytes.get(), bytes.get() + size};
+}
+
+void Connection::load_image(std::string_view bytes) {
+  auto* copy = static_cast<unsigned char*>(sqlite3_malloc64(bytes.size()));
+  if (copy == nullptr) throw std::bad_alloc();
+  std::ranges::copy(bytes, copy);
+  constexpr unsigned kFlags = SQLITE_DESERIALIZE_FREEONCLOSE | SQLITE_DESERIALIZE_RESIZEABLE;
+  if (sqlite3_deserialize(handle_, "main", copy, std::ssize(bytes), std::ssize(bytes), kFlags) != SQLITE_OK)
+    throw_last_error();
+  sqlite3_int64 most_bytes = INT64_MAX;
+  sqlite3_file_control(handle_, "main", SQLITE_FCNTL_SIZE_LIMIT, &most_bytes);
+}
+
+void Connection::watch_tables() {
+  const auto note = [](void* self, int action, const char* table, const char*, const char*, const char*) noexcept {
+    if (action == SQLITE_INSERT || action == SQLITE_UPDATE || action == SQLITE_DELETE)
+      static_cast<Connection*>(self)->written_->emplace(table);
+    return SQLITE_OK;
+  };
+  written_.emplace();
+  sqlite3_set_authorizer(handle_, note, this);
 }
 
 void Connection::write_changed_pages() {

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -181,6 +182,16 @@ class Connection {
 
   void copy_to(Connection& other);
 
+  // The bytes that the database would have as a file. After load_image(), the database lies in memory.
+  std::string image();
+  void load_image(std::string_view bytes);
+
+  // From now on, notes each table that a statement is prepared to change, by itself or through a trigger.
+  void watch_tables();
+
+  // Always true unless the tables are being watched.
+  [[nodiscard]] bool may_have_changed(std::string_view table) const { return !written_ || written_->contains(table); }
+
   // Writes the pages that the open transaction has changed to the file, without committing.
   void write_changed_pages();
 
@@ -195,6 +206,7 @@ class Connection {
 
   std::string file_;
   sqlite3* handle_ = nullptr;
+  std::optional<std::set<std::string, std::less<>>> written_;
   std::map<std::string, Statement, std::less<>> cached_;
   std::map<std::string, std::vector<Statement>, std::less<>> scripts_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 #include <unordered_map>
 
 #include "decode/json/canonical.h"
@@ -124,9 +125,8 @@ std::vector<model::Config> ExperimentLoader::configs_in(const std::string& folde
 void ExperimentLoader::load_saves(model::ExperimentFacts& experiment) {
   Statement& row = index_.cached(R"(
     SELECT id, path, series, step, step_is_certain, step_unit, epoch_in_name, global_step, epoch, updates, framework,
-           min(coalesce(saved_at, first_seen_at) * 1000 + 999,
-               coalesce((SELECT min(modified_ns) / 1000000 FROM _item WHERE checkpoint_id = c.id), 1 << 62)) AS time
-    FROM _checkpoint AS c WHERE experiment = ? ORDER BY time, step, path)");
+           min(coalesce(saved_at, first_seen_at) * 1000 + 999, coalesce(first_item_ns / 1000000, 1 << 62))
+    FROM _checkpoint WHERE experiment = ?)");
   std::set<std::string> runs;
   for (row.with(Path{experiment.location}); row.step();) {
     const std::string location = row.path(1);
@@ -143,6 +143,8 @@ void ExperimentLoader::load_saves(model::ExperimentFacts& experiment) {
                                 .framework = std::string(row.text(10)),
                                 .time_ms = std::clamp<std::int64_t>(row.integer(11), 0, std::int64_t{1} << 48)});
   }
+  std::ranges::sort(experiment.saves, {},
+                    [](const model::SaveFacts& one) { return std::tie(one.time_ms, one.step, one.location); });
   experiment.runs.assign(runs.begin(), runs.end());
   std::unordered_map<std::int64_t, model::SaveFacts*> by_id;
   for (model::SaveFacts& save : experiment.saves) by_id.emplace(save.id, &save);

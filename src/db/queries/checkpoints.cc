@@ -12,8 +12,9 @@ std::vector<ItemFacts> item_facts_of(Connection& index, std::int64_t checkpoint_
   std::vector<ItemFacts> items;
   Statement& select = index.cached(R"(
     SELECT item_id, iif(item = checkpoint, '', name), format, structure FROM items WHERE checkpoint_id = ? ORDER BY item)");
-  Statement& roles =
-      index.cached("SELECT role, tensor_count, logical_bytes FROM _role_size WHERE item_id = ? AND tensor_count > 0");
+  Statement& roles = index.cached(
+      "SELECT role, tensor_count, logical_bytes FROM _role_size WHERE checkpoint_id = (SELECT checkpoint_id FROM _item "
+      "WHERE id = ?1) AND item_id = ?1 AND tensor_count > 0");
   for (select.with(checkpoint_id); select.step();) {
     items.push_back({std::string(select.text(1)), select.optional_text(2), select.optional_text(3), {}});
     for (roles.with(select.integer(0)); roles.step();) {
@@ -87,7 +88,7 @@ StepFacts step_facts_of(Connection& index, std::int64_t checkpoint_id) {
 
 std::vector<SizedItem> optimizer_items_of(Connection& index, std::int64_t checkpoint_id) {
   Statement& select = index.cached(R"(
-    SELECT i.path, coalesce(i.file_bytes, 0) FROM _item AS i CROSS JOIN _role_size AS s ON s.item_id = i.id
+    SELECT i.path, coalesce(i.file_bytes, 0) FROM _item AS i CROSS JOIN _role_size AS s ON (s.checkpoint_id, s.item_id) = (i.checkpoint_id, i.id)
     WHERE i.checkpoint_id = ? AND s.tensor_count > 0 GROUP BY i.id
     HAVING max(role = 'optimizer') AND min(role IN ('optimizer', 'counter', 'rng')) ORDER BY i.path)");
   std::vector<SizedItem> items;

@@ -113,7 +113,9 @@ ListingFailures load_listing_failures(Connection& index) {
 
 std::map<std::string, std::int64_t> stored_bytes_by_role(Connection& index, std::int64_t item_id) {
   std::map<std::string, std::int64_t> bytes;
-  Statement& select = index.cached("SELECT role, stored_bytes FROM _role_size WHERE item_id = ? AND tensor_count > 0");
+  Statement& select = index.cached(
+      "SELECT role, stored_bytes FROM _role_size WHERE checkpoint_id = (SELECT checkpoint_id FROM _item WHERE id = ?1) "
+      "AND item_id = ?1 AND tensor_count > 0");
   for (select.with(item_id); select.step();) bytes.emplace(select.text(0), select.integer(1));
   return bytes;
 }

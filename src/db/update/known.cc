@@ -46,6 +46,12 @@ const model::SampledSteps* KnownReadings::sampled_steps(std::int64_t id) const {
   return found != thinned.end() ? &found->second : nullptr;
 }
 
+const model::Bookmarks& KnownReadings::bookmarks_of(const KnownRows::Row* row) const {
+  static const model::Bookmarks none;
+  const auto found = row != nullptr ? bookmarks.find(row->id) : bookmarks.end();
+  return found != bookmarks.end() ? found->second : none;
+}
+
 namespace {
 
 KnownReadings load_readings(Connection& index, const std::string& root, const std::string& scope, bool is_trusted) {
@@ -72,6 +78,11 @@ KnownReadings load_readings(Connection& index, const std::string& root, const st
   Statement& row = index.cached(
       fmt::format("SELECT {} FROM _reading AS s WHERE {} AND exact_from NOT NULL", kReadingColumns, within("path")));
   for (row.with(Path{top}); row.step();) known.thinned.emplace(row.integer(0), reading_in(row).sampled);
+  Statement& log =
+      index.cached(fmt::format("SELECT reading_id, name, bookmark FROM _log CROSS JOIN _reading ON id = reading_id "
+                               "WHERE bookmark NOT NULL AND ?2 AND {}",
+                               within("path")));
+  for (log.with(Path{top}, is_trusted); log.step();) known.bookmarks[log.integer(0)].emplace(log.text(1), log.text(2));
   return known;
 }
 

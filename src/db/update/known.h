@@ -47,12 +47,16 @@ struct KnownReadings {
   KnownRows configs;
   KnownRows logs;
   std::unordered_map<std::int64_t, model::SampledSteps> thinned{};  // By id.
+  std::unordered_map<std::int64_t, model::Bookmarks> bookmarks{};   // By id.
   std::string experiment_above_scope{};  // Empty unless the scope is where an experiment keeps its saves or logs.
 
   KnownRows& of(model::Subject subject) { return subject == model::Subject::configs ? configs : logs; }
 
   // Null if none of the reading's curves is thinned.
   [[nodiscard]] const model::SampledSteps* sampled_steps(std::int64_t id) const;
+
+  // `row` may be null.
+  [[nodiscard]] const model::Bookmarks& bookmarks_of(const KnownRows::Row* row) const;
 };
 
 // The rows at and under an archive, which all stay as they are while it does.

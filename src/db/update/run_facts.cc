@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <tuple>
 #include <unordered_map>
 
 #include "db/values/stored_values.h"
@@ -105,12 +107,9 @@ std::vector<model::CheckpointFacts> RunFactsLoader::load_checkpoints(std::int64_
     SELECT id, path, series, step, status, coalesce(saved_at, first_seen_at), file_bytes, min_param_count > 0,
            (SELECT scrubbed_at IS NOT NULL FROM _value_total WHERE checkpoint_id = c.id), step_is_certain,
            global_step, epoch, updates, step_unit, epoch_in_name, step_is_doubted, has_optimizer, is_committed, framework,
-           architecture, parts,
-           (SELECT sum(tensor_count) FROM _role_size WHERE checkpoint_id = c.id AND role = 'param'),
-           (SELECT sum(tensor_count) FROM _role_size WHERE checkpoint_id = c.id AND role = 'optimizer'),
-           (SELECT min(modified_ns) / 1000000000 FROM _item WHERE checkpoint_id = c.id),
-           (SELECT (max(modified_ns) - min(modified_ns)) / 1000000000 FROM _item WHERE checkpoint_id = c.id)
-    FROM _checkpoint AS c WHERE run_id = ? ORDER BY series, epoch_in_name, step, saved_at, path)");
+           architecture, parts, param_tensors, optimizer_tensors, first_item_ns / 1000000000,
+           (last_item_ns - first_item_ns) / 1000000000
+    FROM _checkpoint AS c WHERE run_id = ?)");
   std::vector<model::CheckpointFacts> checkpoints;
   for (select.with(run_id); select.step();) {
     checkpoints.push_back({.id = select.integer(0),
@@ -140,6 +139,10 @@ std::vector<model::CheckpointFacts> RunFactsLoader::load_checkpoints(std::int64_
     }
     checkpoints.back().is_abandoned = is_abandoned(checkpoints.back());
   }
+  const auto place = [](const model::CheckpointFacts& one) {
+    return std::tie(one.series, one.epoch_in_name, one.step, one.written_at, one.location);
+  };
+  if (!std::ranges::is_sorted(checkpoints, {}, place)) std::ranges::sort(checkpoints, {}, place);
   return checkpoints;
 }
 

@@ -150,6 +150,7 @@ std::vector<OwnObject> own_objects(Connection& index) {
 
 std::map<std::string, std::uint64_t, std::less<>> sums_of_tables(Connection& index) {
   std::vector<OwnObject> objects = own_objects(index);
+  std::erase_if(objects, [&](const OwnObject& one) { return !index.may_have_changed(one.table); });
   const PageFile file(index.file());
   std::atomic<std::size_t> next = 0;
   const auto sum_some = [&] {
@@ -178,7 +179,11 @@ bool has_table_checksums(Connection& index) {
 void store_table_checksums(Connection& index) {
   if (!has_table_checksums(index)) return;
   const auto sums = sums_of_tables(index);
-  index.execute("BEGIN; DELETE FROM _table_checksum");
+  index.execute("BEGIN");
+  for (Statement stored = index.prepare("SELECT name FROM _table_checksum"); stored.step();) {
+    if (index.may_have_changed(stored.text(0)))
+      index.cached("DELETE FROM _table_checksum WHERE name = ?").run(stored.text(0));
+  }
   Statement insert = index.prepare("INSERT INTO _table_checksum VALUES (?, ?)");
   for (const auto& [table, sum] : sums) insert.run(table, sum);
   index.execute("COMMIT");

@@ -11,7 +11,8 @@
 // VACUUM and users' changes to their own tables. This process must have no transaction open on the file.
 namespace ckptdb::db {
 
-// Does nothing if the index has no `_table_checksum` table.
+// Does nothing if the index has no `_table_checksum` table. A table that the connection cannot have changed keeps its
+// checksum, and is not read.
 void store_table_checksums(Connection& index);
 
 // Both sets are empty if the file has no table checksums.

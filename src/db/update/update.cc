@@ -15,6 +15,7 @@
 #include "db/update/salvage.h"
 #include "db/values/former_items.h"
 #include "db/values/value_totals.h"
+#include "db/writers/readings.h"
 #include "util/clock.h"
 #include "util/location.h"
 #include "util/text.h"
@@ -107,9 +108,10 @@ std::unique_ptr<Connection> Update::open_published() {
 void Update::open_work_file() {
   work_ = std::make_unique<Connection>(work_file_, Access::read_write);
   // With secure_delete, a document that is dropped or redacted leaves no trace in free pages.
-  work_->execute(
-      "PRAGMA page_size = 16384; PRAGMA cache_size = -8192; PRAGMA locking_mode = EXCLUSIVE; PRAGMA secure_delete = ON;"
-      "PRAGMA temp_store = MEMORY; PRAGMA analysis_limit = 1000");
+  work_->execute(fmt::format(
+      "PRAGMA page_size = {}; PRAGMA cache_size = -8192; PRAGMA locking_mode = EXCLUSIVE; PRAGMA secure_delete = ON;"
+      "PRAGMA temp_store = MEMORY; PRAGMA analysis_limit = 1000",
+      kPageBytes));
 }
 
 bool Update::try_to_resume() {
@@ -137,8 +139,8 @@ bool Update::try_to_resume() {
 // Closing any descriptor of a file drops all of a process's locks on it, so `handle` stays open until the commit.
 void Update::copy_published(const std::string& to) {
   const std::unique_ptr<Connection> published = open_published();
+  if (!published) return create_file(to, known_ == migrations() ? blank_image() : "");
   create_file(to);
-  if (!published) return;
   const Descriptor handle(::open(index_file_.c_str(), O_RDONLY | O_CLOEXEC));
   published->execute("BEGIN; PRAGMA schema_version");
   flushes_.push_back(copy_content(handle.get(), to));
@@ -158,6 +160,7 @@ void Update::start_afresh() {
   if (!stamp.empty() && !is_intact(*work_)) throw Damaged(index_file_);
   // No journal or sync is needed until progress is first saved, because a crash before that discards the file.
   work_->execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
+  if (version_of(index_file_, known_) == std::ssize(known_)) work_->watch_tables();
   migrate(*work_, known_);
   if (version_of(index_file_, known_) == 2) date_value_findings(*work_);
   set_state(*work_, "stamp", stamp);
@@ -240,6 +243,7 @@ void Update::publish(Amount started_at) {
   if (const Amount age = options_.keep_history_seconds) drop_history_before(*work_, started_at_ - *age);
   follow_files(*work_, serial_, started_at_);
   expire_former_items(*work_, started_at_);
+  drop_old_bookmarks(*work_, started_at_);
   refresh_findings(*work_, started_at.value_or(started_at_));
   date_value_findings(*work_);
   std::string stamp = state_of(*work_, "stamp");

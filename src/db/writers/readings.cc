@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "db/writers/owned_tables.h"
 #include "db/writers/writer.h"
 #include "util/location.h"
@@ -72,16 +74,35 @@ void store_reading(Connection& index, const model::Reading& reading) {
 
 void store_log(Connection& index, std::int64_t reading_id, std::size_t number, const model::Log& log) {
   const model::LogHead& head = log.head;
-  index.cached("INSERT INTO _log VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")
+  index.cached("INSERT INTO _log VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, x''))")
       .run(reading_id, number, log.name, static_cast<int>(log.kind), head.started_ms, head.ended_ms, head.not_before_ms,
-           log.modified_ms, head.purged_from, head.run_id, static_cast<int>(head.ending), log.clues, Blob{log.curves});
+           log.modified_ms, head.purged_from, head.run_id, static_cast<int>(head.ending), log.clues, Blob{log.curves},
+           Blob{log.bookmark});
+}
+
+void drop_old_bookmarks(Connection& index, std::int64_t now) {
+  index.execute(R"(
+    UPDATE _log SET bookmark = NULL
+    WHERE bookmark NOT NULL AND (SELECT modified_ms FROM _reading WHERE id = reading_id) < ?1 * 1000)",
+                now - model::kBookmarkSeconds);
+}
+
+bool has_log_that_ends_badly(Connection& index) {
+  const auto ends_badly = [](const auto& named) {
+    return !named.second.last().is_finite() && model::names_a_rating(named.first);
+  };
+  Statement row = index.prepare("SELECT curves FROM _log");
+  while (row.step()) {
+    if (std::ranges::any_of(model::unpack(row.text(0)), ends_badly)) return true;
+  }
+  return false;
 }
 
 void drop_configs_within(Connection& index, const std::string& root) {
   index.execute(fmt::format(R"(
     DELETE FROM _reading WHERE subject = 'configs' AND {0};
     DELETE FROM _config_file WHERE reading_id IN (SELECT id FROM _reading WHERE {0});
-    UPDATE _log SET clues = '' WHERE reading_id IN (SELECT id FROM _reading WHERE {0}))",
+    UPDATE _log SET clues = '', bookmark = NULL WHERE reading_id IN (SELECT id FROM _reading WHERE {0}))",
                             within("path")),
                 Path{root});
 }

@@ -24,6 +24,11 @@ std::int64_t prepare_reading(Connection& index, const model::Reading& reading);
 void store_reading(Connection& index, const model::Reading& reading);
 void store_log(Connection& index, std::int64_t reading_id, std::size_t number, const model::Log& log);
 
+void drop_old_bookmarks(Connection& index, std::int64_t now);
+
+// Whether any log, linked or not, has a loss or a score whose last value is NaN or infinite.
+bool has_log_that_ends_badly(Connection& index);
+
 // Drops the configs under a root, and the settings that its trackers recorded.
 void drop_configs_within(Connection& index, const std::string& root);
 

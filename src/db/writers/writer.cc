@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <cmath>
 #include <utility>
@@ -24,25 +23,34 @@ namespace {
 constexpr std::size_t kSizesPerRow = 64;
 constexpr int kRowNumberBits = 20;
 
-void add_stored_bytes(Connection& index, std::int64_t item_id, std::span<const Amount> sizes) {
-  constexpr std::size_t kMostDigits = 20;
-  std::array<char, kSizesPerRow * kMostDigits> digits{};
-  Statement& insert = index.cached("INSERT INTO _stored VALUES (?, ?, ?)");
+// Each row is one byte for the width of its fields, and then the fields. A row with no known size has the width 0.
+std::string as_stored_rows(std::span<const Amount> sizes) {
+  std::string rows;
   for (std::size_t first = 0; first < sizes.size(); first += kSizesPerRow) {
     const std::span<const Amount> row = sizes.subspan(first, std::min(kSizesPerRow, sizes.size() - first));
     std::int64_t largest = -1;
     for (const Amount& size : row) largest = std::max(largest, size.value_or(-1));
-    if (largest < 0) continue;
-    const std::size_t width = fmt::format_int(largest).size();
-    std::fill_n(digits.begin(), row.size() * width, ' ');
-    char* field = digits.data();
+    const std::size_t width = largest < 0 ? 0 : fmt::format_int(largest).size();
+    rows += static_cast<char>(width);
+    if (width == 0) continue;
+    rows.append(row.size() * width, ' ');
+    char* field = rows.data() + rows.size() - row.size() * width;
     for (const Amount& size : row) {
       *field = '-';
       if (size) std::to_chars(field, field + width, *size);
       field += width;
     }
-    insert.run((item_id << kRowNumberBits) + static_cast<std::int64_t>(first / kSizesPerRow), width,
-               Blob{{digits.data(), field}});
+  }
+  return rows;
+}
+
+void add_stored_rows(Connection& index, std::int64_t item_id, std::string_view rows) {
+  Statement& insert = index.cached("INSERT INTO _stored VALUES (?, ?, ?)");
+  for (std::int64_t id = item_id << kRowNumberBits; !rows.empty(); ++id) {
+    const std::size_t width = static_cast<unsigned char>(rows.front());
+    const std::string_view fields = rows.substr(1, width * kSizesPerRow);
+    if (width > 0) insert.run(id, width, Blob{fields});
+    rows.remove_prefix(1 + fields.size());
   }
 }
 
@@ -68,8 +76,7 @@ void add_imports(Connection& index, std::int64_t item_id, const model::Imports& 
   index.cached("INSERT INTO _item_imports VALUES (?, ?)").run(item_id, set_id);
 }
 
-void add_item(Connection& index, std::int64_t checkpoint_id, const model::Item& item) {
-  const Amount tree_id = item.tree ? Amount(store_tree(index, *item.tree)) : std::nullopt;
+void add_item(Connection& index, std::int64_t checkpoint_id, const model::Item& item, Amount tree_id) {
   const model::Sizes sizes = item.sizes();
   index.cached("INSERT INTO _item VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?)")
       .run(checkpoint_id, Path{item.location}, Borrowed{item.name}, Borrowed{to_string(item.status)},
@@ -80,7 +87,7 @@ void add_item(Connection& index, std::int64_t checkpoint_id, const model::Item& 
   add_imports(index, item_id, item.imports);
   if (!item.tree) return;
 
-  add_stored_bytes(index, item_id, item.stored_bytes);
+  add_stored_rows(index, item_id, item.stored_rows);
   for (std::size_t role = 0; role < item.stored_by_role.size(); ++role) {
     const model::RoleTotal& total = item.tree->totals[role];
     if (total.tensor_count == 0) continue;
@@ -128,6 +135,10 @@ void add_mentions(Connection& index, std::span<const model::Mention> mentions, M
   }
 }
 
+void make_ready_to_store(model::Checkpoint& checkpoint) {
+  for (model::Item& item : checkpoint.items) item.stored_rows = as_stored_rows(std::exchange(item.stored_bytes, {}));
+}
+
 void Writer::put(const model::Record& record) {
   std::visit([this](const auto& one) { store(one); }, record);
 }
@@ -154,7 +165,7 @@ void Writer::store(const model::Checkpoint& checkpoint) {
   } else {
     store_row(checkpoint, run_id, !known_id);
     if (!known_id) id = index_.last_id();
-    for (const model::Item& item : checkpoint.items) add_item(index_, id, item);
+    for (const model::Item& item : checkpoint.items) add_item(index_, id, item, id_of(item.tree.get()));
     add_metrics(checkpoint.metrics, id);
     add_documents(checkpoint.documents, run_id, id);
     add_mentions(index_, checkpoint.mentions, MentionOwner::checkpoint, id);
@@ -163,8 +174,27 @@ void Writer::store(const model::Checkpoint& checkpoint) {
   for (const model::Problem& problem : checkpoint.health.problems) add_problem(index_, problem, id);
 }
 
+// No tree is deleted while a Writer lives, so an id stays valid.
+Amount Writer::id_of(const model::Tree* tree) {
+  constexpr std::size_t kMostRemembered = 1024;
+  if (tree == nullptr) return std::nullopt;
+  if (const auto known = tree_ids_.find(tree->identity); known != tree_ids_.end()) return known->second;
+  if (tree_ids_.size() == kMostRemembered) tree_ids_.clear();
+  return tree_ids_[tree->identity] = store_tree(index_, *tree);
+}
+
 void Writer::store_row(const model::Checkpoint& checkpoint, std::int64_t run_id, bool is_new) {
   const model::Sizes sizes = checkpoint.sizes();
+  model::PerRole<std::int64_t> tensors{};
+  Amount first_item_ns;
+  Amount last_item_ns;
+  for (const model::Item& item : checkpoint.items) {
+    for (std::size_t role = 0; item.tree && role < tensors.size(); ++role)
+      tensors[role] += item.tree->totals[role].tensor_count;
+    const Amount modified_ns = item.data_files.modified_ns;
+    if (modified_ns) first_item_ns = std::min(first_item_ns.value_or(INT64_MAX), *modified_ns);
+    last_item_ns = std::max(last_item_ns, modified_ns);
+  }
   put_row(
       "_checkpoint", is_new, column("path", Path{checkpoint.location}), column("run_id", run_id),
       column("root_id", root_id_), column("experiment", Path{model::experiment_of(parent_of(checkpoint.location), "")}),
@@ -189,8 +219,11 @@ void Writer::store_row(const model::Checkpoint& checkpoint, std::int64_t run_id,
              checkpoint.has_optimizer || sizes.tensor_count ? std::optional(checkpoint.has_optimizer) : std::nullopt),
       column("is_committed", checkpoint.is_committed), column("step_is_doubted", checkpoint.step_is_doubted),
       column("archive", checkpoint.archive ? std::optional(Path{*checkpoint.archive}) : std::nullopt),
-      column("parts", unless_empty(checkpoint.parts)), column("added_in", serial_), column("changed_in", serial_),
-      column("read_in", serial_));
+      column("parts", unless_empty(checkpoint.parts)),
+      column("param_tensors", tensors[model::index_of(model::Role::param)]),
+      column("optimizer_tensors", tensors[model::index_of(model::Role::optimizer)]),
+      column("first_item_ns", first_item_ns), column("last_item_ns", last_item_ns), column("added_in", serial_),
+      column("changed_in", serial_), column("read_in", serial_));
 }
 
 void Writer::add_metrics(const std::vector<model::Metric>& metrics, std::int64_t checkpoint_id) {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string_view>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -9,6 +10,9 @@
 #include "model/records.h"
 
 namespace ckptdb::db {
+
+// Formats what the Writer would otherwise spend its one thread on. Call it once for each checkpoint, on any thread.
+void make_ready_to_store(model::Checkpoint& checkpoint);
 
 // Stores the records from a scan of one root. A record's rows and its fingerprint are stored together.
 class Writer {
@@ -29,6 +33,7 @@ class Writer {
   template <typename... Columns>
   void put_row(std::string_view table, bool is_new, const Columns&... columns);
 
+  Amount id_of(const model::Tree* tree);
   void store_row(const model::Checkpoint& checkpoint, std::int64_t run_id, bool is_new);
   void add_metrics(const std::vector<model::Metric>& metrics, std::int64_t checkpoint_id);
   void add_documents(const std::vector<model::Document>& documents, std::int64_t run_id, std::int64_t checkpoint_id);
@@ -39,6 +44,7 @@ class Writer {
   std::int64_t root_id_;
   std::int64_t serial_;
   std::int64_t started_at_;
+  std::unordered_map<Hash, std::int64_t, HashOfHash> tree_ids_;
   std::map<std::pair<std::string_view, bool>, Statement*> inserts_;  // The connection owns the statements.
 };
 

@@ -2,8 +2,9 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string_view>
-#include <unordered_set>
+#include <unordered_map>
 #include <vector>
 
 #include "decode/pickle/imports.h"
@@ -20,8 +21,8 @@ struct Tensor {
   // These are set for a slot of an optimizer, whose key holds the name of its weight.
   model::Text weight_name{};
   model::Text slot{};
-  std::int64_t covered_elements =
-      0;  // The elements of its chunks. Several ranks may list one chunk, which counts once.
+  std::int64_t covered_elements = 0;  // By its chunks. Several ranks may list one chunk, which counts once.
+  Amount stored_bytes = 0;
 };
 
 // A chunk of a tensor, or a plain value. It is a whole file of `torch.save`, lying within a data file.
@@ -34,19 +35,58 @@ struct Piece {
   bool is_transformed = false;  // It is compressed or otherwise encoded.
 };
 
+struct DataFile {
+  std::string_view path;  // From the checkpoint.
+  std::int64_t end = 0;   // Where its last piece ends.
+};
+
 struct Metadata {
   std::vector<Tensor> tensors;
-  std::vector<Piece> pieces;
-  std::vector<std::string_view> files;       // Paths from the checkpoint.
-  std::unordered_set<std::uint64_t> chunks;  // A hash of each chunk's tensor and origin.
+  std::vector<DataFile> files;
+  std::vector<Piece> pieces;  // Empty unless they were asked for.
   pickle::FileImports imports;
-  Arena text;  // Owns what the views point to.
+  Arena text;  // These two own what the views point to.
+  Arena origins;
 };
+
+// docs/limits.md lists this for users.
+constexpr std::int64_t kMostMetadataBytes = std::int64_t{8} << 30;
 
 // Whether the first bytes of a file name the class that it should hold.
 bool starts_like_metadata(std::string_view head);
 
-// Adds to what `metadata` has, since each rank may have written a file of its own.
-Result<> read_metadata(RangedReader& file, Metadata& metadata);
+// Thousands of ranks make millions of chunks and pieces, so those are summed up while the pickle is read.
+class MetadataReader {
+ public:
+  enum class Pieces : std::uint8_t { sum_up, keep };
+  explicit MetadataReader(Pieces pieces) : keeps_pieces_(pieces == Pieces::keep) {}
+
+  // Each rank may have written a file of its own.
+  Result<> add(RangedReader& file);
+
+  // After an error, the result has what could be read.
+  Metadata finish() &&;
+
+ private:
+  struct Chunk {
+    std::uint64_t origin;  // A hash.
+    std::int64_t elements;
+  };
+  class Places;
+
+  [[nodiscard]] Result<> within_limits() const;
+  Result<> add_root(pickle::Value root, Places& places);
+  Result<> add_entry(pickle::Value key, pickle::Value entry, Places& places, std::set<std::uint32_t>& need_pieces);
+  void add_places(Places& places, std::set<std::uint32_t>& need_pieces);
+  void name_slots();
+
+  bool keeps_pieces_;
+  Metadata metadata_;
+  std::vector<std::vector<Chunk>> chunks_;  // For each tensor.
+  std::size_t chunk_count_ = 0;
+  std::unordered_map<std::string_view, std::uint32_t> tensors_;
+  std::unordered_map<std::string_view, std::uint32_t> files_;
+  std::set<std::string_view> optimizers_;  // The prefixes of their keys.
+};
 
 }  // namespace ckptdb::dcp

@@ -9,6 +9,7 @@
 #include "decode/json/secrets.h"
 #include "decode/logs/log.h"
 #include "decode/logs/rows.h"
+#include "decode/logs/state.h"
 #include "decode/logs/text_log.h"
 #include "util/text.h"
 
@@ -66,6 +67,11 @@ struct Spelling {
   bool has_point = false;
   bool has_exponent = false;
 
+  template <typename Archive>
+  void serialize(Archive& archive) {
+    archive(decimals, has_point, has_exponent);
+  }
+
   static Spelling of(std::string_view number) {
     const std::size_t point = number.find_first_of(".,");
     const bool has_point = point != std::string_view::npos;
@@ -102,6 +108,11 @@ class CsvLog {
     rows_.add(cells_);
   }
 
+  template <typename Archive>
+  void serialize(Archive& archive) {
+    archive(first_fault, rows_, columns_, step_column_, row_number_);
+  }
+
   std::optional<Error> first_fault;
 
  private:
@@ -113,6 +124,11 @@ class CsvLog {
     std::optional<Spelling> shortest{};  // What all its finite numbers have. Only the last column keeps these.
     std::size_t most_decimals = 0;
     double last_number = 0;
+
+    template <typename Archive>
+    void serialize(Archive& archive) {
+      archive(name, role, has_numbers, first_text, shortest, most_decimals, last_number);
+    }
 
     void note_spelling(const Cell& cell) {
       if (!std::isfinite(*cell.number)) return;
@@ -202,6 +218,7 @@ Result<Found> read_csv(const Input& input, Sink& sink) {
   CsvLog log(*separator, sink);
   bool is_at_end = false;
   RowSplitter splitter(*separator, [&](const Cells& row) { log.add(row, is_at_end); });
+  resume(sink, at, log, splitter);
   while (at < input.size) {
     const std::string_view text = CKPTDB_TRY(window.at(at, 1)).substr(0, kLogHeadBytes);
     if (!splitter.add(text)) {
@@ -209,6 +226,7 @@ Result<Found> read_csv(const Input& input, Sink& sink) {
     }
     at += std::ssize(text);
   }
+  pause(sink, at, log, splitter);
   is_at_end = true;
   splitter.finish();
   if (log.first_fault) return fail(*log.first_fault);

@@ -22,6 +22,11 @@ class EventParser {
   // Whether the event between these offsets has a scalar. Only the heads of its large values are read.
   Result<bool> has_scalar(Window& window, std::int64_t begin, std::int64_t end);
 
+  template <typename Archive>
+  void serialize(Archive& archive) {
+    archive(other_plugins_tags_);
+  }
+
  private:
   bool parse_summary(std::string_view summary);
   bool parse_value(std::string_view value);

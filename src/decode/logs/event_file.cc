@@ -4,6 +4,7 @@
 
 #include "decode/logs/event.h"
 #include "decode/logs/log.h"
+#include "decode/logs/state.h"
 #include "decode/tensorflow/checksum.h"
 #include "util/byte_cursor.h"
 #include "util/lfs.h"
@@ -29,10 +30,12 @@ bool is_checked(std::string_view bytes, std::size_t length) {
 
 class EventFile {
  public:
-  EventFile(const Input& input, Sink& sink) : size_(input.size), window_(input), events_(sink) {}
+  EventFile(const Input& input, Sink& sink) : sink_(sink), size_(input.size), window_(input), events_(sink) {}
 
   Result<Found> read() && {
-    for (std::int64_t at = 0; size_ - at >= kHeadBytes + kChecksumBytes;) {
+    std::int64_t at = 0;
+    resume(sink_, at, events_, first_fault_);
+    while (size_ - at >= kHeadBytes + kChecksumBytes) {
       const std::string_view head = CKPTDB_TRY(window_.at(at, kHeadBytes));
       if (!is_checked(head, kLengthBytes)) {
         if (at == 0 && is_lfs_pointer(head)) return fail_as_lfs_pointer();
@@ -44,6 +47,7 @@ class EventFile {
       CKPTDB_TRY(read_record(at, static_cast<std::int64_t>(length)));
       at += kHeadBytes + static_cast<std::int64_t>(length) + kChecksumBytes;
     }
+    pause(sink_, at, events_, first_fault_);
     if (first_fault_) return fail(*first_fault_);
     return Found::log;
   }
@@ -64,6 +68,7 @@ class EventFile {
     return {};
   }
 
+  const Sink& sink_;
   std::int64_t size_;
   Window window_;
   EventParser events_;

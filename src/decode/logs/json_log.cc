@@ -8,6 +8,7 @@
 #include "decode/json/json.h"
 #include "decode/logs/log.h"
 #include "decode/logs/rows.h"
+#include "decode/logs/state.h"
 #include "decode/logs/text_log.h"
 #include "util/text.h"
 
@@ -29,6 +30,11 @@ class Records {
     // A lone record that has only an epoch is a file of final results.
     const Cell* step = is_whole_file ? rows_.step_cell(row_) : nullptr;
     return (step != nullptr && step->role.kind == Role::epoch) || rows_.add(row_);
+  }
+
+  template <typename Archive>
+  void serialize(Archive& archive) {
+    archive(rows_);
   }
 
  private:
@@ -90,8 +96,12 @@ Result<Found> read_json_lines(const Input& input, Sink& sink) {
   if (starts_list_of_records(CKPTDB_TRY(window.at(at, kLogHeadBytes - at)).substr(0, kLogHeadBytes))) {
     return read_whole(input, sink);
   }
-  for (std::int64_t number = 1; at < input.size && (at < kLogHeadBytes || records.found_steps()); ++number) {
+  std::int64_t number = 1;
+  resume(sink, at, number, records, first_fault);
+  for (; at < input.size && (at < kLogHeadBytes || records.found_steps()); ++number) {
     const std::string_view line = CKPTDB_TRY(line_at(window, at, input.size));
+    // The last line may be unfinished, so a later reading starts with it.
+    if (at + std::ssize(line) == input.size) pause(sink, at, number, records, first_fault);
     at += std::ssize(line);
     const std::string_view fault = read_line(line, number == 1, at == input.size, records);
     if (fault.empty() || first_fault) continue;

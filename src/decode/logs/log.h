@@ -35,6 +35,11 @@ struct Sink {
   model::LogHead head{};
   std::string settings{};  // A JSON object, not yet redacted. Empty if the log records none.
   RowLayout layout{};
+
+  // A reader that streams gives its state to `on_pause` after the last whole record. With that state in `resume_from`,
+  // and with the head and the layout of that moment, it reads only what has been appended since.
+  std::function<void(std::string state)> on_pause{};
+  std::string resume_from{};
 };
 
 // Unix time in seconds or milliseconds. Any other number, such as the seconds since the start, gives 0.

@@ -20,6 +20,11 @@ struct Role {
   enum Kind : std::uint8_t { plain, step, epoch, time, split, metric_name, metric_value, run };
   Kind kind = plain;
   int step_rank = 0;  // How well it serves as the step: higher is better, and 0 is not at all.
+
+  template <typename Archive>
+  void serialize(Archive& archive) {
+    archive(kind, step_rank);
+  }
 };
 Role role_of(std::string_view name);
 
@@ -47,6 +52,11 @@ class Rows {
   void append_cells(std::string_view name, json::Value value, std::vector<Cell>& row);
 
   [[nodiscard]] bool found_steps() const { return found_steps_; }
+
+  template <typename Archive>
+  void serialize(Archive& archive) {
+    archive(found_steps_, roles_, first_runs_, last_places_);
+  }
 
  private:
   struct Context {

@@ -42,6 +42,11 @@ class RowSplitter {
   // Gives the last row, if no line break ends it.
   void finish();
 
+  template <typename Archive>
+  void serialize(Archive& archive) {
+    archive(state_, cell_, quote_at_, cells_, row_bytes_);
+  }
+
  private:
   enum class State : std::uint8_t { before_cell, plain, quoted, after_quote };
 

@@ -9,6 +9,7 @@
 #include "decode/json/json.h"
 #include "decode/logs/log.h"
 #include "decode/logs/rows.h"
+#include "decode/logs/state.h"
 #include "decode/logs/text_log.h"
 #include "decode/zip/member.h"
 #include "util/lfs.h"
@@ -88,6 +89,11 @@ class Pace {
 
   [[nodiscard]] bool has_loose_rows() const { return 4 * loose_ > timed_; }
 
+  template <typename Archive>
+  void serialize(Archive& archive) {
+    archive(step_, time_, seconds_a_step_, unplaced_time_, timed_, loose_);
+  }
+
  private:
   Amount step_;
   double time_ = 0;
@@ -113,13 +119,18 @@ class WandbRun {
   }
 
   void finish() {
-    sink_.layout.has_loose_rows |= pace_.has_loose_rows();
+    sink_.layout.has_loose_rows = pace_.has_loose_rows();
     for (const auto& [key, value] : config_) {
       sink_.settings += sink_.settings.empty() ? '{' : ',';
       append_json_string(sink_.settings, valid_utf8(key));
       (sink_.settings += ':') += value;
     }
     if (!config_.empty()) sink_.settings += '}';
+  }
+
+  template <typename Archive>
+  void serialize(Archive& archive) {
+    archive(rows_, config_, config_bytes_, step_, pace_);
   }
 
  private:
@@ -206,7 +217,7 @@ class WandbRun {
 
 class WandbFile {
  public:
-  WandbFile(const Input& input, Sink& sink) : size_(input.size), window_(input), run_(sink) {}
+  WandbFile(const Input& input, Sink& sink) : sink_(sink), size_(input.size), window_(input), run_(sink) {}
 
   Result<Found> read() && {
     const std::string_view head = CKPTDB_TRY(window_.at(0, kFragmentHead));
@@ -215,7 +226,11 @@ class WandbFile {
     if (!head.starts_with(kWandbMagic)) return fail(Cause::corrupt, "The file does not start as wandb's files do");
     if (head[kWandbMagic.size()] != 0)
       return fail(Cause::unsupported, "The file is in a newer version of wandb's format");
-    for (std::int64_t block = 0; block < size_; block += kWandbBlock) {
+    std::int64_t block = 0;
+    resume(sink_, block, run_, parts_, first_fault_);
+    for (; block < size_; block += kWandbBlock) {
+      // The last block may be unfinished, so a later reading starts with it.
+      if (block + kWandbBlock >= size_) pause(sink_, block, run_, parts_, first_fault_);
       const std::string_view bytes = CKPTDB_TRY(window_.at(block, kWandbBlock)).substr(0, kWandbBlock);
       read_block(bytes, block, block == 0 ? kFragmentHead : 0);
     }
@@ -254,6 +269,7 @@ class WandbFile {
     if (!first_fault_) first_fault_ = {cause, fmt::format("The record at byte {} {}, and is left out", at, reason)};
   }
 
+  const Sink& sink_;
   std::int64_t size_;
   Window window_;
   WandbRun run_;

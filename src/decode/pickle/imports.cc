@@ -154,7 +154,6 @@ bool is_filled_subclass(Value object) {
   return object.elements().exists() || (object.entries().exists() && !is_known);
 }
 
-// PyTorch unpickles the bytes that are passed to `_load_from_bytes` with no restriction.
 bool holds_only_a_storage(Value payload) {
   constexpr int kPicklesInLegacyForm = 5;
   RangedReader input{Buffer(kept_bytes(payload))};
@@ -192,7 +191,7 @@ void FileImports::add(const Pickle& pickle) {
     if (document.nodes[ref].kind != Kind::object) continue;
     const Value object(document, ref);
     if (is_filled_subclass(object)) all.add(Obstacle::container);
-    if (has_inner_pickles && why_unknown.empty() && object.callable().name() == "_load_from_bytes" &&
+    if (has_inner_pickles && why_unknown.empty() && object.callable().name() == kLoadsInnerPickle &&
         !holds_only_a_storage(object.arguments().at(0))) {
       mark_unknown("It passes torch.storage._load_from_bytes a pickle that is more than a storage");
     }

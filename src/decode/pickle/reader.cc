@@ -5,11 +5,15 @@
 #include <algorithm>
 #include <charconv>
 #include <span>
+#include <string>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "decode/pickle/input.h"
+#include "decode/pickle/memo.h"
 #include "decode/pickle/opcodes.h"
+#include "util/arena.h"
 #include "util/memory_gate.h"
 
 namespace ckptdb::pickle {
@@ -21,8 +25,10 @@ constexpr std::int64_t kOpcodesPerRound = 4096;
 // Python's stack machine, over nodes. After an error it goes on with absent values until the opcode ends.
 class Machine {
  public:
-  Machine(RangedReader& file, std::int64_t offset, const Bounds& bounds)
-      : input_(file, offset, std::min(bounds.end, file.size()), bounds.fetches), opcodes_left_(bounds.opcodes) {
+  Machine(RangedReader& file, std::int64_t offset, const Bounds& bounds, const Fold& fold)
+      : input_(file, offset, std::min(bounds.end, file.size()), bounds.fetches),
+        fold_(fold),
+        opcodes_left_(bounds.opcodes) {
     // A state dict has about one node and three slots for every ten bytes.
     const std::int64_t bytes = std::clamp<std::int64_t>(std::min(bounds.end, file.size()) - offset, 0, 1 << 18);
     const std::int64_t guess = std::min(bytes / 10, bounds.opcodes);
@@ -39,13 +45,24 @@ class Machine {
       for (; count > 0 && !is_done_ && !input_.error(); --count) step(static_cast<Opcode>(input_.byte()));
     }
     if (input_.error()) gather_unfinished();
-    return {std::move(document_), input_.position(), input_.error(), std::move(globals_), opcodes_};
+    return {std::move(document_), input_.position(), input_.error(), std::move(globals_), opcodes_, has_gaps_};
   }
 
  private:
+  // How things stood when a mark was opened.
+  struct Mark {
+    std::uint32_t floor;
+    Ref oldest_changed;
+    Ref nodes;
+    std::uint32_t slots;
+    std::uint32_t text;
+    std::uint64_t memo;
+  };
+
   bool is_within_limits() {
-    const std::size_t refs = document_.slots.size() + stack_.size() + memo_.size() + marks_.size() + globals_.size();
-    const std::size_t bytes = document_.nodes.size() * sizeof(Node) + refs * sizeof(Ref) + document_.text.size();
+    const std::size_t refs = document_.slots.size() + stack_.size() + globals_.size();
+    const std::size_t bytes = document_.nodes.size() * sizeof(Node) + refs * sizeof(Ref) + document_.text.size() +
+                              memo_.bytes() + marks_.size() * sizeof(Mark) + kept_text_bytes_;
     if (bytes > kMostDocumentBytes) input_.fail({Cause::limit, "The pickle's objects are over the limit of 256 MiB"});
     if (opcodes_left_ <= 0) input_.fail({Cause::limit, "The pickle has more opcodes than the limit"});
     if (!input_.error()) MemoryGate::admit(bytes);
@@ -68,7 +85,7 @@ class Machine {
 
       case binput:           return remember(input_.byte());
       case long_binput:      return remember(input_.little_endian<4>());
-      case memoize:          return remember(memo_.size());
+      case memoize:          return memo_.push(top());
       case binget:           return recall(input_.byte());
       case long_binget:      return recall(input_.little_endian<4>());
 
@@ -105,11 +122,11 @@ class Machine {
       case empty_set:
       case empty_list:       return push(add({Kind::list}));
       case empty_dict:       return push(add({Kind::dict}));
-      case append:           return insert(Kind::list, start_of_last(1));
+      case append:           return void(insert(Kind::list, start_of_last(1)));
       case additems:
-      case appends:          return insert(Kind::list, close_mark());
-      case setitem:          return insert(Kind::dict, start_of_last(2));
-      case setitems:         return insert(Kind::dict, close_mark());
+      case appends:          return insert_marked(Kind::list);
+      case setitem:          return void(insert(Kind::dict, start_of_last(2)));
+      case setitems:         return insert_marked(Kind::dict);
 
       case global:           return read_global();
       case stack_global:     return gather_global();
@@ -167,7 +184,9 @@ class Machine {
   Ref top() { return stack_[start_of_last(1)]; }
 
   void open_mark() {
-    marks_.push_back(floor_);
+    marks_.push_back({floor_, std::exchange(oldest_changed_, kSmallInteger), static_cast<Ref>(document_.nodes.size()),
+                      static_cast<std::uint32_t>(document_.slots.size()),
+                      static_cast<std::uint32_t>(document_.text.size()), memo_.size()});
     floor_ = stack_.size();
   }
 
@@ -177,7 +196,8 @@ class Machine {
       malformed("an opcode lacks its mark");
       return stack_.size();
     }
-    const std::size_t start = std::exchange(floor_, marks_.back());
+    const std::size_t start = std::exchange(floor_, marks_.back().floor);
+    note_change(marks_.back().oldest_changed);
     marks_.pop_back();
     return start;
   }
@@ -186,15 +206,17 @@ class Machine {
 
   void remember(std::uint64_t index) {
     constexpr std::size_t kWidestGap = 256;
-    if (index == memo_.size()) return memo_.push_back(top());
-    if (index > memo_.size() + kWidestGap) return malformed("its memo is out of order");
-    if (index > memo_.size()) memo_.resize(index + 1, Document::kAbsent);
-    memo_[index] = top();
+    if (index == memo_.size()) return memo_.push(top());
+    if (index > memo_.size() + kWidestGap || index < memo_.settled()) return malformed("its memo is out of order");
+    note_change(0);
+    memo_.put(index, top());
   }
 
   void recall(std::uint64_t index) {
-    if (index >= memo_.size() || memo_[index] == Document::kAbsent) return malformed("it refers to an unknown value");
-    push(memo_[index]);
+    if (const Ref value = memo_.at(index); value != Document::kAbsent) return push(value);
+    if (index >= memo_.settled()) return malformed("it refers to an unknown value");
+    has_gaps_ = true;
+    push(Document::kNone);
   }
 
   // Plain values.
@@ -260,7 +282,10 @@ class Machine {
 
   void gather_global() {
     gather(Kind::global, start_of_last(2));
-    if (!input_.error()) globals_.push_back(stack_.back());
+    if (input_.error()) return;
+    globals_.push_back(stack_.back());
+    note_change(0);
+    must_keep_calls_ |= Value(document_, stack_.back()).name() == kLoadsInnerPickle;
   }
 
   // Containers and objects.
@@ -295,25 +320,44 @@ class Machine {
     const std::size_t start = start_of_last(2);
     const Ref target = stack_[start];
     if (kind_of(target) == Kind::object) {
+      note_change(target);
       document_.slots[document_.nodes[target].start + Document::kState] = stack_.back();
     }
     drop_from(start + 1);
   }
 
-  // Moves the values from `start` on into the list, dict or object below them.
-  void insert(Kind kind, std::size_t start) {
-    if (start <= floor_) return malformed("values have no container");
-    if (kind == Kind::dict && (stack_.size() - start) % 2 != 0) return malformed("a key has no value");
+  // Moves the values from `start` on into the list, dict or object below them. Returns true if the fold took them.
+  bool insert(Kind kind, std::size_t start) {
+    const auto refuse = [&](std::string_view why) {
+      malformed(why);
+      return false;
+    };
+    if (start <= floor_) return refuse("values have no container");
+    if (kind == Kind::dict && (stack_.size() - start) % 2 != 0) return refuse("a key has no value");
     Ref target = stack_[start - 1];
+    note_change(target);
+    const std::span<const Ref> values = std::span(stack_).subspan(start);
+    if (fold_ && kind_of(target) == kind && !values.empty() && fold_({document_, target, values, has_gaps_})) {
+      note_change(0);
+      drop_from(start);
+      return true;
+    }
     if (kind_of(target) == Kind::object) {
       const std::size_t field =
           document_.nodes[target].start + (kind == Kind::dict ? Document::kEntries : Document::kElements);
       if (document_.slots[field] == Document::kAbsent) document_.slots[field] = add({kind});
       target = document_.slots[field];
     }
-    if (kind_of(target) != kind) return malformed("values have no container");
-    extend(document_.nodes[target], std::span(stack_).subspan(start));
+    if (kind_of(target) != kind) return refuse("values have no container");
+    extend(document_.nodes[target], values);
     drop_from(start);
+    return false;
+  }
+
+  void insert_marked(Kind kind) {
+    const Mark mark = marks_.empty() ? Mark{} : marks_.back();
+    const bool is_self_contained = oldest_changed_ >= mark.nodes;
+    if (insert(kind, close_mark()) && is_self_contained && !must_keep_calls_) forget_since(mark);
   }
 
   // Children that outgrow their room move to twice as much.
@@ -331,22 +375,67 @@ class Machine {
     container.size = size;
   }
 
+  // Forgetting what a fold has taken.
+
+  // Something as old as `node` may now refer to the newest values, which therefore must stay. With 0, they always do.
+  void note_change(Ref node) { oldest_changed_ = std::min(oldest_changed_, node); }
+
+  // Texts stay, because Python shares them between objects: the names of attributes, tensors and files.
+  void forget_since(const Mark& mark) {
+    const Ref first_new = mark.nodes;
+    std::vector<std::pair<Node, std::string_view>> new_texts;
+    for (Ref& entry : memo_.from(mark.memo)) {
+      if (entry < first_new || (entry & kSmallInteger) != 0) continue;
+      const Node& node = document_.nodes[entry];
+      if (node.kind != Kind::text || node.size > kKeptBytes) {
+        entry = Document::kAbsent;
+        continue;
+      }
+      const std::string_view text = Value(document_, entry).text();
+      auto kept = kept_texts_.find(text);
+      if (kept == kept_texts_.end()) {
+        kept = kept_texts_.emplace(text_arena_.keep(text), first_new + new_texts.size()).first;
+        kept_text_bytes_ += text.size() + kBytesPerKeptText;
+        new_texts.emplace_back(node, kept->first);
+      }
+      entry = kept->second;
+    }
+    memo_.settle();
+    document_.nodes.resize(mark.nodes);
+    document_.slots.resize(mark.slots);
+    document_.text.resize(mark.text);
+    for (auto& [node, text] : new_texts) {
+      node.start = document_.text.size();
+      document_.text += text;
+      add(node);
+    }
+  }
+
+  static constexpr std::size_t kBytesPerKeptText = 64;
+
   Input input_;
+  const Fold& fold_;
   std::int64_t opcodes_left_;
   bool is_done_ = false;
   Document document_;
   std::vector<Ref> stack_;
-  std::vector<Ref> memo_;
+  Memo memo_;
   std::vector<Ref> globals_;
   OpcodeSet opcodes_{};
-  std::vector<std::uint32_t> marks_;  // The floors that open marks have replaced.
-  std::uint32_t floor_ = 0;           // The stack below the latest mark is out of reach.
+  std::vector<Mark> marks_;
+  std::uint32_t floor_ = 0;             // The stack below the latest mark is out of reach.
+  Ref oldest_changed_ = kSmallInteger;  // Since the latest mark.
+  bool must_keep_calls_ = false;        // The check of imports will look at them.
+  bool has_gaps_ = false;
+  Arena text_arena_;
+  std::unordered_map<std::string_view, Ref> kept_texts_;
+  std::size_t kept_text_bytes_ = 0;
 };
 
 }  // namespace
 
-Pickle read_pickle(RangedReader& input, std::int64_t offset, Bounds bounds) {
-  return Machine(input, offset, bounds).run();
+Pickle read_pickle(RangedReader& input, std::int64_t offset, Bounds bounds, const Fold& fold) {
+  return Machine(input, offset, bounds, fold).run();
 }
 
 }  // namespace ckptdb::pickle

@@ -2,8 +2,10 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -16,6 +18,9 @@ namespace ckptdb::pickle {
 constexpr std::size_t kMostDocumentBytes = std::size_t{256} << 20U;
 constexpr std::int64_t kMostOpcodes = std::int64_t{1} << 27;
 
+// PyTorch unpickles the bytes that are passed to this function with no restriction.
+constexpr std::string_view kLoadsInnerPickle = "_load_from_bytes";
+
 using OpcodeSet = std::array<bool, 256>;
 
 struct Pickle {
@@ -26,6 +31,7 @@ struct Pickle {
   std::optional<Error> error;
   std::vector<Ref> globals{};  // All that it names, even if the root does not lead to them.
   OpcodeSet opcodes{};         // Those that it uses.
+  bool has_gaps = false;       // It refers back to a value that a Fold has taken, and has None in that place.
 };
 
 // Protocols 2 to 5 say so in their first two bytes.
@@ -40,7 +46,20 @@ struct Bounds {
   std::int64_t fetches = std::numeric_limits<std::int64_t>::max();  // Views asked of the input.
 };
 
+// Values that are about to join a list, or keys and values that are about to join a dict.
+struct Members {
+  const Document& document;
+  Ref container;
+  std::span<const Ref> refs;
+  bool follow_a_gap;  // See Pickle::has_gaps.
+
+  [[nodiscard]] Value operator[](std::size_t index) const { return {document, refs[index]}; }
+};
+
+// Returns true if it has taken the members. They then do not join their container, and their memory is used again.
+using Fold = std::function<bool(const Members& members)>;
+
 // Reads the pickle that starts at `offset`. Long texts and byte strings are stepped over without being fetched.
-Pickle read_pickle(RangedReader& input, std::int64_t offset = 0, Bounds bounds = {});
+Pickle read_pickle(RangedReader& input, std::int64_t offset = 0, Bounds bounds = {}, const Fold& fold = {});
 
 }  // namespace ckptdb::pickle

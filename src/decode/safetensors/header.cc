@@ -97,16 +97,20 @@ bool starts_like_header(std::string_view head) {
   return length >= 2 && length <= UINT32_MAX && cursor.byte() == '{';
 }
 
-Result<Header> read_header(RangedReader& file) {
+Result<Buffer> read_header_text(RangedReader& file) {
   const std::string_view start = CKPTDB_TRY(file.read(0, kLengthBytes + 1));
   if (!starts_like_header(start)) return fail(Cause::corrupt, "The file does not start with a safetensors header");
   const auto length = static_cast<std::int64_t>(ByteCursor(start).little_endian(kLengthBytes));
   CKPTDB_TRY(file.require(kLengthBytes, length));
   if (length > kMostHeaderBytes) return fail(Cause::limit, "The safetensors header is over the limit of 100 MB");
-  const std::string_view text = CKPTDB_TRY(file.read(kLengthBytes, length));
-  const json::Document document = CKPTDB_TRY(json::Document::parse(text));
+  return Buffer(CKPTDB_TRY(file.read(kLengthBytes, length)));
+}
 
-  Header header{.file_bytes = kLengthBytes + length};
+Result<Header> read_header(RangedReader& file) { return parse_header(CKPTDB_TRY(read_header_text(file))); }
+
+Result<Header> parse_header(const Buffer& text) {
+  const json::Document document = CKPTDB_TRY(json::Document::parse(text));
+  Header header{.file_bytes = kLengthBytes + std::ssize(text.view())};
   std::vector<std::int64_t> numbers;
   for (const json::Member& entry : document.root().members()) {
     if (entry.name == "__metadata__") {

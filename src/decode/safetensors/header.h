@@ -33,7 +33,11 @@ struct Header {
 
 bool starts_like_header(std::string_view head);
 
-// It does not ask whether the file holds the tensors' data.
+// The header's JSON, which follows its length.
+Result<Buffer> read_header_text(RangedReader& file);
+
+// These do not ask whether the file holds the tensors' data.
+Result<Header> parse_header(const Buffer& text);
 Result<Header> read_header(RangedReader& file);
 
 }  // namespace ckptdb::safetensors

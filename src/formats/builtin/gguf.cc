@@ -1,6 +1,8 @@
 // A `.gguf` file as llama.cpp reads it, or a split set of them.
 #include <fmt/format.h>
 
+#include <mutex>
+
 #include "decode/gguf/header.h"
 #include "formats/builtin/registry.h"
 #include "formats/file_names.h"
@@ -41,6 +43,7 @@ formats::FileLeaves leaves_of(Header header, const storage::File& file) {
 // Each file of a split set records the set's tensor count, which exposes a renamed file or one from another set.
 formats::FileLeaves read_parts(const formats::ItemPlace& place) {
   Amount promised;
+  std::mutex mutex;
   formats::FileLeaves all = formats::read_file_or_shards(place, [&](const storage::File& file) {
     Result<Header> header = formats::parse_file(file, read_header);
     if (!header) {
@@ -48,7 +51,8 @@ formats::FileLeaves read_parts(const formats::ItemPlace& place) {
       none.stop_at(header.error(), file);
       return none;
     }
-    if (header->split_count > 1) promised = std::max(promised, header->split_tensor_count);
+    if (const std::scoped_lock lock(mutex); header->split_count > 1)
+      promised = std::max(promised, header->split_tensor_count);
     return leaves_of(std::move(*header), file);
   });
   if (const auto found = static_cast<std::int64_t>(all.tree.leaves.size()); !all.is_partial && promised > found) {

@@ -1,6 +1,9 @@
 // A `.safetensors` file, or a sharded set of them.
 #include <fmt/format.h>
 
+#include <atomic>
+#include <map>
+
 #include "decode/safetensors/header.h"
 #include "formats/builtin/registry.h"
 #include "formats/file_names.h"
@@ -8,6 +11,7 @@
 #include "formats/shard_names.h"
 #include "formats/shard_set.h"
 #include "formats/stored_tensors.h"
+#include "util/limits.h"
 #include "util/location.h"
 #include "util/text.h"
 
@@ -34,9 +38,9 @@ Result<> check_size(const storage::File& file, const Header& header) {
               file.location());
 }
 
-formats::FileLeaves read_leaves(const storage::File& file) {
+formats::FileLeaves leaves_of(const Result<Buffer>& text, const storage::File& file) {
   formats::FileLeaves leaves;
-  Result<Header> header = formats::parse_file(file, read_header);
+  Result<Header> header = text ? parse_header(*text) : fail(text.error());
   if (!header) {
     leaves.stop_at(header.error(), file);
     return leaves;
@@ -54,6 +58,64 @@ formats::FileLeaves read_leaves(const storage::File& file) {
   }
   return leaves;
 }
+
+// All that is read of an item: its index if it has one, and the header of each file of tensors.
+class Texts {
+ public:
+  explicit Texts(const formats::ItemPlace& place) : place_(place), files_(place.parts) {
+    files_.push_back(*place.file);
+    texts_.resize(files_.size());
+    hashes_.resize(files_.size());
+    for (const storage::File& file : files_) positions_.emplace(&file.entry(), positions_.size());
+    storage::read_side_by_side(files_, [&](std::size_t i) { texts_[i] = read_text(i); });
+    MemoryGate::admit(bytes_);
+  }
+
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+
+  // Equal for two items that differ only in their values. None if a file could not be read.
+  [[nodiscard]] std::optional<Hash> identity() const {
+    Hasher hasher;
+    for (std::size_t i = 0; i < files_.size(); ++i) {
+      if (!texts_[i]) return std::nullopt;
+      hasher.add(files_[i].entry().name).add(files_[i].size()).add(hashes_[i]);
+    }
+    return hasher.finish();
+  }
+
+  // An index may name a file that the item has not claimed, which identity() does not cover.
+  [[nodiscard]] bool cover_the_leaves() const { return !has_read_others_; }
+
+  formats::FileLeaves leaves() {
+    const auto read_leaves = [&](const storage::File& file) {
+      if (const auto own = positions_.find(&file.entry()); own != positions_.end())
+        return leaves_of(texts_[own->second], file);
+      has_read_others_ = true;
+      return leaves_of(formats::parse_file(file, read_header_text), file);
+    };
+    return formats::read_file_or_shards(place_, read_leaves, &texts_.back());
+  }
+
+ private:
+  Result<Buffer> read_text(std::size_t i) {
+    const storage::File& file = files_[i];
+    if (bytes_ > limits::kHeadersBytes)
+      return fail(Cause::limit, "The headers of its shards are over the limit of 1 GiB", place_.location());
+    const bool is_index = i + 1 == files_.size() && formats::is_shard_index(place_);
+    Buffer text = CKPTDB_TRY(is_index ? formats::read_index_text(file) : formats::parse_file(file, read_header_text));
+    bytes_ += text.size();
+    hashes_[i] = hash_of(text.view());
+    return text;
+  }
+
+  const formats::ItemPlace& place_;
+  std::vector<storage::File> files_;  // The item's own file comes last.
+  std::vector<Result<Buffer>> texts_;
+  std::vector<Hash> hashes_;
+  std::map<const storage::Entry*, std::size_t> positions_;
+  std::atomic<std::size_t> bytes_ = 0;
+  std::atomic<bool> has_read_others_ = false;
+};
 
 Result<bool> holds_model(RangedReader& file, std::string_view name) {
   const std::string_view head = CKPTDB_TRY(file.up_to(0, 16));
@@ -118,8 +180,7 @@ class SafetensorsFormat final : public formats::FileFormat {
   }
 
   formats::Reading read(const formats::ItemPlace& place, const model::ItemHints& hints) override {
-    return with_scalars(builder_.build(formats::read_file_or_shards(place, read_leaves), place, hints),
-                        [&](formats::ValueSink& sink) { read_values(place, sink); });
+    return with_scalars(read_headers(place, hints), [&](formats::ValueSink& sink) { read_values(place, sink); });
   }
 
   void read_values(const formats::ItemPlace& place, formats::ValueSink& sink) const override {
@@ -131,7 +192,23 @@ class SafetensorsFormat final : public formats::FileFormat {
   }
 
  private:
+  // The steps of a run have the same headers, so those of a large model are parsed and checked once.
+  formats::Reading read_headers(const formats::ItemPlace& place, const model::ItemHints& hints) {
+    Texts texts(place);
+    std::optional<Hash> key = texts.bytes() >= kLeastCachedBytes ? texts.identity() : std::nullopt;
+    if (key) key = Hasher().add(*key).add(formats::key_of_run(place, hints)).finish();
+    if (const std::shared_ptr<const formats::Reading> known = key ? readings_.find(*key) : nullptr) return *known;
+    formats::Reading reading = builder_.build(texts.leaves(), place, hints);
+    // A problem names its own file, so only a reading without one can stand for another step's.
+    if (key && texts.cover_the_leaves() && reading.item.tree && reading.health.problems.empty())
+      readings_.add(*key, std::make_shared<const formats::Reading>(reading), reading.item.tree->memory_bytes());
+    return reading;
+  }
+
+  static constexpr std::size_t kLeastCachedBytes = 128 * limits::kKiB;
+
   formats::ItemBuilder builder_{"safetensors", normalise::KeyStyle::dotted};
+  Cache<formats::Reading> readings_{48 * limits::kMiB};
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 // Files of `torch.save`, in the zip or the legacy form, alone or as the shards of a model, and TorchScript programs.
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -160,12 +161,12 @@ class TorchFormat final : public formats::FileFormat {
   }
 
   formats::Reading read(const formats::ItemPlace& place, const model::ItemHints& hints) override {
-    bool is_script = false;
+    std::atomic<bool> is_script = false;
     const auto read_file = [&](const storage::File& file) {
       Result<RangedReader> reader = formats::open_reader(file);
       if (!reader) return pickled::to_leaves({.error = reader.error()}, file, hints, prover_);
       Archive archive = read_archive(*reader);
-      is_script = archive.is_script;
+      if (archive.is_script) is_script = true;
       return pickled::to_leaves(*reader, std::move(archive), file, hints, prover_);
     };
     formats::FileLeaves leaves = formats::read_file_or_shards(place, read_file);

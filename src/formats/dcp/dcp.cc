@@ -18,11 +18,10 @@ namespace {
 constexpr std::size_t kMostFilesReported = 10;
 
 void check_files(storage::Directory& directory, const Metadata& metadata, model::Health& health) {
-  std::vector<std::int64_t> ends(metadata.files.size());
-  for (const Piece& piece : metadata.pieces) ends[piece.file] = std::max(ends[piece.file], piece.offset + piece.length);
-  for (std::size_t i = 0; i < ends.size() && health.problems.size() < kMostFilesReported; ++i) {
-    const Result<storage::File> file = directory.find(metadata.files[i]);
-    const Result<> whole = file ? file->require_bytes(ends[i]) : fail(file.error());
+  for (const auto& [path, end] : metadata.files) {
+    if (health.problems.size() >= kMostFilesReported) return;
+    const Result<storage::File> file = directory.find(path);
+    const Result<> whole = file ? file->require_bytes(end) : fail(file.error());
     if (!whole) health.add(whole.error());
   }
 }
@@ -48,10 +47,7 @@ void add_leaves(const Metadata& metadata, formats::FileLeaves& leaves) {
       leaf.stated = text.keep(std::span(&stated, 1)).data();
     }
     leaves.tree.leaves.push_back(leaf);
-  }
-  leaves.stored_bytes.assign(metadata.tensors.size(), 0);
-  for (const Piece& piece : metadata.pieces) {
-    if (piece.tensor) leaves.stored_bytes[*piece.tensor] = plus(leaves.stored_bytes[*piece.tensor], piece.length);
+    leaves.stored_bytes.push_back(tensor.stored_bytes);
   }
 }
 
@@ -78,15 +74,16 @@ class DcpFormat final : public formats::DirectoryFormat {
 
   formats::Reading read(const formats::ItemPlace& place, const model::ItemHints& hints) override {
     formats::FileLeaves leaves;
-    Metadata metadata;
+    MetadataReader reader(MetadataReader::Pieces::sum_up);
     if (!is_finished(*place.directory)) {
       leaves.health.add(model::Code::unfinished_save, place.location(),
                         "The save has not finished: it has no .metadata, which is written last. If it is a copy, see "
                         "whether hidden files were left out.");
-    } else if (const Result<> read = read_all_metadata(*place.directory, metadata); !read) {
+    } else if (const Result<> read = read_all_metadata(*place.directory, reader); !read) {
       leaves.health.add(read.error());
       leaves.is_partial = true;
     }
+    Metadata metadata = std::move(reader).finish();
     check_files(*place.directory, metadata, leaves.health);
     check_coverage(metadata, place.location(), leaves.health);
     add_leaves(metadata, leaves);

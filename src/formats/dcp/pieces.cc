@@ -21,9 +21,9 @@ bool is_data_file(std::string_view name) { return kRankFiles.has(name) && !name.
 
 bool is_ranks_metadata(std::string_view name) { return kRankFiles.has(name) && name.ends_with(kMetadataFile); }
 
-Result<> read_metadata_file(const storage::File& file, Metadata& metadata) {
+Result<> read_metadata_file(const storage::File& file, MetadataReader& metadata) {
   RangedReader reader = CKPTDB_TRY(formats::open_reader(file, formats::Reach::all));
-  return in_file(read_metadata(reader, metadata), file.location());
+  return in_file(metadata.add(reader), file.location());
 }
 
 // Neighbouring pieces of one file, which one thread reads.
@@ -47,8 +47,9 @@ void keep_sampled_pieces(Metadata& metadata, const formats::ValueSink& sink) {
 // Leaves out the files that are missing or cut short. `sink` is null if the pieces are only to be checked.
 Result<std::vector<Batch>> plan_batches(storage::Directory& directory, const formats::ValueSink* sink) {
   constexpr std::int64_t kBatchBytes = std::int64_t{256} << 20;
-  const auto metadata = std::make_shared<Metadata>();
-  CKPTDB_TRY(read_all_metadata(directory, *metadata));
+  MetadataReader reader(MetadataReader::Pieces::keep);
+  CKPTDB_TRY(read_all_metadata(directory, reader));
+  const auto metadata = std::make_shared<Metadata>(std::move(reader).finish());
   if (sink != nullptr) keep_sampled_pieces(*metadata, *sink);
   std::ranges::sort(metadata->pieces, {}, [](const Piece& piece) { return std::tuple(piece.file, piece.offset); });
 
@@ -59,7 +60,7 @@ Result<std::vector<Batch>> plan_batches(storage::Directory& directory, const for
     };
     const std::span<const Piece> pieces(rest.begin(), std::ranges::find_if(rest, is_beyond));
     rest = rest.subspan(pieces.size());
-    const Result<storage::File> file = directory.find(metadata->files[pieces.front().file]);
+    const Result<storage::File> file = directory.find(metadata->files[pieces.front().file].path);
     if (file && pieces.back().offset + pieces.back().length <= file->size())
       batches.push_back({metadata, *file, pieces});
   }
@@ -150,7 +151,7 @@ bool is_finished(const storage::Directory& directory) {
          });
 }
 
-Result<> read_all_metadata(storage::Directory& directory, Metadata& metadata) {
+Result<> read_all_metadata(storage::Directory& directory, MetadataReader& metadata) {
   if (directory.has(kMetadataFile)) return read_metadata_file(CKPTDB_TRY(directory.find(kMetadataFile)), metadata);
   for (const storage::Entry& file : directory.files()) {
     if (is_ranks_metadata(file.name)) CKPTDB_TRY(read_metadata_file(directory.handle(file), metadata));

@@ -17,8 +17,8 @@ inline constexpr Names kRankFiles = "__*.distcp __*.metadata";
 // Whether the save has its metadata, which is written last: `.metadata`, or a file for each rank.
 bool is_finished(const storage::Directory& directory);
 
-// After an error, `metadata` has what could be read. Errors name the file.
-Result<> read_all_metadata(storage::Directory& directory, Metadata& metadata);
+// Errors name the file.
+Result<> read_all_metadata(storage::Directory& directory, MetadataReader& metadata);
 
 // Checks the CRCs of each piece. What the metadata and the listing already show is not reported again.
 void check_pieces(storage::Directory& directory, formats::DataCheck& check);

@@ -126,19 +126,28 @@ class StoreReader final : public ocdbt::Visitor {
 
  private:
   [[gnu::flatten]] Result<> visit(std::string_view key, const ocdbt::Value& value) override {
-    if (value.length <= kLongestScalarChunk && value.file == nullptr && is_counters_chunk(key))
-      store_.counter_chunks.emplace_back(key, value.inline_bytes);
+    if (value.length <= kLongestScalarChunk && value.file == nullptr && is_first_chunk(key))
+      keep_if_counter(key, value);
     const bool is_next_chunk = follows_inventory_ && value.is_whole() &&
                                store_.inventory.add_next_chunk(key, value.key_shared, value.length, true);
     return is_next_chunk ? Result<>() : visit_other(key, value);
   }
 
   // The one chunk of a scalar is `NAME/0`, or in zarr v3 `NAME/c`.
+  static bool is_first_chunk(std::string_view key) {
+    return key.size() >= 2 && key[key.size() - 2] == '/' && (key.back() == '0' || key.back() == 'c');
+  }
+
+  [[gnu::noinline]] void keep_if_counter(std::string_view key, const ocdbt::Value& value) {
+    if (is_counters_chunk(key)) store_.counter_chunks.emplace_back(key, value.inline_bytes);
+  }
+
   bool is_counters_chunk(std::string_view key) {
-    if (!key.ends_with("/0") && !key.ends_with("/c")) return false;
+    if (!is_first_chunk(key)) return false;
     key.remove_suffix(2);
     if (key.ends_with(".value")) key = key.substr(0, key.rfind('.'));
-    const std::string_view last = key.substr(key.find_last_of("./") + 1);
+    const auto is_separator = [](char c) { return c == '.' || c == '/'; };
+    const std::string_view last(std::find_if(key.rbegin(), key.rend(), is_separator).base(), key.end());
     return (words::kRecordedStep.has(last) || words::kRecordedEpoch.has(last) || words::kCountOfUpdates.has(last)) &&
            picker_.wants(keys_in(key));
   }
@@ -286,6 +295,8 @@ std::string OcdbtDatabase::location_of(const std::string& path) const {
 }
 
 std::vector<model::Scalar> counters_in(ArrayStore& store) {
+  // Making a zstd context costs more than all else here.
+  thread_local zarr::ChunkReader chunk_reader;
   std::vector<model::Scalar> counters;
   for (const auto& [key, chunk] : store.counter_chunks) {
     const std::string_view bytes = chunk;
@@ -298,7 +309,7 @@ std::vector<model::Scalar> counters_in(ArrayStore& store) {
     const auto read = [&](std::int64_t offset, std::int64_t length) -> Result<std::string_view> {
       return bytes.substr(offset, length);
     };
-    if (!codecs || !zarr::ChunkReader().decode(*codecs, {std::ssize(bytes), &destination}, read)) continue;
+    if (!codecs || !chunk_reader.decode(*codecs, {std::ssize(bytes), &destination}, read)) continue;
     const std::vector<std::string_view> keys = keys_in(std::string_view(key).substr(0, key.size() - 2));
     if (const auto number = tensor.statistics().only_value()) counters.push_back({{keys.begin(), keys.end()}, *number});
   }

@@ -7,6 +7,7 @@
 #include "checkpoint/experiment/reading.h"
 #include "checkpoint/grouping.h"
 #include "checkpoint/locate.h"
+#include "db/writers/writer.h"
 #include "scan/crawl/archive_rows.h"
 #include "scan/crawl/link_plan.h"
 #include "scan/crawl/reporters.h"
@@ -24,16 +25,6 @@ namespace {
 
 using checkpoint::Place;
 using storage::Directory;
-
-template <typename Function>
-std::unique_ptr<parallel::Task> make_task(Function function) {
-  struct Call final : parallel::Task {
-    explicit Call(Function moved) : function(std::move(moved)) {}
-    void run() override { function(); }
-    Function function;
-  };
-  return std::make_unique<Call>(std::move(function));
-}
 
 // One thread crawls all of an archive, so that the archive's own row can be stored last.
 struct ArchiveVisit {
@@ -93,7 +84,7 @@ class Crawler {
  private:
   template <typename Function>
   std::unique_ptr<parallel::Task> guarded(std::string location, Function function) {
-    return make_task([this, location = std::move(location), function = std::move(function)]() mutable {
+    return parallel::make_task([this, location = std::move(location), function = std::move(function)]() mutable {
       try {
         const storage::OpenDirectories open_directories;
         if (!job_.stop) function();
@@ -406,6 +397,7 @@ class Crawler {
       }
       if (record->health.met_storage_fault) gaps_.add_storage_fault();
       ++job_.progress.checkpoints_read;
+      db::make_ready_to_store(*record);
       const std::size_t bytes = record->memory_bytes();
       job_.records.push(std::move(*record), bytes);
     }

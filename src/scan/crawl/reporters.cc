@@ -139,8 +139,9 @@ void RecordReporter::report(const Outline& folder, Subject subject) {
   if (subject == Subject::logs && std::ranges::any_of(set.files, is_long)) steps = steps_.of(directory.location());
   if (is_unchanged && sampled->cover(steps)) return;
   const MemoryGate gate;
-  push(subject == Subject::configs ? experiment::read_configs(directory, set)
-                                   : experiment::read_logs(directory, set, steps));
+  push(subject == Subject::configs
+           ? experiment::read_configs(directory, set)
+           : experiment::read_logs(directory, set, steps, job_.known.readings.bookmarks_of(known)));
 }
 
 void RecordReporter::push(model::Reading reading) {

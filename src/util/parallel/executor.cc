@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <condition_variable>
 #include <exception>
 #include <mutex>
 #include <system_error>
@@ -15,8 +16,13 @@
 #include <utility>
 #include <vector>
 
+#include "util/memory_gate.h"
+#include "util/parallel/thread_pool.h"
+
 namespace ckptdb::parallel {
 namespace {
+
+thread_local Executor* executor_of_task = nullptr;
 
 // A thread reserves address space for its stack and for a malloc arena of 64 MiB, and then needs room for its buffers.
 unsigned threads_that_fit(unsigned wanted) {
@@ -75,7 +81,7 @@ class TbbExecutor final : public Executor {
   // Several threads wait on the group, so a task's exception is kept for run() to rethrow.
   void run_task(Task& task) {
     try {
-      if (!has_failed_) task.run();
+      if (!has_failed_) run_here(task);
     } catch (...) {
       if (!has_failed_.exchange(true)) failure_ = std::current_exception();
     }
@@ -104,9 +110,95 @@ class TbbExecutor final : public Executor {
   std::exception_ptr failure_;
 };
 
+// The calls of one for_each(). The caller waits only for calls that have begun, so it needs no helper to finish.
+class SharedLoop : public std::enable_shared_from_this<SharedLoop> {
+ public:
+  using Spawn = std::function<void(std::function<void()>)>;
+
+  SharedLoop(std::size_t count, const std::function<void(std::size_t)>& work, Spawn spawn)
+      : count_(count), work_(work), spawn_(std::move(spawn)) {}
+
+  void run() {
+    take_calls();
+    std::unique_lock lock(mutex_);
+    all_done_.wait(lock, [&] { return done_ == count_; });
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  // Each thread that finds work asks for two more, so a loop of quick calls starts few. A helper may start after the
+  // loop has ended, and must then touch nothing but this object.
+  void take_calls() {
+    std::size_t number = next_++;
+    for (int asked = 0; asked < 2 && number + 1 + asked < count_; ++asked) ask_for_helper();
+    for (; number < count_; number = next_++) {
+      std::exception_ptr failure;
+      try {
+        const MemoryGate gate(callers_gate_);
+        work_(number);
+      } catch (...) {
+        failure = std::current_exception();
+      }
+      const std::scoped_lock lock(mutex_);
+      if (!failure_) failure_ = std::move(failure);
+      if (++done_ == count_) all_done_.notify_all();
+    }
+  }
+
+  void ask_for_helper() try {
+    spawn_([loop = shared_from_this()] { loop->take_calls(); });
+  } catch (const std::exception&) {
+    return;  // The system has no thread or memory to spare, so this thread does the work.
+  }
+
+  const std::size_t count_;
+  const std::function<void(std::size_t)>& work_;
+  const Spawn spawn_;
+  MemoryGate* const callers_gate_ = MemoryGate::current();
+  std::atomic<std::size_t> next_ = 0;
+
+  std::mutex mutex_;  // Guards the next three.
+  std::condition_variable all_done_;
+  std::size_t done_ = 0;
+  std::exception_ptr failure_;
+};
+
+// Set on the threads of a for_each() that has no executor, so that an inner loop shares them.
+thread_local ThreadPool* pool_of_loop = nullptr;
+
+template <typename T>
+struct Restore {
+  T*& variable;
+  T* earlier;
+  ~Restore() { variable = earlier; }
+};
+
 }  // namespace
 
+void Executor::run_here(Task& task) {
+  const Restore<Executor> restore{executor_of_task, std::exchange(executor_of_task, this)};
+  task.run();
+}
+
 std::unique_ptr<Executor> make_tbb_executor() { return std::make_unique<TbbExecutor>(); }
+
+void for_each(std::size_t count, const std::function<void(std::size_t)>& work) {
+  if (count < 2) return count == 0 ? void() : work(0);
+  if (Executor* executor = executor_of_task) {
+    const auto spawn = [executor](std::function<void()> helper) { executor->spawn(make_task(std::move(helper))); };
+    return std::make_shared<SharedLoop>(count, work, spawn)->run();
+  }
+  ThreadPool own(threads_that_fit(ThreadCount::kOnNetwork));
+  ThreadPool* pool = pool_of_loop != nullptr ? pool_of_loop : &own;
+  const Restore<ThreadPool> restore{pool_of_loop, std::exchange(pool_of_loop, pool)};
+  const auto spawn = [pool](std::function<void()> helper) {
+    pool->submit([pool, helper = std::move(helper)] {
+      pool_of_loop = pool;
+      helper();
+    });
+  };
+  std::make_shared<SharedLoop>(count, work, spawn)->run();
+}
 
 Usage Usage::now() {
   rusage used{};

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 namespace ckptdb::parallel {
@@ -10,6 +12,16 @@ class Task {
   virtual ~Task() = default;
   virtual void run() = 0;
 };
+
+template <typename Function>
+std::unique_ptr<Task> make_task(Function function) {
+  struct Call final : Task {
+    explicit Call(Function moved) : function(std::move(moved)) {}
+    void run() override { function(); }
+    Function function;
+  };
+  return std::make_unique<Call>(std::move(function));
+}
 
 // Runs tasks that may block and may spawn more. ThreadSanitizer cannot see into oneTBB, so tests use plain threads.
 class Executor {
@@ -24,9 +36,17 @@ class Executor {
 
   // Asks run() to add no threads beyond `count`, whatever its `jobs`. One thread may call this, before or during a run.
   virtual void limit_threads(unsigned /*count*/) {}
+
+ protected:
+  // Runs a task so that for_each() inside it finds this executor.
+  void run_here(Task& task);
 };
 
 std::unique_ptr<Executor> make_tbb_executor();
+
+// Calls `work` with each number below `count`, and rethrows the first exception. Inside a task, the executor's idle
+// threads help, so --jobs still bounds the calls to storage. Elsewhere it starts threads for as long as work is left.
+void for_each(std::size_t count, const std::function<void(std::size_t)>& work);
 
 // What the whole process has used so far.
 struct Usage {
