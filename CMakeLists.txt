@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(ckptdb VERSION 2.0.0 DESCRIPTION "Index checkpoint archives into SQLite" LANGUAGES CXX)
+project(ckptdb VERSION 3.0.0 DESCRIPTION "Index checkpoint archives into SQLite" LANGUAGES CXX)
 
 option(CKPTDB_TESTS "Build the tests" OFF)
 option(CKPTDB_BENCHMARKS "Build the benchmarks" OFF)

@@ -1,6 +1,7 @@
 """Benchmark archives, cloned from the Orbax checkpoints in templates.tar.zst. Each is built once and kept."""
 
 import json
+import multiprocessing
 import os
 import random
 import shutil
@@ -19,16 +20,24 @@ def built(path: Path, fill: Callable[[Path], object]) -> Path:
         unfinished = path.with_name(path.name + ".unfinished")
         shutil.rmtree(unfinished, ignore_errors=True)
         unfinished.mkdir(parents=True)
-        fill(unfinished)
+        # A child's peak memory starts at its parent's size, so this process must stay small.
+        writer = multiprocessing.get_context("fork").Process(target=fill, args=(unfinished,))
+        writer.start()
+        writer.join()
+        if writer.exitcode != 0:
+            raise SystemExit(f"cannot write {path}")
         unfinished.rename(path)
         os.sync()
     return path
 
 
+def unpacked(scratch: Path, tarball: Path) -> Path:
+    name = tarball.name.partition(".")[0]
+    return built(scratch / name, lambda to: subprocess.check_call(["tar", "-xf", tarball, "-C", to]))
+
+
 def templates(scratch: Path) -> list[Path]:
-    tarball = Path(__file__).resolve().with_name("templates.tar.zst")
-    unpacked = built(scratch / "templates", lambda to: subprocess.check_call(["tar", "-xf", tarball, "-C", to]))
-    return sorted(unpacked.glob("*/1"))
+    return sorted(unpacked(scratch, Path(__file__).resolve().with_name("templates.tar.zst")).glob("*/1"))
 
 
 def copy_sparsely(source: str, target: str) -> None:

@@ -53,7 +53,7 @@ def experts(scratch: Path, steps: int = 10, layers: int = 61, shape: Shape = (20
     def fill(root: Path) -> None:
         for name, (head, size) in expert_shards(layers, 256, shape).items():
             for step in range(1, steps + 1):
-                write_sparse(root / f"checkpoint-{1000 * step}" / name, head, size)
+                write_sparse(root / f"run/checkpoint-{1000 * step}" / name, head, size)
 
     return built(scratch / f"experts-{steps}x{layers}x{math.prod(shape)}", fill)
 

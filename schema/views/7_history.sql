@@ -17,7 +17,8 @@ SELECT
   is_lower_bound,  -- 1 if some part of the whole root was unread afterwards, so that the totals may lack it.
   newly_read_bytes,  -- The part of `file_bytes` that was there before, and that earlier scans could not read.
   capacity_bytes,  -- The size of the root's file system. NULL in a bucket.
-  free_bytes  -- What users could still write to it.
+  free_bytes,  -- What users could still write to it.
+  other_growth_bytes  -- How much the root's other files grew since the scan before. NULL for its first scan, and for one that read a place that was unreadable.
 FROM _scan;
 
 DROP VIEW IF EXISTS run_history;

@@ -12,6 +12,7 @@
 #include "formats/json_file.h"
 #include "formats/shard_names.h"
 #include "model/frameworks.h"
+#include "util/huge_pages.h"
 #include "util/limits.h"
 #include "util/location.h"
 #include "util/text.h"
@@ -117,7 +118,7 @@ void append_shards(std::span<const storage::File> shards, const ReadLeaves& read
       return all.health.add({Cause::limit, "Its shards have more tensors than the limit",
                              std::string(parent_of(batch.front().location()))});
     }
-    all.tree.leaves.reserve(count);
+    reserve_to_fill(all.tree.leaves, count);
     for (FileLeaves& one : each) all.append(std::move(one));
   }
 }

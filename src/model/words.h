@@ -314,6 +314,8 @@ inline constexpr Names kHeldOut = "eval evaluation val valid validation test dev
 inline constexpr Names kLoss = "loss losses";
 // A curve with one of these in its name scores the model.
 inline constexpr Names kScore = "*acc* *reward* *return* *perplexity* *ppl* *score* *error*";
+// With a number, one of these words marks the curve of a single layer.
+inline constexpr Names kCurveOfLayer = "*layer* *block*";
 inline constexpr Names kAccuracy = "acc accuracy";
 // These keys are too vague to title a setting's column alone, as `name` is for `optimizer/name`.
 inline constexpr Names kVagueSetting = "name type value size path _target_";

@@ -10,6 +10,7 @@
 #include "normalise/dotted_keys.h"
 #include "normalise/packed_weights.h"
 #include "normalise/vocabulary.h"
+#include "util/huge_pages.h"
 #include "util/key_joiner.h"
 #include "util/text.h"
 
@@ -56,7 +57,7 @@ class TreeBuilder {
     const Guesses guesses = guess(leaves, item_role, style);
     tree_.declares_params = guesses.declares_params;
     tree_.params_are_ema = guesses.params_are_ema;
-    tree_.leaves.reserve(leaves.size());
+    reserve_to_fill(tree_.leaves, leaves.size());
     tree_.structure = tree_.param_shapes = Hash();
     for (std::size_t i = 0; i < leaves.size(); ++i) add(leaves[i], with_stated_role(leaves[i], guesses.leaves[i]));
     count_packed_weights(leaves, tree_);
@@ -88,7 +89,7 @@ class TreeBuilder {
     return guess;
   }
 
-  void add(const model::RawLeaf& raw, const Guess& guess) {
+  [[gnu::flatten]] void add(const model::RawLeaf& raw, const Guess& guess) {
     model::Leaf leaf{.keys = keys_json(raw.keys),
                      .path = tree_.text.keep(paths_.join_between(raw.keys.first(guess.path_length)))};
     const std::optional<model::Role> ruled = overridden_role(leaf.path);
@@ -155,7 +156,7 @@ class TreeBuilder {
     return type;
   }
 
-  model::LeafType make_type(const model::RawLeaf& raw) {
+  [[gnu::noinline]] model::LeafType make_type(const model::RawLeaf& raw) {
     model::LeafType type{.is_tensor = raw.is_tensor(),
                          .value_type = keep(raw.value_type),
                          .dtype = keep(raw.dtype),

@@ -7,6 +7,7 @@
 
 #include "model/words.h"
 #include "normalise/vocabulary.h"
+#include "util/huge_pages.h"
 #include "util/sort_runs.h"
 #include "util/text.h"
 
@@ -43,11 +44,12 @@ Guesses guess_dotted_roles(std::span<const model::RawLeaf> leaves, std::optional
   std::vector<std::size_t> order(leaves.size());
   std::iota(order.begin(), order.end(), 0);
   sort_runs(order, [&](std::size_t a, std::size_t b) {
-    const auto [left, right] = std::ranges::mismatch(keys[a], keys[b], is_same_text);
+    const auto [left, right] =
+        std::ranges::mismatch(keys[a], keys[b], [](auto one, auto other) { return is_same_text(one, other); });
     return right != keys[b].end() && (left == keys[a].end() || is_before(*left, *right));
   });
   std::vector<model::RawLeaf> nested;
-  nested.reserve(leaves.size());
+  reserve_to_fill(nested, leaves.size());
   for (const std::size_t i : order) nested.emplace_back(leaves[i]).keys = keys[i];
 
   const Guesses sorted = guess_roles(nested, item_role, text, KeyStyle::dotted);

@@ -31,7 +31,7 @@ struct Node {
   std::vector<Child> children;
 
   // Flat names allow a leaf and a subtree to share a key. They are then two children.
-  Node(Leaves leaves, std::size_t at_depth) : depth(at_depth) {
+  [[gnu::flatten]] Node(Leaves leaves, std::size_t at_depth) : depth(at_depth) {
     children.reserve(std::min<std::size_t>(leaves.size(), 8));
     const auto goes_deeper = [&](const model::RawLeaf& leaf) { return leaf.keys.size() > depth + 1; };
     while (!leaves.empty()) {

@@ -48,11 +48,11 @@ struct Curve {
 
 auto telling_rank(std::string_view name) {
   const std::string lower = lowercase(name);
-  const auto mentions = [&](std::string_view word) { return contains(lower, word); };
+  const std::vector<std::string> parts = words_of(name);
   int kind = words::kScore.has(lower) ? 1 : 3;
-  if (mentions("loss")) kind = lower.ends_with("loss") ? 0 : 2;
+  if (words::kLoss.has_any(parts)) kind = words::kLoss.has(parts.back()) ? 0 : 2;
   const bool is_numbered = std::any_of(name.begin(), name.end(), is_digit);
-  const bool is_of_a_layer = is_numbered && (mentions("layer") || mentions("block"));
+  const bool is_of_a_layer = is_numbered && words::kCurveOfLayer.has(lower);
   return std::tuple(is_of_a_layer, kind, is_numbered, std::count(name.begin(), name.end(), '/'));
 }
 

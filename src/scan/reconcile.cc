@@ -178,7 +178,11 @@ std::int64_t apply(db::Connection& index, const Reconciliation& reconciliation, 
     db::mark_unreadable(index, id, problem, serial);
   for (const std::string& location : reconciliation.unreadable_locations) db::remove_folders_within(index, location);
   db::count_newly_read_bytes(index, scan.root, scan.scope, serial);
+  const std::vector<std::string> earlier_gaps = db::gaps_in(index, scan.root);
   db::replace_crawl_problems(index, scan.scope, reconciliation.problems);
+  const std::vector<std::string> gaps = db::gaps_in(index, scan.root);
+  scan.has_closed_gap =
+      !std::ranges::includes(std::set(gaps.begin(), gaps.end()), std::set(earlier_gaps.begin(), earlier_gaps.end()));
   const std::int64_t scan_id = db::record_scan(index, scan, serial);
   deletions.report(scan.started_ns / kNanosecondsPerSecond);
   return scan_id;

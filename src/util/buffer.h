@@ -7,6 +7,7 @@
 #include <span>
 #include <string_view>
 
+#include "util/huge_pages.h"
 #include "util/memory_gate.h"
 
 namespace ckptdb {
@@ -29,6 +30,7 @@ class Buffer {
       if (grown == nullptr) throw std::bad_alloc();
       std::ignore = data_.release();
       data_.reset(static_cast<char*>(grown));
+      prefer_huge_pages(grown, size);
     }
     size_ = size;
     std::memset(data_.get() + size, 0, kPadding);

@@ -66,7 +66,7 @@ std::optional<std::string_view> match_pattern(std::string_view pattern, std::str
   return name.substr(part_start, part_end - part_start);
 }
 
-std::optional<std::string_view> Names::match(std::string_view name) const {
+std::optional<std::string_view> Names::search(std::string_view name) const {
   if (!has_patterns_) return has_whole_word(text_, name) ? std::optional(name) : std::nullopt;
   std::optional<std::string_view> found;
   any([&](std::string_view pattern) {
@@ -75,7 +75,7 @@ std::optional<std::string_view> Names::match(std::string_view name) const {
     const auto differs = [](char wanted, char c) {
       return wanted != c && wanted != '*' && wanted != '#' && wanted != '%' && wanted != '(' && wanted != ')';
     };
-    if (name.empty() || differs(pattern.front(), name.front()) || differs(pattern.back(), name.back())) return false;
+    if (differs(pattern.front(), name.front()) || differs(pattern.back(), name.back())) return false;
     return (found = match_pattern(pattern, name)).has_value();
   });
   return found;

@@ -21,7 +21,7 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: ckptdb
-          image: ckptdb:2.0.0  # Any image that has ckptdb, bash and flock.
+          image: ckptdb:3.0.0  # Any image that has ckptdb, bash and flock.
           env:
             - name: SHARDS
               value: "8"

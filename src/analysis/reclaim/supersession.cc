@@ -40,12 +40,22 @@ bool is_counterpart(std::string_view ours, const Step& step, std::string_view th
   return ours.empty() && theirs.empty();
 }
 
+// Two steps list their thousands of ranks in the same order, so the search starts at the same place and moves outwards.
+template <typename T, typename Test>
+const T* find_near(const std::vector<T>& all, std::size_t place, const Test& test) {
+  place = std::min(place, all.size());
+  for (std::size_t distance = 0; distance < std::max(place, all.size() - place); ++distance) {
+    if (place + distance < all.size() && test(all[place + distance])) return &all[place + distance];
+    if (distance < place && test(all[place - distance - 1])) return &all[place - distance - 1];
+  }
+  return nullptr;
+}
+
+// `item` is one of the step's own.
 const db::ItemFacts* counterpart_of(const db::ItemFacts& item, const Step& step, const Step& survivor) {
   const std::string name = path_when_finished(item.name);
-  const auto found = std::ranges::find_if(survivor.facts->items, [&](const db::ItemFacts& other) {
-    return is_counterpart(name, step, other.name, survivor);
-  });
-  return found != survivor.facts->items.end() ? &*found : nullptr;
+  return find_near(survivor.facts->items, &item - step.facts->items.data(),
+                   [&](const db::ItemFacts& other) { return is_counterpart(name, step, other.name, survivor); });
 }
 
 // Falls back on the items' structures if an architecture is unknown, as for optimizer state alone or an unread item.
@@ -87,11 +97,12 @@ bool is_about_its_own_step(std::string_view path) {
   return path != "README.md" && words::kNote.has_word_of(name_of(path));
 }
 
-bool has_counterpart_of_file(std::string_view path, const Step& step, const Step& survivor) {
+// `path` is one of the step's own extra files.
+bool has_counterpart_of_file(const std::string& path, const Step& step, const Step& survivor) {
   if (!survivor.facts->extra_files || is_about_its_own_step(path)) return false;
   const std::string name = path_when_finished(path);
-  return std::ranges::any_of(*survivor.facts->extra_files,
-                             [&](const std::string& other) { return is_counterpart(name, step, other, survivor); });
+  return find_near(*survivor.facts->extra_files, &path - step.facts->extra_files->data(),
+                   [&](const std::string& other) { return is_counterpart(name, step, other, survivor); }) != nullptr;
 }
 
 std::optional<Held> why_not_by(const Step& survivor, const Step& step, const std::set<Hold>& overruled) {

@@ -93,15 +93,18 @@ void mark_unreadable(Connection& index, std::int64_t id, const model::Problem& p
   }
 }
 
-void count_newly_read_bytes(Connection& index, const std::string& root, const std::string& scope, std::int64_t serial) {
-  // A gap inside another gap is left out.
+std::vector<std::string> gaps_in(Connection& index, const std::string& root) {
   std::vector<std::string> gaps;
   Statement& select = index.cached(fmt::format(
       "SELECT location FROM gaps WHERE checkpoint_id IS NULL AND {} ORDER BY location || '/'", within("location")));
   for (select.with(Path{root}); select.step();) {
     if (gaps.empty() || !is_within(select.path(0), gaps.back())) gaps.push_back(select.path(0));
   }
-  for (const std::string& gap : gaps) {
+  return gaps;
+}
+
+void count_newly_read_bytes(Connection& index, const std::string& root, const std::string& scope, std::int64_t serial) {
+  for (const std::string& gap : gaps_in(index, root)) {
     if (!is_within(gap, scope) && !is_within(scope, gap)) continue;
     index
         .cached(fmt::format(R"(
@@ -136,16 +139,21 @@ std::int64_t record_scan(Connection& index, const ScanRecord& scan, std::int64_t
            scan.removed, scan.seen, serial);
   const std::int64_t id = index.last_id();
 
+  const Amount other_bytes_before =
+      index.cached("SELECT other_bytes FROM _root WHERE path = ? AND scanned_at NOT NULL AND NOT ?")
+          .integer_for(Path{scan.root}, scan.has_closed_gap);
   absorb_inner_roots(index, scan.root);
   // A root that failed its first scan has no row, and the runs under it may be another root's.
   if (index.cached("SELECT 1 FROM _root WHERE path = ?").integer_for(Path{scan.root}))
     refresh_runs(index, scan.root, id);
   index.execute_cached(R"(
     UPDATE _root SET scanned_at = ?3, succeeded_at = iif(?4, ?3, succeeded_at) WHERE path = ?1;
-    UPDATE _scan SET (checkpoint_count, file_bytes) = (SELECT checkpoint_count, file_bytes FROM _root WHERE path = ?1),
+    UPDATE _scan SET (checkpoint_count, file_bytes, other_growth_bytes) = (
+        SELECT checkpoint_count, file_bytes, other_bytes - ?5 FROM _root WHERE path = ?1),
       is_lower_bound = status != 'ok' OR EXISTS (SELECT 1 FROM roots WHERE root = ?1 AND status != 'ok')
     WHERE id = ?2)",
-                       Path{scan.root}, id, started_at, scan.status == ScanStatus::ok && scan.scope == scan.root);
+                       Path{scan.root}, id, started_at, scan.status == ScanStatus::ok && scan.scope == scan.root,
+                       other_bytes_before);
   if (scan.space && scan.status != ScanStatus::failed) record_space(index, scan, id);
   return id;
 }

@@ -53,6 +53,9 @@ bool remove_checkpoint(Connection& index, std::int64_t id, Removal reason, std::
 // Keeps the checkpoint's rows, and adds a problem that says why they may be out of date.
 void mark_unreadable(Connection& index, std::int64_t id, const model::Problem& problem, std::int64_t serial);
 
+// The places in a root that its scans could not read, outside checkpoints. A gap inside another gap is left out.
+std::vector<std::string> gaps_in(Connection& index, const std::string& root);
+
 // Adds up the checkpoints that existed at the last scan but were hidden in one of its gaps, so that they do not count
 // as growth. Call it before replace_crawl_problems().
 void count_newly_read_bytes(Connection& index, const std::string& root, const std::string& scope, std::int64_t serial);
@@ -72,6 +75,7 @@ struct ScanRecord {
   ScanStatus status = ScanStatus::ok;
   std::int64_t seen = 0;  // The number of checkpoints that the crawl found.
   std::int64_t removed = 0;
+  bool has_closed_gap = false;  // The other files that it found there may be old or new.
   std::optional<model::DiskSpace> space{};
 };
 

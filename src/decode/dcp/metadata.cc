@@ -68,6 +68,8 @@ bool is_all_taken(Value root) {
   return entries.exists() && pieces.exists() && pieces.entry_count() == 0;
 }
 
+}  // namespace
+
 // Numbers the names that pieces give, and keeps a total for each.
 template <typename Total>
 class Totals {
@@ -94,8 +96,6 @@ class Totals {
   std::unordered_map<std::string_view, std::uint32_t> numbers_;
   std::uint32_t last_ = 0;  // Neighbouring pieces mostly share a tensor or a file.
 };
-
-}  // namespace
 
 // The chunks and the pieces of one file of metadata.
 class MetadataReader::Places {
@@ -130,7 +130,7 @@ class MetadataReader::Places {
     return true;
   }
 
-  Result<> add_chunk(Value chunk, std::vector<Chunk>& chunks) {
+  [[gnu::flatten]] Result<> add_chunk(Value chunk, std::vector<Chunk>& chunks) {
     if (++chunk_count_ > limits::kStoreKeys) return too_many_chunks();
     if (chunk_count_ % 4096 == 0) shapes_ = Arena();
     const Value fields = attributes(chunk);

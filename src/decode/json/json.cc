@@ -138,6 +138,16 @@ Value Value::operator[](std::string_view name) const {
   return (*this)[name].string();
 }
 
+[[gnu::flatten]] bool Value::read_strings_at(std::string_view name, std::vector<std::string_view>& out) const {
+  out.clear();
+  for (const Value element : elements()) {
+    const std::optional<std::string_view> text = element.string_at(name);
+    if (!text) return false;
+    out.push_back(*text);
+  }
+  return type() == Type::array;
+}
+
 [[gnu::flatten]] void Value::pick_into(std::span<const std::string_view> names, std::span<Value> values) const {
   for (const Member& member : members()) {
     for (std::size_t i = 0; i < names.size(); ++i) {

@@ -71,6 +71,9 @@ class Value {
 
   [[nodiscard]] std::optional<std::string_view> string_at(std::string_view name) const;
 
+  // Fills `out` with string_at(name) of each element. Returns false unless this is an array, and all have that string.
+  bool read_strings_at(std::string_view name, std::vector<std::string_view>& out) const;
+
   // Finds several members in one pass.
   template <typename... Names>
   [[nodiscard]] std::array<Value, sizeof...(Names)> pick(const Names&... names) const {

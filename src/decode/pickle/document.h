@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "util/text.h"
+
 // A Python pickle as plain data. A global stays two strings and a call stays its arguments, so nothing is looked up
 // and nothing runs.
 namespace ckptdb::pickle {
@@ -115,7 +117,7 @@ class Value {
   [[nodiscard]] Value value(std::size_t index) const { return child(2 * index + 1); }
   [[nodiscard]] Value operator[](std::string_view wanted) const {
     for (std::size_t i = entry_count(); i-- > 0;) {
-      if (key(i).is_string() && key(i).text() == wanted) return value(i);
+      if (key(i).is_string() && is_same_text(key(i).text(), wanted)) return value(i);
     }
     return absent();
   }

@@ -32,6 +32,7 @@ class Memo {
   [[nodiscard]] Ref at(std::uint64_t number) const {
     if (number >= settled_) return number < size() ? recent_[number - settled_] : Ref{Document::kAbsent};
     const Page& page = pages_[number / kPageEntries];
+    if (page.is_kept == UINT64_MAX) return kept_[page.first + number % kPageEntries];
     const std::uint64_t bit = std::uint64_t{1} << (number % kPageEntries);
     return (page.is_kept & bit) != 0 ? kept_[page.first + std::popcount(page.is_kept & (bit - 1))]
                                      : Ref{Document::kAbsent};

@@ -38,7 +38,7 @@ class Machine {
     document_.nodes.assign({{Kind::absent}, {Kind::none}, {Kind::boolean}, {Kind::boolean}, {Kind::tuple}});
   }
 
-  Pickle run() && {
+  [[gnu::flatten]] Pickle run() && {
     while (!is_done_ && is_within_limits()) {
       std::int64_t count = std::min(opcodes_left_, kOpcodesPerRound);
       opcodes_left_ -= count;
@@ -59,7 +59,7 @@ class Machine {
     std::uint64_t memo;
   };
 
-  bool is_within_limits() {
+  [[gnu::noinline]] bool is_within_limits() {
     const std::size_t refs = document_.slots.size() + stack_.size() + globals_.size();
     const std::size_t bytes = document_.nodes.size() * sizeof(Node) + refs * sizeof(Ref) + document_.text.size() +
                               memo_.bytes() + marks_.size() * sizeof(Mark) + kept_text_bytes_;
@@ -69,7 +69,7 @@ class Machine {
     return !input_.error();
   }
 
-  [[gnu::always_inline]] void step(Opcode opcode) {
+  void step(Opcode opcode) {
     using enum Opcode;
     opcodes_[static_cast<std::uint8_t>(opcode)] = true;
     // clang-format off
@@ -144,7 +144,7 @@ class Machine {
     malformed("it holds a byte that is no opcode");
   }
 
-  [[gnu::cold]] void malformed(std::string_view why) {
+  [[gnu::cold, gnu::noinline]] void malformed(std::string_view why) {
     input_.fail({Cause::corrupt, fmt::format("The pickle is malformed near byte {}: {}", input_.position(), why)});
   }
 
@@ -157,7 +157,7 @@ class Machine {
     is_done_ = true;
   }
 
-  void gather_unfinished() {
+  [[gnu::noinline]] void gather_unfinished() {
     const std::vector<Ref> loose = std::exchange(stack_, {});
     for (std::size_t i = 0; i < loose.size(); ++i) {
       if (kind_of(loose[i]) < Kind::tuple) continue;
@@ -171,14 +171,16 @@ class Machine {
   // The stack.
 
   void push(Ref value) { stack_.push_back(value); }
-  void drop_from(std::size_t start) { stack_.resize(start); }
+  void drop_from(std::size_t start) { stack_.erase(stack_.begin() + static_cast<std::ptrdiff_t>(start), stack_.end()); }
 
   std::size_t start_of_last(std::size_t count) {
-    if (stack_.size() - floor_ < count) {
-      malformed("an opcode lacks its operands");
-      stack_.resize(floor_ + count, Document::kAbsent);
-    }
+    if (stack_.size() - floor_ < count) make_up_operands(count);
     return stack_.size() - count;
+  }
+
+  [[gnu::cold, gnu::noinline]] void make_up_operands(std::size_t count) {
+    malformed("an opcode lacks its operands");
+    stack_.resize(floor_ + count, Document::kAbsent);
   }
 
   Ref top() { return stack_[start_of_last(1)]; }
@@ -234,7 +236,7 @@ class Machine {
     number >= 0 && number < kSmallInteger ? push(kSmallInteger | number) : push_number(Kind::integer, number);
   }
 
-  void read_long(std::uint64_t width) {
+  [[gnu::noinline]] void read_long(std::uint64_t width) {
     if (width > sizeof(std::int64_t)) {
       input_.skip(width);
       return push(add({Kind::large_integer}));
@@ -246,7 +248,7 @@ class Machine {
   }
 
   // Python 2 writes an integer of over 32 bits as text.
-  void read_decimal() {
+  [[gnu::noinline]] void read_decimal() {
     const std::string_view digits = input_.line();
     std::int64_t number = 0;
     const bool fits = std::from_chars(digits.data(), digits.data() + digits.size(), number).ec == std::errc{};
@@ -263,7 +265,7 @@ class Machine {
       push(add({kind, static_cast<std::uint32_t>(kept_from), static_cast<std::int64_t>(length), offset}));
   }
 
-  void read_global() {
+  [[gnu::noinline]] void read_global() {
     for (int part = 0; part < 2; ++part) {
       const std::int64_t offset = input_.position();
       const std::string_view line = input_.line();
@@ -280,7 +282,7 @@ class Machine {
     gather_global();
   }
 
-  void gather_global() {
+  [[gnu::noinline]] void gather_global() {
     gather(Kind::global, start_of_last(2));
     if (input_.error()) return;
     globals_.push_back(stack_.back());
@@ -306,7 +308,7 @@ class Machine {
     gather(Kind::object, start);
   }
 
-  void call_with_marked() {
+  [[gnu::noinline]] void call_with_marked() {
     const std::size_t start = close_mark();
     if (start == stack_.size()) return malformed("an object has no class");
     gather(Kind::tuple, start + 1);
@@ -327,7 +329,7 @@ class Machine {
   }
 
   // Moves the values from `start` on into the list, dict or object below them. Returns true if the fold took them.
-  bool insert(Kind kind, std::size_t start) {
+  [[gnu::noinline]] bool insert(Kind kind, std::size_t start) {
     const auto refuse = [&](std::string_view why) {
       malformed(why);
       return false;
@@ -381,7 +383,7 @@ class Machine {
   void note_change(Ref node) { oldest_changed_ = std::min(oldest_changed_, node); }
 
   // Texts stay, because Python shares them between objects: the names of attributes, tensors and files.
-  void forget_since(const Mark& mark) {
+  [[gnu::noinline]] void forget_since(const Mark& mark) {
     const Ref first_new = mark.nodes;
     std::vector<std::pair<Node, std::string_view>> new_texts;
     for (Ref& entry : memo_.from(mark.memo)) {

@@ -106,7 +106,7 @@ Result<Buffer> read_header_text(RangedReader& file) {
   return Buffer(CKPTDB_TRY(file.read(kLengthBytes, length)));
 }
 
-Result<Header> read_header(RangedReader& file) { return parse_header(CKPTDB_TRY(read_header_text(file))); }
+Result<Header> read_header(RangedReader& file) { return read_header_text(file).and_then(parse_header); }
 
 Result<Header> parse_header(const Buffer& text) {
   const json::Document document = CKPTDB_TRY(json::Document::parse(text));

@@ -49,6 +49,7 @@ formats::FileLeaves leaves_of(const Result<Buffer>& text, const storage::File& f
   leaves.custom_metadata = std::move(header->metadata);
   leaves.tree.text = std::move(header->text);
   leaves.tree.leaves.reserve(header->tensors.size());
+  leaves.stored_bytes.reserve(header->tensors.size());
   for (const Tensor& tensor : header->tensors) {
     const bool is_there = tensor.offset + tensor.bytes <= file.size();
     leaves.add(

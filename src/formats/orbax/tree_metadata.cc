@@ -3,6 +3,7 @@
 #include "decode/json/canonical.h"
 #include "decode/json/repair.h"
 #include "formats/json_file.h"
+#include "util/huge_pages.h"
 #include "util/limits.h"
 #include "util/text.h"
 
@@ -49,21 +50,19 @@ class LeafReader {
  private:
   Result<std::size_t> read_keys(json::Value keys) {
     if (keys.type() != json::Type::array) return fail(Cause::corrupt, "A leaf has no key_metadata");
-    std::size_t depth = 0;
-    for (const json::Value element : keys.elements()) {
-      const std::optional<std::string_view> key = element.string_at("key");
-      if (!key) return fail(Cause::corrupt, "A leaf has a key that is not a string");
-      if (depth == limits::kNestingDepth) return fail(Cause::limit, "The tree is nested too deep");
-      if (depth == keys_.size()) keys_.emplace_back("");
-      if (!is_same_text(keys_[depth], *key)) keys_[depth] = text_.keep(*key);
-      ++depth;
+    if (!keys.read_strings_at("key", read_)) return fail(Cause::corrupt, "A leaf has a key that is not a string");
+    if (read_.size() > limits::kNestingDepth) return fail(Cause::limit, "The tree is nested too deep");
+    if (keys_.size() < read_.size()) keys_.resize(read_.size(), "");
+    for (std::size_t depth = 0; depth < read_.size(); ++depth) {
+      if (!is_same_text(keys_[depth], read_[depth])) keys_[depth] = text_.keep(read_[depth]);
     }
-    return depth;
+    return read_.size();
   }
 
   TreeMetadata& metadata_;
   Arena& text_;
   std::vector<std::string_view> keys_;
+  std::vector<std::string_view> read_;  // These point into the document.
   std::string_view value_type_ = "";
   std::vector<std::int64_t> shape_;
 };
@@ -73,6 +72,9 @@ Result<TreeMetadata> from_json(json::Value root) {
   if (entries.type() != json::Type::object) return fail(Cause::corrupt, "The file has no tree_metadata");
   TreeMetadata metadata;
   LeafReader leaves(metadata);
+  std::size_t count = 0;
+  for ([[maybe_unused]] const json::Member& member : entries.members()) ++count;
+  reserve_to_fill(metadata.raw_tree.leaves, std::min(count, limits::kLeaves));
   for (const json::Member& member : entries.members()) CKPTDB_TRY(leaves.add(member.value));
   metadata.raw_tree.sort();
   metadata.stores_every_chunk = root["store_array_data_equal_to_fill_value"].boolean().value_or(false);
