@@ -105,7 +105,8 @@ class ExtraFileFinder {
 
   [[nodiscard]] bool holds_only_the_save(const storage::Directory& directory, const formats::Format* format) const {
     const auto is_this_item = [&](const SurveyedItem& item) { return item.place.directory == &directory; };
-    if (&directory == survey_.place.directory.get() || directory.name().ends_with(".zarr")) return false;
+    if (&directory == survey_.place.directory.get() || directory.name().ends_with(model::kDataStoreEnding))
+      return false;
     if (format == nullptr) return is_temporary(directory.name());
     return std::none_of(survey_.items.begin(), survey_.items.end(), is_this_item) &&
            formats::is_item_data(*format, directory);

@@ -111,6 +111,8 @@ inline constexpr Names kFsdpSlice = "pytorch_model_fsdp*_rank(#)*";
 inline constexpr Names kFsdpModel = "pytorch_model_fsdp.bin pytorch_model_fsdp_0";
 // A directory that holds one of these files is a store of arrays, with everything under it.
 inline constexpr Names kArrayStore = ".zgroup .zarray zarr.json manifest.ocdbt";
+// A directory with this ending is a store of data that people made, and no checkpoint.
+inline constexpr std::string_view kDataStoreEnding = ".zarr";
 // The files beside a `.zarray` are the chunks of one array, in any directory.
 inline constexpr std::string_view kArrayOfChunks = ".zarray";
 // The Trainer's record of its progress, its settings, and the key in that record that is set when training has ended.

@@ -80,7 +80,7 @@ std::vector<std::string> symlinks_in(const std::string& directory, const storage
 // Whether everything under a directory belongs to one array store, such as a zarr group.
 bool is_array_store(std::string_view directory, const storage::Listing& listing) {
   const auto marks_store = [](const storage::Entry& entry) { return model::kArrayStore.has(entry.name); };
-  return directory.ends_with(".zarr") || std::ranges::any_of(listing.entries, marks_store);
+  return directory.ends_with(model::kDataStoreEnding) || std::ranges::any_of(listing.entries, marks_store);
 }
 
 struct RunState {

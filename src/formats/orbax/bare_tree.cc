@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/orbax/array_store.h"
+#include "model/frameworks.h"
 #include "model/words.h"
 #include "normalise/vocabulary.h"
 #include "util/limits.h"
@@ -17,12 +18,13 @@ constexpr int kMostLooks = 64;
 
 // Other tools keep zarr data in groups, or under a directory named `*.zarr`.
 bool is_zarr_data(const storage::Directory& directory) {
-  return directory.has(".zgroup") || directory.has("zarr.json") || directory.name().ends_with(".zarr") ||
-         contains(directory.location(), ".zarr/");
+  return directory.has(".zgroup") || directory.has("zarr.json") ||
+         directory.name().ends_with(model::kDataStoreEnding) ||
+         contains(directory.location(), std::string(model::kDataStoreEnding) + "/");
 }
 
 bool is_array_of_tree(storage::Directory& below) {
-  return !is_side_directory(below.name()) && !below.name().ends_with(".zarr") && below.open() &&
+  return !is_side_directory(below.name()) && !below.name().ends_with(model::kDataStoreEnding) && below.open() &&
          is_array_directory(below) && !below.has("_METADATA");
 }
 

@@ -8,6 +8,7 @@
 #include "formats/orbax/bare_tree.h"
 #include "formats/orbax/chunk_walk.h"
 #include "formats/orbax/item_reader.h"
+#include "model/frameworks.h"
 #include "util/lfs.h"
 #include "util/location.h"
 #include "util/text.h"
@@ -40,7 +41,7 @@ class OrbaxFormat final : public formats::DirectoryFormat {
     if (directory.has("_METADATA") && directory.subdirectory("_METADATA") == nullptr) {
       return has_only_stray_metadata(directory) ? Fit::stray_file : Fit::item;
     }
-    if (has_ocdbt(directory)) return directory.name().ends_with(".zarr") ? Fit::none : Fit::item;
+    if (has_ocdbt(directory)) return directory.name().ends_with(model::kDataStoreEnding) ? Fit::none : Fit::item;
     if (const storage::Entry* aggregate = directory.file("checkpoint")) {
       if (CKPTDB_TRY(sniffer.sniff(question(), directory.handle(*aggregate), is_aggregate))) return Fit::item;
     }

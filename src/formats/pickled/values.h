@@ -13,7 +13,7 @@ namespace ckptdb::pickled {
 Result<formats::StoredTensor> locate(RangedReader& file, const torch::Archive& archive, const pickle::Tensor& tensor,
                                      bool is_big_endian);
 
-// `reader` reads `file`. A plain pickle is an archive with nothing but its contents. The call uses `archive` up.
+// `reader` reads `file`. A plain pickle is an archive with nothing but its contents. The call moves from `archive`.
 // A reading of all the values also verifies all the CRCs of a zip.
 Result<> read_values(const storage::File& file, RangedReader& reader, torch::Archive& archive,
                      formats::ValueSink& sink);

@@ -312,7 +312,8 @@ class Crawler {
     for (storage::Entry& archive : children.archives) spawn_archive(std::move(archive), here);
   }
 
-  // A read that misses the kept pages then goes on from the one before. Directories are visited from the back.
+  // A compressed tar can only be read forwards, so its members are visited in their order in the stream. The list of
+  // directories is a stack, and so is sorted the other way.
   void put_in_stream_order(Children& children) const {
     std::map<const Directory*, std::int64_t> offsets;
     for (const auto& one : children.directories) {
