@@ -1,6 +1,7 @@
 """The Python package, laid out as in the wheel."""
 
 import importlib
+import json
 import math
 import os
 import re
@@ -9,6 +10,7 @@ import sqlite3
 import subprocess
 import sys
 import tarfile
+import warnings
 from contextlib import closing
 from pathlib import Path
 
@@ -94,6 +96,92 @@ def test_a_partial_scan_warns(ckptdb, lab):
     assert sorted(scan["status"] for scan in scans) == ["failed", "ok"]
 
 
+@pytest.fixture(scope="module")
+def whole(ckptdb, module_ckptdb, lab, unpacked):
+    """The program, with an index of the demo archive and the sweep."""
+    ckptdb.index(lab, unpacked / "sweep", db=module_ckptdb.db)
+    return module_ckptdb
+
+
+BASE = "lab/language/tinylm/base"
+# Each has the command line, its exit code, and the call that must give the same rows.
+CALLS = [
+    ("ls", 0, [], {}),
+    (f"ls {BASE} --metric eval/*", 0, [BASE], {"metric": "eval/*"}),
+    ("du --by dir --top 1", 0, [], {"by": "dir", "top": 1}),
+    ("du lab/vision --by role", 0, ["lab/vision"], {"by": "role"}),
+    ("find --dtype bf16 --latest", 0, [], {"dtype": "bf16", "latest": True}),
+    (f"find lab --like {BASE}/6000", 0, ["lab"], {"like": f"~/{BASE}/6000"}),
+    ("check", 1, [], {}),
+    ("check sweep --deep", 1, ["sweep"], {"deep": True}),
+    ("compare sweep --best eval/loss:min", 0, ["sweep"], {"best": "eval/loss:min"}),
+    ("compare sweep/trial_2 sweep/trial_5", 0, ["sweep/trial_2", "~/sweep/trial_5"], {}),
+    (
+        "reclaim lab --keep-last 1 --keep-every 4000 --keep-best loss:min --older-than 0s",
+        0,
+        ["~/lab"],
+        {"keep_last": 1, "keep_every": 4000, "keep_best": "loss:min", "older_than": "0s"},
+    ),
+    (f"explain {BASE}/4000 --keep-last 1", 0, [f"{BASE}/4000"], {"keep_last": 1}),
+    (f"diff {BASE}/4000 {BASE}/6000 --values", 1, [f"{BASE}/4000", f"~/{BASE}/6000"], {"values": True}),
+    (f"show {BASE}/6000 --values", 0, [f"{BASE}/6000"], {"values": True}),
+]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("line, code, paths, options", CALLS, ids=[call[0] for call in CALLS])
+def test_a_function_gives_the_rows_of_its_command(ckptdb, whole, unpacked, monkeypatch, line, code, paths, options):
+    monkeypatch.chdir(unpacked)
+    monkeypatch.setenv("HOME", str(unpacked))
+    words = line.split()
+    rows, printed = getattr(ckptdb, words[0])(*paths, db=whole.db, **options), whole.json(*words, codes=(code,))
+    # A deep check dates its findings by the clock.
+    for row in rows + printed if options.get("deep") else []:
+        del row["first_seen_at"]
+    assert rows == printed != []
+
+
+@pytest.mark.filterwarnings("error")
+def test_finding_nothing_is_an_answer(ckptdb, whole, caplog):
+    assert ckptdb.find(name="absent", db=whole.db) == []
+    assert caplog.messages == ["No checkpoint matches."]
+
+
+@pytest.mark.parametrize("more", [{}, {"quiet": True}, {"print0": True}], ids=str)
+def test_reclaim_returns_the_rows_of_the_plan_that_it_writes(ckptdb, whole, monkeypatch, more):
+    monkeypatch.setenv("HOME", os.getcwd())
+    Path("policy.toml").write_text('[[rule]]\npath = "**"\nkeep-last = 1\nolder-than = "0s"\n')
+    rows = ckptdb.reclaim(policy="~/policy.toml", plan="~/plan.json", db=whole.db, **more)
+    assert rows == whole.json("reclaim", "--policy", "policy.toml") != []
+    plan = Path("plan.json").read_text()
+    assert [row["path"] for row in rows if json.dumps(row["path"]) not in plan] == []
+
+
+def test_no_function_takes_a_path_for_an_option(ckptdb, tiny):
+    for name in ("-a", "--all"):
+        shutil.copytree(tiny, name)
+    ckptdb.index("-a", "--all")
+    here = os.path.abspath("--all")
+    for function in (ckptdb.ls, ckptdb.du, ckptdb.compare, ckptdb.explain):
+        assert function("--all") == function(here) != []
+    assert {row["run"] for row in ckptdb.find("--all", name="*")} == {here}
+    assert ckptdb.diff("-a", "--all", values=True) == ckptdb.check("--all") == []
+    rows = ckptdb.reclaim("--all", keep_last=1, older_than="0s", plan="-plan")
+    assert [row["path"] for row in rows] == [f"{here}/1"] and Path("-plan").exists()
+
+
+def test_a_partial_answer_warns_the_caller_with_the_programs_message(ckptdb, lab, caplog):
+    damaged = lab / "language/tinylm/nnx-port/4000"
+    with pytest.warns(ckptdb.PartialScanWarning, match="The file has") as caught:
+        assert ckptdb.diff(damaged, damaged, values=True) == []
+        assert ckptdb.show(damaged, values=True)
+    assert [warning.filename for warning in caught] == [__file__] * 2
+    assert "The file has" in caplog.text
+    with warnings.catch_warnings(), pytest.raises(ckptdb.PartialScanWarning):
+        warnings.simplefilter("error", ckptdb.PartialScanWarning)
+        ckptdb.diff(damaged, damaged, values=True)
+
+
 @pytest.mark.parametrize(
     "value", ["100", 100, 2**63 - 1, 0.1, -math.inf, "Infinity", None, "", "'; --\n\0é"], ids=ascii
 )
@@ -120,6 +208,8 @@ FAILURES = {
     "expected a JSON object or array": lambda ckptdb: ckptdb.query("SELECT ?", "text"),
     "Argument list too long": lambda ckptdb: ckptdb.query("SELECT ?", ["a" * 3_000_000]),
     "exlcude": lambda ckptdb: ckptdb.index(".", exlcude="x"),
+    "keep-lats": lambda ckptdb: ckptdb.reclaim(keep_lats=1),
+    "nowhere": lambda ckptdb: ckptdb.diff("nowhere", "nowhere"),
     "absent": lambda ckptdb: ckptdb.show("absent"),
 }
 
@@ -166,3 +256,43 @@ def test_the_command_is_the_program_of_the_same_release(ckptdb, module_scratch):
     release = re.search(r'^version = "(.*)"', (TOP / "pyproject.toml").read_text(), re.MULTILINE)[1]
     assert f"ckptdb {release} " in subprocess.check_output([*command, "--version"], cwd=module_scratch, text=True)
     assert subprocess.run([*command, "latest", "absent"], cwd=module_scratch).returncode == 1
+
+
+@pytest.fixture
+def outside_the_wheel(scratch):
+    """Runs Python with the checkout's package. PATH starts with a console script like the wheel's, and other decoys."""
+    decoys = [scratch / name for name in ("script", "folder", "plain", "absent")]
+    for directory in decoys[:3]:
+        directory.mkdir()
+    (scratch / "script/ckptdb").write_text(f"#!{sys.executable}\nfrom ckptdb.__main__ import main\nmain()\n")
+    (scratch / "script/ckptdb").chmod(0o755)
+    (scratch / "folder/ckptdb").mkdir()
+    (scratch / "plain/ckptdb").write_bytes(b"\x7fELF")
+
+    def run(*words, path=()):
+        search = os.pathsep.join(map(str, [*decoys, *path]))
+        environment = {**os.environ, "PATH": search, "PYTHONPATH": str(TOP / "python"), "PYTHONDONTWRITEBYTECODE": "1"}
+        return subprocess.run([sys.executable, *words], env=environment, capture_output=True, text=True, timeout=60)
+
+    return run
+
+
+def test_outside_the_wheel_the_program_is_found_on_path(outside_the_wheel, program, scratch, tiny):
+    Path("bin").mkdir()
+    Path("bin/ckptdb").symlink_to(program)
+    code = f"import ckptdb, os; os.chdir('/'); print(ckptdb.PROGRAM); print(ckptdb.latest({str(tiny)!r}))"
+    assert outside_the_wheel("-c", code, path=["bin"]).stdout == f"{Path.cwd()}/bin/ckptdb\n{tiny}/2\n"
+    assert outside_the_wheel(scratch / "script/ckptdb", "latest", tiny, path=["bin"]).stdout == f"{tiny}/2\n"
+
+
+def test_a_missing_program_is_not_taken_for_a_fresh_start(outside_the_wheel):
+    assert "ckptdb.Error: found no ckptdb" in outside_the_wheel("-c", "import ckptdb; ckptdb.latest('run')").stderr
+    done = outside_the_wheel("-m", "ckptdb", "latest", "run")
+    assert done.returncode == 2 and done.stderr.startswith("ckptdb: found no ckptdb")
+
+
+def test_the_wheels_own_program_goes_before_that_on_path(ckptdb, module_scratch, program):
+    Path("ckptdb").symlink_to(program)
+    command = [sys.executable, "-c", "import ckptdb; print(ckptdb.PROGRAM)"]
+    found = subprocess.check_output(command, cwd=module_scratch, env={**os.environ, "PATH": os.getcwd()}, text=True)
+    assert found == f"{module_scratch}/ckptdb/bin/ckptdb\n"

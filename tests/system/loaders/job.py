@@ -49,6 +49,10 @@ class Job(ABC):
         """Returns the digest of the weights alone. Only a job with a separate optimizer has to."""
         raise NotImplementedError
 
+    def run_snippet(self, snippet, names):
+        """Starts a new job with the manual's code, and returns its state. Only a job that the manual shows has to."""
+        raise NotImplementedError
+
     @abstractmethod
     def train(self):
         """Saves at each of STEPS, and calls `finish_save` after each."""

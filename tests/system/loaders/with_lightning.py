@@ -37,6 +37,10 @@ class Resumed(Exception):
     """Ends a job before it can save."""
 
 
+def stop(*_):
+    raise Resumed
+
+
 def state_of_trainer(trainer):
     parts = {
         "weights": trainer.lightning_module,
@@ -50,12 +54,15 @@ class Lightning(Job):
     """Lightning writes each file in the temporary directory. From the run's own device, it is moved in by a rename."""
 
     def fit(self, watch, epochs, path=None):
+        return self.drive(watch, epochs, lambda trainer, model, loader: trainer.fit(model, loader, ckpt_path=path))
+
+    def drive(self, watch, epochs, start):
         saver = ModelCheckpoint(self.run / "checkpoints", monitor="val_loss", save_top_k=3, save_last=True)
         quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
         with contextlib.suppress(Resumed), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             trainer = lightning.Trainer(accelerator="cpu", max_epochs=epochs, callbacks=[watch, saver], **quiet)
-            trainer.fit(Module(), torch.utils.data.DataLoader(range(STEPS[0])), ckpt_path=path)
+            start(trainer=trainer, model=Module(), loader=torch.utils.data.DataLoader(range(STEPS[0])))
         return trainer
 
     def staging(self):
@@ -70,13 +77,14 @@ class Lightning(Job):
             self.fit(LambdaCallback(on_train_epoch_start=after_save, on_train_end=after_save), len(STEPS))
 
     def start_from(self, path):
-        def stop(*_):
-            raise Resumed
-
         return self.fit(LambdaCallback(on_train_batch_start=stop), len(STEPS) + 1, path)
 
     def resume(self, path):
         return state_of_trainer(self.start_from(path))
+
+    def run_snippet(self, snippet, names):
+        watch = LambdaCallback(on_train_batch_start=stop)
+        return state_of_trainer(self.drive(watch, len(STEPS) + 1, lambda **own: exec(snippet, names | own)))
 
     def load_best(self, path):
         best = self.start_from(path).checkpoint_callback.best_model_path

@@ -52,6 +52,11 @@ class Orbax(Job):
         with self.manager() as manager:
             return self.restore(manager, int(path.name))
 
+    def run_snippet(self, snippet, names):
+        names = names | {"ocp": ocp, "state": first_tree()}
+        exec(snippet, names)
+        return state_of_tree(names["state"])
+
     def load_best(self, path):
         with self.manager() as manager:
             return self.restore(manager, manager.best_step())["weights"]

@@ -58,6 +58,9 @@ class Trainer(Job):
 
     def train_one_step(self, path):
         """Returns the state before the step, and the model that the Trainer ends with."""
+        return self.watch_one_step(lambda trainer: trainer.train(resume_from_checkpoint=str(path)))
+
+    def watch_one_step(self, start):
         trainer, states = self.make_trainer(), []
 
         class Watch(transformers.TrainerCallback):
@@ -66,11 +69,14 @@ class Trainer(Job):
                 control.should_training_stop = True
 
         trainer.add_callback(Watch)
-        trainer.train(resume_from_checkpoint=str(path))
+        start(trainer)
         return states[0], trainer.model
 
     def resume(self, path):
         return self.train_one_step(path)[0]
+
+    def run_snippet(self, snippet, names):
+        return self.watch_one_step(lambda trainer: exec(snippet, names | {"trainer": trainer}))[0]
 
     def load_best(self, path):
         return digest(self.train_one_step(path)[1].state_dict())
