@@ -1,5 +1,6 @@
 """The files in tools/dashboards match their sources, and Grafana's SQL runs and keeps to its plugin's rules."""
 
+import argparse
 import json
 import re
 import shutil
@@ -10,7 +11,9 @@ import time
 from collections import Counter
 
 import pytest
-from harness import TOP
+from harness import TOP, Ckptdb
+from loggers import events
+from saves import safetensors_save, state, torch_save, weights, write
 
 DASHBOARDS = TOP / "tools/dashboards"
 GRAFANA = DASHBOARDS / "grafana"
@@ -100,6 +103,39 @@ def panels(db, odd):
 
 
 @pytest.fixture(scope="module")
+def busy(program, module_scratch, unpacked):
+    """An index with what the demo archive lacks. The root `work` has one of each, and its disk is filling."""
+    ckptdb, work = Ckptdb(program, module_scratch / "busy.sqlite"), module_scratch / "work"
+    for step in (1, 2):
+        torch_save(work / f"base/checkpoint-{step}/model.pt", state(step, global_step=step, epoch=step / 2))
+        progress = {"global_step": step, "max_steps": 2, "best_model_checkpoint": "base/checkpoint-1"}
+        write(work / f"base/checkpoint-{step}/trainer_state.json", progress)
+        safetensors_save(work / f"lora/checkpoint-{step}/adapter_model.safetensors", weights(1))
+        write(work / f"lora/checkpoint-{step}/adapter_config.json", {"base_model_name_or_path": "base/checkpoint-1"})
+    torch_save(work / "old/model.pt", state(args=argparse.Namespace(lr=0.1)))
+    torch_save(work / "base/.ckptdb-trash/2026-04-12T021700Z/checkpoint-0/model.pt", state())
+    roots = [work, module_scratch / "work-too"]
+    for root in roots:
+        events(root / "stray", [(NOW - 60, 1, {"loss": 0.5})], NOW - 90)
+    ckptdb.run("index", *roots, unpacked / "imports")
+    write(work / "notes.txt", "x" * 1000)
+    ckptdb.run("index", work)
+    ckptdb.rows("UPDATE _root SET days_until_full = iif(path = ?, 3, 40.5), free_bytes = length(path)", str(work))
+    return ckptdb
+
+
+@pytest.fixture(scope="module")
+def work(busy):
+    return busy.db.with_name("work")
+
+
+def panels_of(ckptdb, **chosen):
+    with ckptdb.connect() as db:
+        db.set_authorizer(only_views)
+        return run_panels(db, **{name: [str(value)] for name, value in chosen.items()})
+
+
+@pytest.fixture(scope="module")
 def sizes(db):
     return dict(db.execute("SELECT root, file_bytes FROM roots"))
 
@@ -129,8 +165,87 @@ def test_space_without_a_label_is_shown_as_none(ckptdb, tiny):
         assert run_panels(db)["Space by $label"] == ckptdb.rows("SELECT '(none)', file_bytes FROM roots")
 
 
-def test_every_panel_has_rows(panels):
-    assert [title for title, rows in panels.items() if not rows] == []
+def test_every_panel_has_rows(panels, busy, work):
+    others = panels_of(busy, experiment=work / "lora")
+    assert [title for title, rows in panels.items() if not rows and not others[title]] == []
+
+
+def test_the_disk_that_fills_first_is_shown(busy, unpacked):
+    panels = panels_of(busy)
+    assert panels["Free space"] == busy.rows("SELECT free_bytes FROM roots ORDER BY 1 LIMIT 1")
+    assert panels["Days until full"] == [(3,)]
+    assert panels_of(busy, root=unpacked / "imports")["Days until full"] == [(40.5,)]
+    roots = busy.rows("SELECT root, trash_bytes, free_bytes, capacity_bytes, days_until_full FROM roots")
+    assert {(row[0], *row[3:7]) for row in panels["Roots"]} == set(roots)
+    assert Counter(panels["Free space over time"]) == Counter(
+        busy.rows("SELECT started_at, root, free_bytes FROM scans")
+    )
+
+
+def test_other_files_grow_from_the_second_scan_on(busy, work):
+    assert panels_of(busy)["Growth of other files"] == [
+        (busy.value("SELECT max(started_at) FROM scans"), str(work), 1000)
+    ]
+
+
+def test_experiments_are_counted_by_state(busy):
+    panels, states = panels_of(busy), dict(busy.rows("SELECT experiment, state FROM experiments"))
+    assert {"finished", None} <= set(states.values())
+    assert dict(panels["Experiments by state"]) == Counter(name or "unknown" for name in states.values())
+    assert {row[0]: row[2] for row in panels["Largest experiments"]} == states
+
+
+def test_an_experiment_is_made_from_its_base_and_not_from_its_own_best(busy, work):
+    (source,) = busy.column("SELECT max(source) FROM pointers WHERE kind = 'base'")
+    base = ("base", str(work / "base/checkpoint-1"), "base/checkpoint-1", source)
+    assert panels_of(busy, experiment=work / "lora")["Made from"] == [base]
+    assert busy.rows("SELECT 1 FROM pointers WHERE kind = 'best' AND experiment = ?", str(work / "base"))
+    assert panels_of(busy, experiment=work / "base")["Made from"] == []
+
+
+@pytest.mark.parametrize(
+    "name, reasons", [("high-lr", ["loss has been NaN since 3000."] * 2 + ["", ""]), ("nnx-port", ["damaged", ""])]
+)
+def test_checkpoints_that_are_not_good_come_first_with_the_reason(db, lab, name, reasons):
+    rows = run_panels(db, experiment=[str(lab / "language/tinylm" / name)])["Its checkpoints"]
+    assert [row[1] for row in rows[: len(reasons)]] == reasons
+
+
+def test_an_experiments_checkpoints_have_their_counters(busy, work):
+    columns = "checkpoint, '', step, step_unit, global_step, epoch, has_optimizer, file_bytes, saved_at, archive"
+    expected = busy.rows(f"SELECT {columns} FROM checkpoints WHERE run = ? ORDER BY step DESC", str(work / "base"))
+    assert len(expected) == 2
+    assert panels_of(busy, experiment=work / "base")["Its checkpoints"] == expected
+
+
+def test_the_trash_is_that_of_the_view(busy):
+    panels, (row,) = panels_of(busy), busy.rows("SELECT checkpoint, owner, file_bytes, trashed_at FROM trash")
+    assert (panels["Trash"], panels["In the trash"]) == ([row], [(row[2],)])
+
+
+def test_refused_files_have_their_names_and_obstacle(busy):
+    expected = {}
+    imports = "SELECT m.* FROM imports AS m JOIN items USING (item_id) WHERE format = 'torch' ORDER BY m.name"
+    for row in busy.records(imports):
+        if row["obstacle"] or not row["is_allowed"]:
+            expected.setdefault((row["item"], row["obstacle"]), []).extend([] if row["is_allowed"] else [row["name"]])
+    rows = panels_of(busy)["Refused by weights_only"]
+    assert {(item, obstacle): (names or "").split() for item, names, obstacle in rows} == expected
+    assert {None, "opcode"} <= {obstacle for _, obstacle in expected}
+
+
+def test_unlinked_logs_are_those_of_the_view(busy):
+    unlinked = busy.rows("SELECT log, kind, evidence FROM logs WHERE experiment IS NULL ORDER BY log")
+    assert len(unlinked) == 2
+    assert panels_of(busy)["Unlinked logs"] == unlinked
+
+
+def test_a_root_shows_only_its_own_trash_pickles_and_logs(busy, work, unpacked):
+    panels = panels_of(busy, root=work)
+    assert panels["Refused by weights_only"] == [(str(work / "old/model.pt"), "argparse.Namespace", None)]
+    assert [row[0] for row in panels["Unlinked logs"]] == list(map(str, work.glob("stray/*")))
+    other = panels_of(busy, root=unpacked / "imports")
+    assert (other["Trash"], other["In the trash"], other["Unlinked logs"]) == ([], [(0,)], [])
 
 
 def test_space_is_that_of_the_roots(db, panels):

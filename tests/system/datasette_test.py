@@ -51,6 +51,17 @@ def test_a_views_facets_count_as_the_sql_does(port, demo, name):
         assert {row["value"]: row["count"] for row in facet["results"]} == dict(counts), column
 
 
+@pytest.mark.parametrize("name", [name for name, view in VIEWS.items() if {"sort", "sort_desc"} & set(view)])
+def test_a_view_opens_in_its_order(port, demo, name):
+    column = VIEWS[name].get("sort") or VIEWS[name]["sort_desc"]
+    order = column if "sort" in VIEWS[name] else f"{column} desc"
+    page = json.loads(fetch(port, f"/ckptdb/{name}.json?_size=20&_nofacet=1&_shape=objects"))
+    assert f"order by {order}" in page["query"]["sql"]
+    assert [row[column] for row in page["rows"]] == demo.column(
+        f"SELECT {column} FROM {name} ORDER BY {order} LIMIT 20"
+    )
+
+
 def test_every_table_is_hidden(port):
     tables = json.loads(fetch(port, "/ckptdb.json"))["tables"]
     assert tables and [table["name"] for table in tables if not table["hidden"]] == []
