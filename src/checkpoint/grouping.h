@@ -6,7 +6,7 @@
 
 #include "checkpoint/facts.h"
 
-// Decides what is a checkpoint, and what belongs to it, by the rules in docs/formats.md. The answers depend on the
+// Decides what is a checkpoint, and what belongs to it. The answers depend on the
 // facts alone. Grouping adds the symlinked directories that it follows to their listings, and takes nothing out.
 namespace ckptdb::checkpoint {
 

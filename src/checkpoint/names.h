@@ -8,7 +8,7 @@
 #include "model/recorded.h"
 #include "util/checked.h"
 
-// What the name of a checkpoint or an item says. docs/formats.md lists the rules.
+// What the name of a checkpoint or an item says.
 namespace ckptdb::checkpoint {
 
 struct StepName {

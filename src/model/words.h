@@ -125,6 +125,8 @@ inline constexpr Names kBase = "base parent";
 inline constexpr Names kResume = "resume restore last latest";
 // A save was made from what such a key names, and can be loaded without it.
 inline constexpr Names kOrigin = "init initial pretrained warm load from teacher";
+// The Trainer's scripts name the model that they start from with such a key.
+inline constexpr Names kHubOrigin = "*name_or_path";
 // A step under a key with one of these words is that of a checkpoint in use.
 inline constexpr Names kInUse =
     "best base parent resume restore reference ref opponent opponents pool league teacher anchor members ensemble keep";
@@ -314,6 +316,8 @@ inline constexpr Names kHeldOut = "eval evaluation val valid validation test dev
 inline constexpr Names kLoss = "loss losses";
 // A curve with one of these in its name scores the model.
 inline constexpr Names kScore = "*acc* *reward* *return* *perplexity* *ppl* *score* *error*";
+// A curve with one of these words tells how far or how fast the job went, and nothing about the model.
+inline constexpr Names kTiming = "epoch runtime time second seconds sec throughput flos";
 // With a number, one of these words marks the curve of a single layer.
 inline constexpr Names kCurveOfLayer = "*layer* *block*";
 inline constexpr Names kAccuracy = "acc accuracy";

@@ -17,30 +17,44 @@ namespace {
 
 constexpr std::size_t kMostChanges = 100;
 
-using Growth = std::map<std::string, double>;
+using Growths = std::map<std::string, Growth>;
 
 // The key is empty for a run that has no value.
-Growth growth_by(const History& history, const std::function<std::string(const std::string&)>& key_of) {
-  Growth growth;
-  for (const auto& [run, bytes] : history.growth_by_run) growth[key_of(run)] += bytes;
-  std::erase_if(growth, [](const auto& one) { return one.second == 0; });
-  return growth;
+Growths growth_by(const Change& change, const std::function<std::string(const std::string&)>& key_of) {
+  Growths growths;
+  for (const auto& [run, growth] : change.by_run) {
+    if (growth.bytes != 0) growths[key_of(run)] += growth;
+  }
+  return growths;
 }
 
-std::string change_list(const std::string& by, const Growth& growth,
+double sum_of(const Growths& growths) {
+  double bytes = 0;
+  for (const auto& [name, growth] : growths) bytes += growth.bytes;
+  return bytes;
+}
+
+std::string change_list(const std::string& by, const Growths& growths, double other_bytes,
                         const std::function<bool(const std::string&)>& is_gone = {}) {
-  std::vector<std::pair<std::string, double>> changes(growth.begin(), growth.end());
-  std::stable_sort(changes.begin(), changes.end(),
-                   [](const auto& a, const auto& b) { return std::abs(a.second) > std::abs(b.second); });
+  std::vector<std::pair<std::string, Growth>> changes(growths.begin(), growths.end());
+  std::erase_if(changes, [](const auto& one) { return one.second.bytes == 0; });
+  std::ranges::stable_sort(changes, std::greater(), [](const auto& one) { return std::abs(one.second.bytes); });
   std::vector<std::string> rows;
   double rest = 0;
-  for (const auto& [name, bytes] : changes) {
+  for (const auto& [name, growth] : changes) {
     if (rows.size() == kMostChanges) {
-      rest += bytes;
+      rest += growth.bytes;
     } else {
-      rows.push_back(fmt::format(R"({{"name":{},"bytes":{},"is_gone":{}}})", name.empty() ? "null" : json_of(name),
-                                 bytes, is_gone && is_gone(name)));
+      rows.push_back(fmt::format(R"({{"name":{},"bytes":{},"since":{},"is_gone":{}}})",
+                                 name.empty() ? "null" : json_of(name), growth.bytes, growth.since,
+                                 is_gone && is_gone(name)));
     }
+  }
+  if (other_bytes != 0) {
+    const auto larger = std::ranges::count_if(
+        changes, [&](const auto& one) { return std::abs(one.second.bytes) >= std::abs(other_bytes); });
+    rows.insert(rows.begin() + std::min(larger, std::ssize(rows)),
+                fmt::format(R"({{"is_other":true,"bytes":{}}})", other_bytes));
   }
   if (changes.size() > kMostChanges) {
     rows.push_back(fmt::format(R"({{"rest":{},"bytes":{}}})", changes.size() - kMostChanges, rest));
@@ -48,10 +62,33 @@ std::string change_list(const std::string& by, const Growth& growth,
   return JsonObject().add("by", json_of(by)).add("rows", json_list(rows)).text();
 }
 
+std::string lists_json(db::Connection& index, const Change& change, const Growths& other_files,
+                       const RootFinder& roots) {
+  const auto is_gone = [&](const std::string& experiment) {
+    return !index.cached("SELECT 1 FROM experiments WHERE experiment = ?1 UNION ALL SELECT 1 FROM runs WHERE run = ?1")
+                .integer_for(experiment);
+  };
+  const double other_bytes = sum_of(other_files);
+  std::vector<std::string> lists = {
+      change_list("experiment", growth_by_experiment(index, change, roots), other_bytes, is_gone)};
+  std::set<std::string> labels;
+  for (const auto& [run, growth] : change.by_run) {
+    for (const auto& [label, value] : roots.labels_of(run)) labels.insert(label);
+  }
+  for (const std::string& label : labels) {
+    const auto value_of = [&](const std::string& run) { return std::string(roots.labels_of(run)[label]); };
+    lists.push_back(change_list("label:" + label, growth_by(change, value_of), other_bytes));
+  }
+  Growths by_root = growth_by(change, [&](const std::string& run) { return std::string(roots.root_of(run)); });
+  for (const auto& [root, growth] : other_files) by_root[root] += growth;
+  lists.push_back(change_list("root", by_root, 0));
+  return json_list(lists);
+}
+
 }  // namespace
 
-Growth growth_by_experiment(db::Connection& index, const History& history, const RootFinder& roots) {
-  return growth_by(history, [&](const std::string& run) {
+Growths growth_by_experiment(db::Connection& index, const Change& change, const RootFinder& roots) {
+  return growth_by(change, [&](const std::string& run) {
     db::Statement& row = index.cached("SELECT experiment FROM runs WHERE run = ?");
     std::string experiment;
     for (row.with(run); row.step();) experiment = row.text(0);
@@ -61,23 +98,14 @@ Growth growth_by_experiment(db::Connection& index, const History& history, const
   });
 }
 
-std::string changes_json(db::Connection& index, const History& history, const RootFinder& roots) {
-  const auto is_gone = [&](const std::string& experiment) {
-    return !index.cached("SELECT 1 FROM experiments WHERE experiment = ?1 UNION ALL SELECT 1 FROM runs WHERE run = ?1")
-                .integer_for(experiment);
-  };
-  std::vector<std::string> lists = {change_list("experiment", growth_by_experiment(index, history, roots), is_gone)};
-  std::set<std::string> labels;
-  for (const auto& [run, bytes] : history.growth_by_run) {
-    for (const auto& [label, value] : roots.labels_of(run)) labels.insert(label);
-  }
-  for (const std::string& label : labels) {
-    const auto value_of = [&](const std::string& run) { return std::string(roots.labels_of(run)[label]); };
-    lists.push_back(change_list("label:" + label, growth_by(history, value_of)));
-  }
-  const auto root_of = [&](const std::string& run) { return std::string(roots.root_of(run)); };
-  lists.push_back(change_list("root", growth_by(history, root_of)));
-  return json_list(lists);
+std::string change_json(db::Connection& index, const History& history, const RootFinder& roots) {
+  if (!history.has_change()) return "null";
+  const Change& change = history.change;
+  const Growths other_files = change.other_files_by_root.value_or(Growths());
+  return fmt::format(
+      R"({{"since":{},"shortest_seconds":{},"longest_seconds":{},"bytes":{},"has_other_files":{},"checkpoints":{},"lists":{}}})",
+      change.since, change.shortest_seconds, change.longest_seconds, sum_of(change.by_run) + sum_of(other_files),
+      change.other_files_by_root.has_value(), change.checkpoints, lists_json(index, change, other_files, roots));
 }
 
 }  // namespace ckptdb::report

@@ -7,9 +7,13 @@
 #include <optional>
 #include <tuple>
 
+#include "analysis/compare/compare.h"
+#include "model/recorded.h"
 #include "model/words.h"
 #include "report/json_text.h"
+#include "util/location.h"
 #include "util/text.h"
+#include "util/utf8.h"
 
 namespace ckptdb::report {
 namespace {
@@ -50,6 +54,7 @@ auto telling_rank(std::string_view name) {
   const std::string lower = lowercase(name);
   const std::vector<std::string> parts = words_of(name);
   int kind = words::kScore.has(lower) ? 1 : 3;
+  if (words::kTiming.has_any(parts)) kind = 4;
   if (words::kLoss.has_any(parts)) kind = words::kLoss.has(parts.back()) ? 0 : 2;
   const bool is_numbered = std::any_of(name.begin(), name.end(), is_digit);
   const bool is_of_a_layer = is_numbered && words::kCurveOfLayer.has(lower);
@@ -118,6 +123,35 @@ std::string curve_json(Curve curve, std::size_t most_points) {
       .text();
 }
 
+std::string best_json(db::Connection& index, const std::string& location, const analysis::Goal& goal) {
+  analysis::ComparedExperiment best{.location = location};
+  analysis::find_best(index, goal, best);
+  if (!best.best_value) return "null";
+  JsonObject json;
+  json.add("value", json_of(db::Value(*best.best_value))).add("step", step_json(best.best_step));
+  if (best.checkpoint && best.checkpoint_value) {
+    json.add("checkpoint", json_of(escape_bytes(relative_to(*best.checkpoint, location))))
+        .add("checkpoint_value", json_of(db::Value(*best.checkpoint_value)));
+  }
+  return json.text();
+}
+
+std::string standing_json(db::Connection& index, const std::string& location, const std::string& metric) {
+  return JsonObject()
+      .add("name", json_of(metric))
+      .add("direction", std::to_string(model::direction_of(metric)))
+      .add("min", best_json(index, location, {metric, false}))
+      .add("max", best_json(index, location, {metric, true}))
+      .text();
+}
+
+std::string location_of_experiment(db::Connection& index, std::int64_t number) {
+  std::string location;
+  db::Statement& select = index.cached("SELECT experiment FROM ranked_experiments WHERE number = ?");
+  for (select.with(number); select.step();) location = select.path(0);
+  return location;
+}
+
 }  // namespace
 
 std::int64_t fair_share(std::vector<std::int64_t> sizes, std::int64_t total) {
@@ -174,8 +208,12 @@ std::string curves_json(db::Connection& index, std::int64_t number, std::int64_t
   const std::int64_t share = fair_share(sizes, most_points);
   std::vector<std::string> kept;
   std::vector<std::string> left_out;
-  for (Curve& curve : curves) {
+  std::vector<std::string> standings;
+  const std::string location = location_of_experiment(index, number);
+  for (std::string last_name; Curve & curve : curves) {
     if (kept.size() < sizes.size()) {
+      if (kept.empty() || curve.name != last_name) standings.push_back(standing_json(index, location, curve.name));
+      last_name = curve.name;
       kept.push_back(curve_json(std::move(curve), share));
     } else if (left_out.size() < kMostNamesLeftOut) {
       left_out.push_back(json_of(curve.name));
@@ -185,6 +223,7 @@ std::string curves_json(db::Connection& index, std::int64_t number, std::int64_t
       .add("total", std::to_string(curves.size()))
       .add("left_out", json_list(left_out))
       .add("curves", json_list(kept))
+      .add("standings", json_list(standings))
       .text();
 }
 

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
+#include "model/recorded.h"
 #include "report/curves.h"
 #include "report/json_text.h"
 #include "report/layers.h"
@@ -21,7 +23,9 @@ constexpr std::int64_t kMostDocuments = 20;
 constexpr std::int64_t kMostDocumentCharacters = 32'000;
 constexpr std::int64_t kMostSettings = 3000;
 constexpr std::int64_t kMostSettingCharacters = 500;
-constexpr std::size_t kMetricColumns = 3;
+constexpr std::int64_t kMostLinks = 50;
+constexpr std::size_t kFewestMetricColumns = 3;
+constexpr std::size_t kMostMetricColumns = 32;
 
 // How many rows, points or steps each experiment gets depends on the room that there is for all of them.
 struct Allowance {
@@ -31,7 +35,10 @@ struct Allowance {
   std::int64_t most;
 };
 
-constexpr Allowance kCheckpointRows{"SELECT count(*) FROM listed GROUP BY number", 40, 12, 25'000};
+constexpr Allowance kCheckpointRows{R"(
+  SELECT sum(1 + min((SELECT count(*) FROM metrics WHERE checkpoint_id = l.checkpoint_id), 32) / 8)
+  FROM listed AS l GROUP BY number)",
+                                    40, 12, 25'000};
 constexpr Allowance kLayerSteps{"SELECT count(*) FROM listed WHERE is_scrubbed GROUP BY number", 200, 3, 48};
 constexpr Allowance kCurvePoints{R"(
   SELECT sum(points) FROM (
@@ -45,6 +52,7 @@ std::string experiments_entry(db::Connection& index, std::int64_t entry) {
   db::Statement& experiments = index.cached(R"(
     SELECT e.experiment AS path, e.root, e.owner, e.checkpoint_count, e.last_saved_at, e.state, k.last_good, k.errors, k.warnings,
            CAST(e.latest_step AS TEXT) AS latest_step, CAST(k.last_good_step AS TEXT) AS last_good_step, k.growth,
+           k.growth_since, k.unseen_since, total(l.is_scrubbed) AS scrubbed,
            m.param_count, m.min_param_count, k.bytes, k.other_bytes, k.is_lower_bound,
            total(x.freed_bytes) AS reclaimable, group_concat(DISTINCT l.status) AS statuses,
            (SELECT framework FROM checkpoints WHERE checkpoint_id = m.checkpoint_id) AS framework,
@@ -86,24 +94,30 @@ std::string paths_entry(db::Connection& index, std::int64_t entry) {
   return json_table(paths.with(entry * kRowsPerEntry, kRowsPerEntry));
 }
 
-std::vector<std::string> metric_columns(db::Connection& index, std::int64_t number) {
+// After the most telling metrics come those by which checkpoints can be ranked.
+std::vector<std::string> metric_columns(db::Connection& index, std::int64_t number, std::size_t most) {
   db::Statement& select = index.cached(
       "SELECT DISTINCT m.name FROM listed AS l CROSS JOIN metrics AS m USING (checkpoint_id) WHERE l.number = ?");
   std::vector<std::string> names;
   for (select.with(number); select.step();) names.emplace_back(select.text(0));
   std::sort(names.begin(), names.end(), is_more_telling);
-  names.resize(std::min(names.size(), kMetricColumns));
+  std::stable_partition(names.begin() + std::min<std::ptrdiff_t>(std::ssize(names), kFewestMetricColumns), names.end(),
+                        [](const std::string& name) { return model::direction_of(name) != 0; });
+  names.resize(std::min(names.size(), most));
+  for (std::string& name : names) name = json_of(name);
   return names;
 }
 
 std::string checkpoints_entry(db::Connection& index, std::int64_t number, std::int64_t most_rows) {
   db::Statement& checkpoints = index.cached(R"(
-    SELECT l.name, l.series, CAST(l.step AS TEXT) AS step, l.status, l.is_good, c.not_good_because, l.saved_at,
+    SELECT l.name, l.series, CAST(l.step AS TEXT) AS step, l.status, l.is_good, l.is_best, l.saved_at,
            c.save_seconds, c.file_count, l.file_bytes AS bytes, l.is_lower_bound,
-           l.checkpoint_id IN (SELECT checkpoint_id FROM reclaimable WHERE is_whole) AS is_reclaimable,
-           (SELECT coalesce(value, non_finite) FROM metrics WHERE checkpoint_id = l.checkpoint_id AND name = ?3) AS metric_0,
-           (SELECT coalesce(value, non_finite) FROM metrics WHERE checkpoint_id = l.checkpoint_id AND name = ?4) AS metric_1,
-           (SELECT coalesce(value, non_finite) FROM metrics WHERE checkpoint_id = l.checkpoint_id AND name = ?5) AS metric_2
+           iif(l.status = 'complete', c.not_good_because, (
+             SELECT message FROM problems WHERE checkpoint_id = l.checkpoint_id
+             ORDER BY severity != 'error', severity != 'warning', location)) AS reason,
+           (SELECT reason FROM reclaimable WHERE checkpoint_id = l.checkpoint_id) AS reclaimable_as,
+           (SELECT json_group_array(json_array(n.key, coalesce(m.value, m.non_finite)))
+            FROM json_each(?3) AS n CROSS JOIN metrics AS m ON m.checkpoint_id = l.checkpoint_id AND m.name = n.value) AS metrics
     FROM listed AS l CROSS JOIN checkpoints AS c USING (checkpoint_id)
     WHERE l.number = ?1 ORDER BY l.step DESC, l.saved_at DESC, l.name LIMIT ?2)");
   db::Statement& models = index.cached(R"(
@@ -114,15 +128,15 @@ std::string checkpoints_entry(db::Connection& index, std::int64_t number, std::i
     SELECT m.name AS model, i.name, i.format, i.tensor_count, t.number AS tree, count(*) OVER () AS total
     FROM models AS m CROSS JOIN items AS i USING (checkpoint_id) LEFT JOIN ranked_trees AS t USING (tree_id)
     WHERE m.number = ?1 ORDER BY m.place, i.min_param_count DESC, i.name LIMIT ?2)");
-  checkpoints.with(number, most_rows, std::nullopt, std::nullopt, std::nullopt);
-  std::vector<std::string> names;
-  for (const std::string& name : metric_columns(index, number)) {
-    checkpoints.bind(static_cast<int>(3 + names.size()), name);
-    names.push_back(json_of(name));
-  }
+  const std::string names = json_list(
+      metric_columns(index, number, most_rows == kCheckpointRows.most ? kMostMetricColumns : kFewestMetricColumns));
+  db::Statement& lineage = index.cached(R"(
+    SELECT is_origin, kind, name AS setting, location, other, count(*) OVER () AS total FROM lineage WHERE number = ?1
+    ORDER BY is_origin DESC, other, location LIMIT ?2)");
   return JsonObject()
-      .add("checkpoints", json_table(checkpoints))
-      .add("metric_names", json_list(names))
+      .add("checkpoints", json_table(checkpoints.with(number, most_rows, names)))
+      .add("metric_names", names)
+      .add("lineage", json_table(lineage.with(number, kMostLinks)))
       .add("models", json_table(models.with(number)))
       .add("items", json_table(items.with(number, kMostItems)))
       .text();
@@ -161,14 +175,13 @@ class ListPacker {
   using Entry = std::function<std::string(db::Connection&, std::int64_t)>;
   using LimitedEntry = std::function<std::string(db::Connection&, std::int64_t, std::int64_t)>;
 
-  ListPacker(JsonObject& data, db::Connection& index, std::size_t bytes) : data_(data), index_(index), left_(bytes) {}
+  ListPacker(db::Connection& index, std::size_t bytes) : index_(index), left_(bytes) {}
 
-  // Each of these returns how many fitted.
-  std::int64_t add(std::string_view name, std::size_t percent, std::int64_t count, const Entry& entry) {
-    const PackedList list = pack_list(left_ * percent / 100, count, [&](std::int64_t i) { return entry(index_, i); });
-    left_ -= std::min(left_, list.json.size());
-    data_.add(name, list.json);
-    return list.count;
+  // Each of these goes on where the list of that name stopped, and returns how many have fitted in all.
+  std::int64_t add(const std::string& name, std::size_t percent, std::int64_t count, const Entry& entry) {
+    PackedList& list = lists_[name];
+    left_ -= list.grow(left_ * percent / 100, count, [&](std::int64_t i) { return entry(index_, i); });
+    return list.count();
   }
 
   std::int64_t add_rows(const std::string& name, std::size_t percent, const Entry& entry) {
@@ -176,29 +189,34 @@ class ListPacker {
     return std::min(rows, kRowsPerEntry * add(name, percent, (rows + kRowsPerEntry - 1) / kRowsPerEntry, entry));
   }
 
-  std::int64_t add_shared(std::string_view name, std::size_t percent, std::int64_t count, const Allowance& allowance,
+  std::int64_t add_shared(const std::string& name, std::size_t percent, std::int64_t count, const Allowance& allowance,
                           const LimitedEntry& entry) {
-    std::vector<std::int64_t> sizes;
-    for (db::Statement select = index_.prepare(allowance.sizes_sql); select.step();) sizes.push_back(select.integer(0));
-    const auto room = static_cast<std::int64_t>(left_ * percent / 100) / allowance.packed_bytes;
-    const std::int64_t each = std::clamp(fair_share(std::move(sizes), room), allowance.fewest, allowance.most);
+    std::int64_t& each = shares_[name];
+    if (each == 0) {
+      std::vector<std::int64_t> sizes;
+      for (db::Statement select = index_.prepare(allowance.sizes_sql); select.step();)
+        sizes.push_back(select.integer(0));
+      const auto room = static_cast<std::int64_t>(left_ * percent / 100) / allowance.packed_bytes;
+      each = std::clamp(fair_share(std::move(sizes), room), allowance.fewest, allowance.most);
+    }
     return add(name, percent, count, [&](db::Connection& index, std::int64_t i) { return entry(index, i, each); });
   }
+
+  [[nodiscard]] std::size_t left() const { return left_; }
+  [[nodiscard]] const std::map<std::string, PackedList>& lists() const { return lists_; }
 
   std::int64_t rows_in(const std::string& table) {
     return index_.prepare("SELECT count(*) FROM " + table).integer_for().value_or(0);
   }
 
  private:
-  JsonObject& data_;
   db::Connection& index_;
   std::size_t left_;
+  std::map<std::string, PackedList> lists_;
+  std::map<std::string, std::int64_t> shares_;
 };
 
-}  // namespace
-
-void add_details(JsonObject& data, db::Connection& index, bool with_documents, std::size_t most_bytes) {
-  ListPacker packer(data, index, most_bytes);
+void share_room(ListPacker& packer, bool with_documents) {
   packer.add_rows("findings", 15, findings_entry);
   const std::int64_t experiments = packer.add_rows("experiments", 45, experiments_entry);
   packer.add_rows("folders", 15, folders_entry);
@@ -208,9 +226,22 @@ void add_details(JsonObject& data, db::Connection& index, bool with_documents, s
   packer.add("settings", 35, with_documents ? opened : 0, settings_entry);
   packer.add_shared("layers", 30, opened, kLayerSteps, layers_json);
   packer.add("documents", 25, with_documents ? opened : 0, documents_entry);
-  const std::int64_t trees = packer.rows_in("ranked_trees");
-  data.add("tree_count", std::to_string(trees));
-  packer.add("trees", 100, trees, tree_entry);
+  packer.add("trees", 100, packer.rows_in("ranked_trees"), tree_entry);
+}
+
+}  // namespace
+
+void add_details(JsonObject& data, db::Connection& index, bool with_documents, std::size_t most_bytes) {
+  // A link's key is text from a config, and so is the path of a base that is not in the index.
+  if (!with_documents) index.execute("DELETE FROM lineage WHERE other IS NULL; UPDATE lineage SET name = NULL");
+  ListPacker packer(index, most_bytes);
+  // The lists that were cut get the room that the later ones did not need.
+  for (std::size_t before = SIZE_MAX; packer.left() < before;) {
+    before = packer.left();
+    share_room(packer, with_documents);
+  }
+  for (const auto& [name, list] : packer.lists()) data.add(name, list.json());
+  data.add("tree_count", std::to_string(packer.rows_in("ranked_trees")));
 }
 
 }  // namespace ckptdb::report

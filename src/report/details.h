@@ -8,7 +8,8 @@
 namespace ckptdb::report {
 
 // Adds the lists that grow with the index, each as a PackedList. Together they take less than `most_bytes`, and the
-// largest experiments and worst findings are kept first. list_reclaimable() and rank_for_page() must have run.
+// worst findings, the experiments with NaN weights and then the largest are kept first. list_reclaimable() and
+// rank_for_page() must have run.
 void add_details(JsonObject& data, db::Connection& index, bool with_documents, std::size_t most_bytes);
 
 }  // namespace ckptdb::report

@@ -33,7 +33,7 @@ constexpr std::string_view kGaugeTables = R"(
   UNION ALL SELECT root, column1, 0, 0, NULL FROM by_root, (VALUES (0), (1));
 
   CREATE TEMP TABLE by_reclaimable AS
-  SELECT b.root, x.is_whole AS checkpoints, x.freed_bytes AS bytes
+  SELECT b.root, x.reason != 'optimizer' AS checkpoints, x.freed_bytes AS bytes
   FROM reclaimable AS x CROSS JOIN checkpoints AS c USING (checkpoint_id) JOIN by_root AS b ON b.path = c.root
   UNION ALL SELECT root, 0, 0 FROM by_root;
 

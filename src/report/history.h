@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -17,16 +18,36 @@ struct Moment {
   std::int64_t checkpoints = 0;
   // The part that existed before a scan could see it, as in a new root. It adds to the total, but is not growth.
   double found_bytes = 0;
-  std::int64_t found_checkpoints = 0;
+};
+
+struct Growth {
+  double bytes = 0;
+  std::int64_t since = INT64_MAX;  // The scan that it is measured from.
+
+  Growth& operator+=(const Growth& other) {
+    bytes += other.bytes;
+    since = std::min(since, other.since);
+    return *this;
+  }
+};
+
+// What the scans of about the last day found. Each location is measured from its own scan before that day, so the
+// periods differ if the locations are scanned at different rates.
+struct Change {
+  std::int64_t since = INT64_MAX;
+  std::int64_t shortest_seconds = INT64_MAX;
+  std::int64_t longest_seconds = 0;
+  std::int64_t checkpoints = 0;
+  std::map<std::string, Growth> by_run;
+  std::optional<std::map<std::string, Growth>> other_files_by_root{std::in_place};  // Null if a scan could not tell.
 };
 
 struct History {
   std::vector<Moment> moments;  // One for each second in which a scan started, oldest first.
+  Change change;
 
-  // Change is measured from here. It is the latest moment about a day before the last one, or else the first moment.
-  // It is null until some location has been scanned twice.
-  std::optional<Moment> baseline;
-  std::map<std::string, double> growth_by_run;  // Since the baseline.
+  // No change is known until some location has been scanned twice.
+  [[nodiscard]] bool has_change() const { return change.since != INT64_MAX; }
 };
 
 History load_history(db::Connection& index);

@@ -84,23 +84,29 @@ std::string packed(std::string_view json) {
   return encode_base64({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
 }
 
-PackedList pack_list(std::size_t most_bytes, std::int64_t count,
-                     const std::function<std::string(std::int64_t)>& entry) {
-  PackedList list{"["};
-  std::string group;
-  for (std::int64_t number = 0; number < count; ++number) {
-    group += group.empty() ? '[' : ',';
-    group += entry(number);
-    if (group.size() < kGroupBytes && number + 1 < count) continue;
-    const std::string member = fmt::format(R"({}{{"count":{},"data":"{}"}})", list.count > 0 ? "," : "",
-                                           number + 1 - list.count, packed(group + ']'));
-    if (list.json.size() + member.size() >= most_bytes) break;
-    list.json += member;
-    list.count = number + 1;
-    group.clear();
+std::size_t PackedList::grow(std::size_t most_bytes, std::int64_t count,
+                             const std::function<std::string(std::int64_t)>& entry) {
+  std::size_t taken = 0;
+  // A group that does not fit is tried again at half its size.
+  for (std::size_t group_bytes = kGroupBytes; count_ < count;) {
+    std::string text;
+    std::int64_t size = 0;
+    for (; count_ + size < count && (size == 0 || text.size() < group_bytes); ++size) {
+      if (size == std::ssize(waiting_)) waiting_.push_back(entry(count_ + size));
+      (text += size == 0 ? '[' : ',') += waiting_[size];
+    }
+    std::string group = fmt::format(R"({{"count":{},"data":"{}"}})", size, packed(text + ']'));
+    if (taken + group.size() >= most_bytes) {
+      if (size == 1) break;
+      group_bytes = std::min(group_bytes, text.size()) / 2;
+      continue;
+    }
+    taken += group.size() + 1;
+    groups_.push_back(std::move(group));
+    waiting_.erase(waiting_.begin(), waiting_.begin() + size);
+    count_ += size;
   }
-  list.json += ']';
-  return list;
+  return taken;
 }
 
 }  // namespace ckptdb::report

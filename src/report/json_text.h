@@ -35,12 +35,21 @@ class JsonObject {
 std::string packed(std::string_view json);
 
 // The first entries of a list, as many as fit. They are packed in groups, so the page unpacks only what is opened.
-struct PackedList {
-  std::string json;  // `[{"count":N,"data":"..."},...]`, where `data` is a packed array of N entries.
-  std::int64_t count = 0;
-};
+class PackedList {
+ public:
+  // Adds entries until there are `count`, or until they would take more than `most_bytes`, and returns the bytes that
+  // they took. `entry(i)` returns the JSON of entry i.
+  std::size_t grow(std::size_t most_bytes, std::int64_t count, const std::function<std::string(std::int64_t)>& entry);
 
-// `entry(i)` returns the JSON of entry i, and is not called once the list is full.
-PackedList pack_list(std::size_t most_bytes, std::int64_t count, const std::function<std::string(std::int64_t)>& entry);
+  [[nodiscard]] std::int64_t count() const { return count_; }
+
+  // `[{"count":N,"data":"..."},...]`, where `data` is a packed array of N entries.
+  [[nodiscard]] std::string json() const { return json_list(groups_); }
+
+ private:
+  std::vector<std::string> groups_;
+  std::int64_t count_ = 0;
+  std::vector<std::string> waiting_;  // The next entries, which have been made but have not fitted.
+};
 
 }  // namespace ckptdb::report

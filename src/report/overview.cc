@@ -40,8 +40,8 @@ constexpr std::array kSections = std::to_array<Section>({
 });
 
 std::string moment_json(const Moment& moment) {
-  return fmt::format(R"({{"at":{},"bytes":{},"checkpoints":{},"found_bytes":{},"found_checkpoints":{}}})", moment.at,
-                     moment.bytes, moment.checkpoints, moment.found_bytes, moment.found_checkpoints);
+  return fmt::format(R"({{"at":{},"bytes":{},"checkpoints":{},"found_bytes":{}}})", moment.at, moment.bytes,
+                     moment.checkpoints, moment.found_bytes);
 }
 
 // Thins the moments evenly, but keeps the first and the last.
@@ -82,7 +82,6 @@ JsonObject overview_of(db::Connection& index, const History& history) {
   add_space(overview, index);
   overview.add("moments", moments_json(history.moments));
   overview.add("moment_count", std::to_string(history.moments.size()));
-  overview.add("baseline", history.baseline ? moment_json(*history.baseline) : "null");
   return overview;
 }
 

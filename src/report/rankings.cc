@@ -1,6 +1,8 @@
 #include "report/rankings.h"
 
 #include "analysis/space/space.h"
+#include "db/update/history.h"
+#include "model/words.h"
 #include "report/changes.h"
 #include "report/json_text.h"
 
@@ -12,9 +14,10 @@ namespace {
 constexpr std::string_view kExperimentTables = R"(
   CREATE TEMP TABLE ranked_experiments (
     number INTEGER PRIMARY KEY, experiment TEXT UNIQUE, bytes, other_bytes, is_lower_bound, latest_checkpoint, run_count,
-    last_good, last_good_step, errors DEFAULT 0, warnings DEFAULT 0, growth DEFAULT 0);
+    last_good, last_good_step, errors DEFAULT 0, warnings DEFAULT 0, growth DEFAULT 0, growth_since, unseen_since);
   INSERT INTO ranked_experiments (number, experiment, bytes, other_bytes, is_lower_bound, latest_checkpoint)
-  SELECT row_number() OVER (ORDER BY s.bytes DESC, experiment) - 1, s.*, e.latest_checkpoint
+  SELECT row_number() OVER (ORDER BY experiment NOT IN (SELECT experiment FROM checkpoints WHERE non_finite_count > 0),
+                            s.bytes DESC, experiment) - 1, s.*, e.latest_checkpoint
   FROM experiment_sizes AS s CROSS JOIN experiments AS e USING (experiment);
 
   UPDATE ranked_experiments AS k SET (run_count, last_good, last_good_step) = (r.run_count, r.checkpoint, r.step)
@@ -34,6 +37,7 @@ constexpr std::string_view kExperimentTables = R"(
   CREATE TEMP TABLE listed AS
   SELECT k.number, c.checkpoint_id, c.checkpoint, c.run, c.owner, c.step, c.status, c.is_good, c.is_latest, c.saved_at,
          c.tensor_count, c.param_count, c.min_param_count, c.file_bytes, c.scrubbed_at IS NOT NULL AS is_scrubbed,
+         c.checkpoint IN (SELECT checkpoint FROM pointers WHERE kind = 'best' AND checkpoint NOT NULL) AS is_best,
          ltrim(substr(c.checkpoint, length(k.experiment) + 1), '/') AS name,
          trim(iif(k.run_count > 1, substr(c.run, length(k.experiment) + 1) || '/', '') || c.series, '/') AS series,
          c.file_bytes IS NULL OR c.checkpoint_id IN (SELECT checkpoint_id FROM gaps WHERE checkpoint_id) AS is_lower_bound
@@ -100,6 +104,40 @@ void label_folders(db::Connection& index, const RootFinder& roots) {
   }
 }
 
+// Each link between two experiments has a row under both. A job that is only queued has its config's path for a name.
+void list_lineage(db::Connection& index) {
+  index.execute(R"(
+    CREATE TEMP TABLE links AS
+    SELECT DISTINCT p.kind, p.name, p.experiment AS user, coalesce(p.experiment, p.source) AS user_path,
+           c.experiment AS origin, coalesce(p.checkpoint, CAST(p.value AS TEXT)) AS location
+    FROM pointers AS p LEFT JOIN checkpoints AS c USING (checkpoint)
+    WHERE p.kind != 'best' AND c.experiment IS NOT p.experiment AND (p.kind = 'base' OR p.checkpoint NOT NULL))");
+  std::vector<std::int64_t> origins;
+  for (db::Statement select = index.prepare("SELECT rowid, name FROM links WHERE kind = 'other'"); select.step();) {
+    const std::string_view key = select.text(1);
+    if (words::kOrigin.has_word_of(key) || words::kHubOrigin.has(key)) origins.push_back(select.integer(0));
+  }
+  for (const std::int64_t row : origins) index.cached("UPDATE links SET kind = 'base' WHERE rowid = ?").run(row);
+  index.execute(R"(
+    CREATE TEMP TABLE lineage AS
+    SELECT number, is_origin, min(kind) AS kind, name, location, other
+    FROM (SELECT user AS experiment, 1 AS is_origin, kind, name, location, origin AS other FROM links
+          UNION ALL SELECT origin, 0, kind, name, location, user_path FROM links)
+    JOIN ranked_experiments USING (experiment) GROUP BY number, is_origin, location, other;
+    CREATE INDEX temp.lineage_by_number ON lineage (number))");
+}
+
+// The rows of a root that cannot be read stay as its last good scan left them.
+void mark_unseen(db::Connection& index) {
+  const db::ScanTimes scans(index);
+  db::Statement select = index.prepare(
+      "SELECT experiment FROM root_states CROSS JOIN experiments USING (root) WHERE root_states.state = 'failed'");
+  while (select.step()) {
+    index.cached("UPDATE ranked_experiments SET unseen_since = ? WHERE experiment = ?")
+        .run(scans.last_scan(select.path(0)), select.text(0));
+  }
+}
+
 }  // namespace
 
 void rank_for_page(db::Connection& index, const History& history, const RootFinder& roots) {
@@ -107,9 +145,12 @@ void rank_for_page(db::Connection& index, const History& history, const RootFind
   index.execute(kExperimentTables);
   index.execute(kModelTables, kMostModels);
   index.execute(kOtherTables);
+  list_lineage(index);
   label_folders(index, roots);
-  for (const auto& [experiment, bytes] : growth_by_experiment(index, history, roots)) {
-    index.cached("UPDATE ranked_experiments SET growth = ? WHERE experiment = ?").run(bytes, experiment);
+  mark_unseen(index);
+  for (const auto& [experiment, growth] : growth_by_experiment(index, history.change, roots)) {
+    index.cached("UPDATE ranked_experiments SET growth = ?, growth_since = ? WHERE experiment = ?")
+        .run(growth.bytes, growth.since, experiment);
   }
 }
 

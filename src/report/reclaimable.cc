@@ -36,7 +36,7 @@ void list_reclaimable(db::Connection& index, const analysis::ReclaimPlanner& pla
                       const analysis::ReclaimRequest& request) {
   index.execute(R"(
     CREATE TEMP TABLE ranked_paths (number INTEGER PRIMARY KEY, checkpoint_id, path, owner, reason, freed_bytes);
-    CREATE TEMP TABLE reclaimable (checkpoint_id INTEGER PRIMARY KEY, is_whole, freed_bytes))");
+    CREATE TEMP TABLE reclaimable (checkpoint_id INTEGER PRIMARY KEY, reason, freed_bytes))");
   std::vector<analysis::Reclaimable> rows = planner.estimate(request);
   std::ranges::stable_sort(rows, std::greater(), &analysis::Reclaimable::freed_bytes);
   for (std::int64_t number = 0; const analysis::Reclaimable& row : rows) {
@@ -45,7 +45,7 @@ void list_reclaimable(db::Connection& index, const analysis::ReclaimPlanner& pla
              row.freed_bytes);
   }
   index.execute(R"(
-    INSERT INTO reclaimable SELECT checkpoint_id, reason != 'optimizer', sum(freed_bytes) FROM ranked_paths GROUP BY 1)");
+    INSERT INTO reclaimable SELECT checkpoint_id, reason, sum(freed_bytes) FROM ranked_paths GROUP BY 1)");
 }
 
 std::string reclaim_totals_json(const analysis::ReclaimPlanner& planner, const ReportOptions& options) {

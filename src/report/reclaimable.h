@@ -8,7 +8,7 @@
 namespace ckptdb::report {
 
 // Fills temp.ranked_paths with the planner's estimate, largest first, and
-// temp.reclaimable (checkpoint_id, is_whole, freed_bytes) with its sums.
+// temp.reclaimable (checkpoint_id, reason, freed_bytes) with its sums.
 void list_reclaimable(db::Connection& index, const analysis::ReclaimPlanner& planner,
                       const analysis::ReclaimRequest& request);
 

@@ -87,7 +87,7 @@ std::string report_html(db::Connection& index, const ReportOptions& options) {
   const analysis::ReclaimPlanner planner(index, analysis::Scope{});
   list_reclaimable(index, planner, options.reclaim);
   const std::string overview = overview_of(index, history)
-                                   .add("changes", changes_json(index, history, roots))
+                                   .add("change", change_json(index, history, roots))
                                    .add("reclaim", reclaim_totals_json(planner, options))
                                    .add("with_documents", options.with_documents ? "true" : "false")
                                    .add("made_at", std::to_string(unix_seconds()))

@@ -135,8 +135,32 @@ std::map<std::string, std::size_t> metric_counts(db::Connection& index,
   return counts;
 }
 
-// The best value may be in the curve, or in a checkpoint's own metrics. The earliest step wins a tie. What was logged
-// after a divergence does not count, since Hugging Face's Trainer then logs a loss of 0.
+void require_metric(db::Connection& index, const Goal& goal, const std::vector<ComparedExperiment>& experiments) {
+  const std::map<std::string, std::size_t> counts = metric_counts(index, experiments);
+  if (counts.contains(goal.metric)) return;
+  constexpr std::size_t kMostNamed = 12;
+  std::vector<std::string> names;
+  for (const auto& [name, count] : counts) names.push_back(printable(name));
+  std::string advice = did_you_mean(goal.metric, names);
+  if (names.size() > kMostNamed) {
+    names.resize(kMostNamed);
+    names.push_back(fmt::format("and {} more", counts.size() - kMostNamed));
+  }
+  if (advice.empty())
+    advice = names.empty() ? " They have no metrics at all." : " They have " + joined(names, ", ") + ".";
+  throw Fatal(fmt::format("--best: none of these experiments has a metric '{}'.{}", printable(goal.metric), advice));
+}
+
+void rank(db::Connection& index, const Goal& goal, std::vector<ComparedExperiment>& experiments) {
+  for (ComparedExperiment& experiment : experiments) find_best(index, goal, experiment);
+  std::ranges::stable_sort(experiments, {}, [&](const ComparedExperiment& one) {
+    return std::pair(!one.best_value, one.best_value.value_or(0) * (goal.wants_max ? -1 : 1));
+  });
+  if (!experiments.empty() && !experiments.front().best_value) require_metric(index, goal, experiments);
+}
+
+}  // namespace
+
 void find_best(db::Connection& index, const Goal& goal, ComparedExperiment& experiment) {
   db::Statement& select = index.cached(fmt::format(R"(
     SELECT {0}_value AS value, {0}_step AS step, NULL AS checkpoint FROM curves
@@ -163,32 +187,6 @@ void find_best(db::Connection& index, const Goal& goal, ComparedExperiment& expe
   }
   select.reset();
 }
-
-void require_metric(db::Connection& index, const Goal& goal, const std::vector<ComparedExperiment>& experiments) {
-  const std::map<std::string, std::size_t> counts = metric_counts(index, experiments);
-  if (counts.contains(goal.metric)) return;
-  constexpr std::size_t kMostNamed = 12;
-  std::vector<std::string> names;
-  for (const auto& [name, count] : counts) names.push_back(printable(name));
-  std::string advice = did_you_mean(goal.metric, names);
-  if (names.size() > kMostNamed) {
-    names.resize(kMostNamed);
-    names.push_back(fmt::format("and {} more", counts.size() - kMostNamed));
-  }
-  if (advice.empty())
-    advice = names.empty() ? " They have no metrics at all." : " They have " + joined(names, ", ") + ".";
-  throw Fatal(fmt::format("--best: none of these experiments has a metric '{}'.{}", printable(goal.metric), advice));
-}
-
-void rank(db::Connection& index, const Goal& goal, std::vector<ComparedExperiment>& experiments) {
-  for (ComparedExperiment& experiment : experiments) find_best(index, goal, experiment);
-  std::ranges::stable_sort(experiments, {}, [&](const ComparedExperiment& one) {
-    return std::pair(!one.best_value, one.best_value.value_or(0) * (goal.wants_max ? -1 : 1));
-  });
-  if (!experiments.empty() && !experiments.front().best_value) require_metric(index, goal, experiments);
-}
-
-}  // namespace
 
 SweepTable compare_experiments(db::Connection& index, const CompareRequest& request) {
   SweepTable sweep{.experiments = experiments_in(index, request.scopes)};

@@ -42,6 +42,11 @@ struct CompareRequest {
   std::size_t most_settings = 0;
 };
 
+// Fills in what the experiment reached by this goal.
+// The best value may be in the curve, or in a checkpoint's own metrics. The earliest step wins a tie. What was logged
+// after a divergence does not count, since Hugging Face's Trainer then logs a loss of 0.
+void find_best(db::Connection& index, const Goal& goal, ComparedExperiment& experiment);
+
 // Throws Fatal, with suggestions, if none of the experiments has the goal's metric.
 SweepTable compare_experiments(db::Connection& index, const CompareRequest& request);
 

@@ -12,7 +12,7 @@
 #include "checkpoint/facts.h"
 #include "model/experiment.h"
 
-// Finds the configs and logs of one folder by their names, as docs/experiments.md describes. It opens no file.
+// Finds the configs and logs of one folder by their names. It opens no file.
 namespace ckptdb::experiment {
 
 // Raise it when the same configs or logs would give other rows.

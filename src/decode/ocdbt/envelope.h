@@ -6,7 +6,7 @@
 #include "util/buffer.h"
 #include "util/result.h"
 
-// OCDBT is TensorStore's key-value store, in which Orbax keeps its arrays. See docs/formats.md.
+// OCDBT is TensorStore's key-value store, in which Orbax keeps its arrays.
 namespace ckptdb::ocdbt {
 
 constexpr std::string_view kManifestMagic = "\x0c\xdb\x3a\x2a";

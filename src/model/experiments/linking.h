@@ -10,7 +10,7 @@
 
 #include "model/experiments/facts.h"
 
-// Decides which experiment a log belongs to. docs/experiments.md has the rules.
+// Decides which experiment a log belongs to.
 namespace ckptdb::model {
 
 // Each kind of evidence outweighs all those before it together.

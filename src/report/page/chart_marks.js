@@ -48,7 +48,7 @@ export function drawBands({ points, colour }, { x, ...frame }, strip) {
   const path = bands.map(({ from, to }) => `M${from.toFixed(1)},${top}H${to.toFixed(1)}V${bottom}H${from.toFixed(1)}Z`);
   return (
     bands.length > 0 &&
-    svg("path", { class: "non-finite", style: strip !== null && `fill:${colour};fill-opacity:1`, d: path.join("") })
+    svg("path", { class: "non-finite", style: strip !== null && `fill:${colour};fill-opacity:0.35`, d: path.join("") })
   );
 }
 

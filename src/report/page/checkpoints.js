@@ -1,40 +1,67 @@
 // An experiment's checkpoints, its series, and the models that they hold.
 
 import { rowsOf } from "./data.js";
-import { badge, breakable, card, el, emptyState, leftOut, note, swatch } from "./dom.js";
+import { badge, breakable, card, el, emptyState, leftOut, note, setChildren, swatch } from "./dom.js";
+import { withCode } from "./findings.js";
 import { commas, counted, duration, humanReal, parametersOf, sizeOf, timeOf, UNKNOWN } from "./format.js";
-import { dataTable, numberColumn } from "./table.js";
+import { dataTable, numberColumn, sortableTable } from "./table.js";
 import { tensorTree } from "./tensor_tree.js";
 
-const MOST_REASONS = 3;
+const METRICS_AT_ONCE = 3;
 
 function checkpointMarks(row, experiment) {
   const isSpoilt = row.status === "complete" && !row.is_good;
+  const reclaimable = row.reclaimable_as === "optimizer" ? "optimizer reclaimable" : "reclaimable";
   return [
-    isSpoilt ? el("span", { title: row.not_good_because }, badge("error", "not good")) : badge(row.status),
+    isSpoilt ? badge("error", "not good") : badge(row.status),
     experiment.last_good === `${experiment.path}/${row.name}` && badge("latest", "last good"),
-    row.is_reclaimable && badge("reclaimable"),
+    row.is_best && el("span", { title: "A file of the run names it as the best" }, badge("latest", "best")),
+    row.reclaimable_as && badge("reclaimable", reclaimable),
+    !row.is_good && row.reason && el("p", { class: "note reason" }, withCode(row.reason)),
   ];
 }
 
-export function checkpointsCard(experiment, checkpoints, metricNames) {
-  const metric = (name, i) =>
-    numberColumn(name, (row) => (row[`metric_${i}`] === null ? UNKNOWN : humanReal(row[`metric_${i}`])));
-  const columns = [
-    { title: "Checkpoint", isName: true, cell: (row) => breakable(row.name) },
+function checkpointColumns(experiment, checkpoints, metricNames, chosen) {
+  const fact = (key, title, value, cell, more) => numberColumn(title, cell, { key, value, isFact: true, ...more });
+  const field = (name, title, format) => {
+    const value = (row) => row[name];
+    const isKnown = checkpoints.some((row) => row[name] !== null);
+    return isKnown && fact(name, title, value, (row) => format(row[name]), { isMinor: true });
+  };
+  const metric = (name) => {
+    const at = metricNames.indexOf(name);
+    const value = (row) => (typeof row.values.get(at) === "number" ? row.values.get(at) : null);
+    return fact(`metric-${at}`, name, value, (row) => (row.values.has(at) ? humanReal(row.values.get(at)) : UNKNOWN));
+  };
+  const step = (row) => row.step && BigInt(row.step);
+  const metrics = [...new Set([chosen, ...metricNames])].filter((name) => metricNames.includes(name));
+  return [
+    { key: "name", title: "Checkpoint", isName: true, value: (row) => row.name, cell: (row) => breakable(row.name) },
     { title: "Status", cell: (row) => checkpointMarks(row, experiment) },
-    numberColumn("Step", (row) => commas(row.step)),
-    ...metricNames.map(metric),
-    numberColumn("Saved", (row) => timeOf(row.saved_at)),
-    numberColumn("Took", (row) => duration(row.save_seconds)),
-    numberColumn("Files", (row) => commas(row.file_count)),
-    numberColumn("Size", sizeOf),
-  ];
+    fact("step", "Step", step, (row) => commas(row.step)),
+    ...metrics.slice(0, METRICS_AT_ONCE).map(metric),
+    field("saved_at", "Saved", timeOf),
+    field("save_seconds", "Took", duration),
+    field("file_count", "Files", commas),
+    fact("size", "Size", (row) => row.bytes, sizeOf),
+  ].filter(Boolean);
+}
+
+// `ranked` is the metric that the experiment was last compared by, if any.
+export function checkpointsCard(experiment, saves, metricNames, ranked) {
+  const checkpoints = saves.map((row) => ({ ...row, values: new Map(JSON.parse(row.metrics)) }));
+  const body = el("div");
+  function draw(chosen) {
+    const columns = checkpointColumns(experiment, checkpoints, metricNames, chosen);
+    setChildren(body, sortableTable("Checkpoints", columns, checkpoints, { first: 12 }));
+  }
+  const options = metricNames.map((name) => el("option", { value: name }, name));
+  const choice = el("select", { "aria-label": "First metric", onchange: () => draw(choice.value) }, options);
+  if (metricNames.includes(ranked)) choice.value = ranked;
+  draw(choice.value);
   const total = experiment.checkpoint_count;
   const cut = checkpoints.length < total && note(`The last ${commas(checkpoints.length)} of ${commas(total)}`);
-  const reasons = new Set(checkpoints.map((row) => row.not_good_because).filter(Boolean));
-  const why = [...reasons].slice(0, MOST_REASONS).map((reason) => note(badge("error", "not good"), reason));
-  return card("checkpoints", "Checkpoints", cut, dataTable("Checkpoints", columns, checkpoints, { first: 12 }), why);
+  return card("checkpoints", "Checkpoints", [cut, metricNames.length > METRICS_AT_ONCE && choice], body);
 }
 
 export function seriesCard(models, colourOf) {

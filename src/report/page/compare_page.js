@@ -1,16 +1,15 @@
-// Several experiments: one metric of them all on one chart, and below it the settings in which they differ.
+// Several experiments: one metric of them all on one chart, their ranking by it, and the settings in which they differ.
 
 import { curveChart, lineOf, nonFiniteBadge, valueAtStep } from "./curves.js";
 import { rowsOf } from "./data.js";
-import { breakable, card, el, emptyState, hue, note, setChildren, swatch } from "./dom.js";
+import { breakable, buttonGroup, card, code, el, emptyState, hue, note, setChildren, swatch } from "./dom.js";
 import { pageHeader } from "./experiment_page.js";
 import { MOST_COMPARED } from "./experiments.js";
-import { commas, counted, naturalOrder, UNKNOWN } from "./format.js";
-import { commonAncestor, differingParts, pathBelow } from "./paths.js";
+import { commas, counted, humanReal, naturalOrder, UNKNOWN } from "./format.js";
+import { commonAncestor, differingParts, pathBelow, shellWord } from "./paths.js";
 import { linkToExperiment, linkWith } from "./route.js";
-import { dataTable, numberColumn, sortedRows } from "./table.js";
+import { dataTable, numberColumn, sortableTable } from "./table.js";
 
-const BETTER_HIGH = /acc|reward|return|score|bleu|f1/i;
 const DASHES = [null, "7 4", "2 3"]; // There are eight colours, and each further eight lines get the next of these.
 
 // A name that several documents have gets all their values.
@@ -35,6 +34,7 @@ async function loadCompared(report, experiments) {
       colour: hue(i),
       dashes: DASHES[i >> 3],
       curves: curves?.curves.filter((curve) => curve.steps[0] !== null) ?? [],
+      standings: new Map(curves?.standings.map((standing) => [standing.name, standing])),
       settings: valuesByName(settings),
       isCut: !curves || (report.with_documents && (!table || settings.length < settings[0]?.total)),
     };
@@ -42,8 +42,9 @@ async function loadCompared(report, experiments) {
   return Promise.all(experiments.map(load));
 }
 
-function comparedName({ experiment, title, colour }) {
-  return [swatch(colour), el("a", { href: linkToExperiment(experiment), title: experiment.path }, breakable(title))];
+function comparedName({ experiment, title, colour, dashes }) {
+  const link = el("a", { href: linkToExperiment(experiment), title: experiment.path }, breakable(title));
+  return [swatch(colour, dashes), link];
 }
 
 // The logged curve stands for an experiment. Without one, each series of its checkpoints gets a line.
@@ -57,68 +58,105 @@ function comparedLines(compared, metric) {
   });
 }
 
-function rankingTable(lines, metric) {
-  const point = (key, title) =>
-    numberColumn(title, (line) => valueAtStep(line[key]), {
-      key,
-      value: (line) => (Number.isFinite(line[key]?.y) ? line[key].y : null),
-    });
+// Each `best` is what `ckptdb compare --best` finds. As there, an experiment with none comes last, and ties go by path.
+function rankedBy(compared, metric, end, field = "value") {
+  const costOf = ({ best }) =>
+    best?.[field] === undefined ? Number.MAX_VALUE : best[field] * (end === "max" ? -1 : 1);
+  return compared
+    .map((one) => ({ ...one, best: one.standings.get(metric)?.[end] }))
+    .sort((a, b) => costOf(a) - costOf(b) || naturalOrder(a.experiment.path, b.experiment.path));
+}
+
+// The trial with the best value may have lost that checkpoint, so the best that still exists may be another trial's.
+function adviceOn(ranked, metric, end) {
+  const [{ experiment, best }] = rankedBy(ranked, metric, end, "checkpoint_value");
+  const path = [experiment.path, best?.checkpoint].filter(Boolean).join("/");
+  const advice =
+    best?.checkpoint === undefined
+      ? `None has a good checkpoint whose ${metric} is known.`
+      : ["Load ", code(path), `, whose ${metric} is ${humanReal(best.checkpoint_value)}.`];
+  return el("p", { class: "advice", id: "advice" }, advice);
+}
+
+function rankingTable(ranked, lines, end) {
+  const linesOf = (one) => lines.filter((line) => line.experiment === one.experiment);
+  const lastOf = (one) => (linesOf(one).length === 1 ? linesOf(one)[0].last : null);
+  const fact = (key, title, value, cell) => numberColumn(title, cell, { key, value, isFact: true });
+  const point = (key, title, pointOf) => {
+    const value = (one) => (Number.isFinite(pointOf(one)?.y) ? pointOf(one).y : null);
+    return fact(key, title, value, (one) => valueAtStep(pointOf(one)));
+  };
+  const checkpoint = ({ best }) => (best?.checkpoint === undefined ? UNKNOWN : breakable(best.checkpoint || "."));
+  const saved = ({ best }) => best?.checkpoint_value;
   const columns = [
     {
       key: "name",
       title: "Experiment",
       isName: true,
-      value: (line) => line.title,
-      cell: (line) => [el("span", { class: "compared" }, comparedName(line)), nonFiniteBadge(line)],
+      value: (one) => one.title,
+      cell: (one) => [el("span", { class: "compared" }, comparedName(one)), linesOf(one).map((x) => nonFiniteBadge(x))],
     },
-    point("lowest", "Lowest"),
-    point("highest", "Highest"),
-    point("last", "Last"),
-    numberColumn("Last good step", (line) => commas(line.experiment.last_good_step)),
+    point("best", end === "max" ? "Highest" : "Lowest", ({ best }) => best && { y: best.value, step: best.step }),
+    numberColumn("Best checkpoint", checkpoint, { isFact: true }),
+    fact("saved", "Its value", saved, (one) => (saved(one) === undefined ? UNKNOWN : humanReal(saved(one)))),
+    point("last", "Last", lastOf),
   ];
-  const node = el("div", { id: "ranking" });
-  function draw(sort) {
-    const hadFocus = node.contains(document.activeElement);
-    setChildren(node, dataTable("Ranking", columns, sortedRows(lines, columns, sort), { sort, onSort: draw }));
-    if (hadFocus) node.querySelector("[aria-sort] button").focus();
-  }
-  draw(BETTER_HIGH.test(metric) && !/loss/i.test(metric) ? "-highest" : "lowest");
-  return node;
+  return el("div", { id: "ranking" }, sortableTable("Ranking", columns, ranked));
 }
 
 // Metrics that more of the experiments have come first. Among equals, each experiment's own order puts losses first.
 function metricNamesOf(compared) {
-  const names = compared.flatMap((one) => [...new Set(one.curves.map((curve) => curve.name))]);
+  const names = compared.flatMap((one) => [...one.standings.keys()]);
   return [...Map.groupBy(names, (name) => name).values()].sort((a, b) => b.length - a.length).map(([name]) => name);
 }
 
-function comparedCurvesCard(compared, state) {
+function remember(changes) {
+  history.replaceState(null, "", linkWith({ compare: "1", ...changes }));
+  document.body.dataset.shows = location.hash;
+}
+
+// `onRank` is called with the experiments in their order, whenever that changes.
+function comparedCurvesCard(compared, state, onRank) {
   const names = metricNamesOf(compared);
-  if (!names.length)
+  if (!names.length) {
+    onRank(compared);
     return card("curves", "Curves", null, emptyState("No metrics", "None of these logged or saved any."));
+  }
   const [body, tools] = [el("div"), el("span", { class: "tools" })];
-  function draw(name) {
+  function draw(name, chosenEnd) {
     const lines = comparedLines(compared, name);
-    const lacking = compared.filter((one) => !lines.some((line) => line.experiment === one.experiment));
+    const { direction } = compared.find((one) => one.standings.has(name)).standings.get(name);
+    const usualEnd = direction > 0 ? "max" : "min";
+    const lacking = compared.filter((one) => !one.standings.has(name));
+    const ranking = el("div");
+    function rank(end) {
+      if (ranking.hasChildNodes()) remember({ metric: name, best: end });
+      const ranked = rankedBy(compared, name, end);
+      const command = code(`ckptdb compare --best ${shellWord(`${name}:${end}`)}`);
+      setChildren(ranking, adviceOn(ranked, name, end), rankingTable(ranked, lines, end), note("As in ", command));
+      onRank(ranked);
+    }
+    const ends = Object.entries({ min: "Lowest is best", max: "Highest is best" });
+    const switcher = buttonGroup("Rank by", ends, rank, Number((chosenEnd ?? usualEnd) === "max"));
     tools.replaceChildren();
     setChildren(
       body,
-      curveChart({ name, lines, tools }),
+      lines.length > 0 && curveChart({ name, lines, tools }),
       lines.some((line) => nonFiniteBadge(line)) &&
         note("A strip at the top covers the steps at which a line is not finite."),
-      rankingTable(lines, name),
+      el("div", { class: "actions advice" }, switcher, !direction && note("Its name does not say which is better.")),
+      ranking,
       lacking.length > 0 && note(`Without this metric: ${lacking.map((one) => one.title).join(", ")}.`),
     );
   }
   const onchange = () => {
-    history.replaceState(null, "", linkWith({ compare: "1", metric: choice.value }));
-    document.body.dataset.shows = location.hash;
+    remember({ metric: choice.value, best: null });
     draw(choice.value);
   };
   const options = names.map((name) => el("option", { value: name }, name));
   const choice = el("select", { id: "metric", "aria-label": "Metric", onchange }, options);
   choice.value = names.includes(state.metric) ? state.metric : names[0];
-  draw(choice.value);
+  draw(choice.value, choice.value === state.metric ? state.best : undefined);
   return card("curves", "Curves", el("div", { class: "actions" }, tools, choice), body);
 }
 
@@ -154,12 +192,14 @@ export async function comparePage(report, state, backLink) {
   const compared = await loadCompared(report, found.filter(Boolean).slice(0, MOST_COMPARED));
   const isCut = compared.length < found.length || compared.some((one) => one.isCut);
   const base = commonAncestor(compared.map((one) => one.experiment.path));
+  const differences = el("div");
+  const onRank = (ranked) => setChildren(differences, differencesCard(ranked));
   return el(
     "div",
     { class: "page", id: "comparison" },
     pageHeader(backLink, `${counted(compared.length, "experiment")} compared`, base && note("In ", breakable(base))),
     isCut && el("p", { class: "notice" }, "This file lacks some of the chosen experiments, or some of their detail."),
-    comparedCurvesCard(compared, state),
-    report.with_documents && differencesCard(compared),
+    comparedCurvesCard(compared, state, onRank),
+    report.with_documents && differences,
   );
 }

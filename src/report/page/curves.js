@@ -33,7 +33,7 @@ export function nonFiniteBadge({ curve, points }, prefix = "") {
 }
 
 export function valueAtStep(point) {
-  return point ? [el("b", {}, humanReal(point.y)), ` at ${commas(point.step)}`] : "–";
+  return point ? [el("b", {}, humanReal(point.y)), point.step !== null && ` at ${commas(point.step)}`] : "–";
 }
 
 function describePoint({ y, step, title, isBad }) {

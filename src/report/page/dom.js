@@ -45,8 +45,13 @@ export function leftOut(command, path) {
   return emptyState("Left out, to keep this file small", "See ", code(`ckptdb ${command} ${shellWord(path)}`));
 }
 
+// A line must not break at the hyphens of a flag.
+export function withWholeFlags(text) {
+  return text.split(/(--[a-z-]+)/).map((part, i) => (i % 2 ? el("span", { class: "flag" }, part) : breakable(part)));
+}
+
 export function code(text) {
-  return el("code", {}, breakable(text));
+  return el("code", {}, withWholeFlags(text));
 }
 
 // Lets a path or a name wrap after its separators, rather than inside a word.
@@ -54,18 +59,20 @@ export function breakable(text) {
   return text.split(/(?<=[/_=,])/).flatMap((part, i) => (i ? [el("wbr"), part] : part));
 }
 
-export function swatch(colour) {
-  return el("i", { class: "swatch", style: `color:${colour}` });
+// Draws a short piece of the line, with its dashes if it has any.
+export function swatch(colour, dashes) {
+  const line = svg("line", { x2: 20, y1: 1.5, y2: 1.5, "stroke-dasharray": dashes });
+  return svg("svg", { class: "swatch", style: `color:${colour}`, "aria-hidden": "true" }, line);
 }
 
-// Buttons of which one is pressed. `choices` are `[value, text]` pairs, and `onChoose` is called for the first at once.
-export function buttonGroup(label, choices, onChoose) {
+// Buttons of which one is pressed. `choices` are `[value, text]` pairs, and `onChoose` is called for `first` at once.
+export function buttonGroup(label, choices, onChoose, first = 0) {
   const buttons = choices.map(([, text], i) => el("button", { type: "button", onclick: () => choose(i) }, text));
   function choose(number) {
     for (const [i, button] of buttons.entries()) button.setAttribute("aria-pressed", i === number);
     onChoose(choices[number][0]);
   }
-  choose(0);
+  choose(first);
   return el("div", { class: "switcher", role: "group", "aria-label": label }, choices.length > 1 && buttons);
 }
 

@@ -1,8 +1,8 @@
 // The table of experiments, to sort, search and choose from.
 
 import { badge, breakable, card, el, emptyState, setChildren } from "./dom.js";
-import { findingBadge } from "./findings.js";
-import { commas, counted, dateOf, humanBytes, parametersOf, signed, sizeOf, sumOf, timeOf } from "./format.js";
+import { healthOf } from "./findings.js";
+import { commas, counted, dateOf, humanBytes, parametersOf, signed, sizeOf, sumOf } from "./format.js";
 import { labelNames, ownerIn, ownersOf, sharesOf, zoomOf } from "./groups.js";
 import { amendState, currentState, linkToExperiment, linkWith } from "./route.js";
 import { searchExperiments } from "./search.js";
@@ -10,20 +10,15 @@ import { dataTable, numberColumn, sortedRows } from "./table.js";
 
 export const MOST_COMPARED = 24;
 
-function severityOf({ errors, warnings, last_good }) {
+function severityOf({ errors, warnings, last_good, unseen_since }) {
   if (errors) return 3;
-  return warnings ? 2 : Number(last_good === null);
+  return warnings || unseen_since !== null ? 2 : Number(last_good === null);
 }
 
-// The causes of its errors and warnings, or else its state. Its findings may be left out of the file, but not its counts.
 export function healthBadges(experiment, most = Infinity) {
-  const { errors, warnings, findings, statuses, last_good } = experiment;
-  const serious = findings.filter((finding) => finding.severity !== "info");
-  const causes = [...Map.groupBy(serious, (finding) => finding.code).values()].map(([first]) => findingBadge(first));
-  if (causes.length > most) return [causes.slice(0, most), badge("more", `+${causes.length - most}`)];
-  if (causes.length) return causes;
-  if (errors || warnings) return errors ? badge("error", counted(errors, "error")) : badge("warning");
-  return last_good === null ? statuses.map((status) => badge(status)) : badge("good");
+  const marks = healthOf(experiment);
+  const shown = marks.slice(0, most).map(([kind, text]) => badge(kind, text));
+  return [shown, marks.length > most && badge("more", `+${marks.length - most}`)];
 }
 
 function choiceBox(experiment) {
@@ -42,7 +37,7 @@ function choiceBox(experiment) {
 }
 
 function experimentColumns(report) {
-  const { experiments, baseline } = report;
+  const { experiments } = report;
   const number = (key, title, value, cell, more) => numberColumn(title, cell, { key, value, isMinor: true, ...more });
   const field = (key, title, name, format, more) =>
     number(
@@ -52,29 +47,30 @@ function experimentColumns(report) {
       (one) => format(one[name]),
       more,
     );
-  const text = (key, title, value) => ({ key, title, value, cell: value, isText: true, isMinor: true });
+  const text = (key, title, value, more) => ({ key, title, value, cell: value, isText: true, isMinor: true, ...more });
+  const fact = { isMinor: false, isFact: true };
   const varies = (value) => experiments.some((one) => value(one) !== value(experiments[0]));
   const name = (one) =>
     el("div", { class: "chosen" }, choiceBox(one), el("a", { href: linkToExperiment(one) }, breakable(one.title)));
   const step = (one) => one.last_good_step && BigInt(one.last_good_step);
-  const family = (one) =>
-    [...new Set(one.formats.map((format) => (format.includes("zarr") ? "orbax" : format)))].join(", ");
+  const family = (one) => one.framework ?? one.formats.join(", ");
   const change = (bytes) => Boolean(bytes) && signed(bytes, humanBytes);
   return [
     { key: "name", title: "Experiment", isName: true, value: (one) => one.title, cell: name },
     ...labelNames(experiments)
       .slice(0, 1)
       .map((label) => text(`label:${label}`, label, (one) => one.labels.get(label))),
-    ownersOf(report).length > 1 && text("owner", "Owner", (one) => one.owner),
+    ownersOf(report).length > 1 && text("owner", "Owner", (one) => one.owner, fact),
     { key: "status", title: "Health", value: severityOf, cell: (one) => healthBadges(one, 1) },
-    experiments.some((one) => one.state) && text("state", "State", (one) => one.state),
+    experiments.some((one) => one.state) && text("state", "State", (one) => one.state, fact),
     varies(family) && text("format", "Format", family),
     field("checkpoints", "Checkpoints", "checkpoint_count", commas),
     number("step", "Last good step", step, (one) => commas(step(one))),
     number("parameters", "Parameters", (one) => one.min_param_count, parametersOf),
-    number("size", "Size", (one) => one.bytes, sizeOf, { isMinor: false, hint: "With its logs and other files" }),
-    baseline && field("change", "Change", "growth", change, { hint: `Since ${timeOf(baseline.at)}` }),
-    field("reclaimable", "Reclaimable", "reclaimable", (bytes) => bytes > 0 && humanBytes(bytes)),
+    number("size", "Size", (one) => one.bytes, sizeOf, { ...fact, hint: "With its logs and other files" }),
+    experiments.some((one) => one.growth) &&
+      field("change", "Change", "growth", change, { hint: "Of its checkpoints, over the last scans" }),
+    field("reclaimable", "Reclaimable", "reclaimable", (bytes) => bytes > 0 && humanBytes(bytes), fact),
     field("saved", "Last saved", "last_saved_at", dateOf),
   ].filter(Boolean);
 }
@@ -95,7 +91,6 @@ function compareActions(pick, found) {
 
 export function experimentsCard(report) {
   const columns = experimentColumns(report);
-  const labels = labelNames(report.experiments);
   const search = el("input", {
     type: "search",
     id: "search",
@@ -114,7 +109,7 @@ export function experimentsCard(report) {
     const group = trail.length > 1 && trail.at(-1);
     const owner = ownerIn(report, state);
     const all = group ? group.experiments : report.experiments;
-    const found = sortedRows(searchExperiments(owner ? sharesOf(all, owner) : all, q, labels), columns, sort);
+    const found = sortedRows(searchExperiments(owner ? sharesOf(all, owner) : all, q), columns, sort);
     if (search.value !== q) search.value = q;
     const size = sizeOf({ bytes: sumOf(found, "bytes"), is_lower_bound: found.some((one) => one.is_lower_bound) });
     setChildren(

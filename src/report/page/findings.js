@@ -1,19 +1,30 @@
 // What needs attention: the rows of the `findings` view, grouped by experiment.
 
 import { badge, breakable, card, code, el, emptyState, note, setChildren } from "./dom.js";
-import { commas, counted, sumOf, timeOf } from "./format.js";
+import { commas, counted, dateOf, sumOf, timeOf } from "./format.js";
 import { lastPart, pathBelow } from "./paths.js";
 import { linkToExperiment, linkWith } from "./route.js";
 import { pagedList } from "./table.js";
 
 // Messages quote commands in backticks.
-function withCode(message) {
+export function withCode(message) {
   const parts = message.split("`");
   return parts.length % 2 ? parts.map((part, i) => (i % 2 ? code(part) : breakable(part))) : breakable(message);
 }
 
-export function findingBadge({ severity, code: cause }) {
-  return badge(severity, cause.replaceAll("_", " "));
+function causeOf(finding) {
+  return [finding.severity, finding.code.replaceAll("_", " ")];
+}
+
+// An experiment's badges, as `[kind, text]` pairs. Its findings may be left out of the file, but not their counts.
+export function healthOf({ errors, warnings, findings, statuses, last_good, unseen_since }) {
+  const serious = findings.filter((finding) => finding.severity !== "info");
+  const marks = [...Map.groupBy(serious, (finding) => finding.code).values()].map(([first]) => causeOf(first));
+  if (!marks.length && errors) marks.push(["error", counted(errors, "error")]);
+  if (!marks.length && warnings) marks.push(["warning", "warning"]);
+  if (unseen_since !== null) marks.unshift(["stale", `not seen since ${dateOf(unseen_since)}`]);
+  if (marks.length) return marks;
+  return (last_good === null ? statuses : ["good"]).map((status) => [status, status.replaceAll("_", " ")]);
 }
 
 // `place` is the path that the heading above the finding already shows.
@@ -23,7 +34,7 @@ function findingItem(finding, place) {
   return el(
     "li",
     { class: "finding", title: `First seen ${timeOf(finding.first_seen_at)}` },
-    findingBadge(finding),
+    badge(...causeOf(finding)),
     where && [el("code", { class: "place" }, breakable(where)), ": "],
     el("span", { class: "message" }, withCode(finding.message)),
   );
@@ -36,6 +47,7 @@ export function findingList(findings, place, first) {
 
 // Each series has a last good checkpoint of its own, so there may be several.
 function lastGoodOf(findings, experiment) {
+  if (experiment?.unseen_since) return badge(...healthOf(experiment)[0]);
   const named = new Set(findings.map((finding) => finding.last_good).filter(Boolean));
   if (named.size) return badge("good", `last good: ${[...named].map(lastPart).join(", ")}`);
   if (!experiment || findings[0].severity !== "error") return null;
@@ -60,7 +72,8 @@ export function findingsCard(report) {
   for (const { code: cause, findings } of report.causes) counts.set(cause, (counts.get(cause) ?? 0) + findings);
   const total = sumOf(report.causes, "findings");
   if (!total) {
-    const advice = ["To read the tensors' values as well, run ", code("ckptdb scrub")];
+    const hasUnread = report.totals.scrubbed < report.totals.scrubbable;
+    const advice = hasUnread && ["To read the tensors' values as well, run ", code("ckptdb scrub")];
     return { node: card("findings", "Needs attention", null, emptyState("Nothing does", advice)) };
   }
   const option = ([cause, count]) => el("option", { value: cause }, `${cause.replaceAll("_", " ")} (${commas(count)})`);

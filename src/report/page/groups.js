@@ -4,6 +4,7 @@
 
 import { naturalOrder, sumOf } from "./format.js";
 import { segmentsOf } from "./paths.js";
+import { searchTerms } from "./search.js";
 
 // An experiment's tile takes in its logs and configs, unless they are more than this share of it.
 const MOST_OTHER_SHARE = 0.1;
@@ -120,7 +121,8 @@ const builtTrees = new Map();
 export function ownerIn(report, state) {
   const { by, trail } = zoomOf(report, state);
   const owners = ownersOf(report);
-  const words = (state.q ?? "").toLowerCase().split(/\s+/);
+  const pairs = owners.map((owner) => `owner=${owner.toLowerCase()}`);
+  const words = searchTerms(state.q ?? "", pairs);
   const isNamed = (owner) =>
     words.includes(`owner=${owner.toLowerCase()}`) || (owners.length > 1 && words.includes(owner.toLowerCase()));
   return owners.find((owner) => by === "owner" && owner === trail[1]?.key) ?? owners.find(isNamed);

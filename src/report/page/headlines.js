@@ -1,14 +1,14 @@
 // The figures at the top of the overview.
 
-import { el } from "./dom.js";
-import { ago, commas, counted, duration, humanBytes, percent, signed, sizeOf, sumOf, timeOf } from "./format.js";
+import { el, withWholeFlags } from "./dom.js";
+import { ago, commas, counted, duration, HOUR, humanBytes, percent, signed, sizeOf, sumOf, timeOf } from "./format.js";
 import { isStale, timeUntilFull } from "./roots.js";
-import { linkWith } from "./route.js";
+import { linkToSection } from "./route.js";
 
 export function headline({ id, title, value, lines, tone, section }) {
   return el(
     section ? "a" : "div",
-    { class: "headline", id, "data-tone": tone, href: section && linkWith({ at: section }), "data-at": section },
+    { class: "headline", id, "data-tone": tone, href: section && linkToSection(section), "data-at": section },
     el("span", { class: "title" }, title),
     el("strong", {}, value),
     lines.filter(Boolean).map((line) => el("span", { class: "detail" }, line)),
@@ -19,12 +19,15 @@ export function headlineRow(...figures) {
   return el("section", { class: "headlines", "aria-label": "Summary" }, figures);
 }
 
-// Counts only growth, and not what was there before it could be indexed.
-function changeOf({ moments, baseline }, name, format) {
-  if (!baseline) return null;
-  const now = moments.at(-1);
-  const change = now[name] - now[`found_${name}`] - (baseline[name] - baseline[`found_${name}`]);
-  return `${change ? signed(change, format) : "No change"} in ${duration(Math.max(1, now.at - baseline.at))}`;
+// Roots that are scanned at different rates have changed over different periods.
+export function hasOnePeriod({ shortest_seconds, longest_seconds }) {
+  return longest_seconds <= 1.5 * shortest_seconds || longest_seconds < HOUR;
+}
+
+function changeText(change, amount, format) {
+  const ends = hasOnePeriod(change) ? [change.longest_seconds] : [change.shortest_seconds, change.longest_seconds];
+  const period = ends.map((seconds) => duration(Math.max(1, seconds))).join(" to ");
+  return `${amount ? signed(amount, format) : "No change"} in ${period}`;
 }
 
 function errorsHeadline({ causes, shares, totals }) {
@@ -52,14 +55,16 @@ function errorsHeadline({ causes, shares, totals }) {
   });
 }
 
-function spaceHeadline(report) {
-  const { space } = report;
+function spaceHeadline({ space, change }) {
+  const isPartial = change && !change.has_other_files && space.other_bytes > 0;
   return headline({
     id: "total-space",
     title: "Space",
     value: sizeOf(space),
     lines: [
-      changeOf(report, "bytes", humanBytes) ?? "No earlier scan to compare",
+      change
+        ? `${changeText(change, change.bytes, humanBytes)}${isPartial ? ", in checkpoints" : ""}`
+        : "No earlier scan to compare",
       space.other_bytes > 0 && `${humanBytes(space.other_bytes)} of it in other files`,
     ],
     section: "map",
@@ -72,7 +77,7 @@ function checkpointsHeadline(report) {
     title: "Checkpoints",
     value: commas(report.space.checkpoints),
     lines: [
-      changeOf(report, "checkpoints", commas),
+      report.change && changeText(report.change, report.change.checkpoints, commas),
       `${commas(report.totals.good)} good, in ${counted(report.totals.experiments, "experiment")}`,
     ],
     section: "experiments",
@@ -90,7 +95,9 @@ function reclaimHeadline({ reclaim }) {
     lines: [
       counted(chosen.checkpoints, chosen.rules ? "checkpoint" : "abandoned save") +
         (chosen.optimizers ? `, ${counted(chosen.optimizers, "optimizer state")}` : ""),
-      chosen.rules || (most && [`${humanBytes(most.bytes)} with `, el("span", { class: "rules" }, most.rules)]),
+      chosen.rules
+        ? withWholeFlags(chosen.rules)
+        : most && withWholeFlags(`${humanBytes(most.bytes)} with ${most.rules}`),
     ],
     section: "reclaim",
   });

@@ -1,10 +1,11 @@
 // The RMS of the weights by layer and step, from what `scrub` read.
 
 import { rangeOf } from "./axes.js";
-import { buttonGroup, card, el, note, setChildren } from "./dom.js";
-import { commas, humanReal } from "./format.js";
+import { buttonGroup, card, code, el, leftOut, note, setChildren } from "./dom.js";
+import { commas, counted, humanReal } from "./format.js";
 
 const MOST_STEP_LABELS = 8;
+const MOST_NAMED = 6;
 const LEAST_FIGURE_WIDTH = 75; // A narrower cell has only its colour.
 
 // A shading has `colourOf(rms, first)`, where `first` is the row's first value, and the texts at the ends of its key.
@@ -23,10 +24,17 @@ function shadingByChange(rows) {
   const colourAt = (part) =>
     `color-mix(in oklab, var(${part < 0 ? "--hue-0" : "--hue-2"}) ${(70 * Math.abs(part)).toFixed(1)}%, var(--well))`;
   const ends = [`÷ ${humanReal(Math.exp(most), 3)}`, `× ${humanReal(Math.exp(most), 3)}`];
-  return { colourOf: (rms, first) => colourAt(changeIn(rms, first) / most), ends, stops: [-1, 0, 1].map(colourAt) };
+  const colourOf = (rms, first) => colourAt(changeIn(rms, first) / most);
+  return { colourOf, ends, stops: [-1, 0, 1].map(colourAt), marksUnchanged: true };
 }
 
-function heatGrid({ series, steps, rows: named, total, layer_count }, shadingFor, isNamed) {
+function leftOutNote(names, noun) {
+  const titles = names.map((name) => name || "(steps)");
+  const listed = names.length > MOST_NAMED ? [...titles.slice(0, MOST_NAMED - 2), "…", titles.at(-1)] : titles;
+  return names.length > 0 && note(`${counted(names.length, noun)} left out: ${listed.join(", ")}.`);
+}
+
+function heatGrid({ title, prefix, steps, rows: named, total, left_out }, shadingFor, isNamed) {
   const rows = named.map((row) => ({ ...row, first: row.rms.find((rms) => rms > 0) }));
   const shading = shadingFor(rows);
   const reading = el("p", { class: "note reading", role: "status" }, "Point at a cell to read it.");
@@ -34,7 +42,10 @@ function heatGrid({ series, steps, rows: named, total, layer_count }, shadingFor
   const cell = (row, rms, i) => {
     if (rms === null) return el("td");
     const isNumber = typeof rms === "number";
-    const text = `${row.name}, step ${commas(steps[i])}: ${isNumber ? `RMS ${humanReal(rms)}` : "has NaN or infinity"}`;
+    const isSame = isNumber && row.same.includes(i);
+    const value = isNumber ? `RMS ${humanReal(rms)}` : "has NaN or infinity";
+    const text = `${row.name}, step ${commas(steps[i])}: ${value}${isSame ? ", unchanged bit for bit" : ""}`;
+    if (isSame && shading.marksUnchanged) return el("td", { class: "unchanged", "aria-label": text });
     const style = isNumber && `background:${shading.colourOf(rms, row.first)}`;
     return el(
       "td",
@@ -57,7 +68,7 @@ function heatGrid({ series, steps, rows: named, total, layer_count }, shadingFor
         el(
           "tr",
           {},
-          el("th", { scope: "row", title: row.name }, row.name),
+          el("th", { scope: "row", title: prefix + row.name }, el("bdi", {}, row.name)),
           row.rms.map((rms, i) => cell(row, rms, i)),
         ),
       ),
@@ -72,20 +83,25 @@ function heatGrid({ series, steps, rows: named, total, layer_count }, shadingFor
     shading.ends[0],
     ramp,
     shading.ends[1],
+    shading.marksUnchanged && rows.some((row) => row.same.length) && [el("i", { class: "unchanged" }), "Unchanged"],
     hasNonFinite && [el("i", { class: "not-finite" }), "NaN or ∞"],
   );
   return [
-    isNamed && el("h3", {}, series || "(steps)"),
+    isNamed && el("h3", {}, title || "(steps)"),
+    prefix && note("In ", code(prefix)),
     table,
     el("div", { class: "heat-footer" }, reading, key),
     steps.length < total && note(`${steps.length} of the ${commas(total)} scrubbed steps.`),
-    rows.length < layer_count && note(`The first ${rows.length} of ${commas(layer_count)} layers.`),
+    leftOutNote(left_out, "layer"),
   ];
 }
 
-// There is one map for each series. An RMS is null if the layer is missing, and "nan" if any of its values is not finite.
-export function heatMapCard(maps) {
-  if (!maps?.length) return null;
+// `layers` is null if it did not fit into the file.
+export function heatMapCard(layers, { path, scrubbed }) {
+  const title = "Weights by layer and step";
+  if (!layers) return scrubbed > 0 && card("layers", title, null, leftOut("show --values", path));
+  const { maps, left_out } = layers;
+  if (!maps.length) return null;
   const body = el("div");
   const choices = [[shadingByRms, "RMS"]];
   if (maps.some((map) => map.steps.length > 1)) choices.push([shadingByChange, "Change"]);
@@ -95,5 +111,5 @@ export function heatMapCard(maps) {
       maps.map((map) => heatGrid(map, shadingFor, maps.length > 1)),
     ),
   );
-  return card("layers", "Weights by layer and step", switcher, body);
+  return card("layers", title, switcher, body, leftOutNote(left_out, "model"));
 }

@@ -4,7 +4,7 @@ import { note, setChildren } from "./dom.js";
 import { experimentPage } from "./experiment_page.js";
 import { timeOf } from "./format.js";
 import { overviewPage } from "./overview.js";
-import { currentState, linkWith } from "./route.js";
+import { currentState, linkToSection, linkWith } from "./route.js";
 import { offerThemes } from "./theme.js";
 
 // Scrolls a section into view and focuses it, unless it already has the focus.
@@ -58,7 +58,7 @@ function follow(report) {
     if (state.run) await showPage(experimentPage, state);
     else if (state.compare) await showPage(comparePage, state);
     else showOverview(state);
-    for (const link of document.querySelectorAll("[data-at]")) link.href = linkWith({ at: link.dataset.at });
+    for (const link of document.querySelectorAll("[data-at]")) link.href = linkToSection(link.dataset.at);
     if (location.hash === fragment) document.body.dataset.shows = fragment;
   }
 

@@ -2,7 +2,7 @@ import { card, code, el, emptyState } from "./dom.js";
 import { experimentsCard } from "./experiments.js";
 import { findingsCard } from "./findings.js";
 import { commas, sumOf } from "./format.js";
-import { changesCard, historyCard } from "./growth.js";
+import { changesCard, hasHistory, historyCard } from "./growth.js";
 import { headlines } from "./headlines.js";
 import { reclaimCard } from "./reclaim.js";
 import { rootsCard } from "./roots.js";
@@ -27,7 +27,7 @@ function omissions(report) {
     { class: "notice", id: "omissions" },
     el("strong", {}, "Some detail is left out, to keep this file small. "),
     `It has ${cuts.map(([kept, all, what]) => `${commas(kept)} of ${commas(all)} ${what}`).join("; ")}. `,
-    "The largest come first, and totals cover everything. For more, raise ",
+    "Those with NaN weights come first, then the largest. Totals cover everything. For more, raise ",
     code("--max-size"),
     ".",
   );
@@ -45,7 +45,8 @@ export function overviewPage(report) {
   const experiments = report.totals.experiments ? experimentsCard(report) : noExperimentsCard();
   // Until there is a history to draw, the contents fill its place beside the findings.
   const contents = contentsCard(report);
-  const beside = report.baseline ? [historyCard(report), changesCard(report)] : [contents, historyCard(report)];
+  const isOld = report.change !== null || hasHistory(report);
+  const beside = isOld ? [historyCard(report), changesCard(report)] : [contents, historyCard(report)];
   const node = el(
     "div",
     { class: "page" },
@@ -54,7 +55,7 @@ export function overviewPage(report) {
     pair(findings.node, el("div", { class: "stack" }, beside)),
     map.node,
     experiments.node,
-    report.baseline ? pair(contents, reclaim.node) : reclaim.node,
+    isOld ? pair(contents, reclaim.node) : reclaim.node,
     rootsCard(report),
   );
   function update(state) {

@@ -20,18 +20,19 @@ export function rootsCard({ roots, totals }) {
     badge(root.state),
     root.succeeded_at !== null && isStale(root.succeeded_at) && badge("stale"),
   ];
+  const fact = (title, cell) => numberColumn(title, cell, { isFact: true });
   const columns = [
     { title: "Root", isName: true, cell: (root) => breakable(root.root) },
     { title: "State", cell: outcome },
-    numberColumn("Size", sizeOf),
-    numberColumn("In other files", (root) => humanBytes(root.other_bytes)),
-    numberColumn("Free", (root) => humanBytes(root.free_bytes)),
+    fact("Size", sizeOf),
+    fact("In other files", (root) => humanBytes(root.other_bytes)),
+    fact("Free", (root) => humanBytes(root.free_bytes)),
     roots.some((root) => root.days_until_full !== null) &&
-      numberColumn("Forecast", (root) => root.days_until_full !== null && timeUntilFull(root.days_until_full)),
-    numberColumn("Checkpoints", (root) => commas(root.checkpoints)),
-    numberColumn("Last scan", (root) => timeOf(root.started_at)),
-    numberColumn("Took", (root) => duration(root.seconds)),
-    numberColumn("Last full scan", (root) => (root.succeeded_at === null ? "Never" : timeOf(root.succeeded_at))),
+      fact("Forecast", (root) => root.days_until_full !== null && timeUntilFull(root.days_until_full)),
+    fact("Checkpoints", (root) => commas(root.checkpoints)),
+    fact("Last scan", (root) => timeOf(root.started_at)),
+    fact("Took", (root) => duration(root.seconds)),
+    fact("Last full scan", (root) => (root.succeeded_at === null ? "Never" : timeOf(root.succeeded_at))),
   ].filter(Boolean);
   const cut =
     roots.length < totals.roots && note(`${roots.length} of ${commas(totals.roots)}, the least healthy first`);

@@ -2,7 +2,8 @@
 //   run    a path in the open experiment    by, in   the map's grouping, and the group that it is zoomed to
 //   q      the search                       sort     a column, after `-` for descending
 //   cause  the findings' filter             at       the section to scroll to
-//   pick   each chosen experiment           compare  set while they are compared, and `metric` is the curve shown
+//   pick   each chosen experiment           compare  set while they are compared
+//   metric what they are ranked by          best     `min` or `max`, if that was chosen
 
 export function currentState() {
   const parameters = new URLSearchParams(location.hash.slice(1));
@@ -17,6 +18,11 @@ function fragmentOf(state) {
 // Returns a link to the overview as it was left, with these changes applied.
 export function linkWith(changes) {
   return fragmentOf({ ...currentState(), run: null, compare: null, ...changes });
+}
+
+// The findings are shown whole, as the headline counts them.
+export function linkToSection(at) {
+  return linkWith(at === "findings" ? { at, cause: null } : { at });
 }
 
 // The link carries the overview's state, so that a search is still there on the way back.

@@ -45,7 +45,10 @@ export function numberColumn(title, cell, more = {}) {
 }
 
 function cellClass(column) {
-  return [column.isNumber && "number", column.isMinor && "minor", column.isName && "name"].filter(Boolean).join(" ");
+  const classes = { number: column.isNumber, minor: column.isMinor, name: column.isName, fact: column.isFact };
+  return Object.keys(classes)
+    .filter((name) => classes[name])
+    .join(" ");
 }
 
 function headerCell(column, sort, onSort) {
@@ -58,9 +61,13 @@ function headerCell(column, sort, onSort) {
   return el("th", { ...attributes, "aria-sort": order }, button);
 }
 
-// A column has `title` and `cell(row)`; to sort, `key` and `value(row)`. A narrow screen drops those with `isMinor`.
+// A column has `title` and `cell(row)`; to sort, `key` and `value(row)`. A narrow screen drops those with `isMinor`,
+// and a phone puts those with `isFact` under the row's name, each after its title.
 export function dataTable(label, columns, rows, { first = 25, sort, onSort } = {}) {
-  const cells = (row) => columns.map((column) => el("td", { class: cellClass(column) }, column.cell(row)));
+  const cells = (row) =>
+    columns.map((column) =>
+      el("td", { class: cellClass(column), "data-title": column.isFact && column.title }, column.cell(row)),
+    );
   const headers = columns.map((column) => headerCell(column, sort, onSort));
   const body = el("tbody");
   const table = el("table", {}, el("thead", {}, el("tr", {}, headers)), body);
@@ -68,4 +75,17 @@ export function dataTable(label, columns, rows, { first = 25, sort, onSort } = {
     el("div", { class: "scroller", role: "region", "aria-label": label, tabindex: 0 }, table),
     pagedList(rows, first, body, (row) => el("tr", {}, cells(row))),
   ];
+}
+
+// A table that keeps its own order. With an empty `sort`, the rows start as they are given.
+export function sortableTable(label, columns, rows, { first, sort = "" } = {}) {
+  const node = el("div");
+  function draw(order) {
+    const hadFocus = node.contains(document.activeElement);
+    const sorted = order ? sortedRows(rows, columns, order) : rows;
+    setChildren(node, dataTable(label, columns, sorted, { first, sort: order, onSort: draw }));
+    if (hadFocus) node.querySelector("[aria-sort] button").focus();
+  }
+  draw(sort);
+  return node;
 }

@@ -209,3 +209,30 @@ def test_chosen_experiments_share_a_chart_above_the_settings_that_differ(demo, p
     expected = [(row["experiment"][-1], f"{row['best_value']:g} at {row['best_step']}") for row in ranked]
     assert [(row[0][0], row[1]) for row in page.rows("#ranking")] == expected
     assert page.texts("#ranking .badge") == ["NaN from 200"]
+
+
+def test_a_score_is_ranked_from_the_top_and_leads_the_checkpoints_table(demo, page, report):
+    sweep = demo.scratch / "sweep"
+    for number in range(9):
+        metrics = [{"a_loss": 1, "b_loss": 1, "c_loss": 1, "val/mAP": (number + score) / 20} for score in (2, 1)]
+        demo.add_experiment(sweep / f"t{number}", [{"step": 100 * i + 100, **row} for i, row in enumerate(metrics)])
+    demo.index(sweep)
+    report.show(compare=1, pick=sorted(sweep.iterdir()), metric="val/mAP")
+    assert page.texts("#ranking td a") == [f"t{number}" for number in reversed(range(9))]
+    assert page.text("#advice") == f"Load {sweep}/t8/checkpoints/100, whose val/mAP is 0.5."
+    dashes = "node.getAttribute('stroke-dasharray')"
+    assert page.each("#ranking .swatch line", dashes)[::-1] == page.each("#curves .line", dashes)
+    page.click("#ranking td a")
+    page.click("#checkpoints th button", "val/mAP")
+    assert [row[3] for row in page.rows("#checkpoints")] == ["0.5", "0.45"]
+
+
+def test_a_link_to_a_deleted_experiment_does_not_open_the_one_above_it(demo, page, report):
+    outer = demo.scratch / "outer"
+    demo.add_experiment(outer)
+    demo.index(outer)
+    report.show(run=outer / "ablation")
+    assert page.text("main h2") == "Not found"
+    for path in ("checkpoints", "checkpoints/100", "checkpoints/100/state"):
+        report.go(run=outer / path)
+        assert page.text("#experiment > header code") == str(outer)

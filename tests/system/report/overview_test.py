@@ -26,6 +26,8 @@ def test_totals_and_history_equal_the_sql(demo, page, report):
     assert page.text("#total-checkpoints strong") == str(count)
     page.select("#cause", "truncated_file")
     assert page.texts("#findings h3 a") == ["language/tinylm/nnx-port"]
+    page.click("#total-errors")
+    assert len(page.texts("#findings h3 a")) > 1
 
     page.focus("#history .chart")
     assert page.text("#history .tip strong") == f"{size(saved)} (+{size(saved - before)})"
@@ -39,6 +41,7 @@ def test_a_new_root_is_not_growth_and_a_deleted_experiment_explains_a_fall(demo,
     demo.index(demo.lab / "speech")
     report.show()
     assert "No earlier scan" in page.text("#total-space")
+    assert page.text("#history > header .note").startswith("2 scans")
     assert page.text("#freshness strong") == "24 h ago"
     demo.let_days_pass(1)
     gone = demo.lab / "vision/cifar/convnet"
@@ -46,10 +49,10 @@ def test_a_new_root_is_not_growth_and_a_deleted_experiment_explains_a_fall(demo,
     shutil.rmtree(gone)
     demo.index(demo.lab, demo.scratch / "absent", codes=(3,))
     report.show()
-    assert f"−{freed} in 24 h" in page.text("#total-space")
+    assert f"−{freed} in 24 h to 2 days" in page.text("#total-space")
     for key, name in (("Experiment", "lab/vision/cifar/convnet gone"), ("team", "vision"), ("Root", "lab")):
         page.click("#changes .switcher button", key)
-        assert page.texts("#changes li > span") == [name, f"−{freed}"]
+        assert [text.partition(" since ")[0] for text in page.texts("#changes li > span")] == [name, f"−{freed}"]
     page.focus("#history .chart")
     assert size(demo.value("SELECT sum(file_bytes) FROM checkpoints")) in page.text("#history .tip strong")
     assert page.text("#freshness[data-tone=warning] strong") == "Never"
@@ -149,7 +152,7 @@ def test_20000_distinct_experiments_fit_in_5_mb_and_the_page_says_what_is_left_o
     assert "Left out" in page.text("main")
 
     report.show("--max-size", "1")
-    assert report.file.stat().st_size < 1_000_000
+    assert 900_000 < report.file.stat().st_size < 1_000_000
     assert f"of {count:,} experiments in the table" in page.text("#omissions")
     assert page.text("#total-space strong") == size(total)
     assert "Left out of this file" in [name for name, _ in report.tiles()]

@@ -38,3 +38,10 @@ def test_the_headline_says_when_the_disk_will_be_full(demo, page, report):
     demo.rows("UPDATE _root SET capacity_bytes = 4096, free_bytes = 1024, days_until_full = 9.4")
     report.show()
     assert page.texts("#total-free > *")[1:] == ["1.0 KiB", "25% of 4.0 KiB", "Full in 9 days"]
+
+
+def test_a_phone_shows_owners_what_is_reclaimable_and_all_of_each_root(demo, page, report):
+    page.emulate(360, 740)
+    report.show(*RULES)
+    assert {"Owner", "Reclaimable"} <= set(page.each("#experiments td", "node.offsetWidth > 0 && node.dataset.title"))
+    assert all(page.each("#roots td", "node.getBoundingClientRect().right <= 360"))

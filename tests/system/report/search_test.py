@@ -12,6 +12,11 @@ FOUND = {
     f"{{lab}}/{ADDED}/checkpoints/100/state": [ADDED],
     "vision/cifar/convnet/5000": ["vision/cifar/convnet"],
     "truncated": ["language/tinylm/nnx-port"],
+    "team=big science": ["big science/bloom/run"],
+    'team="big science" good': ["big science/bloom/run"],
+    "team=big": [],
+    "team=robotics good orbax": ["robotics/walker/ppo"],
+    "truncated file": ["language/tinylm/nnx-port"],
     "zzz": [],
 }
 
@@ -19,6 +24,7 @@ FOUND = {
 @pytest.fixture(scope="module")
 def demo(module_demo):
     module_demo.add_experiment(module_demo.lab / ADDED)
+    module_demo.add_experiment(module_demo.lab / "big science/bloom/run")
     module_demo.index()
     return module_demo
 
