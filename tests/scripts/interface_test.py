@@ -11,7 +11,7 @@ OPTIONS = {
     "index": """--jobs --exclude --one-file-system --follow-symlinks --label --role --no-documents --full --allow-empty
         --shard --shard-depth --batch --quiet --anonymous --format -j -x -q --no-one-file-system --no-follow-symlinks
         --documents --no-anonymous --steps --formats --no-logs --logs --wait --timeout --keep-history --rebuild
-        --experiments --link""",
+        --experiments --link --unpack""",
     "query": "-f --file --param --json-params --json-infinity --format",
     "ls": "--format --sort --metric --runs --checkpoints",
     "latest": "--series --deep --follow-symlinks --anonymous",
@@ -29,6 +29,12 @@ OPTIONS = {
         --cold --format""",
     "forget": "",
     "generate": "",
+}
+PRUNE_OPTIONS = {
+    "apply": "-n --dry-run -q --quiet --format",
+    "list": "--format",
+    "undo": "-n --dry-run -q --quiet --format",
+    "purge": "--older-than -n --dry-run -q --quiet --format",
 }
 
 WHERE = "checkpoint_id checkpoint run step"
@@ -62,7 +68,7 @@ VIEWS = {
     "folders": "folder root owner file_count file_bytes disk_bytes",
     "problems": "location checkpoint_id checkpoint severity code message",
     "scans": """scan_id root started_at seconds status added changed unchanged removed checkpoint_count file_bytes scope
-        is_lower_bound newly_read_bytes capacity_bytes free_bytes""",
+        is_lower_bound newly_read_bytes capacity_bytes free_bytes other_growth_bytes""",
     "run_history": "scan_id scanned_at run checkpoint_count file_bytes newly_read_bytes",
     "removed_checkpoints": "checkpoint run step file_bytes first_seen_at removed_at reason",
     "experiments": """experiment root name owner checkpoint_count file_bytes last_saved_at latest_checkpoint param_count
@@ -106,10 +112,18 @@ def beside_the_demo(monkeypatch, unpacked):
     monkeypatch.chdir(unpacked)
 
 
+def options_of(program, command):
+    return set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", program.run(command, "--help")))
+
+
 @pytest.mark.parametrize("command", OPTIONS)
 def test_a_command_keeps_its_options(indexed, command):
-    offered = re.findall(r"(?<![\w-])--?[a-z][\w-]*", indexed.run(command, "--help"))
-    assert {"--db", "--config", *OPTIONS[command].split()} <= set(offered)
+    assert {"--db", "--config", *OPTIONS[command].split()} <= options_of(indexed, command)
+
+
+@pytest.mark.parametrize("command", PRUNE_OPTIONS)
+def test_a_command_of_the_pruner_keeps_its_options(indexed, command):
+    assert {"--db", *PRUNE_OPTIONS[command].split()} <= options_of(indexed.pruner(), command)
 
 
 @pytest.mark.parametrize("view", VIEWS)

@@ -4,14 +4,18 @@ import json
 import re
 import subprocess
 import tarfile
+import tempfile
 from collections import Counter
+from pathlib import Path
 
 import pytest
-from harness import TOP
+from harness import TOP, unpack
 
 ARCHIVES = sorted(file.name for file in TOP.glob("tests/fixtures/index-v*.tar.gz"))
 each_release = pytest.mark.parametrize("archive", ARCHIVES)
 release_1 = pytest.mark.parametrize("archive", ["index-v1.tar.gz"])
+release_2 = pytest.mark.parametrize("archive", ["index-v2.tar.gz"])
+before_release_3 = pytest.mark.parametrize("archive", ["index-v1.tar.gz", "index-v2.tar.gz"])
 
 USERS_SQL = """
     CREATE TABLE Findings (note); INSERT INTO Findings VALUES ('keep');
@@ -89,7 +93,7 @@ def test_stored_secrets_are_redacted_and_settings_appear(index, tiny):
     assert index.db.read_bytes().count(b"hush") == 0
 
 
-@each_release
+@before_release_3
 def test_an_upgrade_leaves_no_trace_of_a_stored_secret(index, tiny):
     stored = {"cmd": "wandb login hush --resume /runs/a/100", "https://me:hush@host/a": 1, "lr": 0.5}
     redacted = {"cmd": "wandb login [redacted] --resume /runs/a/100", "https://[redacted]@host/a": 1, "lr": 0.5}
@@ -146,3 +150,46 @@ def test_what_users_made_under_a_name_that_is_now_taken_is_renamed(index, tiny):
         db.execute("INSERT INTO settings_user VALUES ('more')")
         assert db.execute("SELECT count(*) FROM findings_user2").fetchall() == [(2,)]
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+@release_2
+@pytest.mark.parametrize("name", ["pointers", "logs", "trash", "imports"])
+def test_a_table_that_has_the_name_of_a_new_view_is_renamed(index, tiny, name):
+    with index.connect() as db:
+        db.executescript(f"CREATE TABLE {name} (note); INSERT INTO {name} VALUES ('keep')")
+    assert f"your table {name} is now called {name}_user" in index.call("index", tiny, "--quiet").stderr
+    assert index.rows(f"SELECT note FROM {name}_user") == [("keep",)]
+
+
+@each_release
+def test_users_own_tables_and_views_outlast_an_update(index, tiny):
+    with index.connect() as db:
+        db.executescript("""
+            CREATE TABLE notes AS SELECT checkpoint, 'mine' AS note FROM checkpoints;
+            CREATE INDEX notes_by_checkpoint ON notes (checkpoint);
+            CREATE VIEW noted AS SELECT checkpoint, step, note FROM checkpoints JOIN notes USING (checkpoint)""")
+    before = sorted(index.rows("SELECT * FROM noted"), key=str)
+    index.run("index", tiny)
+    assert before and sorted(index.rows("SELECT * FROM noted"), key=str) == before
+    assert index.column("SELECT name FROM sqlite_master WHERE tbl_name = 'notes'") == ["notes", "notes_by_checkpoint"]
+
+
+@pytest.mark.parametrize("archive", ARCHIVES[1:])
+def test_digests_and_history_outlast_a_scan_of_the_same_files(index):
+    # The fixture's root moves to a directory whose name is as long, so that no row changes its size.
+    with tempfile.TemporaryDirectory(dir="/tmp", prefix="ckptd", suffix="x") as top:
+        index.db.write_bytes(index.db.read_bytes().replace(b"/tmp/ckptdb-fixture", top.encode()))
+        digests = "SELECT checkpoint, keys, digest FROM tensor_values WHERE checkpoint LIKE '%/convnet/%' ORDER BY 1, 2"
+        history = "SELECT scan_id, run, file_bytes FROM run_history"
+        old_digests, old_history = index.rows(digests), set(index.rows(history))
+        # Any write by SQL voids the checksum of the pages. Later releases also have one for each table.
+        with index.connect() as db:
+            db.execute("CREATE TABLE notes (note)")
+        if index.rows("SELECT 1 FROM sqlite_master WHERE name = '_table_checksum'"):
+            index.rows("DELETE FROM _table_checksum")
+        unpack("lab", Path(top))
+        index.run("index", f"{top}/lab/vision/cifar/convnet")
+        assert old_digests and index.rows(digests) == old_digests
+        assert old_history and old_history <= set(index.rows(history))
+        index.run("scrub", old_digests[0][0], "--again", "0s")
+        assert index.rows("SELECT DISTINCT is_changed FROM tensor_values") == [(0,)]
