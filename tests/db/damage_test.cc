@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "db/update/integrity.h"
+#include "db/update/table_checksums.h"
 #include "support/archive.h"
 #include "util/text.h"
 
@@ -96,6 +97,46 @@ TEST_F(DamagedIndex, AChangedValueIsNoticedAfterAUserHasWritten) {
       expect_refused();
     }
   }
+}
+
+TEST_F(DamagedIndex, OnlyTablesThatMayHaveChangedGetANewChecksum) {
+  {
+    db::Connection index(db, db::Access::read_write);
+    index.execute("UPDATE _table_checksum SET digest = 0");
+    index.watch_tables();
+    index.execute("DELETE FROM _stored");
+    db::store_table_checksums(index);
+  }
+  EXPECT_EQ(rows("SELECT name FROM _table_checksum WHERE digest != 0"), Lines{"_stored"});
+}
+
+TEST_F(DamagedIndex, EveryTableHasATrueChecksumAfterEachUpdate) {
+  const auto expect_all_sound = [&, count = rows("SELECT name FROM _table_checksum").size()] {
+    db::Connection index(db, db::Access::read_only);
+    const db::TableVerdicts verdicts = db::check_tables(index);
+    EXPECT_THAT(verdicts.changed, testing::IsEmpty());
+    EXPECT_EQ(verdicts.sound.size(), count);
+  };
+  index();
+  expect_all_sound();
+  put("run/7");
+  fs::remove_all(at("run/1"));
+  index();
+  expect_all_sound();
+  execute_in(db, "DELETE FROM _table_checksum");
+  index();
+  expect_all_sound();
+  scan::forget(db, root);
+  expect_all_sound();
+}
+
+TEST_F(DamagedIndex, AChangedValueIsNoticedInATableThatTheLastUpdateDidNotWrite) {
+  index();
+  execute_in(db, "CREATE TABLE notes (x)");
+  std::string bytes = read_file(db);
+  bytes[root_page_of("_stored") * kPageBytes - 1] ^= 1;
+  write_file(db, bytes);
+  expect_refused();
 }
 
 TEST_F(DamagedIndex, LongRowsAndLargeTablesAreCoveredToo) {

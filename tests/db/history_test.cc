@@ -94,5 +94,26 @@ TEST_F(History, BytesThatBecomeReadableAreNoGrowth) {
   EXPECT_EQ(rows("SELECT newly_read_bytes FROM scans WHERE scan_id = 3"), Lines{"0"});
 }
 
+TEST_F(History, OtherFilesGrowOnlyByWhatBothScansCouldRead) {
+  const auto growth = [&] {
+    index();
+    return rows("SELECT other_growth_bytes FROM scans ORDER BY scan_id").back();
+  };
+  put("run/1");
+  write_file(at("run/train.log"), std::string(100, 'x'));
+  write_file(at("data/samples.txt"), std::string(5000, 'x'));
+  EXPECT_EQ(growth(), "NULL");
+  EXPECT_EQ(growth(), "0");
+  write_file(at("run/train.log"), std::string(170, 'x'));
+  put("run/2");
+  EXPECT_EQ(growth(), "70");
+  break_call(Call::list, "data", Cause::denied);
+  EXPECT_EQ(growth(), "0");
+  hooks = {};
+  EXPECT_EQ(growth(), "NULL");
+  write_file(at("run/train.log"), "");
+  EXPECT_EQ(growth(), "-170");
+}
+
 }  // namespace
 }  // namespace ckptdb::test

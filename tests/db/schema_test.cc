@@ -99,5 +99,22 @@ TEST_F(Schema, ReadingAndAFailedMigrationLeaveTheFileAlone) {
   EXPECT_EQ(names_in(scratch.path()), (Lines{"archive", "index.sqlite"}));
 }
 
+TEST_F(Schema, TheBlankIndexInTheProgramIsWhatTheMigrationsMake) {
+  write_file(db, db::blank_image());
+  const std::string migrated = scratch / "migrated.sqlite";
+  write_file(migrated, "");
+  {
+    db::Connection index(migrated, db::Access::read_write);
+    index.execute("PRAGMA page_size = " + std::to_string(db::kPageBytes) + "; PRAGMA synchronous = OFF; BEGIN");
+    db::migrate(index);
+    index.execute("COMMIT");
+  }
+  Lines queries = rows("SELECT 'SELECT * FROM ' || name FROM sqlite_schema WHERE type = 'table'");
+  ASSERT_GT(queries.size(), 20U);
+  queries.insert(queries.end(), {"SELECT type, name, sql FROM sqlite_schema ORDER BY 1, 2", "PRAGMA user_version",
+                                 "PRAGMA application_id", "PRAGMA page_size", "PRAGMA integrity_check"});
+  for (const std::string& sql : queries) EXPECT_EQ(rows_of(db, sql), rows_of(migrated, sql)) << sql;
+}
+
 }  // namespace
 }  // namespace ckptdb::test

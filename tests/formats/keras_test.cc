@@ -86,7 +86,8 @@ TEST(KerasFile, AFlippedByteNeverGivesAVariableAnotherSize) {
     const Result<keras::WeightsFile> weights = listed(content);
     refused += weights ? 0 : 1;
     for (const auto& [path, bytes] : weights ? sizes_in(*weights) : sound) {
-      if (sound.contains(path)) EXPECT_EQ(bytes, sound.at(path)) << at;
+      if (!sound.contains(path)) continue;
+      EXPECT_EQ(bytes, sound.at(path)) << at;
     }
     content[at] ^= 1;
   }

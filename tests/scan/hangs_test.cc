@@ -5,6 +5,7 @@
 
 #include "support/archive.h"
 #include "support/manual_clock.h"
+#include "support/tensor_files.h"
 #include "util/location.h"
 #include "util/memory_gate.h"
 #include "util/text.h"
@@ -69,6 +70,20 @@ TEST_F(Hangs, AReadThatHangsIsNamedAndTheRestIsPublished) {
   hooks = {};
   EXPECT_TRUE(index().saw_everything);
   EXPECT_EQ(difference_from(fresh_state()), "");
+}
+
+TEST_F(Hangs, AShardThatHangsAmongManyMakesOnlyItsCheckpointUnreadable) {
+  for (int shard = 10; shard <= 29; ++shard) {
+    const std::string header =
+        R"({"w)" + std::to_string(shard) + R"(":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}})";
+    write_file(at("wide/step_1/model-000" + std::to_string(shard) + "-of-00029.safetensors"),
+               safetensors_header(header) + "x");
+  }
+  hang_under(Call::read, "wide/step_1/model-00020-of-00029.safetensors");
+  EXPECT_FALSE(index({.jobs = 4}).saw_everything);
+  EXPECT_EQ(rows("SELECT checkpoint FROM checkpoints WHERE status = 'complete' ORDER BY 1"),
+            (Lines{"~/a/1", "~/stuck/1", "~/z/1"}));
+  EXPECT_EQ(rows("SELECT DISTINCT checkpoint FROM problems WHERE code = 'io_error'"), Lines{"~/wide/step_1"});
 }
 
 TEST_F(Hangs, AListingThatHangsKeepsItsRows) {

@@ -49,17 +49,21 @@ def checked(data):
     return data + struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
 
 
-def events(directory, rows, started, host="node", purge=None):
-    def record(time, step, body):
-        event = b"\x09" + struct.pack("<d", time) + field(2, step) + body
-        return checked(struct.pack("<Q", len(event))) + checked(event)
+def event(time, step, body):
+    data = b"\x09" + struct.pack("<d", time) + field(2, step) + body
+    return checked(struct.pack("<Q", len(data))) + checked(data)
 
-    data = record(started, 0, field(3, "brain.Event:2"))
+
+def scalar_events(time, step, values):
+    summaries = (field(1, field(1, tag) + b"\x15" + struct.pack("<f", value)) for tag, value in values.items())
+    return b"".join(event(time, step, field(5, summary)) for summary in summaries)
+
+
+def events(directory, rows, started, host="node", purge=None):
+    data = event(started, 0, field(3, "brain.Event:2"))
     if purge is not None:
-        data += record(started, purge, field(7, field(1, 1)))
-    for time, step, values in rows:
-        for tag, value in values.items():
-            data += record(time, step, field(5, field(1, field(1, tag) + b"\x15" + struct.pack("<f", value))))
+        data += event(started, purge, field(7, field(1, 1)))
+    data += b"".join(scalar_events(*row) for row in rows)
     put(directory / f"events.out.tfevents.{int(started)}.{host}.1.0", data, rows[-1][0])
 
 
@@ -78,24 +82,35 @@ def lines(path, rows, key="step", with_time=False):
     put(path, "".join(json.dumps(record) + "\n" for record in with_keys(rows, key, with_time)), rows[-1][0])
 
 
+def wandb_items(values):
+    return b"".join(field(1, field(1, key) + field(16, json.dumps(value))) for key, value in dict(values).items())
+
+
+def wandb_blocks(records):
+    """A record that does not fit the rest of its block is split into a first, any middle and a last part."""
+    data = bytearray(b":W&B\xe1\xbe\0")
+    for record in records:
+        rest = record
+        while rest:
+            if -len(data) % 32768 < 7:
+                data += bytes(-len(data) % 32768)
+            room = 32768 - len(data) % 32768 - 7
+            is_first, part, rest = len(rest) == len(record), rest[:room], rest[room:]
+            typed = bytes([(2 if rest else 1) if is_first else (3 if rest else 4)]) + part
+            data += struct.pack("<IH", zlib.crc32(typed), len(part)) + typed
+    return bytes(data)
+
+
 def wandb(project, run_id, rows, started, config=(), name="", key=None, exit_code=0):
     """With a `key`, the step is logged under it, and wandb counts the calls."""
-
-    def items(values):
-        return b"".join(field(1, field(1, key) + field(16, json.dumps(value))) for key, value in dict(values).items())
-
-    run = field(1, run_id) + field(4, items(config)) + field(8, name) + field(17, field(1, int(started)))
+    run = field(1, run_id) + field(4, wandb_items(config)) + field(8, name) + field(17, field(1, int(started)))
     records = [field(17, run)]
     for count, (time, step, values) in enumerate(rows):
         own = {key: step, "_step": count} if key else {"_step": step}
-        records.append(field(2, items(values | own | {"_timestamp": time})))
+        records.append(field(2, wandb_items(values | own | {"_timestamp": time})))
     if exit_code is not None:
         records.append(field(18, field(1, exit_code)))
-    data = b":W&B\xe1\xbe\0"
-    for record in records:
-        assert len(data) + len(record) < 32000, "this writer fills one block"
-        data += struct.pack("<IH", zlib.crc32(b"\1" + record), len(record)) + b"\1" + record
-    put(project / f"wandb/offline-run-{int(started)}-{run_id}/run-{run_id}.wandb", data, rows[-1][0])
+    put(project / f"wandb/offline-run-{int(started)}-{run_id}/run-{run_id}.wandb", wandb_blocks(records), rows[-1][0])
 
 
 def mlflow_files(project, run_id, rows, started, config=(), name="", status=3):

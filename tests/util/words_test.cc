@@ -2,8 +2,55 @@
 
 #include <gtest/gtest.h>
 
+#include <set>
+
+#include "support/files.h"
+#include "util/text.h"
+
 namespace ckptdb {
 namespace {
+
+std::optional<std::string_view> match_without_filter(const Names& names, std::string_view name) {
+  for (const std::string_view pattern : names.list()) {
+    const bool is_exception = pattern.starts_with('!');
+    if (const auto found = match_pattern(pattern.substr(is_exception ? 1 : 0), name))
+      return is_exception ? std::nullopt : found;
+  }
+  return std::nullopt;
+}
+
+// The tables cannot be enumerated, so their lists are taken from the source.
+std::set<std::string> lists_in_tables() {
+  std::set<std::string> lists;
+  for (const char* file : {"words.h", "frameworks.h", "frameworks.cc"}) {
+    const std::string source = test::read_file(test::fs::path(CKPTDB_SOURCE_DIR) / "src/model" / file);
+    for (const std::string_view line : split(source, '\n')) {
+      if (trimmed(line).starts_with("//") || line.starts_with('#')) continue;
+      for (std::size_t open = line.find('"'); open != std::string_view::npos;) {
+        const std::size_t close = line.find('"', open + 1);
+        if (close == std::string_view::npos) break;
+        if (close > open + 1) lists.emplace(trimmed(line.substr(open + 1, close - open - 1)));
+        open = line.find('"', close + 1);
+      }
+    }
+  }
+  return lists;
+}
+
+// Names that fit a pattern, and some that nearly do.
+std::vector<std::string> names_like(std::string_view pattern) {
+  std::vector<std::string> names;
+  for (const std::string_view any : {"", "z", "9\xff"}) {
+    std::string name;
+    for (const char c : pattern) {
+      if (c == '*') name += any;
+      if (c == '#' || c == '%') name += any.empty() ? '0' : '9';
+      if (!contains("*#%()!", std::string_view(&c, 1))) name += c;
+    }
+    if (!name.empty()) names.insert(names.end(), {name, name + "s", "_" + name});
+  }
+  return names;
+}
 
 TEST(Names, MatchWholeWordsOnly) {
   constexpr Names kNames = "step globalstep a";
@@ -27,6 +74,19 @@ TEST(Names, AnEarlierPatternCanExclude) {
   constexpr Names kNames = "!training_args.bin *.bin";
   EXPECT_TRUE(kNames.has("model.bin"));
   EXPECT_FALSE(kNames.has("training_args.bin"));
+}
+
+TEST(Names, TheFilterRejectsNothingThatAPatternMatches) {
+  std::set<std::string> lists = lists_in_tables();
+  ASSERT_GT(lists.size(), 200U);
+  lists.insert({"(#)_a b_(%)", "(*)a a(*) (b)", "* a", "!a* !*b *c*", "% word"});
+  for (const std::string& list : lists) {
+    const Names names(list.c_str());
+    for (const std::string_view pattern : names.list()) {
+      for (const std::string& name : names_like(pattern))
+        ASSERT_EQ(names.match(name), match_without_filter(names, name)) << name << " in " << list;
+    }
+  }
 }
 
 }  // namespace

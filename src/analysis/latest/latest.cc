@@ -114,6 +114,13 @@ class LatestFinder {
     return model::in_resume_order(std::move(choices));
   }
 
+  // Only all the steps together show whether their times are those of a copy, and whether a model is foreign to them.
+  static bool is_placed_by_all_steps(const Choice& other, const Choice& chosen) {
+    return other.is_resumable() &&
+           (other.made_at() > chosen.made_at() + model::kOneCopySeconds ||
+            (other.architecture != chosen.architecture && !other.step && !model::is_further(chosen, other)));
+  }
+
   // Returns false if the older steps must be read too.
   bool choose_among_newest(const Places& places) {
     std::set<std::string> runs = places.runs;
@@ -121,6 +128,8 @@ class LatestFinder {
     const auto good = std::ranges::find_if(choices, [&](const Choice* one) { return verdict_on(*one).is_good(*one); });
     // Whether a log belongs to the run, and which steps it condemns, depends on all the saves.
     if (good == choices.end() || db::has_log_that_ends_badly(scratch_.views())) return false;
+    if (std::ranges::any_of(choices, [&](const Choice* one) { return is_placed_by_all_steps(*one, **good); }))
+      return false;
     const RootStorage storage(root_);
     for (const auto& [location, run] : runs_) {
       if (!places.older.cannot_outrank(**good, run.facts, run.verdict, storage)) return false;

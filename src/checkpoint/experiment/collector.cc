@@ -82,6 +82,12 @@ void Collector::purge(std::int64_t step) {
 }
 
 std::string Collector::state() const {
+  // Packing drops all the times of a curve whose last point has none, but an appended point would bring them back.
+  const auto would_lose_times = [](const auto& named) {
+    const auto has_time = [](const model::Stretch& one) { return one.first.time_ms != 0 || one.last.time_ms != 0; };
+    return named.second.last().time_ms == 0 && std::ranges::any_of(named.second.stretches, has_time);
+  };
+  if (std::ranges::any_of(earlier_, would_lose_times) || std::ranges::any_of(attempt_, would_lose_times)) return "";
   std::map<std::string, Tag> tags(tags_.begin(), tags_.end());
   for (auto& [spelling, tag] : tags) tag.is_in_attempt = tag.curve != nullptr;
   return logs::state_as_bytes(model::pack(earlier_), model::pack(attempt_), tags, rating_count_, wanted,

@@ -22,7 +22,7 @@ class Collector {
   void add(std::string_view tag, const model::Point& point, model::Axis axis);
   void purge(std::int64_t step);
 
-  // All that has been collected, for a later reading of the same log to go on from.
+  // All that has been collected, for a later reading of the same log to go on from. Empty if it cannot be saved.
   [[nodiscard]] std::string state() const;
 
   // Call it before add(). Returns false if thinning has joined the points around one of the breaks that are not among

@@ -114,7 +114,7 @@ std::string bookmark_of(GrowingFile& file, Pause pause) {
   const std::int64_t size = file.listed().size;
   pause.modified_ns = file.listed().modified_ns;
   const std::string bytes = logs::state_as_bytes(pause);
-  if (pause.reader.empty() || std::ssize(bytes) > size / kLogBytesPerBookmarkByte) return "";
+  if (pause.collector.empty() || std::ssize(bytes) > size / kLogBytesPerBookmarkByte) return "";
   const Result<std::string> secret = secret_of(file, size);
   const std::optional<std::string> sealed = secret ? seal(*secret, bytes) : std::nullopt;
   return sealed ? fmt::format("{} {}", size, *sealed) : "";

@@ -148,9 +148,10 @@ std::vector<OwnObject> own_objects(Connection& index) {
   return objects;
 }
 
-std::map<std::string, std::uint64_t, std::less<>> sums_of_tables(Connection& index) {
+std::map<std::string, std::uint64_t, std::less<>> sums_of_tables(Connection& index,
+                                                                 const std::set<std::string>& left_out = {}) {
   std::vector<OwnObject> objects = own_objects(index);
-  std::erase_if(objects, [&](const OwnObject& one) { return !index.may_have_changed(one.table); });
+  std::erase_if(objects, [&](const OwnObject& one) { return left_out.contains(one.table); });
   const PageFile file(index.file());
   std::atomic<std::size_t> next = 0;
   const auto sum_some = [&] {
@@ -178,12 +179,16 @@ bool has_table_checksums(Connection& index) {
 
 void store_table_checksums(Connection& index) {
   if (!has_table_checksums(index)) return;
-  const auto sums = sums_of_tables(index);
-  index.execute("BEGIN");
+  // A table that has no checksum gets one, even if it has not changed.
+  std::set<std::string> kept;
+  std::vector<std::string> outdated;
   for (Statement stored = index.prepare("SELECT name FROM _table_checksum"); stored.step();) {
-    if (index.may_have_changed(stored.text(0)))
-      index.cached("DELETE FROM _table_checksum WHERE name = ?").run(stored.text(0));
+    const std::string table(stored.text(0));
+    index.may_have_changed(table) ? outdated.push_back(table) : void(kept.insert(table));
   }
+  const auto sums = sums_of_tables(index, kept);
+  index.execute("BEGIN");
+  for (const std::string& table : outdated) index.cached("DELETE FROM _table_checksum WHERE name = ?").run(table);
   Statement insert = index.prepare("INSERT INTO _table_checksum VALUES (?, ?)");
   for (const auto& [table, sum] : sums) insert.run(table, sum);
   index.execute("COMMIT");

@@ -284,22 +284,24 @@ class SecretFinder {
     at_ = std::max(at_, value.end);
     if (is_harmless_value(hint, value.in(text_))) return;
     if (hint == Hint::secret) found_.named.push_back(value);
-    std::optional<std::size_t> begin = value.begin;
+    std::size_t begin = value.begin;
+    bool is_hiding = true;
     for (std::size_t end = value.begin; end < value.end;) {
       const std::optional<Span> word = words_.next(end);
       if (!word || word->begin >= value.end) break;
       const std::string_view text = word->in(text_);
       may_be_any_path |= end > value.begin && has_any(Span{end, word->begin}.in(text_), " \n");
       if (is_sure_path(text) || (may_be_any_path && looks_like_path(text) && !contains(text, "://"))) {
-        if (begin) found_.spans.push_back({*begin, end});
-        begin.reset();
+        if (is_hiding) found_.spans.push_back({begin, end});
+        is_hiding = false;
         at_ = std::max(at_, word->end);
-      } else if (!begin) {
+      } else if (!is_hiding) {
+        is_hiding = true;
         begin = word->begin;
       }
       end = word->end;
     }
-    if (begin) found_.spans.push_back({*begin, value.end});
+    if (is_hiding) found_.spans.push_back({begin, value.end});
   }
 
   std::string_view text_;

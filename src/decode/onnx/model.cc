@@ -123,7 +123,7 @@ class ModelReader {
     std::vector<std::string> inputs;
     std::string output;
     std::string operation;
-    CKPTDB_TRY(for_each_field(file_, node, [&](const Field& field, Range value) -> Result<> {
+    const auto read_field = [&](const Field& field, Range value) -> Result<> {
       if (field.key == key_of(1, kBytes) && inputs.size() < kInputsLookedAt)
         inputs.emplace_back(CKPTDB_TRY(read_short(file_, value)));
       if (field.key == key_of(2, kBytes) && output.empty()) output = CKPTDB_TRY(read_short(file_, value));
@@ -131,7 +131,8 @@ class ModelReader {
       if (field.key == key_of(7, kBytes))
         model_.has_classical_operators |= CKPTDB_TRY(read_short(file_, value)) == "ai.onnx.ml";
       return field.key == key_of(5, kBytes) ? read_attribute(value, output, scope) : Result<>();
-    }));
+    };
+    CKPTDB_TRY(for_each_field(file_, node, read_field));
     for (std::size_t i = 0; i < inputs.size(); ++i) note(inputs[i], use_of_input(operation, i));
     if (operation == "Softmax" && !inputs.empty() && inputs.front() == last_sum_.output) {
       for (const std::string& term : last_sum_.inputs) note(term, Use::on_scores);

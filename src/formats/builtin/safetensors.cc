@@ -69,6 +69,10 @@ class Texts {
     hashes_.resize(files_.size());
     for (const storage::File& file : files_) positions_.emplace(&file.entry(), positions_.size());
     storage::read_side_by_side(files_, [&](std::size_t i) { texts_[i] = read_text(i); });
+    // Past the limit, the threads' order has decided which headers were read, so none is used.
+    if (bytes_ > limits::kHeadersBytes) {
+      for (Result<Buffer>& text : texts_) text = over_limit();
+    }
     MemoryGate::admit(bytes_);
   }
 
@@ -98,10 +102,13 @@ class Texts {
   }
 
  private:
+  [[nodiscard]] tl::unexpected<Error> over_limit() const {
+    return fail(Cause::limit, "The headers of its shards are over the limit of 1 GiB", place_.location());
+  }
+
   Result<Buffer> read_text(std::size_t i) {
     const storage::File& file = files_[i];
-    if (bytes_ > limits::kHeadersBytes)
-      return fail(Cause::limit, "The headers of its shards are over the limit of 1 GiB", place_.location());
+    if (bytes_ > limits::kHeadersBytes) return over_limit();
     const bool is_index = i + 1 == files_.size() && formats::is_shard_index(place_);
     Buffer text = CKPTDB_TRY(is_index ? formats::read_index_text(file) : formats::parse_file(file, read_header_text));
     bytes_ += text.size();

@@ -140,7 +140,10 @@ class SharedLoop : public std::enable_shared_from_this<SharedLoop> {
         failure = std::current_exception();
       }
       const std::scoped_lock lock(mutex_);
-      if (!failure_) failure_ = std::move(failure);
+      if (failure && (!failure_ || number < failed_number_)) {
+        failure_ = std::move(failure);
+        failed_number_ = number;
+      }
       if (++done_ == count_) all_done_.notify_all();
     }
   }
@@ -157,10 +160,11 @@ class SharedLoop : public std::enable_shared_from_this<SharedLoop> {
   MemoryGate* const callers_gate_ = MemoryGate::current();
   std::atomic<std::size_t> next_ = 0;
 
-  std::mutex mutex_;  // Guards the next three.
+  std::mutex mutex_;  // Guards the next four.
   std::condition_variable all_done_;
   std::size_t done_ = 0;
-  std::exception_ptr failure_;
+  std::exception_ptr failure_;  // That of the lowest number, so that it does not depend on the threads.
+  std::size_t failed_number_ = 0;
 };
 
 // Set on the threads of a for_each() that has no executor, so that an inner loop shares them.

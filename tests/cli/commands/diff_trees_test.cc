@@ -195,8 +195,9 @@ TEST_F(DiffOfTrees, AnArchiveIsTheSameUntilItIsCut) {
     for (const std::uintmax_t left : {size - 4, size / 2}) {
       fs::resize_file(scratch / name, left);
       // A plain tar ends in padding that no reader needs.
-      if (left == size / 2 || std::string_view(name) != "a.tar")
+      if (left == size / 2 || std::string_view(name) != "a.tar") {
         EXPECT_NE(answer({"--values", "a", name}).front(), "0") << name;
+      }
     }
   }
 }

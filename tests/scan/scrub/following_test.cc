@@ -104,7 +104,9 @@ class RottenStep : public Following, public testing::WithParamInterface<std::chr
   // The index cannot prove that these are the files that it has read.
   void expect_followed_once_read(const std::string& rotten) {
     EXPECT_EQ(value_findings(), Lines{rotten + (has_exact_times() ? "|values_changed" : "|values_in_doubt")});
-    if (has_exact_times()) EXPECT_EQ(knowledge(), known);
+    if (has_exact_times()) {
+      EXPECT_EQ(knowledge(), known);
+    }
     EXPECT_EQ(rows("SELECT checkpoint FROM checkpoints WHERE NOT is_good AND scrubbed_at IS NULL"), Lines{rotten});
     scrub();
     EXPECT_EQ(value_findings(), Lines{rotten + "|values_changed"});

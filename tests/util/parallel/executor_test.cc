@@ -4,7 +4,6 @@
 #include <oneapi/tbb/global_control.h>
 #include <sys/syscall.h>
 
-#include <functional>
 #include <latch>
 #include <set>
 #include <stdexcept>
@@ -19,21 +18,11 @@ constexpr auto kTbbThreads = tbb::global_control::max_allowed_parallelism;
 
 std::size_t tbb_limit() { return tbb::global_control::active_value(kTbbThreads); }
 
-std::unique_ptr<parallel::Task> task_of(std::function<void()> function) {
-  struct Call final : parallel::Task {
-    void run() override { function(); }
-    std::function<void()> function;
-  };
-  auto task = std::make_unique<Call>();
-  task->function = std::move(function);
-  return task;
-}
-
 TEST(Executor, LeavesTheLimitOfItsHostAlone) {
   const std::size_t usual = tbb_limit();
   for (const unsigned jobs : {1U, 40U}) {
     std::size_t seen = 0;
-    parallel::make_tbb_executor()->run(task_of([&] { seen = tbb_limit(); }), jobs);
+    parallel::make_tbb_executor()->run(parallel::make_task([&] { seen = tbb_limit(); }), jobs);
     EXPECT_EQ(seen, usual);
   }
 }
@@ -43,28 +32,30 @@ TEST(Executor, StartsMoreThreadsOnlyWhenItsLimitIsRaised) {
   executor->limit_threads(1);
   std::set<std::thread::id> threads;
   const auto spawn_notes = [&] {
-    for (int i = 0; i < 100; ++i) executor->spawn(task_of([&] { threads.insert(std::this_thread::get_id()); }));
+    for (int i = 0; i < 100; ++i)
+      executor->spawn(parallel::make_task([&] { threads.insert(std::this_thread::get_id()); }));
   };
-  executor->run(task_of(spawn_notes), 4);
+  executor->run(parallel::make_task(spawn_notes), 4);
   EXPECT_EQ(threads, std::set{std::this_thread::get_id()});
 
   std::latch all_started(4);
   const auto spawn_and_raise = [&] {
-    for (int i = 0; i < 4; ++i) executor->spawn(task_of([&] { all_started.arrive_and_wait(); }));
+    for (int i = 0; i < 4; ++i) executor->spawn(parallel::make_task([&] { all_started.arrive_and_wait(); }));
     executor->limit_threads(4);
   };
-  executor->run(task_of(spawn_and_raise), 4);
+  executor->run(parallel::make_task(spawn_and_raise), 4);
   EXPECT_TRUE(all_started.try_wait());
 }
 
 TEST(Executor, ThrowsWhatATaskThrewAndCanRunAgain) {
   const auto executor = parallel::make_tbb_executor();
   const auto spawn_failures = [&] {
-    for (int i = 0; i < 50; ++i) executor->spawn(task_of([] { throw std::range_error("The test broke it"); }));
+    for (int i = 0; i < 50; ++i)
+      executor->spawn(parallel::make_task([] { throw std::range_error("The test broke it"); }));
   };
-  EXPECT_THROW(executor->run(task_of(spawn_failures), 8), std::range_error);
+  EXPECT_THROW(executor->run(parallel::make_task(spawn_failures), 8), std::range_error);
   bool has_run = false;
-  executor->run(task_of([&] { has_run = true; }), 8);
+  executor->run(parallel::make_task([&] { has_run = true; }), 8);
   EXPECT_TRUE(has_run);
 }
 
@@ -73,9 +64,9 @@ TEST(Executor, MakesDoWhenNoThreadCanBeStarted) {
   const auto run = [&] {
     const auto executor = parallel::make_tbb_executor();
     const auto spawn_all = [&] {
-      for (int i = 0; i < 100; ++i) executor->spawn(task_of([&] { ++done; }));
+      for (int i = 0; i < 100; ++i) executor->spawn(parallel::make_task([&] { ++done; }));
     };
-    executor->run(task_of(spawn_all), 64);
+    executor->run(parallel::make_task(spawn_all), 64);
   };
   const auto without_clone = [&] { with_failing_call(SYS_clone, EAGAIN, run); };
   // With ENOSYS from clone3, the C library falls back to clone.
@@ -89,9 +80,9 @@ TEST(Executor, RunsMoreBlockingTasksAtOnceThanThereAreCores) {
   const auto executor = parallel::make_tbb_executor();
   std::latch all_started(jobs);
   const auto spawn_all = [&] {
-    for (unsigned i = 0; i < jobs; ++i) executor->spawn(task_of([&] { all_started.arrive_and_wait(); }));
+    for (unsigned i = 0; i < jobs; ++i) executor->spawn(parallel::make_task([&] { all_started.arrive_and_wait(); }));
   };
-  executor->run(task_of(spawn_all), jobs);
+  executor->run(parallel::make_task(spawn_all), jobs);
   EXPECT_TRUE(all_started.try_wait());
 }
 
