@@ -43,7 +43,7 @@ std::vector<Framework> make_table() {
        .files = {{"easydel-training-arguments.json", kTelling}, {.names = "metadata.json", .step_key = "step"}}},
 
       // Trainers of PyTorch models.
-      {.name = "transformers",
+      {.name = kTrainer,
        .unfinished = "tmp-(checkpoint-#)",
        // The Trainer's output directory may hold `trainer_state.json` too, but only a step has an optimizer.
        .signs = {{.named = "checkpoint-#", .holds = "trainer_state.json training_args.bin", .parts = kShardedState},
@@ -66,7 +66,7 @@ std::vector<Framework> make_table() {
                  {"custom_checkpoint_#.pkl", kTorchItem | kNoStep},
                  {"optimizer_% pytorch_model_fsdp*", kNoStep}}},
       // Lightning's DeepSpeed strategy saves into `checkpoint`. Its FSDP strategy adds `meta.pt` to the ranks' files.
-      {.name = "lightning",
+      {.name = kLightning,
        .signs = {{.named = "*.ckpt", .holds = "checkpoint/", .also = "latest"},
                  {.named = "*.ckpt", .holds = "meta.pt"}}},
 

@@ -119,6 +119,12 @@ inline constexpr std::string_view kArrayOfChunks = ".zarray";
 inline constexpr std::string_view kTrainerState = "trainer_state.json";
 inline constexpr std::string_view kTrainerArguments = "training_args.bin";
 inline constexpr std::string_view kTrainerHasStopped = "stateful_callbacks/TrainerControl/args/should_training_stop";
+// These two frameworks count steps and epochs in ways of their own.
+inline constexpr std::string_view kTrainer = "transformers";
+inline constexpr std::string_view kLightning = "lightning";
+// Hydra keeps a job's config in this directory, and wandb its runs in that one.
+inline constexpr std::string_view kHydraDirectory = ".hydra";
+inline constexpr std::string_view kWandbDirectory = "wandb";
 // Lightning saves this callback's state under its name.
 inline constexpr std::string_view kEarlyStopping = "EarlyStopping";
 // These number both their saves and their logs by the global step.

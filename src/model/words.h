@@ -127,6 +127,8 @@ inline constexpr Names kResume = "resume restore last latest";
 inline constexpr Names kOrigin = "init initial pretrained warm load from teacher";
 // The Trainer's scripts name the model that they start from with such a key.
 inline constexpr Names kHubOrigin = "*name_or_path";
+// A number under a key with one of these words is an epoch.
+inline constexpr Names kEpochInKey = "epoch epochs ep";
 // A step under a key with one of these words is that of a checkpoint in use.
 inline constexpr Names kInUse =
     "best base parent resume restore reference ref opponent opponents pool league teacher anchor members ensemble keep";

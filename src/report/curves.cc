@@ -210,10 +210,18 @@ std::string curves_json(db::Connection& index, std::int64_t number, std::int64_t
   std::vector<std::string> left_out;
   std::vector<std::string> standings;
   const std::string location = location_of_experiment(index, number);
-  for (std::string last_name; Curve & curve : curves) {
+  bool has_all_standings = true;
+  std::string last_name;
+  for (Curve& curve : curves) {
+    // A standing is small, so a score keeps its standing even if its curve is left out.
+    if (standings.empty() || curve.name != last_name) {
+      const bool has_room =
+          kept.size() < sizes.size() || (model::direction_of(curve.name) != 0 && standings.size() < 2 * sizes.size());
+      if (has_room) standings.push_back(standing_json(index, location, curve.name));
+      has_all_standings &= has_room;
+    }
+    last_name = curve.name;
     if (kept.size() < sizes.size()) {
-      if (kept.empty() || curve.name != last_name) standings.push_back(standing_json(index, location, curve.name));
-      last_name = curve.name;
       kept.push_back(curve_json(std::move(curve), share));
     } else if (left_out.size() < kMostNamesLeftOut) {
       left_out.push_back(json_of(curve.name));
@@ -224,6 +232,7 @@ std::string curves_json(db::Connection& index, std::int64_t number, std::int64_t
       .add("left_out", json_list(left_out))
       .add("curves", json_list(kept))
       .add("standings", json_list(standings))
+      .add("has_all_standings", has_all_standings ? "true" : "false")
       .text();
 }
 

@@ -33,10 +33,11 @@ bool is_more_telling(std::string_view a, std::string_view b);
 
 // The curves of the experiment with this `number` in `ranked_experiments`, ordered by is_more_telling() and thinned to
 // about `most_points` in all. They come from its logs, and from each series' own metrics. The JSON is
-// `{"total","left_out":[NAME...],"curves":[...],"standings":[...]}`. A curve has `name`, `series` (null for a log),
-// `total` (its count before thinning), `steps`, `values` (numbers, "nan", "inf" or "-inf") and `tail_step`. Its
-// `lowest`, `highest` and `bad` are positions in `values`. A standing has a metric's `name` and `direction`, and under
-// `min` and `max` what `compare --best` finds: `value`, `step`, `checkpoint` and `checkpoint_value`.
+// `{"total","left_out":[NAME...],"curves":[...],"standings":[...],"has_all_standings"}`. A curve has `name`, `series`
+// (null for a log), `total` (its count before thinning), `steps`, `values` (numbers, "nan", "inf" or "-inf") and
+// `tail_step`. Its `lowest`, `highest` and `bad` are positions in `values`. A standing has a metric's `name` and
+// `direction`, and under `min` and `max` what `compare --best` finds: `value`, `step`, `checkpoint` and
+// `checkpoint_value`.
 std::string curves_json(db::Connection& index, std::int64_t number, std::int64_t most_points);
 
 }  // namespace ckptdb::report

@@ -1,11 +1,14 @@
 #include "report/details.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
+#include "analysis/compare/compare.h"
 #include "model/recorded.h"
 #include "report/curves.h"
 #include "report/json_text.h"
@@ -143,11 +146,12 @@ std::string checkpoints_entry(db::Connection& index, std::int64_t number, std::i
 }
 
 std::string settings_entry(db::Connection& index, std::int64_t number) {
-  db::Statement& settings = index.cached(R"(
+  db::Statement& settings = index.cached(fmt::format(R"(
     SELECT document, name, count(*) OVER () AS total,
            CASE WHEN typeof(value) = 'real' AND abs(value) < 1e999 THEN value
                 WHEN length(value) > ?3 THEN substr(value, 1, ?3) || '…' ELSE CAST(value AS TEXT) END AS value
-    FROM ranked_experiments CROSS JOIN settings USING (experiment) WHERE number = ?1 ORDER BY name, document LIMIT ?2)");
+    FROM ranked_experiments CROSS JOIN settings USING (experiment) WHERE number = ?1 ORDER BY name, {} LIMIT ?2)",
+                                                     analysis::kNearestConfigFirst));
   return json_table(settings.with(number, kMostSettings, kMostSettingCharacters));
 }
 

@@ -112,6 +112,17 @@ std::string without_step(std::string_view item, std::int64_t step) {
   return name;
 }
 
+// A name that several steps use, such as `model_1.safetensors`, has no step in it.
+std::map<std::string, int> uses_of_item_names(db::Connection& index, const std::vector<ScrubbedStep>& steps) {
+  db::Statement& select =
+      index.cached("SELECT substr(item, length(checkpoint) + 2) FROM items WHERE checkpoint_id = ?");
+  std::map<std::string, int> uses;
+  for (const ScrubbedStep& one : steps) {
+    for (select.with(one.checkpoint_id); select.step();) ++uses[std::string(select.text(0))];
+  }
+  return uses;
+}
+
 // Each item is a model. So is each part of an item that repeats another part's names, as a generator and its critic
 // may.
 std::vector<HeatMap> maps_of(db::Connection& index, const Series& series, std::size_t most_steps) {
@@ -122,10 +133,13 @@ std::vector<HeatMap> maps_of(db::Connection& index, const Series& series, std::s
     FROM (SELECT *, count(name) OVER (PARTITION BY item_id, name) AS namesakes FROM tensor_values
           WHERE checkpoint_id = ? AND role = 'param' AND nan_count IS NOT NULL))");
   const std::vector<ScrubbedStep> steps = chosen_steps(series.steps, most_steps);
+  const std::map<std::string, int> uses = uses_of_item_names(index, steps);
   std::map<std::string, std::map<std::string, std::vector<LayerSum>>> models;
   for (std::size_t i = 0; i < steps.size(); ++i) {
     for (select.with(steps[i].checkpoint_id); select.step();) {
-      auto& layers = models[fmt::format("{}/{}", without_step(select.text(0), steps[i].step), select.text(1))];
+      std::string item(select.text(0));
+      if (uses.at(item) == 1 && steps.size() > 1) item = without_step(item, steps[i].step);
+      auto& layers = models[fmt::format("{}/{}", item, select.text(1))];
       LayerSum& sum = layers.try_emplace(layer_name(select.text(2), select.amount(3)), steps.size()).first->second[i];
       sum.is_finite &= select.integer(6) == 0;
       sum.digests += hash_of(select.text(7));

@@ -37,11 +37,9 @@ void take_settings_of_best(db::Connection& index, const ComparedExperiment& expe
   }
 }
 
-// If two configs have the same setting, the config nearer the experiment's directory wins.
 Settings settings_of(db::Connection& index, const ComparedExperiment& experiment) {
-  db::Statement& select = index.cached(R"(
-    SELECT name, value FROM settings WHERE experiment = ? AND value IS NOT NULL
-    ORDER BY length(document) - length(replace(document, '/', '')), document)");
+  db::Statement& select = index.cached(fmt::format(
+      "SELECT name, value FROM settings WHERE experiment = ? AND value IS NOT NULL ORDER BY {}", kNearestConfigFirst));
   Settings settings;
   for (select.with(db::Path{experiment.location}); select.step();)
     settings.try_emplace(std::string(select.text(0)), select.value(1));

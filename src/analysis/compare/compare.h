@@ -3,6 +3,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "analysis/common/scope.h"
@@ -10,6 +11,11 @@
 
 // Sets experiments side by side: what differs in their settings, and how well they did.
 namespace ckptdb::analysis {
+
+// SQL that orders rows of `settings`. If two configs have the same setting, the one nearer the experiment's directory
+// wins.
+inline constexpr std::string_view kNearestConfigFirst =
+    "length(document) - length(replace(document, '/', '')), document";
 
 struct Goal {
   std::string metric;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "db/queries/checkpoints.h"
+#include "model/words.h"
 #include "util/text.h"
 
 namespace ckptdb::analysis {
@@ -32,7 +33,9 @@ void add_metric_columns(ViewRows& rows, std::string_view column, db::Connection&
   }
   // Losses come first, because a narrow terminal drops the last columns.
   std::sort(names.begin(), names.end(), [](const std::string& a, const std::string& b) {
-    const auto rank = [](const std::string& name) { return name == "loss" ? 0 : contains(name, "loss") ? 1 : 2; };
+    const auto rank = [](const std::string& name) {
+      return words::kLoss.has(name) ? 0 : words::kLoss.has_word_of(name) ? 1 : 2;
+    };
     return rank(a) != rank(b) ? rank(a) < rank(b) : natural_less(a, b);
   });
   for (const std::string& name : names) {

@@ -145,7 +145,7 @@ class Finder {
         unnamed.emplace_back(&file, *kind);
       }
     }
-    add_config_in(open_below(folder_, ".hydra"));
+    add_config_in(open_below(folder_, model::kHydraDirectory));
     add_wandb_config();
     // People copy `llama_7b.yaml` beside their checkpoints. Many such files are a collection, and not this run's
     // config.
@@ -216,7 +216,7 @@ class Finder {
 
   // People delete a run's large `.wandb` file once it is synced. The config of the newest run then stands for it.
   void add_wandb_config() {
-    const Directory* wandb = open_below(folder_, "wandb");
+    const Directory* wandb = open_below(folder_, model::kWandbDirectory);
     if (wandb == nullptr) return;
     std::string_view newest;
     const auto stamp = [](std::string_view run) { return run.substr(std::min(run.find("run-"), run.size())); };
@@ -262,7 +262,7 @@ bool holds_records(const Directory& folder) {
   const storage::RootContext& context = folder.context();
   if (std::ranges::any_of(folder.files(),
                           [](const storage::Entry& file) { return sure_log_kind(file.name).has_value(); }) ||
-      folder.has(".hydra") || folder.has("wandb") || is_mlflow_run(folder) ||
+      folder.has(model::kHydraDirectory) || folder.has(model::kWandbDirectory) || is_mlflow_run(folder) ||
       step_with_trainer_state(folder) != nullptr ||
       model::is_vouched_experiment(folder.location(), context.root, context.options) || is_vouched_for_logs(folder))
     return true;

@@ -20,7 +20,7 @@ constexpr TextOption kPolicyOption{"policy", "FILE",
                                    "Take the options below from the rules of this TOML file, for all formats"};
 constexpr ListOption kKeepLastOption{
     "keep-last", "N",
-    "Keep the N highest good steps of each run. With no --keep rule, only abandoned saves are listed"};
+    "Keep the N highest good steps of each series. With no --keep rule, only abandoned saves are listed"};
 constexpr ListOption kKeepEveryOption{"keep-every", "STEPS", "Also keep the steps that are multiples of this"};
 constexpr ListOption kKeepBestOption{"keep-best", "METRIC:min|max",
                                      "Also keep the best checkpoint by this metric, and all that lack the metric"};

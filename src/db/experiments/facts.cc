@@ -49,8 +49,8 @@ model::Places load_places(Connection& index) {
   model::Places places;
   for (Statement run = index.prepare("SELECT path FROM _run"); run.step();) places.runs.insert(run.path(0));
   Statement config = index.prepare(R"(
-    SELECT path, name GLOB '.hydra/*' FROM _reading AS g CROSS JOIN _config_file ON reading_id = g.id WHERE subject = 'configs')");
-  while (config.step()) {
+    SELECT path, name GLOB ?1 || '/*' FROM _reading AS g CROSS JOIN _config_file ON reading_id = g.id WHERE subject = 'configs')");
+  for (config.with(model::kHydraDirectory); config.step();) {
     model::Places::Holds& holds = places.folders[config.path(0)];
     holds.configs = true;
     holds.marks_a_job |= config.integer(1) != 0;
@@ -173,7 +173,7 @@ model::ExperimentFacts ExperimentLoader::load(const std::string& experiment) {
   load_saves(facts);
   load_saved_settings(facts);
   facts.may_stop_early =
-      facts.saves.back().framework == "lightning" &&
+      facts.saves.back().framework == model::kLightning &&
       index_.cached("SELECT 1 FROM leaves WHERE checkpoint_id = ? AND role != 'param' AND instr(path, ?)")
           .integer_for(facts.saves.back().id, model::kEarlyStopping);
   std::set<std::string> folders = {experiment};

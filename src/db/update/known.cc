@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "db/writers/readings.h"
+#include "model/frameworks.h"
 #include "model/words.h"
 #include "util/location.h"
 #include "util/utf8.h"
@@ -60,8 +61,8 @@ KnownReadings load_readings(Connection& index, const std::string& root, const st
   std::string experiment;
   for (int level = 0; level < kMostLevels && top.size() > root.size(); ++level) {
     const std::string_view name = name_of(top);
-    const bool is_its_own = model::is_log_directory(name) || model::is_split_directory(name) || name == ".hydra" ||
-                            words::kTrackerDirectory.has(name) ||
+    const bool is_its_own = model::is_log_directory(name) || model::is_split_directory(name) ||
+                            name == model::kHydraDirectory || words::kTrackerDirectory.has(name) ||
                             index.cached("SELECT 1 FROM _run WHERE path = ?1 AND experiment = ?2")
                                 .integer_for(Path{top}, Path{parent_of(top)});
     top = parent_of(top);

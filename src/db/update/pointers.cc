@@ -234,7 +234,7 @@ class PointerFinder {
     const bool is_in_use = mention.kind != MentionKind::other || words::kInUse.has_word_of(mention.name);
     if (is_own) directories.clear();
     if (is_in_use) std::ranges::copy(homes_of(source), std::back_inserter(directories));
-    const bool is_epoch = Names("epoch epochs ep").has_word_of(mention.name);
+    const bool is_epoch = words::kEpochInKey.has_word_of(mention.name);
     Targets found;
     for (const Target* directory : directories) {
       for (const auto& [number, target] : with_key(is_epoch ? directory->by_epoch : directory->by_step, step))

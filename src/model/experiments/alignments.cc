@@ -84,12 +84,12 @@ class Aligner {
     if (has_recorded_epochs_ && !named_steps_.empty() && saves.front()->step_unit != StepUnit::step &&
         std::abs(named_steps_.front() - epochs_.front()) <= 1)
       named_steps_.clear();
-    is_lightning_ = saves.front()->framework == "lightning";
+    is_lightning_ = saves.front()->framework == kLightning;
   }
 
   std::vector<Alignment> list() && {
     if (grid_.axis != Axis::epochs) add_by_steps();
-    if (saves_.front()->framework == "transformers" && !steps_.empty()) return std::move(found_);
+    if (saves_.front()->framework == kTrainer && !steps_.empty()) return std::move(found_);
     if (!epochs_.empty() && are_at_ends_of_epochs()) {
       for (const int offset : {0, -1, 1}) {
         if (grid_.epochs != nullptr) add_by_logged_epoch(offset);

@@ -389,7 +389,7 @@ Matches match_saves(const ExperimentFacts& experiment, const Joined& logs) {
   std::vector<SaveFacts> saves;
   for (SaveFacts save : experiment.saves) {
     const bool is_final_model =
-        save.framework == "transformers" && !save.step_is_certain && save.location == experiment.location;
+        save.framework == kTrainer && !save.step_is_certain && save.location == experiment.location;
     if (is_final_model) save.counters.global_step = step_of_final_model(experiment, save);
     if (!is_final_model || save.counters.global_step) saves.push_back(std::move(save));
   }

@@ -146,7 +146,7 @@ class Judge {
       if (step) steps_.offer(static_cast<double>(*step));
       if (step && save.step) numbers.push_back(*step);
       if (save.step_unit == StepUnit::epoch && save.step) epochs_.offer(static_cast<double>(*save.step));
-      if (save.counters.epoch) epochs_.offer(*save.counters.epoch + (save.framework == "lightning" ? 1 : 0));
+      if (save.counters.epoch) epochs_.offer(*save.counters.epoch + (save.framework == kLightning ? 1 : 0));
       keeps_only_best |= !save.scores.empty() || words::kBest.has(save.series);
     }
     // Saves at a fixed interval would have gone on.

@@ -12,10 +12,10 @@ import { dataTable, numberColumn, sortableTable } from "./table.js";
 
 const DASHES = [null, "7 4", "2 3"]; // There are eight colours, and each further eight lines get the next of these.
 
-// A name that several documents have gets all their values.
+// Of the values that several configs give for one name, the first is the one that `ckptdb compare` takes.
 function valuesByName(settings) {
-  const groups = [...Map.groupBy(settings, (setting) => setting.name)];
-  return new Map(groups.map(([name, rows]) => [name, [...new Set(rows.map((row) => String(row.value)))].join(", ")]));
+  const known = settings.filter(({ value }) => value !== null);
+  return new Map(known.toReversed().map(({ name, value }) => [name, String(value)]));
 }
 
 async function loadCompared(report, experiments) {
@@ -35,6 +35,7 @@ async function loadCompared(report, experiments) {
       dashes: DASHES[i >> 3],
       curves: curves?.curves.filter((curve) => curve.steps[0] !== null) ?? [],
       standings: new Map(curves?.standings.map((standing) => [standing.name, standing])),
+      hasAllStandings: curves?.has_all_standings ?? false,
       settings: valuesByName(settings),
       isCut: !curves || (report.with_documents && (!table || settings.length < settings[0]?.total)),
     };
@@ -69,6 +70,11 @@ function rankedBy(compared, metric, end, field = "value") {
 
 // The trial with the best value may have lost that checkpoint, so the best that still exists may be another trial's.
 function adviceOn(ranked, metric, end) {
+  const unknown = ranked.filter((one) => !one.standings.has(metric) && !one.hasAllStandings).map((one) => one.title);
+  if (unknown.length) {
+    const why = `This file had no room for all the metrics of ${unknown.join(", ")}, so it cannot say which to load.`;
+    return el("p", { class: "notice advice", id: "advice" }, why);
+  }
   const [{ experiment, best }] = rankedBy(ranked, metric, end, "checkpoint_value");
   const path = [experiment.path, best?.checkpoint].filter(Boolean).join("/");
   const advice =
@@ -127,7 +133,7 @@ function comparedCurvesCard(compared, state, onRank) {
     const lines = comparedLines(compared, name);
     const { direction } = compared.find((one) => one.standings.has(name)).standings.get(name);
     const usualEnd = direction > 0 ? "max" : "min";
-    const lacking = compared.filter((one) => !one.standings.has(name));
+    const lacking = compared.filter((one) => !one.standings.has(name) && one.hasAllStandings);
     const ranking = el("div");
     function rank(end) {
       if (ranking.hasChildNodes()) remember({ metric: name, best: end });

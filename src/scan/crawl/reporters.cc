@@ -6,6 +6,7 @@
 
 #include "checkpoint/experiment/reading.h"
 #include "checkpoint/names.h"
+#include "model/frameworks.h"
 #include "model/problem_codes.h"
 #include "model/words.h"
 #include "storage/local.h"
@@ -111,7 +112,8 @@ void RecordReporter::search(storage::Directory& directory, int levels_left, int&
   const bool was_known = job_.known.readings.of(Subject::logs).find(directory.location()) != nullptr;
   if ((was_known || experiment::holds_records(directory)) && is_first_mention(directory.location()))
     report(Outline::of(directory));
-  const std::size_t most = directory.name() == "wandb" ? kNewestOfTracker : directory.subdirectories().size();
+  const std::size_t most =
+      directory.name() == model::kWandbDirectory ? kNewestOfTracker : directory.subdirectories().size();
   for (const auto& below : directory.subdirectories() | std::views::reverse | std::views::take(most))
     search(*below, levels_left - 1, listings_left);
 }

@@ -236,3 +236,27 @@ def test_a_link_to_a_deleted_experiment_does_not_open_the_one_above_it(demo, pag
     for path in ("checkpoints", "checkpoints/100", "checkpoints/100/state"):
         report.go(run=outer / path)
         assert page.text("#experiment > header code") == str(outer)
+
+
+def test_an_experiment_whose_curves_are_cut_is_still_ranked_or_else_no_advice_is_given(demo, page, report):
+    sweep = demo.scratch / "sweep"
+    crowd = {f"a{letter}{other}": 1 for letter in "abcdefghijklmno" for other in "abcdefghijklmno"}
+    for name, value, more in (("a", 0.1, crowd), ("b", 0.5, {})):
+        demo.add_experiment(sweep / name, [{"step": step, "wer": value, "zest": value, **more} for step in (100, 200)])
+    demo.index(sweep)
+    report.show(compare=1, pick=[sweep / "a", sweep / "b"], metric="wer")
+    assert page.text("#advice") == f"Load {sweep}/a/checkpoints/100, whose wer is 0.1."
+    page.select("#metric", "zest")
+    assert "cannot say which to load" in page.text("#advice")
+
+
+def test_a_setting_comes_from_the_config_that_compare_takes_it_from(demo, page, report):
+    sweep = demo.scratch / "sweep"
+    for name, rate in (("a", 0.1), ("b", 0.5)):
+        demo.add_experiment(sweep / name, config={"depth": 2, "lr": rate})
+    (sweep / "a/.hydra").mkdir()
+    (sweep / "a/.hydra/config.yaml").write_text("depth: 3\n")
+    demo.index(sweep)
+    report.show(compare=1, pick=[sweep / "a", sweep / "b"])
+    names = [key.removeprefix("setting:") for key in demo.json("compare")[0] if key.startswith("setting:")]
+    assert page.texts("#differences th")[1:] == names == ["lr"]

@@ -44,3 +44,11 @@ def test_the_prefix_that_all_layers_share_is_said_once(demo, page, report):
     show_scrubbed(demo, report, demo.scratch / "run")
     assert page.texts("#layers tbody th") == ["layers_0", "layers_1"]
     assert page.text("#layers code").endswith("model/model/")
+
+
+def test_a_models_number_is_not_taken_for_the_step(demo, page, report):
+    for step in range(3):
+        for model, weight in (("model", 1), ("model_1", 3)):
+            write_safetensors(demo.scratch / f"run/checkpoint_{step}/{model}.safetensors", {"fc.weight": [weight]})
+    show_scrubbed(demo, report, demo.scratch / "run")
+    assert page.rows("#layers") == [["fc", "1", "1", "1"], ["fc", "3", "3", "3"]]
