@@ -202,7 +202,9 @@ def ranked(scratch: Path, ranks: int) -> Path:
     def fill(root: Path) -> None:
         for step in (100, 200, 300):
             directory = root / f"run/global_step{step}"
-            saves.torch_save(directory / "mp_rank_00_model_states.pt", {"module": saves.weights(), "global_steps": step})
+            saves.torch_save(
+                directory / "mp_rank_00_model_states.pt", {"module": saves.weights(), "global_steps": step}
+            )
             for rank in range(ranks):
                 state = {"optimizer_state_dict": saves.optimizer(step)}
                 saves.torch_save(directory / f"zero_pp_rank_{rank}_mp_rank_00_optim_states.pt", state)

@@ -110,7 +110,7 @@ def compare(program: Path, baseline: Path, scratch: Path, weights: Path, rounds:
         ["Peak memory", f"{costs['scrub'].peak_mib:.0f} MiB"],
         ["Index for each tensor", f"{bytes_for_each_tensor(index):.0f} bytes"],
     ]
-    for code, dtype in DTYPES.items():
+    for code, dtype in DTYPES.items() if shutil.which("xxhsum") else ():
         # These runs are short, so they need more rounds to be steady.
         ratio = against_xxhsum(program, scratch / f"weights_{code}.safetensors", 4 * rounds)
         rows.append([f"Time against `xxhsum -H3`: safetensors, {dtype}, one thread", f"{ratio:.2f}"])

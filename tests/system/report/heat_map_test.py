@@ -1,6 +1,7 @@
 """The map of weights by layer and step keeps what has NaN, keeps models apart, and names what it cuts."""
 
 from demo_index import write_safetensors
+from saves import torch_save
 
 NAN = float("nan")
 
@@ -50,5 +51,6 @@ def test_a_models_number_is_not_taken_for_the_step(demo, page, report):
     for step in range(3):
         for model, weight in (("model", 1), ("model_1", 3)):
             write_safetensors(demo.scratch / f"run/checkpoint_{step}/{model}.safetensors", {"fc.weight": [weight]})
+        torch_save(demo.scratch / f"run/checkpoint_{step}/random_states_0.pkl", {"step": step})
     show_scrubbed(demo, report, demo.scratch / "run")
     assert page.rows("#layers") == [["fc", "1", "1", "1"], ["fc", "3", "3", "3"]]
