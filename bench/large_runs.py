@@ -35,7 +35,8 @@ def safetensors_head(shapes: dict[str, Shape]) -> tuple[bytes, int]:
 
 def expert_shards(layers: int, experts: int, shape: Shape) -> dict[str, tuple[bytes, int]]:
     """The head and the size of each file of a mixture of experts, with a shard for each layer."""
-    files, places = {}, {}
+    files: dict[str, tuple[bytes, int]] = {}
+    places: dict[str, str] = {}
     for layer in range(layers):
         name = f"model-{layer + 1:05}-of-{layers:05}.safetensors"
         shapes = {
