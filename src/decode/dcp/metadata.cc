@@ -152,7 +152,8 @@ class MetadataReader::Places {
       return {};
     }
     const std::vector<Chunk> taken = earlier ? reader_.chunks_[*earlier] : std::move(found->second.chunks);
-    if (earlier && (chunk_count_ += taken.size()) > limits::kStoreKeys) return too_many_chunks();
+    if (earlier) chunk_count_ += taken.size();
+    if (chunk_count_ > limits::kStoreKeys) return too_many_chunks();
     own.insert(own.end(), taken.begin(), taken.end());
     return {};
   }
