@@ -1,8 +1,10 @@
 // A `.safetensors` file, or a sharded set of them.
 #include <fmt/format.h>
 
+#include <array>
 #include <atomic>
 #include <map>
+#include <mutex>
 
 #include "decode/safetensors/header.h"
 #include "formats/builtin/registry.h"
@@ -205,10 +207,18 @@ class SafetensorsFormat final : public formats::FileFormat {
     Texts texts(place);
     std::optional<Hash> key = texts.bytes() >= kLeastCachedBytes ? texts.identity() : std::nullopt;
     if (key) key = Hasher().add(*key).add(formats::key_of_run(place, hints)).finish();
-    if (const std::shared_ptr<const formats::Reading> known = key ? readings_.find(*key) : nullptr) return *known;
+    if (!key) return builder_.build(texts.leaves(), place, hints);
+
+    // The threads that start on a run's steps together wait for the first one's reading, and may hold the gate's slots.
+    const MemoryGate::Pass pass;
+    std::unique_lock turn(turns_[key->low % turns_.size()]);
+    if (const std::shared_ptr<const formats::Reading> known = readings_.find(*key)) {
+      turn.unlock();
+      return *known;
+    }
     formats::Reading reading = builder_.build(texts.leaves(), place, hints);
     // A problem names its own file, so only a reading without one can stand for another step's.
-    if (key && texts.cover_the_leaves() && reading.item.tree && reading.health.problems.empty())
+    if (texts.cover_the_leaves() && reading.item.tree && reading.health.problems.empty())
       readings_.add(*key, std::make_shared<const formats::Reading>(reading), reading.item.tree->memory_bytes());
     return reading;
   }
@@ -217,6 +227,7 @@ class SafetensorsFormat final : public formats::FileFormat {
 
   formats::ItemBuilder builder_{"safetensors", normalise::KeyStyle::dotted};
   Cache<formats::Reading> readings_{48 * limits::kMiB};
+  std::array<std::mutex, 256> turns_;
 };
 
 }  // namespace
