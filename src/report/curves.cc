@@ -123,7 +123,18 @@ std::string curve_json(Curve curve, std::size_t most_points) {
       .text();
 }
 
-std::string best_json(db::Connection& index, const std::string& location, const analysis::Goal& goal) {
+// A script would round a large integer, so all but reals are text.
+std::string settings_json(const analysis::Settings& settings) {
+  JsonObject json;
+  for (const auto& [name, value] : settings) {
+    const auto* integer = std::get_if<std::int64_t>(&value);
+    json.add(name, integer != nullptr ? json_of(std::to_string(*integer)) : json_of(value));
+  }
+  return json.text();
+}
+
+std::string best_json(db::Connection& index, const std::string& location, const analysis::Goal& goal,
+                      bool with_settings) {
   analysis::ComparedExperiment best{.location = location};
   analysis::find_best(index, goal, best);
   if (!best.best_value) return "null";
@@ -133,15 +144,18 @@ std::string best_json(db::Connection& index, const std::string& location, const 
     json.add("checkpoint", json_of(escape_bytes(relative_to(*best.checkpoint, location))))
         .add("checkpoint_value", json_of(db::Value(*best.checkpoint_value)));
   }
+  if (const auto own = with_settings ? analysis::own_settings_of_best(index, best) : analysis::Settings(); !own.empty())
+    json.add("settings", settings_json(own));
   return json.text();
 }
 
-std::string standing_json(db::Connection& index, const std::string& location, const std::string& metric) {
+std::string standing_json(db::Connection& index, const std::string& location, const std::string& metric,
+                          bool with_settings) {
   return JsonObject()
       .add("name", json_of(metric))
       .add("direction", std::to_string(model::direction_of(metric)))
-      .add("min", best_json(index, location, {metric, false}))
-      .add("max", best_json(index, location, {metric, true}))
+      .add("min", best_json(index, location, {metric, false}, with_settings))
+      .add("max", best_json(index, location, {metric, true}, with_settings))
       .text();
 }
 
@@ -196,7 +210,7 @@ bool is_more_telling(std::string_view a, std::string_view b) {
   return first != second ? first < second : natural_less(a, b);
 }
 
-std::string curves_json(db::Connection& index, std::int64_t number, std::int64_t most_points) {
+std::string curves_json(db::Connection& index, std::int64_t number, std::int64_t most_points, bool with_settings) {
   std::vector<Curve> curves = load_curves(index, number);
   std::vector<std::int64_t> sizes;
   std::int64_t needed = 0;
@@ -217,7 +231,7 @@ std::string curves_json(db::Connection& index, std::int64_t number, std::int64_t
     if (standings.empty() || curve.name != last_name) {
       const bool has_room =
           kept.size() < sizes.size() || (model::direction_of(curve.name) != 0 && standings.size() < 2 * sizes.size());
-      if (has_room) standings.push_back(standing_json(index, location, curve.name));
+      if (has_room) standings.push_back(standing_json(index, location, curve.name, with_settings));
       has_all_standings &= has_room;
     }
     last_name = curve.name;

@@ -37,7 +37,7 @@ bool is_more_telling(std::string_view a, std::string_view b);
 // (null for a log), `total` (its count before thinning), `steps`, `values` (numbers, "nan", "inf" or "-inf") and
 // `tail_step`. Its `lowest`, `highest` and `bad` are positions in `values`. A standing has a metric's `name` and
 // `direction`, and under `min` and `max` what `compare --best` finds: `value`, `step`, `checkpoint` and
-// `checkpoint_value`.
-std::string curves_json(db::Connection& index, std::int64_t number, std::int64_t most_points);
+// `checkpoint_value`, and if `with_settings` is set, that save's own `settings`.
+std::string curves_json(db::Connection& index, std::int64_t number, std::int64_t most_points, bool with_settings);
 
 }  // namespace ckptdb::report

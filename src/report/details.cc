@@ -226,7 +226,10 @@ void share_room(ListPacker& packer, bool with_documents) {
   packer.add_rows("folders", 15, folders_entry);
   packer.add_rows("paths", 10, paths_entry);
   const std::int64_t opened = packer.add_shared("checkpoints", 50, experiments, kCheckpointRows, checkpoints_entry);
-  packer.add_shared("curves", 55, opened, kCurvePoints, curves_json);
+  packer.add_shared("curves", 55, opened, kCurvePoints,
+                    [&](db::Connection& index, std::int64_t number, std::int64_t points) {
+                      return curves_json(index, number, points, with_documents);
+                    });
   packer.add("settings", 35, with_documents ? opened : 0, settings_entry);
   packer.add_shared("layers", 30, opened, kLayerSteps, layers_json);
   packer.add("documents", 25, with_documents ? opened : 0, documents_entry);

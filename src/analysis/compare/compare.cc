@@ -19,31 +19,12 @@
 namespace ckptdb::analysis {
 namespace {
 
-using Settings = std::map<std::string, db::Value>;
-
-// Two fits may share a directory. The best value is then shown with the settings of the save that reached it.
-void take_settings_of_best(db::Connection& index, const ComparedExperiment& experiment, Settings& settings) {
-  if (!experiment.best_of) return;
-  db::Statement& row = index.cached(R"(
-    SELECT name, json FROM documents WHERE run = ?2 AND checkpoint_id = (SELECT checkpoint_id FROM checkpoints WHERE checkpoint = ?1)
-      AND json NOT IN (SELECT json FROM documents AS d WHERE run = ?2 AND checkpoint_id = (
-        SELECT checkpoint_id FROM checkpoints JOIN experiments AS e ON e.latest_checkpoint = checkpoint WHERE e.experiment = ?3)))");
-  for (row.with(db::Path{*experiment.best_of}, db::Path{parent_of(*experiment.best_of)}, db::Path{experiment.location});
-       row.step();) {
-    const Result<json::Document> config = json::Document::parse(row.text(1));
-    if (!config || !model::names_a_config(row.text(0))) continue;
-    db::for_each_setting(
-        config->root(), [&](const std::string& name, json::Value value) { settings[name] = db::setting_value(value); });
-  }
-}
-
 Settings settings_of(db::Connection& index, const ComparedExperiment& experiment) {
   db::Statement& select = index.cached(fmt::format(
       "SELECT name, value FROM settings WHERE experiment = ? AND value IS NOT NULL ORDER BY {}", kNearestConfigFirst));
-  Settings settings;
+  Settings settings = own_settings_of_best(index, experiment);
   for (select.with(db::Path{experiment.location}); select.step();)
     settings.try_emplace(std::string(select.text(0)), select.value(1));
-  take_settings_of_best(index, experiment, settings);
   return settings;
 }
 
@@ -184,6 +165,23 @@ void find_best(db::Connection& index, const Goal& goal, ComparedExperiment& expe
     if (experiment.checkpoint_value == experiment.best_value) experiment.best_of = experiment.checkpoint;
   }
   select.reset();
+}
+
+Settings own_settings_of_best(db::Connection& index, const ComparedExperiment& experiment) {
+  Settings settings;
+  if (!experiment.best_of) return settings;
+  db::Statement& row = index.cached(R"(
+    SELECT name, json FROM documents WHERE run = ?2 AND checkpoint_id = (SELECT checkpoint_id FROM checkpoints WHERE checkpoint = ?1)
+      AND json NOT IN (SELECT json FROM documents AS d WHERE run = ?2 AND checkpoint_id = (
+        SELECT checkpoint_id FROM checkpoints JOIN experiments AS e ON e.latest_checkpoint = checkpoint WHERE e.experiment = ?3)))");
+  for (row.with(db::Path{*experiment.best_of}, db::Path{parent_of(*experiment.best_of)}, db::Path{experiment.location});
+       row.step();) {
+    const Result<json::Document> config = json::Document::parse(row.text(1));
+    if (!config || !model::names_a_config(row.text(0))) continue;
+    db::for_each_setting(
+        config->root(), [&](const std::string& name, json::Value value) { settings[name] = db::setting_value(value); });
+  }
+  return settings;
 }
 
 SweepTable compare_experiments(db::Connection& index, const CompareRequest& request) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -52,6 +53,12 @@ struct CompareRequest {
 // The best value may be in the curve, or in a checkpoint's own metrics. The earliest step wins a tie. What was logged
 // after a divergence does not count, since Hugging Face's Trainer then logs a loss of 0.
 void find_best(db::Connection& index, const Goal& goal, ComparedExperiment& experiment);
+
+using Settings = std::map<std::string, db::Value>;
+
+// Two fits may share a directory. The best value is then shown with these settings of the save that reached it, in
+// place of the experiment's.
+Settings own_settings_of_best(db::Connection& index, const ComparedExperiment& experiment);
 
 // Throws Fatal, with suggestions, if none of the experiments has the goal's metric.
 SweepTable compare_experiments(db::Connection& index, const CompareRequest& request);

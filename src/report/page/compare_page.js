@@ -179,6 +179,12 @@ function settingsTable(compared, names) {
   return dataTable("Settings", [{ title: "Experiment", isName: true, cell: comparedName }, ...columns], compared);
 }
 
+// Two fits may share a directory, so the save that reached the best value may have settings of its own.
+function withSettingsOfBest(one) {
+  const own = Object.entries(one.best?.settings ?? {}).map(([name, value]) => [name, String(value ?? UNKNOWN)]);
+  return { ...one, settings: new Map([...one.settings, ...own]) };
+}
+
 function differencesCard(compared) {
   const configured = compared.filter((one) => one.settings.size);
   const all = [...new Set(configured.flatMap((one) => [...one.settings.keys()]))].sort(naturalOrder);
@@ -199,7 +205,7 @@ export async function comparePage(report, state, backLink) {
   const isCut = compared.length < found.length || compared.some((one) => one.isCut);
   const base = commonAncestor(compared.map((one) => one.experiment.path));
   const differences = el("div");
-  const onRank = (ranked) => setChildren(differences, differencesCard(ranked));
+  const onRank = (ranked) => setChildren(differences, differencesCard(ranked.map(withSettingsOfBest)));
   return el(
     "div",
     { class: "page", id: "comparison" },

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from demo_index import write_safetensors
+from saves import state, torch_save
 
 from report.pages import size
 
@@ -260,3 +261,14 @@ def test_a_setting_comes_from_the_config_that_compare_takes_it_from(demo, page, 
     report.show(compare=1, pick=[sweep / "a", sweep / "b"])
     names = [key.removeprefix("setting:") for key in demo.json("compare")[0] if key.startswith("setting:")]
     assert page.texts("#differences th")[1:] == names == ["lr"]
+
+
+def test_the_best_value_is_shown_with_the_settings_of_the_save_that_reached_it(demo, page, report):
+    sweep = demo.scratch / "sweep"
+    for path, rate, loss in (("a/step_100.pt", 0.1, 0.25), ("a/step_200.pt", 0.3, 0.75), ("b/step_100.pt", 0.2, 0.5)):
+        torch_save(sweep / path, state(args={"lr": rate}, val_loss=loss))
+    demo.index(sweep)
+    for end, rates in (("min", [0.1, 0.2]), ("max", [0.3, 0.2])):
+        assert [row["setting:lr"] for row in demo.json("compare", "--best", f"val_loss:{end}")] == rates
+        report.show(compare=1, pick=[sweep / "a", sweep / "b"], metric="val_loss", best=end)
+        assert page.rows("#differences") == [["a", str(rates[0])], ["b", str(rates[1])]]
