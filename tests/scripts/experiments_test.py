@@ -323,6 +323,14 @@ def test_explain_says_why_a_log_elsewhere_is_the_experiments(lab):
     assert (facts["state"]["value"], facts["logged_metrics"]["value"]) == ("finished", "2")
 
 
+def test_explain_counts_a_logged_metric_that_the_save_records_too(lab):
+    for hour, step in enumerate((100, 200)):
+        torch_save(lab / f"run/step_{step}.pt", state(step, val_loss=1 / step), hour)
+    write(lab / "run/metrics.csv", "step,val_loss\n100,0.01\n200,0.005\n", 1)
+    facts = {row["fact"]: row["value"] for row in lab.ckptdb.json("explain", lab / "run/step_200.pt")}
+    assert facts["logged_metrics"] == "1"
+
+
 def test_a_database_that_is_not_mlflows_or_is_damaged_costs_a_warning(lab):
     steps(lab / "checkpoints/a")
     with closing(sqlite3.connect(lab / "mlflow.db")) as db:

@@ -104,9 +104,8 @@ std::vector<Explanation> rows_of(db::Connection& index, const ExplainedRun& subj
   const auto save = std::ranges::find(assessment.facts.saves, subject.checkpoint, &model::SaveFacts::location);
   if (!has_any || save == assessment.facts.saves.end()) return rows;
   const auto why = assessment.matches.why.find(save->id);
-  const Amount count = index.prepare("SELECT count(*) FROM metrics WHERE checkpoint_id = ? AND source != checkpoint")
-                           .integer_for(save->id);
-  rows.push_back({"logged_metrics", std::to_string(count.value_or(0)),
+  const auto count = std::ranges::count(assessment.matches.metrics, save->id, &model::LoggedMetric::save);
+  rows.push_back({"logged_metrics", std::to_string(count),
                   why != assessment.matches.why.end()
                       ? std::string(why->second)
                       : "No counter, score or time shows which of the log's points is this save's."});
