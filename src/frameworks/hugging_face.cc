@@ -17,8 +17,9 @@
 namespace ckptdb::frameworks {
 namespace {
 
+using model::kAdapterConfig;
+using model::kModelConfig;
 using model::kTrainerState;
-constexpr std::string_view kModelConfig = "config.json";
 
 // The log has an entry for the training loss and another for each evaluation.
 void add_metrics_of_step(json::Value log, std::int64_t step, model::Checkpoint& checkpoint) {
@@ -62,7 +63,7 @@ void read_trainer_state(storage::Directory& step, Save& save) {
 }
 
 void read_trainer_step(Save& save) {
-  if (save.sign_of("transformers") == nullptr || save.is_unfinished(save.files().location)) return;
+  if (save.sign_of(model::kTrainer) == nullptr || save.is_unfinished(save.files().location)) return;
   if (save.top()->has(kTrainerState)) return read_trainer_state(*save.top(), save);
   save.health().add(model::Code::no_commit_file, save.top()->location(),
                     "It has no trainer_state.json, which the Trainer writes last and needs to resume.");
@@ -71,7 +72,8 @@ void read_trainer_step(Save& save) {
 // The Trainer never saves an optimizer without weights, so a step that has only the optimizer is damaged.
 void require_weights(Save& save) {
   const storage::Directory* top = save.top();
-  if (save.sign_of("transformers") == nullptr || !top->has(kTrainerState) || !top->has("optimizer.pt")) return;
+  if (save.sign_of(model::kTrainer) == nullptr || !top->has(kTrainerState) || !top->has(model::kTrainerOptimizer))
+    return;
   const auto may_have_weights = [](const model::Item& item) {
     return !item.tree || item.tree->is_partial || formats::is_pretrained_file(item.name) ||
            item.tree->totals[model::index_of(model::Role::param)].tensor_count > 0 ||
@@ -103,9 +105,9 @@ void name_library(Save& save) {
   const auto [diffusers, transformers, type] =
       config->root().pick("_diffusers_version", "transformers_version", "model_type");
   if (diffusers.exists()) {
-    save.name_framework("diffusers", model::Standing::model_library, "Its config.json has a _diffusers_version.");
+    save.name_framework(model::kDiffusers, model::Standing::model_library, "Its config.json has a _diffusers_version.");
   } else if (transformers.exists() || type.exists()) {
-    save.name_framework("transformers", model::Standing::model_library,
+    save.name_framework(model::kTrainer, model::Standing::model_library,
                         "Its config.json has a transformers_version or a model_type.");
   }
 }
@@ -120,7 +122,7 @@ bool has_config_alone(const storage::Directory& component) {
 // `model_index.json` gives each component as `[library, class]`, or as `[null, null]` if the pipeline does without it.
 void check_components(storage::Directory& pipeline, Save& save) {
   constexpr std::size_t kMostReported = 10;
-  const Result<json::Document> index = formats::read_json(pipeline.find("model_index.json"), limits::kSideJsonBytes);
+  const Result<json::Document> index = formats::read_json(pipeline.find(model::kPipelineIndex), limits::kSideJsonBytes);
   if (!index) return save.health().add(index.error());
   for (const auto& [name, value] : index->root().members()) {
     const json::Range<json::Value> pair = value.elements();
@@ -138,21 +140,20 @@ void check_components(storage::Directory& pipeline, Save& save) {
 
 // The adapter's base must be known even where documents are not wanted.
 void read_adapter_config(storage::Directory& directory, Save& save) {
-  constexpr std::string_view kName = "adapter_config.json";
   if (save.documents().are_wanted() && &directory == save.top()) return;
-  const Result<json::Document> config = formats::read_json(directory.find(kName), limits::kDocumentBytes);
+  const Result<json::Document> config = formats::read_json(directory.find(kAdapterConfig), limits::kDocumentBytes);
   if (!config && model::is_storage_fault(config.error().cause)) save.health().add_optional(config.error());
   if (config)
-    save.add_record(save.name_within(directory.location(), kName), json::to_redacted(config->root()),
-                    child_of(directory.location(), kName));
+    save.add_record(save.name_within(directory.location(), kAdapterConfig), json::to_redacted(config->root()),
+                    child_of(directory.location(), kAdapterConfig));
 }
 
 void read_hugging_face_files(Save& save) {
   read_trainer_step(save);
   for (const SaveDirectory& directory : save.files().directories) {
     if (!directory.is_plain) continue;
-    if (directory.sign_of("diffusers") != nullptr) check_components(*directory.listing, save);
-    if (directory.sign_of("peft") != nullptr) read_adapter_config(*directory.listing, save);
+    if (directory.sign_of(model::kDiffusers) != nullptr) check_components(*directory.listing, save);
+    if (directory.sign_of(model::kPeft) != nullptr) read_adapter_config(*directory.listing, save);
     for (const storage::Skipped& skipped : directory.listing->skipped()) {
       if (is_unread_weights(skipped)) save.add_unread(directory.listing->find(skipped.entry.name).error());
     }

@@ -5,6 +5,7 @@
 
 #include "formats/json_file.h"
 #include "frameworks/rules.h"
+#include "model/frameworks.h"
 #include "model/words.h"
 #include "normalise/vocabulary.h"
 #include "util/limits.h"
@@ -14,9 +15,9 @@
 namespace ckptdb::frameworks {
 namespace {
 
-constexpr std::string_view kCommitRecord = "_CHECKPOINT_METADATA";
-constexpr std::string_view kCommitFile = "commit_success.txt";
-constexpr std::string_view kV1Marker = "orbax.checkpoint";
+using model::kOrbaxCommitFile;
+using model::kOrbaxCommitRecord;
+using model::kOrbaxV1Marker;
 constexpr std::string_view kTemporarySuffix = ".orbax-checkpoint-tmp";
 
 void add_custom_metadata(std::string name, json::Value metadata, const std::string& location, Documents& documents) {
@@ -34,15 +35,15 @@ bool has_orbax_files(const storage::Directory& directory) {
 // too, but then the item holds either the file `checkpoint` or a commit record.
 bool is_v1_save(const storage::Directory& top) {
   const storage::Directory* item = top.subdirectory("pytree");
-  return top.has(kV1Marker) || (item != nullptr && all_digits(top.name()) && item->has("ocdbt.process_0") &&
-                                !item->has("checkpoint") && !item->has(kCommitRecord));
+  return top.has(kOrbaxV1Marker) || (item != nullptr && all_digits(top.name()) && item->has("ocdbt.process_0") &&
+                                     !item->has("checkpoint") && !item->has(kOrbaxCommitRecord));
 }
 
 // Any save has a commit record, but a CheckpointManager's steps are composites of named items, without the v1 marker.
 bool is_managers_step(const storage::Directory& directory, json::Value handlers) {
   // The record lists the items only late in the save. Until then, their temporary names show a composite.
   const bool is_composite = handlers.type() == json::Type::object || directory.first_of("*.orbax-checkpoint-tmp*/");
-  if (!is_composite || directory.has(kV1Marker)) return false;
+  if (!is_composite || directory.has(kOrbaxV1Marker)) return false;
   for (const json::Member& item : handlers.members()) {
     const bool is_v1 = contains(item.value.string().value_or(""), "orbax.checkpoint.experimental.v1.");
     if (is_v1 || item.name == "default") return true;
@@ -58,7 +59,7 @@ bool has_managers_item(const storage::Directory& directory) {
   const storage::Directory* metrics = directory.subdirectory("metrics");
   const std::optional<std::string_view> unnamed = directory.first_of("default/ default.orbax-checkpoint-tmp*/");
   return (metrics != nullptr && metrics->file("metrics") != nullptr) ||
-         (unnamed && !directory.subdirectory(*unnamed)->has(kCommitRecord));
+         (unnamed && !directory.subdirectory(*unnamed)->has(kOrbaxCommitRecord));
 }
 
 // The user names the trash directory, and no file marks it. In a bucket, a deleted step's name ends in a timestamp.
@@ -161,7 +162,7 @@ Amount commit_time_of(json::Value record) {
 }
 
 void read_commit_record(storage::Directory& directory, Save& save) {
-  const Result<storage::File> file = directory.find(kCommitRecord);
+  const Result<storage::File> file = directory.find(kOrbaxCommitRecord);
   const Result<json::Document> document = formats::read_json(file, limits::kSideJsonBytes);
   if (!document) {
     // Orbax restores without the record, but an unreadable record might say that the save was never committed.
@@ -185,22 +186,23 @@ void read_commit_record(storage::Directory& directory, Save& save) {
 
 void read_orbax_commits(Save& save) {
   const storage::Directory* top = save.top();
-  if (top != nullptr && !top->has(kCommitRecord) && !top->has(kCommitFile) && is_v1_save(*top)) {
+  if (top != nullptr && !top->has(kOrbaxCommitRecord) && !top->has(kOrbaxCommitFile) && is_v1_save(*top)) {
     save.mark_unfinished(top->location(), "it has no _CHECKPOINT_METADATA, which is written last");
   }
   for (const SaveDirectory& directory : save.files().directories) {
-    if (directory.listing->has(kCommitRecord)) read_commit_record(*directory.listing, save);
+    if (directory.listing->has(kOrbaxCommitRecord)) read_commit_record(*directory.listing, save);
   }
 }
 
 // In Cloud Storage a save has its final name from the start, and Orbax restores it only if it has the commit file.
 void check_commit_file(Save& save) {
   const storage::Directory& top = *save.top();
-  if (!top.location().starts_with("gs://") || top.has(kCommitFile) || save.health().status != model::Status::complete) {
+  if (!top.location().starts_with("gs://") || top.has(kOrbaxCommitFile) ||
+      save.health().status != model::Status::complete) {
     return;
   }
   // Items that were saved by separate calls have their own commit files.
-  const auto is_committed = [](const auto& below) { return !has_orbax_files(*below) || below->has(kCommitFile); };
+  const auto is_committed = [](const auto& below) { return !has_orbax_files(*below) || below->has(kOrbaxCommitFile); };
   const bool is_one_save = has_orbax_files(top) || has_managers_item(top);
   if (!is_one_save && std::ranges::all_of(top.subdirectories(), is_committed)) return;
   save.health().add(model::Code::no_commit_file, top.location(),
@@ -210,7 +212,7 @@ void check_commit_file(Save& save) {
 
 void recognise_orbax(Save& save) {
   if (save.top() == nullptr) return;
-  if (!save.top()->has(kV1Marker) && has_managers_item(*save.top())) {
+  if (!save.top()->has(kOrbaxV1Marker) && has_managers_item(*save.top())) {
     const char* why = "It holds an item that a CheckpointManager names: `default` or `metrics`.";
     save.confirm_step(why);
     save.name_framework("orbax", model::Standing::storage, why);
@@ -255,7 +257,7 @@ void read_orbax_side_files(Save& save) {
 const Rules kOrbaxRules{
     .before_items = read_orbax_commits, .recognise = recognise_orbax, .after_items = read_orbax_side_files};
 
-const storage::Entry* commit_record_in(const storage::Directory& save) { return save.file(kCommitRecord); }
+const storage::Entry* commit_record_in(const storage::Directory& save) { return save.file(kOrbaxCommitRecord); }
 
 Amount commit_time_ns_in(const storage::File& record) {
   const Result<json::Document> document = formats::read_json(record, limits::kSideJsonBytes);

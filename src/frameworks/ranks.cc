@@ -38,8 +38,8 @@ void require_ranks(const std::set<std::int64_t>& found, std::int64_t count, std:
 
 // DeepSpeed.
 
-bool is_model_states(std::string_view name) { return name.ends_with("model_states.pt"); }
-bool is_optimizer_states(std::string_view name) { return name.ends_with("_optim_states.pt"); }
+bool is_model_states(std::string_view name) { return model::kDeepSpeedModel.has(name); }
+bool is_optimizer_states(std::string_view name) { return model::kDeepSpeedOptimizer.has(name); }
 
 // The data-parallel rank, over which ZeRO splits its state.
 Amount data_rank(std::string_view name) { return number_in(name, "*zero_pp_rank_(#)*"); }
@@ -125,13 +125,13 @@ void require_megatron_ranks(const storage::Directory& top, Save& save) {
     stages.insert(stage);
     rank_count = std::max(rank_count, saturating_plus(numbers[0], 1));
     const auto is_weights = [](std::string_view name) {
-      return name != "distrib_optim.pt" && Names("*.pt *.pth *.ckpt *.distcp").has(name);
+      return name != model::kMegatronOptimizer && Names("*.pt *.pth *.ckpt *.distcp").has(name);
     };
     const auto is_inside = [&](std::string_view nested) { return is_within(nested, below->location()); };
     if (below->open() && std::ranges::none_of(save.files().nested, is_inside) &&
         std::ranges::none_of(below->files(), is_weights, &storage::Entry::name) &&
         std::ranges::none_of(below->skipped(), [&](const auto& one) { return is_weights(one.entry.name); })) {
-      save.health().add({Cause::missing, "The file is missing", child_of(below->location(), "model_optim_rng.pt")});
+      save.health().add({Cause::missing, "The file is missing", child_of(below->location(), model::kMegatronModel)});
     }
   }
   if (stages.empty()) return;
@@ -147,9 +147,9 @@ void require_megatron_ranks(const storage::Directory& top, Save& save) {
 
 void hint_megatron(const Save& save, std::string_view location, model::ItemHints& hints) {
   const std::vector<std::int64_t> numbers = megatron_ranks(name_of(parent_of(location)));
-  if (numbers.empty() || name_of(location) == "distrib_optim.pt") return;
+  if (numbers.empty() || name_of(location) == model::kMegatronOptimizer) return;
   // This name lists the file's contents, so `optim` and `rng` in it give no role.
-  if (name_of(location) == "model_optim_rng.pt") hints.role.reset();
+  if (name_of(location) == model::kMegatronModel) hints.role.reset();
   const storage::Directory* top = save.directory_of(parent_of(location));
   const auto is_rank = [](const auto& below) { return !megatron_ranks(below->name()).empty(); };
   if (numbers != std::vector<std::int64_t>{0} ||
@@ -203,10 +203,10 @@ void hint_ranked_file(const Save& save, std::string_view location, model::ItemHi
 void require_all_ranks(Save& save) {
   for (const SaveDirectory& directory : save.files().directories) {
     if (!directory.is_plain || directory.signs.empty()) continue;
-    if (directory.sign_of("deepspeed") != nullptr) require_deepspeed_ranks(*directory.listing, save);
+    if (directory.sign_of(model::kDeepSpeed) != nullptr) require_deepspeed_ranks(*directory.listing, save);
     require_whole_world(*directory.listing, save);
   }
-  if (save.sign_of("megatron") != nullptr) require_megatron_ranks(*save.top(), save);
+  if (save.sign_of(model::kMegatron) != nullptr) require_megatron_ranks(*save.top(), save);
 }
 
 // What the ranks' files record of their number. Only that shows the loss of the highest ranks.

@@ -62,7 +62,7 @@ void recognise_file(Save& save) {
     save.name_framework("tensorflow", model::Standing::storage, "It is in TensorFlow's own format.");
   const auto is_version = [](const model::Leaf& leaf) { return leaf.keys == R"(["pytorch-lightning_version"])"; };
   if (items[0].format == "torch" && items[0].tree && std::ranges::any_of(items[0].tree->leaves, is_version)) {
-    save.name_framework("lightning", model::Standing::trainer, "It records a pytorch-lightning_version.");
+    save.name_framework(model::kLightning, model::Standing::trainer, "It records a pytorch-lightning_version.");
   }
 }
 

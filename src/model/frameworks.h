@@ -122,6 +122,26 @@ inline constexpr std::string_view kTrainerHasStopped = "stateful_callbacks/Train
 // These two frameworks count steps and epochs in ways of their own.
 inline constexpr std::string_view kTrainer = "transformers";
 inline constexpr std::string_view kLightning = "lightning";
+// The rules in src/frameworks look for the signs of these frameworks.
+inline constexpr std::string_view kDeepSpeed = "deepspeed";
+inline constexpr std::string_view kMegatron = "megatron";
+inline constexpr std::string_view kPeft = "peft";
+inline constexpr std::string_view kDiffusers = "diffusers";
+// The Trainer's optimizer, and the configs of a model, an adapter and a pipeline.
+inline constexpr const char* kTrainerOptimizer = "optimizer.pt";
+inline constexpr const char* kModelConfig = "config.json";
+inline constexpr const char* kAdapterConfig = "adapter_config.json";
+inline constexpr const char* kPipelineIndex = "model_index.json";
+// The two files of one of DeepSpeed's ranks, and of one of Megatron's.
+inline constexpr Names kDeepSpeedModel = "*model_states.pt";
+inline constexpr Names kDeepSpeedOptimizer = "*_optim_states.pt";
+inline constexpr const char* kMegatronModel = "model_optim_rng.pt";
+inline constexpr const char* kMegatronOptimizer = "distrib_optim.pt";
+// Orbax records a commit in the first file, and in Cloud Storage also marks it with the second. Its v1 API writes the
+// third.
+inline constexpr const char* kOrbaxCommitRecord = "_CHECKPOINT_METADATA";
+inline constexpr const char* kOrbaxCommitFile = "commit_success.txt";
+inline constexpr const char* kOrbaxV1Marker = "orbax.checkpoint";
 // Hydra keeps a job's config in this directory, and wandb its runs in that one.
 inline constexpr std::string_view kHydraDirectory = ".hydra";
 inline constexpr std::string_view kWandbDirectory = "wandb";
@@ -156,7 +176,7 @@ inline constexpr Names kNumberedByItself = "*/checkpoints/checkpoint_#";
 // With this setting, the Trainer uploads all that its directory holds but its steps.
 inline constexpr std::string_view kUploadsItsRun = "push_to_hub";
 // DeepSpeed's loader wants these files even for the weights of a best step.
-inline constexpr Names kLoadedWithWeights = "*_optim_states.pt";
+inline constexpr Names kLoadedWithWeights = kDeepSpeedOptimizer;
 // The names that Stable-Baselines3's callbacks give its saves, and the keys of their `data` that are no settings.
 inline constexpr Names kStableBaselinesSave = "*_#_steps.zip best_model.zip";
 inline constexpr Names kStableBaselinesState = "start_time exploration_rate";

@@ -53,7 +53,7 @@ std::map<std::string, TensorItem> tensor_items_of(const Contents& contents) {
 
 // Bookkeeping files differ between two saves of the same state, and hold nothing that the user saved.
 bool is_bookkeeping(std::string_view name, bool has_custom_metadata) {
-  return model::is_known_for(model::kBookkeeping, name) || (name == "_CHECKPOINT_METADATA" && !has_custom_metadata);
+  return model::is_known_for(model::kBookkeeping, name) || (name == model::kOrbaxCommitRecord && !has_custom_metadata);
 }
 
 void add_owned_files(const checkpoint::Survey& survey, const OpenedCheckpoint& opened, Inventory& inventory) {

@@ -96,7 +96,8 @@ bool is_named_like_chunk(const storage::Entry& file) {
 bool is_evidently_bare_tree(storage::Directory& directory) {
   if (has_side_files(directory)) return leads_to_array(directory);
   if (directory.subdirectories().empty()) return false;
-  const bool is_saved = directory.has("_CHECKPOINT_METADATA") && is_array_of_tree(*directory.subdirectories().front());
+  const bool is_saved =
+      directory.has(model::kOrbaxCommitRecord) && is_array_of_tree(*directory.subdirectories().front());
   return (is_saved || has_array_named_like_weight(directory)) && !is_zarr_data(directory);
 }
 
