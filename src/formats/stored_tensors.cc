@@ -101,15 +101,13 @@ Result<> lay_out(const StoredTensor& stored, const StoredTensor::Box& box, Exten
   return {};
 }
 
-// None if there is nothing to read. It clears `is_wanted` if the sink declines the tensor.
-Result<std::optional<Extent>> extent_of(const StoredTensor& stored, std::int64_t file_size, ValueSink& sink,
-                                        bool& is_wanted) {
+// None if there is nothing to read.
+Result<std::optional<Extent>> extent_of(const StoredTensor& stored, std::int64_t file_size, ValueSink& sink) {
   if (!stored.packed_bytes && values::element_of(stored.dtype).encoding == values::Encoding::opaque)
     return std::nullopt;
   if (!times(model::element_count(stored.shape), 16)) return fail(Cause::corrupt, "its size overflows 64 bits");
   values::Tensor* tensor = sink.tensor(
       stored.keys, {std::string(stored.dtype), {stored.shape.begin(), stored.shape.end()}, stored.packed_bytes});
-  is_wanted &= tensor != nullptr;
   if (tensor == nullptr) return std::nullopt;
 
   Extent extent{tensor, joined(stored.keys, "/"), {.is_big_endian = stored.is_big_endian}};
@@ -336,12 +334,11 @@ class Batcher {
 
 }  // namespace
 
-bool read_tensors(const storage::File& file, std::vector<StoredTensor> tensors, ValueSink& sink, std::size_t calls) {
+void read_tensors(const storage::File& file, std::vector<StoredTensor> tensors, ValueSink& sink, std::size_t calls) {
   keep_sampled_tensors(tensors, sink, &StoredTensor::keys);
-  bool is_all_wanted = !sink.sample_size();
   std::vector<Extent> extents;
   for (const StoredTensor& stored : tensors) {
-    Result<std::optional<Extent>> extent = extent_of(stored, file.size(), sink, is_all_wanted);
+    Result<std::optional<Extent>> extent = extent_of(stored, file.size(), sink);
     if (!extent) {
       sink.report(about_tensor(extent.error(), joined(stored.keys, "/"), file));
     } else if (*extent) {
@@ -355,7 +352,6 @@ bool read_tensors(const storage::File& file, std::vector<StoredTensor> tensors, 
   Batcher batcher(file, sink);
   for (Extent& extent : extents) batcher.add(std::move(extent));
   batcher.hand_over();
-  return is_all_wanted;
 }
 
 void add_tensor(std::span<const std::string_view> keys, std::string_view dtype, model::Shape shape,

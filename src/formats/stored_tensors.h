@@ -46,8 +46,8 @@ struct StoredTensor {
 
 // Hands the reading to other threads, and may return before they finish. Small neighbours cost one read, and large
 // tensors are split among threads. Bytes outside the file are reported as an error. If the sink wants a sample, this
-// call reads one part in `calls` of it. Returns whether the sink wanted all of every tensor.
-bool read_tensors(const storage::File& file, std::vector<StoredTensor> tensors, ValueSink& sink, std::size_t calls = 1);
+// call reads one part in `calls` of it.
+void read_tensors(const storage::File& file, std::vector<StoredTensor> tensors, ValueSink& sink, std::size_t calls = 1);
 
 // For a tensor whose bytes are in memory, such as a Python number. The bytes are in C order and little-endian.
 void add_tensor(std::span<const std::string_view> keys, std::string_view dtype, model::Shape shape,

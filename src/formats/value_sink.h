@@ -33,7 +33,7 @@ class DataCheck {
   // How much to give to one call of share_out(), where the data can be cut.
   [[nodiscard]] std::int64_t task_bytes() const { return 16 * piece_bytes(); }
 
-  // Once this is true, the format leaves the remaining data unread.
+  // Once this is true, the format leaves the remaining data unread, and the reading counts as interrupted.
   [[nodiscard]] virtual bool should_stop() const { return false; }
 
   virtual void count_bytes(std::int64_t bytes) = 0;
@@ -72,6 +72,10 @@ class ValueSink : public DataCheck {
   [[nodiscard]] virtual std::optional<SampleSize> sample_size() const { return std::nullopt; }
 
   [[nodiscard]] virtual bool is_worth_sampling(std::span<const std::string_view> /*keys*/) const { return true; }
+
+  // Whether this reading leaves none of the tensors asked for so far to a later one. If so, the format also verifies
+  // the checksums that no tensor covers.
+  [[nodiscard]] virtual bool finishes_item() const { return false; }
 };
 
 // Chooses up to `most` of these tensors. One tensor of each module is chosen first, because a fine-tune may train only

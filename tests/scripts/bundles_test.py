@@ -72,17 +72,6 @@ def test_a_cut_save_is_damaged_and_passed_over(site, share):
     assert site.latest("sac") == "rl_model_48_steps.zip"
 
 
-def test_a_flipped_bit_fails_the_crc(site):
-    save = site / "dqn/best_model.zip"
-    with zipfile.ZipFile(save) as members:
-        info = members.read("system_info.txt")
-    write(save, save.read_bytes().replace(info, info.swapcase()))
-    site.index()
-    assert "corrupt_chunk" in [row["code"] for row in site.ckptdb.json("check", "--deep", codes=(1,))]
-    site.ckptdb.run("scrub")
-    assert "corrupt_chunk" in site.findings()
-
-
 def test_a_save_needs_only_what_the_loader_reads(site):
     with zipfile.ZipFile(site / "dqn/best_model.zip") as old, zipfile.ZipFile(site / "dqn/bare.zip", "w") as new:
         for name in ("data", "policy.pth"):

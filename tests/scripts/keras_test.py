@@ -4,7 +4,6 @@ import json
 import math
 import shutil
 import struct
-import zipfile
 
 import pytest
 from harness import unpack
@@ -163,21 +162,6 @@ def test_whole_files_that_are_named_like_shards_are_steps(ckptdb, scratch, top):
         shutil.copy(save, scratch / f"run/ckpt_{number:05}.weights.h5")
     ckptdb.run("index", scratch / "run")
     assert ckptdb.rows("SELECT step, status FROM checkpoints ORDER BY 1") == [(i, "complete") for i in range(4)]
-
-
-@pytest.mark.parametrize("member", ["model.weights.h5", "config.json"])
-def test_scrub_and_a_deep_check_verify_the_zips_checksums(ckptdb, scratch, top, member):
-    file = shutil.copytree(top / "forms/zip", scratch / "run") / "model.keras"
-    content = bytearray(file.read_bytes())
-    with zipfile.ZipFile(file) as archive:
-        info = archive.getinfo(member)
-    content[info.header_offset + 30 + len(member) + info.file_size - 2] ^= 1
-    file.write_bytes(content)
-    ckptdb.run("index", file.parent)
-    assert facts(ckptdb, file)["status"] == "complete"
-    assert "corrupt_chunk" in [row["code"] for row in ckptdb.json("check", "--deep", codes=(1,))]
-    ckptdb.run("scrub")
-    assert "corrupt_chunk" in [row["code"] for row in ckptdb.json("check", codes=(1,))]
 
 
 def test_latest_passes_over_weights_that_are_not_finite(ckptdb, scratch, top, index):

@@ -40,7 +40,8 @@ class ItemSink final : public formats::ValueSink {
   values::Tensor* tensor(std::span<const std::string_view> keys, const values::TensorType& type) override;
   void share_out(std::function<void()> work) override { share_out_(std::move(work)); }
   [[nodiscard]] std::int64_t piece_bytes() const override;
-  [[nodiscard]] bool should_stop() const override { return request_.should_stop && request_.should_stop(); }
+  [[nodiscard]] bool finishes_item() const override;
+  [[nodiscard]] bool should_stop() const override;
   void count_bytes(std::int64_t bytes) override;
   void count_chunks(std::int64_t chunks) override;
   void report(const Error& error) override;
@@ -54,6 +55,8 @@ class ItemSink final : public formats::ValueSink {
   std::size_t sample_size_ = 0;
   ShareOut share_out_;
   std::unordered_map<std::string_view, std::size_t> positions_;  // By keys.
+  mutable std::atomic<bool> was_stopped_ = false;                // The format has been told to leave data unread.
+  std::atomic<bool> has_declined_ = false;
 
   std::mutex mutex_;                                                // Guards all below.
   std::map<std::size_t, std::unique_ptr<values::Tensor>> tensors_;  // By position. Null if not wanted.
@@ -89,8 +92,18 @@ values::Tensor* ItemSink::tensor(std::span<const std::string_view> keys, const v
     tensor =
         std::make_unique<values::Tensor>(type, values::Extras{is_parameter ? sample_size_ : 0, request_.sketch_size});
   }
+  if (!tensor) has_declined_ = true;
   // A file may name one key twice, for tensors that differ.
   return tensor && tensor->type() == type ? tensor.get() : nullptr;
+}
+
+bool ItemSink::finishes_item() const {
+  return !has_declined_ || (request_.finishes_item && request_.finishes_item(read_.item));
+}
+
+bool ItemSink::should_stop() const {
+  if (request_.should_stop && request_.should_stop()) was_stopped_ = true;
+  return was_stopped_;
 }
 
 // A piece from a disk should stay in the processor's cache until it has been summed.
@@ -108,7 +121,7 @@ void ItemSink::count_bytes(std::int64_t bytes) {
 
 // Keeps each cause's first error in sorted order, so that the outcome does not depend on thread timing.
 void ItemSink::report(const Error& error) {
-  if (error.cause == Cause::skipped && should_stop()) return;
+  if (error.cause == Cause::skipped && was_stopped_) return;
   if (request_.verification != nullptr) request_.verification->report(error);
   const std::scoped_lock lock(mutex_);
   Error& first = first_errors_.try_emplace(error.cause, error).first->second;
@@ -125,7 +138,7 @@ ItemRead ItemSink::finish() && {
     read_.positions.push_back(position);
     read_.sketches.push_back(tensor->take_sketch());
   }
-  read_.was_interrupted |= has_unfinished && should_stop();
+  read_.was_interrupted |= was_stopped_;
   if (has_unfinished && !read_.was_interrupted && first_errors_.empty()) {
     report({Cause::unsupported, "The stored parts of some tensors overlap or leave gaps"});
   }

@@ -27,6 +27,9 @@ struct ValueRequest {
   // Called once for each tensor that the format can read.
   std::function<bool(const model::Item& item, std::size_t position)> wants_tensor{};
 
+  // Whether earlier readings have covered all the item's tensors that were declined so far.
+  std::function<bool(const model::Item& item)> finishes_item{};
+
   std::function<bool()> should_stop{};
   std::function<void(std::int64_t bytes)> on_bytes{};
   std::function<void()> on_tick{};  // read_values_at() calls it ten times a second, on its caller's thread.

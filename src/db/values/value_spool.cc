@@ -88,8 +88,9 @@ void ValueSpool::add(const model::ItemValues& values, bool is_whole, std::int64_
       has_lost_readings_ |= !part;
       return spool_->remove(values.location);
     }
-    // Tensors that could not be decoded are tried again each time, so only the last try's faults count.
+    // A tensor that failed its checksum has values, and so is not read again.
     model::ItemValues all = values;
+    if (!all.fault) all.fault = part->first.fault;
     std::set<std::string_view> keys;
     for (const model::TensorValues& tensor : values.tensors) keys.insert(tensor.keys);
     for (model::TensorValues& tensor : part->first.tensors) {

@@ -104,7 +104,7 @@ bool may_hide_weights(const Array& array) {
          (array.key.starts_with("arr_") || formats::names_weights(array.key));
 }
 
-bool read_values_of(const std::vector<Array>& arrays, const formats::ItemPlace& place, formats::ValueSink& sink) {
+void read_values_of(const std::vector<Array>& arrays, const formats::ItemPlace& place, formats::ValueSink& sink) {
   Arena text;
   std::vector<formats::StoredTensor> stored;
   for (const Array& array : arrays) {
@@ -118,7 +118,7 @@ bool read_values_of(const std::vector<Array>& arrays, const formats::ItemPlace& 
       stored.back().deflated = {array.packed_offset, array.packed_bytes};
     }
   }
-  return formats::read_tensors(*place.file, std::move(stored), sink);
+  formats::read_tensors(*place.file, std::move(stored), sink);
 }
 
 class NpzFormat final : public formats::FileFormat {
@@ -163,7 +163,8 @@ class NpzFormat final : public formats::FileFormat {
     if (const Result<> all = in_file(read_arrays(*place.file, arrays), place.location()); !all) {
       return sink.report(all.error());
     }
-    if (read_values_of(arrays, place, sink)) formats::check_zip(*place.file, sink);
+    read_values_of(arrays, place, sink);
+    if (sink.finishes_item()) formats::check_zip(*place.file, sink);
   }
 
  private:

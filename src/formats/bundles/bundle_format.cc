@@ -24,6 +24,7 @@ class SinkInOrder final : public formats::ValueSink {
   [[nodiscard]] bool is_worth_sampling(std::span<const std::string_view> keys) const override {
     return sink_.is_worth_sampling(keys);
   }
+  [[nodiscard]] bool finishes_item() const override { return sink_.finishes_item(); }
   [[nodiscard]] std::int64_t piece_bytes() const override { return sink_.piece_bytes(); }
   [[nodiscard]] bool should_stop() const override { return sink_.should_stop(); }
   void count_bytes(std::int64_t bytes) override { sink_.count_bytes(bytes); }
@@ -120,7 +121,7 @@ void BundleFormat::read_values(const formats::ItemPlace& place, formats::ValueSi
       const bool is_packed = file.entry().packing() != storage::Packing::none;
       CKPTDB_TRY(in_file(read_values_of_part(file, part, is_packed ? in_order : sink), file.location()));
     }
-    if (!sink.sample_size() && bundle.catalogue().is_zip) verify_members(bundle, sink);
+    if (sink.finishes_item() && bundle.catalogue().is_zip) verify_members(bundle, sink);
     return {};
   };
   if (const Result<> read = in_file(read_all(), place.location()); !read) sink.report(read.error());

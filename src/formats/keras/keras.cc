@@ -242,16 +242,6 @@ class MemberScrubber {
   std::int64_t done_ = 0;
 };
 
-// The other members of a zip are small: the model's config, and assets such as a vocabulary.
-Result<> check_other_members(const storage::File& file, std::string_view but) {
-  RangedReader reader = CKPTDB_TRY(formats::open_reader(file));
-  const zip::Directory directory = CKPTDB_TRY(zip::read_directory(reader));
-  for (const zip::Member& member : directory.members) {
-    if (member.name != but) CKPTDB_TRY(zip::stream_member(reader, member, [](std::string_view) { return Result<>(); }));
-  }
-  return {};
-}
-
 Result<> read_values_of(const storage::File& file, std::size_t file_count, formats::ValueSink& sink) {
   const WeightsFile weights = CKPTDB_TRY(open_weights(file));
   Arena text;
@@ -266,16 +256,22 @@ Result<> read_values_of(const storage::File& file, std::size_t file_count, forma
     if (weights.is_deflated()) tensors.back().deflated = {weights.member_offset, weights.member->packed_bytes};
   }
   const auto scrubber = std::make_shared<MemberScrubber>();
-  if (!weights.member || sink.sample_size() ||
-      !scrubber->plan(tensors, weights.is_deflated() ? 0 : weights.member_offset, sink)) {
+  const bool is_streamed = weights.member && !sink.sample_size() &&
+                           scrubber->plan(tensors, weights.is_deflated() ? 0 : weights.member_offset, sink);
+  if (is_streamed) {
+    sink.share_out([file, member = *weights.member, scrubber, &sink] {
+      if (const Result<> read = scrubber->read(file, member, sink); !read)
+        sink.report(in_file(read, file.location()).error());
+    });
+  } else {
     formats::read_tensors(file, std::move(tensors), sink, file_count);
-    return {};
   }
-  sink.share_out([file, member = *weights.member, scrubber, &sink] {
-    const Result<> outcome =
-        scrubber->read(file, member, sink).and_then([&] { return check_other_members(file, member.name); });
-    if (!outcome) sink.report(in_file(outcome, file.location()).error());
-  });
+  if (!weights.member || !sink.finishes_item()) return {};
+  RangedReader reader = CKPTDB_TRY(formats::open_reader(file));
+  zip::Directory rest = CKPTDB_TRY(zip::read_directory(reader));
+  if (is_streamed)
+    std::erase_if(rest.members, [&](const zip::Member& one) { return one.name == weights.member->name; });
+  formats::check_zip_members(file, std::move(rest), sink);
   return {};
 }
 

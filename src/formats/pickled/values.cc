@@ -158,7 +158,8 @@ Result<> read_values(const storage::File& file, RangedReader& reader, torch::Arc
       report(stored.error());
     }
   }
-  if (formats::read_tensors(file, std::move(plain), sink) && !archive.directory.members.empty()) {
+  formats::read_tensors(file, std::move(plain), sink);
+  if (sink.finishes_item() && !archive.directory.members.empty()) {
     std::erase_if(archive.directory.members,
                   [&](const zip::Member& one) { return one.crc == 0 || verified.contains(one.name); });
     formats::check_zip_members(file, std::move(archive.directory), sink);

@@ -50,6 +50,11 @@ analysis::ValueRequest CheckpointJob::request(const checkpoint::Survey& survey, 
   return {
       .wants_item = [this](const model::Item& item) { return wants_item(item); },
       .wants_tensor = [this](const model::Item& item, std::size_t position) { return wants_tensor(item, position); },
+      .finishes_item =
+          [this](const model::Item& item) {
+            const std::scoped_lock lock(mutex_);
+            return !cut_items_.contains(item.location);
+          },
       .should_stop = [this] { return budget_.is_spent(); },
       .on_bytes =
           [this](std::int64_t bytes) {
@@ -136,7 +141,9 @@ std::vector<ItemToSave> CheckpointJob::finish(analysis::CheckpointRead read, con
   if (read->size() < planned_.items.size()) outcome_.state = has_lost_files ? State::gone : State::changed;
   std::vector<ItemToSave> items;
   for (analysis::ItemRead& one : *read) {
-    const bool is_whole = !one.was_interrupted && !cut_items_.contains(one.item.location);
+    // Damage settles an item. Otherwise its tensors that cannot be decoded might use up every later scrub's budget.
+    const bool is_whole =
+        (one.values.fault && one.unread.empty()) || (!one.was_interrupted && !cut_items_.contains(one.item.location));
     if (!is_whole)
       outcome_.state = std::max(outcome_.state, one.unread.empty() ? State::partly_read : State::unreadable);
     outcome_.unread.insert(outcome_.unread.end(), one.unread.begin(), one.unread.end());

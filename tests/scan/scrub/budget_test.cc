@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "analysis/values/value_reader.h"
 #include "db/connection/lock.h"
 #include "scan/scrub/publish.h"
 #include "scan/scrub/scrubbing.h"
@@ -73,6 +74,20 @@ TEST_F(ScrubBudget, KeepsToTheRateAndStopsInTime) {
   scrub();
   EXPECT_EQ(read_bytes(), 11 * kTensorBytes);
   EXPECT_THAT(scrubbed(), SizeIs(5));
+}
+
+TEST_F(Scrubbing, AReadingThatIsStoppedBeforeItsLastChecksumCountsAsInterrupted) {
+  std::string bytes = read_file(fixture("pytorch/zip/model_100.pt"));
+  bytes[bytes.find_first_not_of('Z', bytes.find("serialization_idFB") + 20)] ^= 1;
+  write_file(at("model_100.pt"), bytes);
+  for (int allowed = 0;; ++allowed) {
+    std::atomic<int> asked = 0;
+    const analysis::CheckpointRead read = analysis::read_values_at(at("model_100.pt"), at("model_100.pt"), {},
+                                                                   {.should_stop = [&] { return ++asked > allowed; }});
+    ASSERT_TRUE(read);
+    EXPECT_TRUE(read->at(0).was_interrupted || read->at(0).values.fault) << allowed;
+    if (asked <= allowed) break;
+  }
 }
 
 TEST_F(ScrubBudget, ADryRunWritesNothing) {
