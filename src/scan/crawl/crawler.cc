@@ -1,6 +1,7 @@
 #include "scan/crawl/crawler.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <mutex>
 
@@ -8,7 +9,7 @@
 #include "checkpoint/grouping.h"
 #include "checkpoint/locate.h"
 #include "db/writers/writer.h"
-#include "scan/crawl/archive_rows.h"
+#include "scan/crawl/archive_crawler.h"
 #include "scan/crawl/link_plan.h"
 #include "scan/crawl/reporters.h"
 #include "scan/crawl/shard_share.h"
@@ -25,13 +26,6 @@ namespace {
 
 using checkpoint::Place;
 using storage::Directory;
-
-// One thread crawls all of an archive, so that the archive's own row can be stored last.
-struct ArchiveVisit {
-  std::string location;
-  model::Folder top{};
-  bool is_checkpoint = false;
-};
 
 // A directory outside checkpoints, kept while its children are crawled. It is a run if one of them is a checkpoint.
 struct Parent {
@@ -50,11 +44,8 @@ struct Parent {
 struct Children {
   std::vector<std::unique_ptr<Directory>> directories;
   std::vector<Place> checkpoints;
-  std::vector<storage::Entry> archives;
-  bool had_archive_as_checkpoint = false;  // One of the archives that have been crawled already is a checkpoint.
+  ArchiveCrawler::Taken archives;
 };
-
-enum class ArchiveKind : std::uint8_t { none, folder, checkpoint };
 
 class Crawler {
  public:
@@ -115,7 +106,7 @@ class Crawler {
     const bool was_item =
         job_.known.checkpoints.find(job_.scope) != nullptr && !job_.known.archives.contains(job_.scope);
     if (was_item || !archive::is_named_like_archive(file.entry().name)) return false;
-    const ArchiveKind kind = share_.owns(job_.scope) ? visit_archive(file) : ArchiveKind::folder;
+    const ArchiveKind kind = share_.owns(job_.scope) ? archives_.visit(file) : ArchiveKind::folder;
     if (kind == ArchiveKind::none) return false;
     share_.note_file_as_root(job_.scope);
     if (kind == ArchiveKind::checkpoint) report_run(std::string(parent_of(job_.scope)), nullptr);
@@ -169,65 +160,16 @@ class Crawler {
   void spawn_archive(storage::Entry entry, const std::shared_ptr<Parent>& parent) {
     const std::string location = child_of(parent->directory->location(), entry.name);
     auto work = [this, location, entry = std::move(entry), parent] {
-      if (visit_archive({*job_.context.source, location, entry}) == ArchiveKind::checkpoint)
+      if (archives_.visit({*job_.context.source, location, entry}) == ArchiveKind::checkpoint)
         report_run(parent->directory->location(), parent.get());
     };
     parent->is_crawled_in_order ? work() : job_.executor.spawn(guarded(location, std::move(work)));
   }
 
-  ArchiveKind visit_archive(const storage::File& file) {
-    if (keep_unchanged_archive(job_, file))
-      return job_.known.checkpoints.find(file.location()) != nullptr ? ArchiveKind::checkpoint : ArchiveKind::folder;
-    const Result<ArchiveKind> kind = crawl_archive(file);
-    if (!kind) note_unread_archive(file, kind.error());
-    return kind.value_or(ArchiveKind::folder);
-  }
-
-  Result<ArchiveKind> crawl_archive(const storage::File& file) {
-    std::optional<archive::Turn> turn;
-    if (CKPTDB_TRY(archive::needs_turn(file))) turn.emplace(file.location());
-    std::unique_ptr<Directory> top =
-        CKPTDB_TRY(checkpoint::open_archive(job_.context, file, depth_of(file.location())));
-    if (!top) return ArchiveKind::none;
-    const storage::ArchiveFacts facts = *top->archive();
-    ArchiveVisit archive{file.location()};
+  void visit_archive_top(std::unique_ptr<Directory> top, ArchiveVisit& archive) {
     const auto holder = std::make_shared<Parent>();
     holder->archive = &archive;
     visit(std::move(top), holder);
-    model::Folder row = CKPTDB_TRY(row_of_archive(job_, file, std::move(archive.top)));
-    if (*facts.has_met_fault || job_.stop) row.fingerprint = 0;
-    job_.known.folders.see(row.location, 0);
-    job_.records.push(std::move(row), kSmallRecordBytes);
-    return archive.is_checkpoint ? ArchiveKind::checkpoint : ArchiveKind::folder;
-  }
-
-  // The checkpoints of an archive that is now past a limit are left out, and not deleted. Returns whether the archive
-  // has a row of its own.
-  bool note_unread_archive(const storage::File& file, const Error& why) {
-    const auto known = job_.known.archives.find(file.location());
-    const bool had_checkpoints = known != job_.known.archives.end() && known->second.checkpoint_count > 0;
-    if (why.cause == Cause::limit || (why.cause == Cause::archived && !had_checkpoints)) {
-      gaps_.add(&Gaps::left_out, file.location());
-      report_folder(row_of_unread_archive(file, why));
-      return true;
-    }
-    gaps_.add({why.cause, why.message, file.location()});
-    return known != job_.known.archives.end();
-  }
-
-  // Takes the archives that hold checkpoints out of a folder. A compressed tar is crawled while its pages are at hand.
-  void take_archives(Directory& directory, Children& children) {
-    std::vector<std::string> done;
-    std::vector<std::string> to_crawl;
-    checkpoint::find_archives(layout_.facts_of(directory), sniffer_, [&](const checkpoint::FoundArchive& found) {
-      const storage::File file = directory.handle(found.file);
-      if (found.error && !note_unread_archive(file, *found.error)) return;
-      if (!found.error && found.has_turn)
-        children.had_archive_as_checkpoint |= visit_archive(file) == ArchiveKind::checkpoint;
-      (found.error || found.has_turn ? done : to_crawl).push_back(found.file.name);
-    });
-    directory.take_files(done);
-    children.archives = directory.take_files(to_crawl);
   }
 
   void visit(std::unique_ptr<Directory> directory, const std::shared_ptr<Parent>& parent) {
@@ -294,14 +236,14 @@ class Crawler {
     here->outline = Outline::of(directory);
     Children children{.checkpoints = checkpoint::take_places(directory, files.found)};
     records_.visit(here->outline, is_this_shards);
-    if (is_this_shards) take_archives(directory, children);
+    if (is_this_shards) children.archives = archives_.take_from(directory);
     if (is_this_shards) tally_folder(*here, is_mount_point);
     offer_links(directory);
     here->run_directory = checkpoint::run_directory_in(directory);
     children.directories = directory.take_subdirectories();
 
     // From here on, other threads read `directory`.
-    if (children.had_archive_as_checkpoint) report_run(directory.location(), here.get());
+    if (children.archives.had_checkpoint) report_run(directory.location(), here.get());
     if (directory.archive() != nullptr && directory.archive()->is_streamed) put_in_stream_order(children);
     for (auto child = children.directories.rbegin(); child != children.directories.rend(); ++child) {
       if (!links_.is_covered_elsewhere((*child)->location())) spawn_visit(std::move(*child), here);
@@ -309,7 +251,7 @@ class Crawler {
     for (Place& place : children.checkpoints) {
       if (is_ours(place.location, here.get())) spawn_checkpoint(std::move(place), here);
     }
-    for (storage::Entry& archive : children.archives) spawn_archive(std::move(archive), here);
+    for (storage::Entry& archive : children.archives.to_visit) spawn_archive(std::move(archive), here);
   }
 
   // A compressed tar can only be read forwards, so its members are visited in their order in the stream. The list of
@@ -434,6 +376,7 @@ class Crawler {
   ShardShare share_{job_, gaps_};
   RecordReporter records_{job_, layout_, gaps_};
   RunReporter runs_{job_, layout_, gaps_, records_};
+  ArchiveCrawler archives_{job_, layout_, sniffer_, gaps_, std::bind_front(&Crawler::visit_archive_top, this)};
 
   std::mutex mutex_;  // Guards folders_with_links_.
   std::vector<model::Folder> folders_with_links_;
