@@ -62,8 +62,10 @@ DirectoryFacts::DirectoryFacts(storage::Directory& directory, const Layout& layo
       step_(step_at(directory.location(), directory.context().options)) {}
 
 bool DirectoryFacts::file_has_step(std::string_view name) const {
-  const Amount step = step_at(child_of(directory_.location(), name), directory_.context().options).step;
-  return step && !(step == step_.step && (step_.is_certain || step_.series.empty()));
+  constexpr std::int64_t kMostModels = 9;
+  const StepName own = step_at(child_of(directory_.location(), name), directory_.context().options);
+  if (!own.step || (own.step == step_.step && (step_.is_certain || step_.series.empty()))) return false;
+  return !step_.is_certain || own.is_certain || *own.step > kMostModels || !directory_.has(own.series);
 }
 
 const std::vector<frameworks::FoundSign>& DirectoryFacts::signs() {

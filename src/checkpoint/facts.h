@@ -67,7 +67,8 @@ class DirectoryFacts {
   [[nodiscard]] bool is_temporary() const { return is_temporary_; }
   [[nodiscard]] const StepName& step() const { return step_; }
 
-  // A file that only repeats the step of its directory, as in `step_9/model_9.pt`, has none of its own.
+  // A file that only repeats the step of its directory, as in `step_9/model_9.pt`, has none of its own. Nor has
+  // a step's second model, which lies beside `model.pt` as `model_1.pt`.
   [[nodiscard]] bool file_has_step(std::string_view name) const;
 
   // Lists the directory. The facts below are empty if that fails.

@@ -419,3 +419,19 @@ def test_a_final_model_goes_before_the_weights_of_an_earlier_step(lab):
         torch_save(lab / f"run/model_{100 * hour}.pt", weights(), hour)
     torch_save(lab / "run/model_final.pt", weights(), 6.5)
     assert lab.latest() == "model_final.pt"
+
+
+def test_the_models_of_one_step_stay_together(lab):
+    for step in range(4):
+        for name in ("model", "model_1", "model_2"):
+            safetensors_save(lab / f"run/checkpoint_{step}/{name}.safetensors", weights(), step)
+    assert lab.latest() == "checkpoint_3"
+    assert lab.reclaimed() == [f"run/checkpoint_{step}" for step in range(3)]
+
+
+def test_latest_is_unsure_of_a_later_step_that_passes_for_a_run(lab):
+    torch_save(lab / "run/step_100/model.pt", state(100), 1)
+    for number in (20, 40):
+        torch_save(lab / f"run/step_200/model_{number}.pt", state(200), 2)
+    done = lab.ckptdb.call("latest", lab / "run", codes=(3,))
+    assert "step_200 is named like a later step" in done.stderr

@@ -34,6 +34,8 @@ class OtherSaves {
   [[nodiscard]] std::optional<std::string> any_unread_archive() const;
 
  private:
+  [[nodiscard]] std::optional<std::string> later_folder_of_saves(const std::string& run,
+                                                                 const model::CheckpointFacts& chosen) const;
   [[noreturn]] void refuse_in_favour_of(const std::string& run, const std::string& experiment) const;
 
   db::Connection& views_;
