@@ -45,9 +45,11 @@ export function leftOut(command, path) {
   return emptyState("Left out, to keep this file small", "See ", code(`ckptdb ${command} ${shellWord(path)}`));
 }
 
-// A line must not break at the hyphens of a flag.
+// A line must not break at the hyphens of a flag, or before its number.
 export function withWholeFlags(text) {
-  return text.split(/(--[a-z-]+)/).map((part, i) => (i % 2 ? el("span", { class: "flag" }, part) : breakable(part)));
+  return text
+    .split(/(--[a-z-]+(?: \d+\b)?)/)
+    .map((part, i) => (i % 2 ? el("span", { class: "flag" }, part) : breakable(part)));
 }
 
 export function code(text) {
