@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 from harness import unpack
-from saves import write
+from saves import torch_save, weights, write
 
 
 def last_byte_of(member, zipped):
@@ -60,3 +60,26 @@ def test_scrub_and_a_deep_check_find_a_flipped_bit(ckptdb, scratch, fixture, pat
     assert "corrupt_chunk" in [row["code"] for row in ckptdb.json("check", "--deep", codes=(1,))]
     assert any(ckptdb.json("scrub", *budget) == [] for _ in range(100))
     assert "corrupt_chunk" in [row["code"] for row in ckptdb.json("check", codes=(1,))]
+
+
+def test_a_file_that_was_damaged_from_the_start_is_sound_once_repaired(ckptdb, scratch):
+    file = scratch / "run/step_1.pt"
+    torch_save(file, weights())
+    sound = file.read_bytes()
+    flipped = bytearray(sound)
+    flipped[last_byte_of("data/0", sound)] ^= 1
+    for content, codes in ((bytes(flipped), ["corrupt_chunk"]), (sound, [])):
+        write(file, content)
+        ckptdb.run("index", file.parent)
+        ckptdb.run("scrub", "--again", "0s")
+        assert ckptdb.column("SELECT code FROM findings WHERE code != 'newest_is_bad'") == codes
+
+
+def test_a_small_budget_does_not_read_all_of_a_zips_member(ckptdb, scratch):
+    torch_save(scratch / "step_1.pt", weights(layers=20, width=1000))
+    (scratch / "root").mkdir()
+    with zipfile.ZipFile(scratch / "root/run.zip", "w") as archive:
+        archive.write(scratch / "step_1.pt", "run/step_1.pt")
+    ckptdb.run("index", scratch / "root")
+    (row,) = ckptdb.json("scrub", "--max-bytes", "8K")
+    assert 0 < row["read_bytes"] <= 8192

@@ -203,7 +203,8 @@ class CheckpointReading final : public std::enable_shared_from_this<CheckpointRe
         has_changed_ = true;
       } else if (!request_.wants_item || request_.wants_item(*item)) {
         start_item(surveyed, *item, *record);
-        if (item->status == model::Status::complete) verify_members(surveyed, sinks_.back());
+        if (item->status == model::Status::complete && sinks_.back().finishes_item())
+          verify_members(surveyed, sinks_.back());
       }
     }
     finish_part();

@@ -221,6 +221,14 @@ Amount store_values(Connection& index, const model::ItemValues& values) {
   }
   const KnownSet set = known ? *known : add_set(index, item_id, values);
   const Amount digest = digest_of_item(values);
+  // Files that were damaged from their first reading on have been repaired, so their earlier values prove nothing.
+  if (digest) {
+    index
+        .cached(R"(
+      DELETE FROM _value WHERE id >= ?2 AND id < ?3 AND EXISTS (
+        SELECT 1 FROM _value_set WHERE id = ?1 AND digest IS NULL AND fault_code != 'values_changed'))")
+        .run(set.id, set.id << kPositionBits, (set.id + 1) << kPositionBits);
+  }
   bool has_changed_tensor = store_tensors(index, set.id, tree_id, values);
   // The item's digest is unchanged, so a tensor row that disagrees came from a damaged index.
   if (digest && digest == set.digest && (has_changed_tensor || set.doubt == "salvaged")) {

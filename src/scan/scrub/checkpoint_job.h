@@ -61,10 +61,10 @@ struct ItemToSave {
 // Decides what to read of one planned checkpoint, and what its reading amounts to.
 class CheckpointJob {
  public:
-  // The first job of a plan reads at least one tensor, so that every scrub gets further.
-  CheckpointJob(const PlannedCheckpoint& planned, bool is_first, const EarlierParts& earlier, Budget& budget,
+  // The job that has all of a short budget reads at least one tensor, so that every scrub gets further.
+  CheckpointJob(const PlannedCheckpoint& planned, bool owes_tensor, const EarlierParts& earlier, Budget& budget,
                 CheckpointOutcome& outcome)
-      : planned_(planned), earlier_(earlier), budget_(budget), outcome_(outcome), owes_tensor_(is_first) {}
+      : planned_(planned), earlier_(earlier), budget_(budget), outcome_(outcome), owes_tensor_(owes_tensor) {}
 
   // The job must outlive the reading.
   analysis::ValueRequest request(const checkpoint::Survey& survey, const analysis::RootStorage& storage);

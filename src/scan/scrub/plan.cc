@@ -45,9 +45,10 @@ Plan make_plan(db::Connection& index, const Selection& selection, const SpooledI
     PlannedCheckpoint next = without_spooled(std::move(wanted), spooled);
     if (next.items.empty()) continue;
     const std::int64_t room = selection.max_bytes ? *selection.max_bytes - plan.bytes : INT64_MAX;
-    const bool asks_storage = selection.is_cold_on_storage && !is_full && room > 0;
-    if (!selection.reads_cold &&
-        (is_cold_in_index(next) || (asks_storage && selection.is_cold_on_storage(next.location)))) {
+    OnStorage found = !selection.reads_cold && is_cold_in_index(next) ? OnStorage::cold : OnStorage::as_indexed;
+    if (found != OnStorage::cold && selection.ask_storage && !is_full && room > 0) found = selection.ask_storage(next);
+    if (found == OnStorage::changed) next.bytes = 0;
+    if (found == OnStorage::cold) {
       plan.cold.push_back(std::move(next.location));
       continue;
     }

@@ -11,6 +11,8 @@
 
 namespace ckptdb::scrub {
 
+enum class OnStorage : std::uint8_t { as_indexed, cold, changed };
+
 struct Selection {
   std::optional<std::string> scope{};  // As the index spells it.
   bool only_latest = false;
@@ -19,7 +21,7 @@ struct Selection {
   std::optional<scan::Shard> shard{};
   bool reads_cold = false;
   // If set, this is called for each checkpoint that fits the budget and is not cold according to the index.
-  std::function<bool(const std::string& location)> is_cold_on_storage{};
+  std::function<OnStorage(const db::CheckpointToScrub&)> ask_storage{};
 };
 
 struct PlannedCheckpoint : db::CheckpointToScrub {

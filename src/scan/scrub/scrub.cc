@@ -10,6 +10,7 @@
 #include "analysis/values/value_reader.h"
 #include "checkpoint/cold_storage.h"
 #include "checkpoint/owned_files.h"
+#include "checkpoint/stamp.h"
 #include "db/connection/file_ops.h"
 #include "db/connection/lock.h"
 #include "db/connection/schema.h"
@@ -39,6 +40,13 @@ std::string spool_file_for(const Request& request) {
 // The storage refuses to open a cold file, even to tell its format.
 bool proves_cold(const Result<checkpoint::Survey>& survey) {
   return survey ? checkpoint::is_cold(*survey) : survey.error().cause == Cause::archived;
+}
+
+bool has_item_as_indexed(const checkpoint::Survey& survey, const db::CheckpointToScrub& planned) {
+  return std::ranges::any_of(survey.items, [&](const checkpoint::SurveyedItem& one) {
+    const auto item = std::ranges::find(planned.items, one.place.location(), &db::ItemToScrub::location);
+    return item != planned.items.end() && (!item->stamp || item->stamp == checkpoint::stamp_of(one.place));
+  });
 }
 
 Outcome outcome_before_reading(const Plan& plan) {
@@ -94,16 +102,17 @@ class Scrubber {
   }
 
  private:
-  // The index knows only each checkpoint's main storage class, as of the last scan. A checkpoint that proves cold later
-  // would waste the same share of every scrub's budget, so storage is asked first if the budget is short.
+  // A checkpoint may have gone, changed or turned cold since the last scan. It would then waste the same share of every
+  // scrub's budget, so storage is asked first if the budget is short.
   Plan plan_within_budget(db::Connection& index, const SpooledItems& spooled) {
     Selection selection = request_.selection;
     Plan plan = make_plan(index, selection, spooled);
-    const bool is_short = plan.left_out > 0 || (!plan.checkpoints.empty() && plan.checkpoints.back().is_cut_short);
-    if (selection.reads_cold || !is_short || plan.bucket_bytes == 0) return plan;
-    selection.is_cold_on_storage = [this](const std::string& location) {
-      if (!is_url(location) || budget_.is_spent()) return false;
-      return proves_cold(storages_.of(location).survey(location));
+    if (plan.left_out == 0 && (plan.checkpoints.empty() || !plan.checkpoints.back().is_cut_short)) return plan;
+    selection.ask_storage = [this](const db::CheckpointToScrub& planned) {
+      if (budget_.is_spent()) return OnStorage::as_indexed;
+      const Result<checkpoint::Survey> survey = storages_.of(planned.location).survey(planned.location);
+      if (!request_.selection.reads_cold && proves_cold(survey)) return OnStorage::cold;
+      return survey && has_item_as_indexed(*survey, planned) ? OnStorage::as_indexed : OnStorage::changed;
     };
     return make_plan(index, selection, spooled);
   }
@@ -114,11 +123,12 @@ class Scrubber {
     const std::size_t number = order_[next_++];
     const PlannedCheckpoint& planned = plan_.checkpoints[number];
     const analysis::RootStorage& storage = storages_.of(planned.location);
-    const auto job =
-        std::make_shared<CheckpointJob>(planned, number == 0, earlier_, budget_, outcome_.checkpoints[number]);
+    const auto job = std::make_shared<CheckpointJob>(planned, planned.is_cut_short && planned.bytes == plan_.bytes,
+                                                     earlier_, budget_, outcome_.checkpoints[number]);
     const auto on_done = [this, job, &storage](analysis::CheckpointRead read) {
       std::vector<ItemToSave> items = job->finish(std::move(read), storage);
       const std::scoped_lock lock(mutex_);
+      outcome_.got_further |= !items.empty();
       std::ranges::move(items, std::back_inserter(unsaved_));
       ++done_count_;
     };
@@ -194,9 +204,26 @@ class Scrubber {
 
   std::atomic<std::size_t> next_ = 0;
   std::atomic<std::int64_t> done_count_ = 0;
-  std::mutex mutex_;  // Guards unsaved_.
+  std::mutex mutex_;  // Guards unsaved_ and outcome_.got_further.
   std::vector<ItemToSave> unsaved_;
 };
+
+// A tensor or a checksum that takes longer than --max-time would otherwise stop every scrub at the same place.
+void read_one_more_tensor(Request request, Outcome& outcome) {
+  request.max_seconds.reset();
+  request.selection.max_bytes = 1;
+  request.on_plan = nullptr;
+  Outcome more = Scrubber(request, db::open_for_reading(request.index_file)).run();
+  for (CheckpointOutcome& one : more.checkpoints) {
+    const auto earlier = std::ranges::find(outcome.checkpoints, one.location, &CheckpointOutcome::location);
+    if (earlier == outcome.checkpoints.end()) continue;
+    one.planned_bytes = earlier->planned_bytes;
+    one.read_bytes += earlier->read_bytes;
+    *earlier = std::move(one);
+  }
+  std::ranges::move(more.published, std::back_inserter(outcome.published));
+  outcome.busy = std::move(more.busy);
+}
 
 }  // namespace
 
@@ -215,8 +242,11 @@ Outcome scrub(const Request& request) {
     if (request.on_plan) request.on_plan(plan);
     return outcome_before_reading(plan);
   }
-  Scrubber scrubber(request, std::move(index));
-  return std::move(scrubber).run();
+  Outcome outcome = Scrubber(request, std::move(index)).run();
+  if (request.max_seconds && !outcome.got_further &&
+      std::ranges::count(outcome.checkpoints, State::partly_read, &CheckpointOutcome::state) > 0)
+    read_one_more_tensor(request, outcome);
+  return outcome;
 }
 
 }  // namespace ckptdb::scrub

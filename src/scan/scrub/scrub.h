@@ -56,6 +56,7 @@ struct Outcome {
   std::vector<std::string> published{};       // Includes checkpoints that an earlier scrub left in the spool.
   std::optional<std::string> busy{};          // Why the last readings could not be published. They stay in the spool.
   std::optional<std::string> spool_damage{};  // A sentence, if the spool had to be dropped.
+  bool got_further = false;                   // Some values were saved.
   bool has_lost_readings = false;             // The spool was dropped too late to repeat its readings.
 };
 

@@ -90,6 +90,21 @@ TEST_F(Scrubbing, AReadingThatIsStoppedBeforeItsLastChecksumCountsAsInterrupted)
   }
 }
 
+TEST_F(ScrubBudget, SpendsNothingOnACheckpointThatHasGoneOrChanged) {
+  fs::remove_all(at("a/3"));
+  save_weights("b/20", {});
+  scrub({.selection = {.max_bytes = 1}});
+  EXPECT_EQ(read_bytes(), kTensorBytes);
+}
+
+TEST_F(Scrubbing, FinishesATensorThatTakesLongerThanItsTime) {
+  save_weights("1", {{"kernel", std::vector<float>(1 << 20, 1)}});
+  index();
+  const ManualClock clock;
+  EXPECT_THAT(scrub({.max_seconds = 1, .bytes_per_second = 1 << 20, .jobs = 1}), ElementsAre("1|read"));
+  EXPECT_THAT(scrubbed(), SizeIs(1));
+}
+
 TEST_F(ScrubBudget, ADryRunWritesNothing) {
   const std::string before = read_file(db);
   EXPECT_THAT(scrub({.is_dry_run = true}), SizeIs(5));
