@@ -5,7 +5,9 @@
 #include "formats/builtin/registry.h"
 #include "formats/file_names.h"
 #include "formats/shard_names.h"
+#include "model/health/resume_order.h"
 #include "storage/archive/archive.h"
+#include "util/clock.h"
 #include "util/location.h"
 
 namespace ckptdb::checkpoint {
@@ -61,11 +63,27 @@ DirectoryFacts::DirectoryFacts(storage::Directory& directory, const Layout& layo
       is_temporary_(checkpoint::is_temporary(directory.name())),
       step_(step_at(directory.location(), directory.context().options)) {}
 
-bool DirectoryFacts::file_has_step(std::string_view name) const {
-  constexpr std::int64_t kMostModels = 9;
-  const StepName own = step_at(child_of(directory_.location(), name), directory_.context().options);
-  if (!own.step || (own.step == step_.step && (step_.is_certain || step_.series.empty()))) return false;
-  return !step_.is_certain || own.is_certain || *own.step > kMostModels || !directory_.has(own.series);
+Amount DirectoryFacts::own_step_of(std::string_view name) const {
+  const Amount step = step_at(child_of(directory_.location(), name), directory_.context().options).step;
+  return step == step_.step && (step_.is_certain || step_.series.empty()) ? std::nullopt : step;
+}
+
+bool DirectoryFacts::file_has_step(std::string_view name) { return own_step_of(name) && !numbers_its_parts(); }
+
+bool DirectoryFacts::numbers_its_parts() {
+  if (numbers_its_parts_ || !step_.is_certain) return numbers_its_parts_.value_or(false);
+  std::vector<std::int64_t> times;
+  for (const formats::Claim& file : files().found) {
+    const Amount number = own_step_of(file.name);
+    if (!number) continue;
+    const storage::Entry* entry = directory_.file(file.name);
+    if (entry == nullptr || number > std::ssize(files().found) || parse_step(file.name).unit ||
+        is_vouched_for(child_of(directory_.location(), file.name), directory_.context().options))
+      return numbers_its_parts_.emplace(false);
+    times.push_back(entry->modified_ns / kNanosecondsPerSecond);
+  }
+  return numbers_its_parts_.emplace(!times.empty() &&
+                                    std::ranges::max(times) - std::ranges::min(times) <= model::kOneSaveSeconds);
 }
 
 const std::vector<frameworks::FoundSign>& DirectoryFacts::signs() {

@@ -67,9 +67,12 @@ class DirectoryFacts {
   [[nodiscard]] bool is_temporary() const { return is_temporary_; }
   [[nodiscard]] const StepName& step() const { return step_; }
 
-  // A file that only repeats the step of its directory, as in `step_9/model_9.pt`, has none of its own. Nor has
-  // a step's second model, which lies beside `model.pt` as `model_1.pt`.
-  [[nodiscard]] bool file_has_step(std::string_view name) const;
+  // A file that only repeats the step of its directory, as in `step_9/model_9.pt`, has none of its own. Nor has a part.
+  bool file_has_step(std::string_view name);
+
+  // Whether the directory is named like a step, and its numbered files count up from 0 or 1 and were written together,
+  // as with `step_9/critic_1.pt` and `critic_2.pt`. A copy of a short run can look the same.
+  bool numbers_its_parts();
 
   // Lists the directory. The facts below are empty if that fails.
   const Result<>& open() { return directory_.open(); }
@@ -100,6 +103,7 @@ class DirectoryFacts {
 
  private:
   formats::Claims claim_files() const;
+  [[nodiscard]] Amount own_step_of(std::string_view name) const;
 
   storage::Directory& directory_;
   const Layout& layout_;
@@ -107,6 +111,7 @@ class DirectoryFacts {
   StepName step_;
   std::optional<std::vector<frameworks::FoundSign>> signs_;
   std::optional<formats::Claims> files_;
+  std::optional<bool> numbers_its_parts_;
   std::array<std::unique_ptr<Result<Fit>>, 2> fits_;
   std::optional<formats::DirectoryFormat*> bare_tree_;
 };

@@ -421,12 +421,45 @@ def test_a_final_model_goes_before_the_weights_of_an_earlier_step(lab):
     assert lab.latest() == "model_final.pt"
 
 
-def test_the_models_of_one_step_stay_together(lab):
-    for step in range(4):
-        for name in ("model", "model_1", "model_2"):
-            safetensors_save(lab / f"run/checkpoint_{step}/{name}.safetensors", weights(), step)
-    assert lab.latest() == "checkpoint_3"
-    assert lab.reclaimed() == [f"run/checkpoint_{step}" for step in range(3)]
+def save_steps(run, directory, names, last=None, seconds=1):
+    """Saves the steps 100 to 400. The last has only the files in `last`, if that is given."""
+    for hour, step in enumerate(range(100, 500, 100)):
+        for number, name in enumerate(last if last and step == 400 else names):
+            torch_save(run / directory.format(step) / name, state(step), hour + number * seconds / 3600)
+
+
+PARTS = [["model.pt", "model_1.pt"], ["actor.pt", "critic_1.pt", "critic_2.pt"], ["ckpt_0.pt", "ckpt_1.pt"]]
+
+
+@pytest.mark.parametrize("names", PARTS)
+def test_the_numbered_parts_of_a_step_stay_together(lab, names):
+    save_steps(lab / "run", "step_{}", names)
+    assert lab.latest() == "step_400"
+    assert lab.reclaimed() == [f"run/step_{step}" for step in (100, 200, 300)]
+    save_steps(lab / "torn", "step_{}", names, names[:1])
+    assert lab.latest("torn") in ("step_300", 2)
+
+
+@pytest.mark.parametrize("directory", ["step_{}", "{}"])
+def test_no_part_of_a_step_is_reclaimed_as_a_step(lab, directory):
+    save_steps(lab / "run", directory, [f"ckpt_{rank}.pt" for rank in range(3)], seconds=300)
+    assert lab.reclaimed() == []
+
+
+def test_a_copied_run_that_is_named_like_a_step_is_not_reclaimed_whole(lab):
+    for epochs in (5, 8):
+        for name in ("model.pt", "model_1.pt", "model_2.pt"):
+            torch_save(lab / f"sweep/resnet_epoch{epochs}" / name, weights(), epochs)
+    assert lab.reclaimed() == []
+
+
+@pytest.mark.parametrize(
+    ("directory", "names"),
+    [("step_{}", ["model.pt", "ema_9999.pt"]), ("{}", PARTS[0]), ("{}", ["rank_0.pt", "rank_1.pt"])],
+)
+def test_latest_does_not_name_a_save_that_may_be_torn(lab, directory, names):
+    save_steps(lab / "run", directory, names, names[:1])
+    assert lab.latest() in (directory.format(300), 2)
 
 
 def test_latest_is_unsure_of_a_later_step_that_passes_for_a_run(lab):

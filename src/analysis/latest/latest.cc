@@ -19,6 +19,7 @@
 #include "model/experiment.h"
 #include "model/frameworks.h"
 #include "model/health/resume_order.h"
+#include "model/health/siblings.h"
 #include "model/health/verdict.h"
 #include "model/problem_codes.h"
 #include "model/words.h"
@@ -135,14 +136,19 @@ class LatestFinder {
       if (!places.older.cannot_outrank(**good, run.facts, run.verdict, storage)) return false;
     }
     if (first_good(choices) != *good) return false;
-    settle_on(**good, choices, OtherSaves(scratch_.views(), root_, request_.location, runs), places.older);
+    const OtherSaves others(scratch_.views(), root_, request_.location, runs);
+    if (why_possibly_killed(**good, choices, others)) return false;
+    settle_on(**good, choices, others, places.older);
     return latest_.is_certain;
   }
 
   void settle_on(const Choice& chosen, const Choices& choices, const OtherSaves& others, const OlderSteps& hidden) {
     latest_.checkpoint = chosen.location;
     latest_.why = model::why_placed(chosen, choices);
-    refuse_if_possibly_killed(chosen, choices);
+    if (const auto why = why_possibly_killed(chosen, choices, others)) {
+      throw Fatal(fmt::format("cannot tell whether {} is whole. {} If it was meant to be so, load it by its name",
+                              chosen.location, *why));
+    }
     refuse_if_rivalled(chosen, choices);
     remark_on_rivals(chosen, choices);
     remark_on_archive(chosen);
@@ -209,16 +215,27 @@ class LatestFinder {
     }
   }
 
-  // No file tells a first save that was killed after its weights from a save of weights alone.
-  static void refuse_if_possibly_killed(const Choice& chosen, const Choices& choices) {
+  // The index calls a save partial only if it can prove that. A job must not resume from one that may be.
+  static std::optional<std::string> why_possibly_killed(const Choice& chosen, const Choices& choices,
+                                                        const OtherSaves& others) {
+    if (chosen.is_committed) return std::nullopt;
+    Choices series;
+    std::ranges::copy_if(choices, std::back_inserter(series), [&](const Choice* one) {
+      return one->series == chosen.series && parent_of(one->location) == parent_of(chosen.location);
+    });
+    std::ranges::sort(series, {}, &Choice::position);
+    if (model::Reasons partial = model::find_partial_steps(series);
+        !chosen.step_is_certain && partial.contains(&chosen))
+      return std::move(partial[&chosen]);
+    if (const auto folders = others.steps_taken_for_runs(chosen);
+        series.size() == 1 && !folders.empty() && folders.begin()->first < chosen.step)
+      return fmt::format("The earlier step {} has numbered files that it lacks.", name_of(folders.begin()->second));
+    // No file tells a first save that was killed after its weights from a save of weights alone.
     const auto is_other_step = [&](const Choice* one) { return one != &chosen && one->step; };
-    if (!model::kTrainersStep.has(chosen.location) || chosen.is_committed || chosen.has_optimizer ||
+    if (!model::kTrainersStep.has(chosen.location) || chosen.has_optimizer ||
         std::ranges::any_of(choices, is_other_step))
-      return;
-    throw Fatal(fmt::format(
-        "cannot tell whether {} is whole. It is the run's only step, and holds weights but nothing that a trainer "
-        "writes after them. If it was meant to be so, load it by its name",
-        chosen.location));
+      return std::nullopt;
+    return "It is the run's only step, and holds weights but nothing that a trainer writes after them.";
   }
 
   void doubt_if(std::optional<std::string> reason) {

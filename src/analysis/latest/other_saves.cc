@@ -98,26 +98,26 @@ void OtherSaves::refuse_in_favour_of(const std::string& run, const std::string& 
       fmt::format("{} is neither a run nor an experiment. Name one under it, such as {}", location_, experiment));
 }
 
-// The files of a step may have numbers that pass for steps, and the step's directory then passes for a run.
-std::optional<std::string> OtherSaves::later_folder_of_saves(const std::string& run,
-                                                             const model::CheckpointFacts& chosen) const {
+std::map<std::int64_t, std::string> OtherSaves::steps_taken_for_runs(const model::CheckpointFacts& chosen) const {
+  std::map<std::int64_t, std::string> folders;
+  const std::string_view run = parent_of(chosen.location);
   for (const std::string& location : known_) {
     if (!chosen.step || location == run || !is_within(location, run)) continue;
     const std::string_view below = relative_to(location, run);
     std::string folder = child_of(run, below.substr(0, below.find('/')));
     if (known_.contains(folder)) continue;
     const checkpoint::StepName name = checkpoint::step_at(folder, root_.options);
-    if (name.step > chosen.step && name.series == chosen.series) return folder;
+    if (name.step && name.series == chosen.series) folders.try_emplace(*name.step, std::move(folder));
   }
-  return std::nullopt;
+  return folders;
 }
 
 std::optional<std::string> OtherSaves::unread_save_after(const model::CheckpointFacts& chosen,
                                                          const OlderSteps& hidden) const {
   if (chosen.location == location_) return std::nullopt;
+  if (const auto folders = steps_taken_for_runs(chosen); !folders.empty() && folders.rbegin()->first > chosen.step)
+    return fmt::format("{} is named like a later step, but holds checkpoints of its own.", folders.rbegin()->second);
   for (const std::string& run : runs_) {
-    if (const auto folder = later_folder_of_saves(run, chosen))
-      return fmt::format("{} is named like a later step, but holds checkpoints of its own.", *folder);
     const db::Root root{run, root_.options};
     const RootStorage storage(root, hidden.hide_in(RootStorage::open(root)));
     storage::Directory directory(storage.context(), run);

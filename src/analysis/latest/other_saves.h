@@ -25,6 +25,10 @@ class OtherSaves {
   // Throws Fatal if a checkpoint outside the runs may be resumed from.
   void refuse_checkpoints_elsewhere() const;
 
+  // The directories that are named like steps of the chosen series, but hold checkpoints of their own. That happens
+  // where the files of a step have numbers that pass for steps.
+  [[nodiscard]] std::map<std::int64_t, std::string> steps_taken_for_runs(const model::CheckpointFacts& chosen) const;
+
   // These two return a sentence on a save that ckptdb cannot read, or on storage that it could not search.
   [[nodiscard]] std::optional<std::string> unread_save_after(const model::CheckpointFacts& chosen,
                                                              const OlderSteps& hidden) const;
@@ -34,8 +38,6 @@ class OtherSaves {
   [[nodiscard]] std::optional<std::string> any_unread_archive() const;
 
  private:
-  [[nodiscard]] std::optional<std::string> later_folder_of_saves(const std::string& run,
-                                                                 const model::CheckpointFacts& chosen) const;
   [[noreturn]] void refuse_in_favour_of(const std::string& run, const std::string& experiment) const;
 
   db::Connection& views_;

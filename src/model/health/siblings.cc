@@ -117,7 +117,7 @@ template <typename Test>
 Reasons find_partial_among(Series series, const Test& is_compared) {
   std::vector<const CheckpointFacts*> saves;
   std::ranges::copy_if(series, std::back_inserter(saves),
-                       [&](auto* one) { return is_complete_step(*one) && one->step_is_certain && is_compared(*one); });
+                       [&](auto* one) { return is_complete_step(*one) && is_compared(*one); });
   Reasons reasons;
   if (saves.size() < 2) return reasons;
   const CheckpointFacts* before = saves.front();
@@ -144,18 +144,6 @@ Reasons find_partial_among(Series series, const Test& is_compared) {
     }
   }
   return reasons;
-}
-
-// Optimizer state is often deleted from older saves. That does not make them partial, and nor does it excuse a new
-// save.
-void find_partial_saves_in(Series series, Reasons& reasons) {
-  Reasons found = find_partial_among(series, [](const CheckpointFacts&) { return true; });
-  if (std::ranges::any_of(series, &CheckpointFacts::is_stripped)) {
-    std::erase_if(found, [](const auto& one) { return one.first->is_stripped; });
-    found.merge(find_partial_among(series, [](const CheckpointFacts& one) { return one.is_stripped; }));
-    found.merge(find_partial_among(series, [](const CheckpointFacts& one) { return one.has_optimizer; }));
-  }
-  reasons.merge(found);
 }
 
 // The name without the numbers of its parts, which all the files of one save share. Empty if it has no such number.
@@ -282,13 +270,31 @@ void add_evidence_of_siblings(RunFacts& run) {
   pair_weights_with_optimizers(run);
 }
 
+// Optimizer state is often deleted from older saves. That does not make them partial, and nor does it excuse a new
+// save.
+Reasons find_partial_steps(Series series) {
+  Reasons found = find_partial_among(series, [](const CheckpointFacts&) { return true; });
+  if (std::ranges::any_of(series, &CheckpointFacts::is_stripped)) {
+    std::erase_if(found, [](const auto& one) { return one.first->is_stripped; });
+    found.merge(find_partial_among(series, [](const CheckpointFacts& one) { return one.is_stripped; }));
+    found.merge(find_partial_among(series, [](const CheckpointFacts& one) { return one.has_optimizer; }));
+  }
+  return found;
+}
+
 Reasons find_partial_saves(std::span<const Series> all_series) {
   constexpr std::size_t kMostSeries = 1024;
   Reasons reasons;
   find_missing_parts(all_series, reasons);
   std::vector<Series> of_steps;
   for (const Series series : all_series) {
-    find_partial_saves_in(series, reasons);
+    // A save that was killed early may lack the very files that made the earlier steps uncertain.
+    const auto is_step = [&](auto* one) {
+      return one->step_is_certain || (series.back()->step_is_certain && !one->step_is_doubted);
+    };
+    std::vector<const CheckpointFacts*> steps;
+    std::ranges::copy_if(series, std::back_inserter(steps), is_step);
+    reasons.merge(find_partial_steps(steps));
     if (series.back()->step && of_steps.size() < kMostSeries) of_steps.push_back(series);
   }
   for (const Series series : of_steps) {

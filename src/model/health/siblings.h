@@ -27,8 +27,10 @@ std::string_view stem_of_save(std::string_view name);
 // Each reason is a sentence.
 using Reasons = std::map<const CheckpointFacts*, std::string>;
 
-// The saves that lack items, files or tensors that the earlier ones of their series all have, and the newest saves
-// whose other half is missing from another series.
+// The saves that lack items, files or tensors that the earlier ones all have, if their numbers are steps of one job.
+Reasons find_partial_steps(Series series);
+
+// Those of the above whose steps are certain, and the newest saves whose other half is missing from another series.
 Reasons find_partial_saves(std::span<const Series> all_series);
 
 // The saves that come after the one that a tracker names.
