@@ -18,8 +18,8 @@ from harness import TOP, unpack
 PAGES = [TOP / "README.md", TOP / "CONTRIBUTING.md", *sorted(TOP.glob("docs/*.md"))]
 SETTINGS = {"TZ": "UTC", "NO_COLOR": "1", "LC_ALL": "C.UTF-8", "TERM": "xterm"}
 STEPS = {"earlier": "lab/language/tinylm/base/5000", "step": "lab/language/tinylm/base/6000"}
-# Those that need a bucket, a scheduler, root or a build are left to tests/system.
-NEEDS_MORE = r"://|sudo |slurm|/var/|cmake|tools/|bench/|train\.py"
+# Those that need a bucket, a scheduler, root, a build or ncdu are left to tests/system.
+NEEDS_MORE = r"://|sudo |slurm|/var/|cmake|tools/|bench/|train\.py|\| ncdu"
 # The reference's examples stand alone, and these need files that the demo lacks. Other pages run the same commands.
 NEEDS_FILES = r"/srv/|/backup/|old-cluster|merge shards|\| man "
 
