@@ -125,7 +125,9 @@ class MetadataReader::Places {
     } else {
       return false;
     }
-    has_gaps |= members.follow_a_gap;
+    // A gap reads as None, so it shows in any field that must have a value. Not all that a kept piece has is such a
+    // field.
+    has_gaps |= members.follow_a_gap && (!outcome || lacks_field_ || (!is_list && reader_.keeps_pieces_));
     MemoryGate::admit(chunk_count_ * sizeof(Chunk) + pieces.size() * sizeof(Piece));
     return true;
   }
@@ -134,9 +136,10 @@ class MetadataReader::Places {
     if (++chunk_count_ > limits::kStoreKeys) return too_many_chunks();
     if (chunk_count_ % 4096 == 0) shapes_ = Arena();
     const Value fields = attributes(chunk);
-    for (const std::int64_t start : pickle::as_shape(fields["offsets"], shapes_).value_or(model::Shape()))
-      hasher_.add(start);
+    const std::optional<model::Shape> origin = pickle::as_shape(fields["offsets"], shapes_);
     const std::optional<model::Shape> sizes = pickle::as_shape(fields["sizes"], shapes_);
+    lacks_field_ |= !origin || !sizes;
+    for (const std::int64_t start : origin.value_or(model::Shape())) hasher_.add(start);
     chunks.push_back({hasher_.finish().low, (sizes ? model::element_count(*sizes) : std::nullopt).value_or(INT64_MAX)});
     return {};
   }
@@ -169,7 +172,9 @@ class MetadataReader::Places {
     if (!path.is_string()) return no_places();
     if (offset < 0 || length < 0 || !plus(offset, length)) return bad_metadata("a piece has an impossible place");
 
-    const std::uint32_t name = names.number_of(attributes(index)["fqn"].text());
+    const Value tensor = attributes(index)["fqn"];
+    lacks_field_ |= !tensor.is_string();
+    const std::uint32_t name = names.number_of(tensor.text());
     const std::uint32_t file = files.number_of(path.text());
     names.rows[name].total = plus(names.rows[name].total, length);
     files.rows[file].total = std::max(files.rows[file].total, *offset + *length);
@@ -201,6 +206,7 @@ class MetadataReader::Places {
   std::unordered_map<pickle::Ref, List> lists_;
   std::size_t chunk_count_;
   std::size_t piece_count_ = 0;
+  bool lacks_field_ = false;
   Arena shapes_;
   Hasher hasher_;
 };
