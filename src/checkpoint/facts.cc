@@ -6,6 +6,7 @@
 #include "formats/file_names.h"
 #include "formats/shard_names.h"
 #include "model/health/resume_order.h"
+#include "model/words.h"
 #include "storage/archive/archive.h"
 #include "util/clock.h"
 #include "util/location.h"
@@ -71,9 +72,16 @@ Amount DirectoryFacts::own_step_of(std::string_view name) const {
 bool DirectoryFacts::file_has_step(std::string_view name) { return own_step_of(name) && !numbers_its_parts(); }
 
 bool DirectoryFacts::numbers_its_parts() {
-  if (numbers_its_parts_ || !step_.is_certain) return numbers_its_parts_.value_or(false);
+  if (numbers_its_parts_) return *numbers_its_parts_;
+  // A run may be named for its length too, as `resnet_epoch90` is.
+  const auto is_step_word = [](const std::string& word) {
+    return word == "global" || words::what_it_counts(word) != words::Counts::nothing;
+  };
+  if (!step_.is_certain || files().found.size() < 2 || !std::ranges::all_of(words_of(step_.series), is_step_word))
+    return numbers_its_parts_.emplace(false);
   std::vector<std::int64_t> times;
   for (const formats::Claim& file : files().found) {
+    if (words::kChosenStep.has_word_of(file.name)) return numbers_its_parts_.emplace(false);
     const Amount number = own_step_of(file.name);
     if (!number) continue;
     const storage::Entry* entry = directory_.file(file.name);

@@ -70,8 +70,8 @@ class DirectoryFacts {
   // A file that only repeats the step of its directory, as in `step_9/model_9.pt`, has none of its own. Nor has a part.
   bool file_has_step(std::string_view name);
 
-  // Whether the directory is named like a step, and its numbered files count up from 0 or 1 and were written together,
-  // as with `step_9/critic_1.pt` and `critic_2.pt`. A copy of a short run can look the same.
+  // Whether the directory is named for a step alone, and its numbered files count up from 0 or 1 and were written
+  // together, as with `step_9/critic_1.pt` and `critic_2.pt`.
   bool numbers_its_parts();
 
   // Lists the directory. The facts below are empty if that fails.

@@ -25,9 +25,6 @@ namespace {
 using model::Status;
 using model::Strength;
 
-// A smaller number in a name may equal a recorded step by chance.
-constexpr std::int64_t kLeastTellingStep = 100;
-
 frameworks::SaveFiles files_of(const Survey& survey, const Layout& layout) {
   frameworks::SaveFiles files{survey.place.location, survey.directories};
   for (const Place& nested : survey.nested) files.nested.emplace_back(nested.location);
@@ -84,17 +81,6 @@ class CheckpointReader {
     return last_number_as_step(name_of(location_));
   }
 
-  // `step_9/ckpt_1.pt` may be a part of a step, or a step of a run. Whichever it was taken for, other evidence must
-  // agree.
-  [[nodiscard]] const char* why_name_may_mislead(const StepName& name) const {
-    const StepName above = parse_step(name_of(parent_of(location_)));
-    if (above.is_certain && !name.unit && above.step != name.step)
-      return "It lies in a directory that is named like a step, so its number may count parts.";
-    if (!survey_.place.directory) return nullptr;
-    DirectoryFacts& own = layout_.facts_of(*survey_.place.directory);
-    return !is_marked(own) && own.numbers_its_parts() ? "Its files are numbered, so it may be a run." : nullptr;
-  }
-
   void describe() {
     const Place& place = survey_.place;
     const StepName name = step_name();
@@ -102,11 +88,8 @@ class CheckpointReader {
     record_.step = name.step;
     record_.step_unit = name.unit;
     record_.epoch_in_name = name.epoch;
-    if (name.is_certain) {
-      const char* doubt = why_name_may_mislead(name);
-      record_.step_is_certain.offer(doubt == nullptr, Strength::name,
-                                    doubt != nullptr ? doubt : "A word in its name says that the number is a step.");
-    }
+    if (name.is_certain)
+      record_.step_is_certain.offer(true, Strength::name, "A word in its name says that the number is a step.");
     record_.series = escape_bytes(name.series);
     record_.owner = storage::owner_name(place.directory ? place.directory->owner() : place.file->owner);
     record_.storage_class = survey_.tally.storage_class();
@@ -226,8 +209,9 @@ class CheckpointReader {
     record_.series = escape_bytes(name.series);
   }
 
-  // A name such as `net5000` has no step by the common rules.
+  // A name such as `net5000` has no step by the common rules. A small number may equal the recorded step by chance.
   void take_recorded_step_from_name() {
+    constexpr std::int64_t kLeastTellingStep = 100;
     const StepName name = last_number_as_step(name_of(location_));
     if (!name.step || name.step != record_.counters.global_step || name.step < kLeastTellingStep ||
         words::kSibling.has_word_of(name.series) || model::is_known_for(model::kNoStep, name_of(location_))) {
@@ -248,11 +232,11 @@ class CheckpointReader {
       save_.confirm_step(is_step ? record_.why_global_step : record_.why_epoch);
   }
 
-  // As `800/ckpt_2.pt` does if each rank saves a file.
-  [[nodiscard]] bool records_step_of_its_directory() const {
-    const Amount above = parse_step(name_of(parent_of(location_))).step;
-    return above >= kLeastTellingStep && above != record_.step && !record_.step_unit &&
-           (above == record_.counters.global_step || above == record_.counters.updates);
+  // A copy of a short run can look like a step with parts, and its last save may record the number in the run's name.
+  [[nodiscard]] bool may_be_a_run() const {
+    if (!survey_.place.directory) return false;
+    DirectoryFacts& own = layout_.facts_of(*survey_.place.directory);
+    return !is_marked(own) && own.numbers_its_parts();
   }
 
   void judge_step() {
@@ -267,12 +251,11 @@ class CheckpointReader {
       return withhold(record_.step ? "The number in its name may be a date or a time." : "It has no step.");
     }
     if (survey_.place.may_be_part) return withhold("It lies inside another checkpoint, so its number may count parts.");
-    if (records_step_of_its_directory())
-      return withhold("It records the step in its directory's name, so its own number may count parts.");
     compare_step_with_counters();
     if (is_bare_number_among_checkpoints()) {
       is_certain.offer(true, Strength::name, "It is a bare number in a directory that is named for checkpoints.");
     }
+    if (may_be_a_run()) withhold("Its files are numbered, so it may be a run.");
     if (is_vouched_for(location_, survey_.place.context->options))
       is_certain.offer(true, Strength::user, "--steps vouches for it.");
   }

@@ -435,22 +435,33 @@ PARTS = [["model.pt", "model_1.pt"], ["actor.pt", "critic_1.pt", "critic_2.pt"],
 def test_the_numbered_parts_of_a_step_stay_together(lab, names):
     save_steps(lab / "run", "step_{}", names)
     assert lab.latest() == "step_400"
+    assert lab.reclaimed() == []
+    lab.index("--steps", "step_*")
     assert lab.reclaimed() == [f"run/step_{step}" for step in (100, 200, 300)]
     save_steps(lab / "torn", "step_{}", names, names[:1])
-    assert lab.latest("torn") in ("step_300", 2)
+    assert lab.latest("torn") == (3 if "0" in names[0] else "step_300")
 
 
-@pytest.mark.parametrize("directory", ["step_{}", "{}"])
+@pytest.mark.parametrize("directory", ["step_{}", "sft_step{}", "{}"])
 def test_no_part_of_a_step_is_reclaimed_as_a_step(lab, directory):
     save_steps(lab / "run", directory, [f"ckpt_{rank}.pt" for rank in range(3)], seconds=300)
     assert lab.reclaimed() == []
 
 
 def test_a_copied_run_that_is_named_like_a_step_is_not_reclaimed_whole(lab):
-    for epochs in (5, 8):
-        for name in ("model.pt", "model_1.pt", "model_2.pt"):
-            torch_save(lab / f"sweep/resnet_epoch{epochs}" / name, weights(), epochs)
+    for steps in (1000, 2000):
+        torch_save(lab / f"sweep/step_{steps}/model.pt", state(steps, global_step=steps))
+        for epoch in (1, 2):
+            torch_save(lab / f"sweep/step_{steps}/model_{epoch}.pt", weights())
     assert lab.reclaimed() == []
+
+
+@pytest.mark.parametrize("run", ["resnet_epoch100", "checkpoint_7", "4812345"])
+def test_a_run_that_is_named_like_a_step_has_steps_of_its_own(lab, run):
+    torch_save(lab / run / "checkpoint_0.pth", state(100))
+    assert lab.latest(run) == "checkpoint_0.pth"
+    torch_save(lab / run / "checkpoint_1.pth", state(200), 1)
+    assert lab.reclaimed() == [f"{run}/checkpoint_0.pth"]
 
 
 @pytest.mark.parametrize(

@@ -224,8 +224,11 @@ class LatestFinder {
       return one->series == chosen.series && parent_of(one->location) == parent_of(chosen.location);
     });
     std::ranges::sort(series, {}, &Choice::position);
-    if (model::Reasons partial = model::find_partial_steps(series);
-        !chosen.step_is_certain && partial.contains(&chosen))
+    model::Reasons partial = model::find_partial_steps(series);
+    const auto tensors = [](const Choice* one) { return one->param_tensors + one->optimizer_tensors; };
+    // One earlier save does not show that a side file belongs to every step.
+    if (!chosen.step_is_certain && partial.contains(&chosen) &&
+        (series.size() > 2 || tensors(&chosen) < tensors(series.front())))
       return std::move(partial[&chosen]);
     if (const auto folders = others.steps_taken_for_runs(chosen);
         series.size() == 1 && !folders.empty() && folders.begin()->first < chosen.step)

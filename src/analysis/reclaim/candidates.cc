@@ -4,11 +4,13 @@
 #include <cmath>
 #include <map>
 #include <ranges>
+#include <tuple>
 
 #include "analysis/reclaim/index_holds.h"
 #include "analysis/reclaim/supersession.h"
 #include "checkpoint/names.h"
 #include "db/queries/checkpoints.h"
+#include "db/update/roots.h"
 #include "model/frameworks.h"
 #include "model/health/resume_order.h"
 #include "model/words.h"
@@ -36,6 +38,7 @@ class CandidateChooser {
       const std::vector<Rows> all_series = by_series(run);
       for (const Rows series : all_series) apply_keep_rules(series);
       for (const CheckpointRow& row : run) apply_holds_in_index(row);
+      for (const Rows series : all_series) hold_possible_parts(series);
       for (const Rows series : all_series) hold_best_scores(series);
       hold_last_shared_steps(all_series);
       for (const Rows series : all_series) require_survivors(series);
@@ -111,6 +114,35 @@ class CandidateChooser {
     if (!row.is_in_scope) decision_for(row) = {.is_relied_on = decision_for(row).is_relied_on};
     if (!decision_for(row).is_candidate) return;
     if (const std::optional<Hold> hold = first_hold_in_index(step_of(row), context_)) hold_if(row, Held{*hold});
+  }
+
+  // `800/ckpt_0.pt` to `ckpt_7.pt` may be the ranks of step 800, or the epochs of job 800.
+  [[nodiscard]] bool may_be_parts(Rows series) const {
+    series = {std::ranges::find_if(series, [](const CheckpointRow& row) { return row.step.has_value(); }),
+              series.end()};
+    if (series.size() < 2) return false;
+    const CheckpointRow& first = series.front();
+    const CheckpointRow& last = series.back();
+    const auto counters = [](const CheckpointRow& row) { return std::tuple(row.global_step, row.updates, row.epoch); };
+    if (first.step > 1 || last.step >= 2 * std::ssize(series) || counters(first) != counters(last) ||
+        step_of(last).facts->framework || checkpoint::parse_step(name_of(last.location)).unit)
+      return false;
+    const checkpoint::StepName above = checkpoint::parse_step(name_of(last.run()));
+    const bool look_like_one_save = last.global_step || last.updates || last.epoch ||
+                                    std::abs(last.written_at - first.written_at) <= model::kOneCopySeconds;
+    return above.is_certain || (above.step && above.series.empty() && look_like_one_save);
+  }
+
+  void hold_possible_parts(Rows series) {
+    if (!may_be_parts(series)) return;
+    if (!roots_) roots_ = db::load_roots(context_.index);
+    for (const CheckpointRow& row : series) {
+      const auto vouches = [&](const db::Root& root) {
+        return is_within(row.location, root.location) && checkpoint::is_vouched_for(row.location, root.options);
+      };
+      if (decision_for(row).is_candidate && row.status != Status::incomplete && std::ranges::none_of(*roots_, vouches))
+        hold_if(row, Held{Hold::uncertain_step});
+    }
   }
 
   struct Scores {
@@ -229,6 +261,7 @@ class CandidateChooser {
 
   Selection& selection_;
   HoldContext context_;
+  std::optional<std::vector<db::Root>> roots_;
   const ReclaimRules* rules_ = nullptr;  // Those of the run at hand.
 };
 

@@ -30,7 +30,7 @@ std::vector<CheckpointSummary> load_checkpoint_summaries(Connection& index,
                                                          const std::optional<std::string>& location) {
   Statement select = index.prepare(fmt::format(R"(
     SELECT c.id, c.path, c.series, c.step, c.status, c.is_latest, coalesce(c.saved_at, c.first_seen_at), c.file_bytes,
-           c.fingerprint, c.epoch_in_name, c.global_step, c.resume_place, v.owner, v.experiment
+           c.fingerprint, c.epoch_in_name, c.global_step, c.resume_place, v.owner, v.experiment, c.updates, c.epoch
     FROM _checkpoint AS c JOIN _run AS r ON r.id = c.run_id CROSS JOIN checkpoints AS v ON v.checkpoint_id = c.id
     WHERE c.run_id IN (SELECT run_id FROM _checkpoint WHERE {})
     ORDER BY r.path, c.series, c.epoch_in_name, c.step, c.saved_at, c.path)",
@@ -41,7 +41,7 @@ std::vector<CheckpointSummary> load_checkpoint_summaries(Connection& index,
     checkpoints.push_back({select.integer(0), select.path(1), std::string(select.text(2)), select.amount(3),
                            status_named(select.text(4)), select.integer(5) != 0, select.integer(6), select.integer(7),
                            select.amount(8), select.amount(9), select.amount(10), select.amount(11),
-                           select.optional_text(12), select.path(13)});
+                           select.optional_text(12), select.path(13), select.amount(14), select.real(15)});
   }
   return checkpoints;
 }

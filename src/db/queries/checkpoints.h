@@ -32,6 +32,8 @@ struct CheckpointSummary {
   Amount resume_place{};  // From 1, if its series resumes in another order than that of its steps.
   std::optional<std::string> owner{};
   std::string experiment{};
+  Amount updates{};
+  std::optional<double> epoch{};
 
   // As in model::CheckpointFacts.
   [[nodiscard]] std::pair<Amount, Amount> position() const { return {epoch_in_name, step}; }

@@ -289,9 +289,7 @@ Reasons find_partial_saves(std::span<const Series> all_series) {
   std::vector<Series> of_steps;
   for (const Series series : all_series) {
     // A save that was killed early may lack the very files that made the earlier steps uncertain.
-    const auto is_step = [&](auto* one) {
-      return one->step_is_certain || (series.back()->step_is_certain && !one->step_is_doubted);
-    };
+    const auto is_step = [&](auto* one) { return one->step_is_certain || series.back()->step_is_certain; };
     std::vector<const CheckpointFacts*> steps;
     std::ranges::copy_if(series, std::back_inserter(steps), is_step);
     reasons.merge(find_partial_steps(steps));
