@@ -123,7 +123,7 @@ std::string curve_json(Curve curve, std::size_t most_points) {
       .text();
 }
 
-// A script would round a large integer, so all but reals are text.
+// JavaScript would round a large integer, so integers are written as text.
 std::string settings_json(const analysis::Settings& settings) {
   JsonObject json;
   for (const auto& [name, value] : settings) {

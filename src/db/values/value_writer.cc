@@ -221,7 +221,7 @@ Amount store_values(Connection& index, const model::ItemValues& values) {
   }
   const KnownSet set = known ? *known : add_set(index, item_id, values);
   const Amount digest = digest_of_item(values);
-  // Files that were damaged from their first reading on have been repaired, so their earlier values prove nothing.
+  // If every earlier reading found damage, the files have been repaired, and the earlier values prove nothing.
   if (digest) {
     index
         .cached(R"(

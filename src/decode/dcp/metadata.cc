@@ -125,8 +125,8 @@ class MetadataReader::Places {
     } else {
       return false;
     }
-    // A gap reads as None, so it shows in any field that must have a value. Not all that a kept piece has is such a
-    // field.
+    // A gap reads as None, which shows as a fault or a missing field. A kept piece has optional fields, where a gap
+    // would not show.
     has_gaps |= members.follow_a_gap && (!outcome || lacks_field_ || (!is_list && reader_.keeps_pieces_));
     MemoryGate::admit(chunk_count_ * sizeof(Chunk) + pieces.size() * sizeof(Piece));
     return true;

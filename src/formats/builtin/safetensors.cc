@@ -209,7 +209,7 @@ class SafetensorsFormat final : public formats::FileFormat {
     if (key) key = Hasher().add(*key).add(formats::key_of_run(place, hints)).finish();
     if (!key) return builder_.build(texts.leaves(), place, hints);
 
-    // The threads that start on a run's steps together wait for the first one's reading, and may hold the gate's slots.
+    // One thread parses the headers while the others wait. Those may hold the gate's slots, so it takes a pass.
     const MemoryGate::Pass pass;
     std::unique_lock turn(turns_[key->low % turns_.size()]);
     if (const std::shared_ptr<const formats::Reading> known = readings_.find(*key)) {

@@ -30,7 +30,7 @@ using Reasons = std::map<const CheckpointFacts*, std::string>;
 // The saves that lack items, files or tensors that the earlier ones all have, if their numbers are steps of one job.
 Reasons find_partial_steps(Series series);
 
-// Those of the above whose steps are certain, and the newest saves whose other half is missing from another series.
+// The partial saves among steps that are certain, and the newest saves whose other half is missing from another series.
 Reasons find_partial_saves(std::span<const Series> all_series);
 
 // The saves that come after the one that a tracker names.

@@ -141,7 +141,7 @@ std::vector<ItemToSave> CheckpointJob::finish(analysis::CheckpointRead read, con
   if (read->size() < planned_.items.size()) outcome_.state = has_lost_files ? State::gone : State::changed;
   std::vector<ItemToSave> items;
   for (analysis::ItemRead& one : *read) {
-    // Damage settles an item. Otherwise its tensors that cannot be decoded might use up every later scrub's budget.
+    // A damaged item counts as done. Its corrupt tensors would otherwise use up the budget of every later scrub.
     const bool is_whole =
         (one.values.fault && one.unread.empty()) || (!one.was_interrupted && !cut_items_.contains(one.item.location));
     if (!is_whole)

@@ -61,7 +61,7 @@ struct ItemToSave {
 // Decides what to read of one planned checkpoint, and what its reading amounts to.
 class CheckpointJob {
  public:
-  // The job that has all of a short budget reads at least one tensor, so that every scrub gets further.
+  // With `owes_tensor`, the job reads one tensor even if it is over the budget, so that every scrub gets further.
   CheckpointJob(const PlannedCheckpoint& planned, bool owes_tensor, const EarlierParts& earlier, Budget& budget,
                 CheckpointOutcome& outcome)
       : planned_(planned), earlier_(earlier), budget_(budget), outcome_(outcome), owes_tensor_(owes_tensor) {}
